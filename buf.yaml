@@ -1,0 +1,7 @@
+version: v2
+modules:
+  - path: api
+lint:
+  use: [BASIC]
+breaking:
+  use: [WIRE_JSON]

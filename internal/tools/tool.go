@@ -1,0 +1,91 @@
+// Package tools holds what an agent can call: each tool's input, its effects and its action.
+//
+// A tool decides nothing. [Tool.Prepare] reads an input into a [Call] and changes nothing; only the
+// gate calls [Call.Run], with the [Permit] that it decided on.
+package tools
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/snapshot"
+)
+
+// Tool is something that a model can call.
+type Tool interface {
+	Spec() model.Tool
+	// Prepare reads a JSON input. Its error is a bad input, and the model reads it. It must not show
+	// the contents of a file: the call has not been decided yet.
+	Prepare(ctx context.Context, scope *Scope, input []byte) (*Call, error)
+}
+
+// Scope is where one call is read and run.
+type Scope struct {
+	Config *config.Config
+	Paths  config.Paths
+	Policy rules.Policy
+	// Dir is what relative paths start from.
+	Dir string
+	// Env is the environment of the user's terminal, less model keys.
+	Env []string
+
+	Shell     *shell.Session
+	Snapshots *snapshot.Store
+	// Seen remembers the files that the model has read.
+	Seen *Seen
+}
+
+// Call is an input that has been read.
+type Call struct {
+	// Summary is the whole command line, or the path or address that the call is about.
+	Summary string
+	Effects []rules.Effect
+	// Preview returns the unified diff that a question shows. It may be nil, and is never called for
+	// a denied call.
+	Preview func() (string, error)
+	// Run acts on what was judged. An error means that efr itself could not run the call.
+	Run func(ctx context.Context, permit Permit) (Result, error)
+}
+
+// Permit is what the gate lets a call do, and its lines to the gate while it runs.
+type Permit struct {
+	Placement rules.Placement
+	Grant     rules.Grant
+	// Timeout and MaxBytes are the tool's limits from the config; 0 leaves the tool's default.
+	Timeout  time.Duration
+	MaxBytes int64
+
+	// Output shows the user a running command's output.
+	Output io.Writer
+	// Reach decides a connection to "host:port", and may wait for an answer. It stays valid while a
+	// job that the call started runs.
+	Reach func(ctx context.Context, hostPort string) Reach
+	// Password asks the user's terminal. The answer must reach neither the model nor the log.
+	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
+}
+
+// Reach is the decision on one host.
+type Reach struct {
+	Allowed bool
+	// Private says that the user named this very host, so it may lie on a loopback or private address.
+	Private bool
+	// Reason says why a host is refused.
+	Reason string
+}
+
+// Result is how a call ended.
+type Result struct {
+	// Text is what the model reads.
+	Text     string
+	Failed   bool
+	ExitCode int
+	// Diff is the unified diff of what a file tool changed.
+	Diff string
+	// Notices are lines for the user, such as what was moved to quarantine.
+	Notices []string
+}
