@@ -1,4 +1,9 @@
-// Package model puts language-model providers behind one small streaming interface.
+// Package model puts language-model providers behind one small streaming interface:
+//
+//	endpoint, err := model.Setup{Config: cfg, Paths: paths, Env: env}.Resolve("", "")
+//	reply, err := provider.Open(endpoint).Stream(ctx, request, show)
+//
+// The makers' SDKs are large, so only the package provider links them.
 package model
 
 import (
@@ -11,7 +16,7 @@ import (
 type Model interface {
 	// Stream sends a request, calls onDelta for each piece as it arrives, and returns the whole reply.
 	// A reply that was cut short is an error, never a partial Reply. It retries what is worth
-	// retrying, as long as no delta has been delivered.
+	// retrying, as long as no text has been delivered. Every call of a reply has an ID of its own.
 	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Reply, error)
 }
 
@@ -76,6 +81,8 @@ type Call struct {
 type Delta struct {
 	Text      string
 	Reasoning string
+	// Notice is a line for the user and no part of the reply, such as that a request is tried again.
+	Notice string
 }
 
 // Reply is a model's whole answer.

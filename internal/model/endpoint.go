@@ -1,0 +1,213 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/efr-dev/efr/internal/config"
+)
+
+// ErrNoModel is the error of a prompt when nothing chooses a provider.
+var ErrNoModel = errors.New("no model is set up; run efr login, or set OPENAI_API_KEY or ANTHROPIC_API_KEY; " +
+	"for a model on this machine, run efr config set model.provider ollama and then efr models")
+
+// Setup is all that decides which models there are.
+type Setup struct {
+	Config *config.Config
+	Paths  config.Paths
+	// Env is the environment of the user's terminal, with its keys. efrd's own is never read: it is
+	// that of whichever terminal happened to start the daemon.
+	Env []string
+}
+
+// Server is a provider's address, and the key for it.
+type Server struct {
+	Provider string
+	API      config.API
+	BaseURL  *url.URL
+	// Key is empty for a server that needs none.
+	Key string
+	// KeyVariable is the variable that Key is read from first, if there is one.
+	KeyVariable string
+	// KeySource says for a message where Key came from: a variable's name, or "efr login".
+	KeySource string
+	// Proxy holds the terminal's proxy variables.
+	Proxy httpproxy.Config
+}
+
+// Endpoint is one model at one server.
+type Endpoint struct {
+	Server
+	Name string
+	// ContextTokens is how long a request and its reply may be, as far as efr knows.
+	ContextTokens int
+}
+
+// builtin is a provider that needs no table in the config.
+type builtin struct {
+	config.Provider
+	urlVariable  string
+	defaultModel string
+}
+
+var builtins = map[string]builtin{
+	"openai": {
+		config.Provider{API: config.OpenAIResponses, BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
+		"OPENAI_BASE_URL", "gpt-5.4",
+	},
+	"anthropic": {
+		config.Provider{API: config.Anthropic, BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
+		"ANTHROPIC_BASE_URL", "claude-sonnet-4-6",
+	},
+	"ollama": {Provider: config.Provider{API: config.OpenAIChat, BaseURL: "http://127.0.0.1:11434/v1"}},
+}
+
+// Providers names the built-in providers and those of the config.
+func Providers(cfg *config.Config) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(cfg.Providers))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Resolve finds the model to use, and contacts no server. An empty provider or name leaves that to
+// the config, and then to the keys that there are. A name of the form "provider:name" chooses both.
+func (s Setup) Resolve(provider, name string) (Endpoint, error) {
+	configured := s.Config.Model
+	if provider == "" || provider == configured.Provider {
+		name = cmp.Or(name, configured.Name)
+	}
+	if prefix, rest, found := strings.Cut(name, ":"); found && slices.Contains(Providers(s.Config), prefix) {
+		provider, name = prefix, rest
+	}
+	provider = cmp.Or(provider, s.DefaultProvider(name))
+	if provider == "" {
+		return Endpoint{}, ErrNoModel
+	}
+	server, err := s.Server(provider)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	if name = cmp.Or(name, builtins[provider].defaultModel); name == "" {
+		return Endpoint{}, fmt.Errorf("no model of %s is chosen; efr models lists them, and efr config set model.name NAME chooses one", provider)
+	}
+	tokens := contextTokens(name)
+	if configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
+		tokens = configured.ContextTokens
+	}
+	return Endpoint{Server: server, Name: name, ContextTokens: tokens}, nil
+}
+
+// DefaultProvider is the config's provider, or else the config's only table of one, or else a maker
+// whose key is at hand: for a model that is named, its own maker first. It is empty if there is none.
+func (s Setup) DefaultProvider(name string) string {
+	if s.Config.Model.Provider != "" {
+		return s.Config.Model.Provider
+	}
+	if tables := slices.Collect(maps.Keys(s.Config.Providers)); len(tables) == 1 {
+		return tables[0]
+	}
+	makers := []string{"openai", "anthropic"}
+	if strings.HasPrefix(name, "claude") {
+		slices.Reverse(makers)
+	}
+	for _, maker := range makers {
+		if s.getenv(builtins[maker].APIKeyEnv) != "" || hasStoredKey(s.Paths, maker) {
+			return maker
+		}
+	}
+	return ""
+}
+
+// Address is [Setup.Server] without the key.
+func (s Setup) Address(provider string) (Server, error) {
+	base, isBuiltin := builtins[provider]
+	table, inConfig := s.Config.Providers[provider]
+	if !isBuiltin && !inConfig {
+		return Server{}, fmt.Errorf("no provider is called %q; the choices are %s, and a [providers.NAME] table in config.toml adds one",
+			provider, strings.Join(Providers(s.Config), ", "))
+	}
+	address, source := table.BaseURL, "providers."+provider+".base_url"
+	if fromTerminal := s.getenv(base.urlVariable); address == "" && fromTerminal != "" {
+		address, source = fromTerminal, base.urlVariable
+	}
+	address = cmp.Or(address, base.BaseURL)
+	baseURL, err := url.Parse(strings.TrimRight(address, "/"))
+	if err != nil || baseURL.Host == "" || baseURL.Scheme != "http" && baseURL.Scheme != "https" {
+		return Server{}, fmt.Errorf("%s is not an http or https address; set it to one, such as http://127.0.0.1:8080/v1", source)
+	}
+	// Nearly every server that stands in for OpenAI speaks chat, and few speak responses.
+	if base.API == config.OpenAIResponses && baseURL.String() != base.BaseURL {
+		base.API = config.OpenAIChat
+	}
+	return Server{
+		Provider:    provider,
+		API:         cmp.Or(table.API, base.API, config.OpenAIChat),
+		BaseURL:     baseURL,
+		KeyVariable: cmp.Or(table.APIKeyEnv, base.APIKeyEnv),
+		Proxy: httpproxy.Config{
+			HTTPProxy:  cmp.Or(s.getenv("HTTP_PROXY"), s.getenv("http_proxy")),
+			HTTPSProxy: cmp.Or(s.getenv("HTTPS_PROXY"), s.getenv("https_proxy")),
+			NoProxy:    cmp.Or(s.getenv("NO_PROXY"), s.getenv("no_proxy")),
+		},
+	}, nil
+}
+
+// Server finds a provider's address and key. The terminal's variable wins over a stored key.
+func (s Setup) Server(provider string) (Server, error) {
+	server, err := s.Address(provider)
+	if err != nil {
+		return Server{}, err
+	}
+	if key := s.getenv(server.KeyVariable); key != "" {
+		return server.WithKey(key, server.KeyVariable)
+	}
+	key, err := loadKey(s.Paths, server)
+	if err != nil {
+		return Server{}, err
+	}
+	if key != "" {
+		return server.WithKey(key, "efr login")
+	}
+	// Any other server may need no key, and says so if it does.
+	if server.KeyVariable != "" && server.BaseURL.String() == builtins[provider].BaseURL {
+		return Server{}, fmt.Errorf("there is no key for %s; %s", provider, server.KeyAdvice())
+	}
+	return server, nil
+}
+
+// KeyAdvice says how to give the server a key.
+func (s Server) KeyAdvice() string {
+	if s.KeyVariable == "" {
+		return "run efr login " + s.Provider
+	}
+	return fmt.Sprintf("set %s, or run efr login %s", s.KeyVariable, s.Provider)
+}
+
+// getenv trims the value, as a key that was sourced from a file with CRLF line ends has a CR.
+func (s Setup) getenv(name string) string {
+	for _, entry := range slices.Backward(s.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found && name != "" {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// contextTokens errs on the low side for a known family. For any other model the server's own refusal,
+// [ErrContextFull], has the last word.
+func contextTokens(name string) int {
+	switch {
+	case strings.HasPrefix(name, "gpt-5"):
+		return 272_000
+	case strings.HasPrefix(name, "claude"):
+		return 200_000
+	}
+	return 128_000
+}
