@@ -1,5 +1,7 @@
 package rules
 
+import "strings"
+
 // Kind is what an effect does.
 type Kind uint8
 
@@ -28,6 +30,11 @@ const (
 	Control                  // changes or answers something in efr, or signals efrd
 	Settings                 // a change through the settings tool
 	UseTool                  // a tool of the user's or of an MCP server; see Traits
+	Look                     // the metadata of Path, and the names in it
+	LookTree                 // the names below Path, down to Depth
+	Mention                  // Path is an argument of a program that efr does not know
+	Detach                   // a process leaves its call, unless a sandbox ends it
+	Unparsed                 // a line that does not parse, or is past a limit
 )
 
 // Source is the sort of tool that an effect comes from.
@@ -40,6 +47,8 @@ const (
 	FromWebTool
 	FromCustomTool
 	FromAgent // settings, jobs and delegate
+	FromProxy // a connection that a running call opens
+	FromNeeds // what the model asks for beside a line
 )
 
 // Effect is one thing that a call would do.
@@ -51,6 +60,8 @@ type Effect struct {
 
 	// Path is absolute, with "..", links and globs resolved.
 	Path string
+	// Named is the path as the call spells it, if a link leads from there to Path.
+	Named string
 	// Host is a lower-case name or address, with ":port" if the call gives one.
 	Host string
 	// Command is the simple command that causes the effect, for effects of a line.
@@ -58,19 +69,108 @@ type Effect struct {
 	// Traits describes the tool of a UseTool effect.
 	Traits Traits
 
+	// Detail says what the reader could not follow, or what the effect does in a few words.
+	Detail string
+
+	// Folder says that Path is a directory, or is made as one.
+	Folder bool
+	// NeedsParent says that the write removes or replaces Path's entry in its directory.
+	NeedsParent bool
+	// Keeps says that no contents are lost: an append, a change of mode, the source of a move.
+	Keeps bool
+	// Some says that a tree effect picks entries below Path, and leaves Path itself.
+	Some bool
+	// Names, if not empty, holds patterns of which each picked entry's name matches one, in any case.
+	Names []string
+	// Depth limits a LookTree to so many levels; 0 is no limit.
+	Depth int
+	// Implied says that the command itself picks Path or Host, not its arguments.
+	Implied bool
+
+	// HoldsSecret says that a file below Path matches a pattern of permissions.secret_paths.
+	HoldsSecret bool
 	// Masked says that Path is an untracked .env file of the project.
 	Masked bool
 	// Irreversible says that undo cannot revert this delete or overwrite.
 	Irreversible bool
 }
 
+// Writes reports whether the effect changes what lies at Path.
+func (e *Effect) Writes() bool { return e.Kind == Write || e.Kind == WriteTree || e.Kind == Delete }
+
+func (e *Effect) reads() bool {
+	return e.Kind == Read || e.Kind == ReadTree || e.Kind == Look || e.Kind == LookTree
+}
+
+func (e *Effect) reachesHost() bool {
+	return e.Kind == Connect || e.Kind == Upload || e.Kind == Publish || e.Kind == RemoteDelete || e.Kind == Login
+}
+
+func (e *Effect) coversTree() bool {
+	return e.Kind == ReadTree || e.Kind == LookTree || e.Kind == WriteTree || e.Kind == Delete
+}
+
+var kindNames = [...]string{
+	Unknown: "unknown", Read: "read", ReadTree: "read all of", Write: "write", WriteTree: "write all of",
+	Delete: "delete", Execute: "run", Unread: "unread code", Connect: "connect to", Upload: "upload",
+	Publish: "publish", RemoteDelete: "remote delete", Login: "use of your login", Socket: "socket",
+	Device: "device", Install: "install", Outside: "leave the sandbox", Outlive: "outlive the turn",
+	ChangeUser: "change of user", Container: "container engine", Control: "control of efr",
+	Settings: "change of settings", UseTool: "use", Look: "look at", LookTree: "list all of",
+	Mention: "name", Detach: "detach", Unparsed: "unreadable line",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// String describes the effect in a few words, such as "write /etc/motd" or "upload (git push)".
+func (e Effect) String() string { return e.describe(e.Path) }
+
+func (e *Effect) describe(path string) string {
+	switch {
+	case path != "" && e.Some:
+		return strings.TrimSuffix(e.Kind.String(), " all of") + " files in " + path
+	case path != "":
+		return e.Kind.String() + " " + path
+	case e.Kind == Connect && e.Host != "":
+		return e.Kind.String() + " " + e.Host
+	case e.Kind == Connect:
+		return "network (" + e.Part + ")"
+	case e.Kind == Execute || e.Kind == UseTool:
+		return e.Kind.String() + " " + e.Part
+	case e.Part == "":
+		return e.Kind.String()
+	case e.Command != nil && e.Command.Title != "" && e.reachesHost():
+		return e.Kind.String() + " (" + e.Command.Title + ")"
+	}
+	return e.Kind.String() + " (" + e.Part + ")"
+}
+
+// UnknownWord stands in a [Command]'s arguments for text that is only known when the line runs. No
+// real argument can hold it.
+const UnknownWord = "\x00"
+
 // Command is one simple command of a line, with its wrappers taken off.
 type Command struct {
 	Program string // base name
 	Args    []string
 	Dir     string
-	// ReadOnly says that, with these arguments, the program does nothing but its listed effects.
+	// Title is the program with its subcommand, such as "git push".
+	Title string
+	// Verb is the index in Args of the subcommand, past the program's own options.
+	Verb int
+	// File is where the program lies, if that is not among the installed programs.
+	File string
+	// Altered says that the line sets a variable or an option that can make the program run other code.
+	Altered bool
+
+	// ReadOnly says that cautious may run it: it only reads, apart from its listed effects.
 	ReadOnly bool
+	// FullyRead says that the program does nothing but its listed effects, as rm and cp do.
+	FullyRead bool
+	// Wrapper says that it only starts another command, which has effects of its own.
+	Wrapper bool
+	// PlainGit says that it is a git command that runs no code named in the line.
+	PlainGit bool
 }
 
 // Traits is what a custom tool declares about itself. The zero value declares nothing, and so

@@ -1,5 +1,14 @@
 package rules
 
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
 // Layout is what the table of places is derived from. All paths are absolute.
 type Layout struct {
 	Home string
@@ -20,8 +29,234 @@ type Layout struct {
 	SecretPaths, WriteRoots, Mask, Protect []string
 }
 
+// place is what the table says of a path and of all below it. A path may be several things.
+type place uint8
+
+const (
+	vault     place = 1 << iota // efr's secrets/
+	secret                      // the user's credentials
+	ownConfig                   // efr's config, and what it links to
+	ownData                     // efr's database, snapshots and socket
+	ownFile                     // efr's log and programs
+	startup                     // runs at the next login or in the next shell
+	masked                      // sandbox.mask
+	protected                   // sandbox.protect
+)
+
+type entry struct {
+	path   string
+	is     place
+	exists bool
+	folder bool
+}
+
 // Places is the one table of secrets, efr's own files and files that run code later. The rules and
-// the sandbox's mounts are both derived from it.
+// the sandbox's mounts are both derived from it. Home, efr's directories, Scratch and the projects in
+// its Layout have their links resolved. It is a view of one moment, and is never changed.
 type Places struct {
 	Layout
+
+	entries []entry
+	byPath  map[string]place
+	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
+	secretPatterns, protectPatterns []string
+	writeRoots                      []string
 }
+
+// NewPlaces looks up where the places of a layout really lie. It costs some tens of system calls.
+func NewPlaces(layout Layout) *Places {
+	p := &Places{Layout: layout, byPath: make(map[string]place, 256), entries: make([]entry, 0, 256)}
+	var disk Disk
+	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project} {
+		if *dir != "" {
+			*dir = disk.Resolve(*dir, true).Path
+		}
+	}
+	p.Projects = slices.Clone(p.Projects)
+	for i, root := range p.Projects {
+		p.Projects[i] = disk.Resolve(root, true).Path
+	}
+	p.addOwn(&disk, layout.ConfigDir)
+	p.addKnown(&disk)
+	p.secretPatterns = p.addConfigured(&disk, layout.SecretPaths, secret)
+	p.secretPatterns = append(p.secretPatterns, p.addConfigured(&disk, layout.Mask, masked)...)
+	p.protectPatterns = p.addConfigured(&disk, layout.Protect, protected)
+	for _, root := range layout.WriteRoots {
+		if path := p.Expand(root); path != "" {
+			p.writeRoots = append(p.writeRoots, disk.Resolve(path, true).Path)
+		}
+	}
+	return p
+}
+
+func (p *Places) addOwn(disk *Disk, configAsNamed string) {
+	p.addWithLinks(disk, configAsNamed, ownConfig)
+	p.add(disk, p.DataDir, ownData)
+	p.add(disk, p.StateDir, ownFile)
+	if p.RunDir != p.StateDir {
+		p.add(disk, p.RunDir, ownData)
+	}
+	if p.DataDir != "" {
+		p.add(disk, p.DataDir+"/secrets", vault)
+	}
+	for _, program := range p.Programs {
+		p.add(disk, program, ownFile)
+	}
+}
+
+func (p *Places) addKnown(disk *Disk) {
+	for _, group := range knownPlaces {
+		for _, name := range group.paths {
+			name, withLinks := strings.CutSuffix(name, "/*")
+			for _, path := range p.locate(name) {
+				if withLinks {
+					p.addWithLinks(disk, path, group.is)
+				} else {
+					p.add(disk, path, group.is)
+				}
+			}
+		}
+	}
+}
+
+// locate returns where a row of knownPlaces lies: its default, and where a variable has moved it.
+func (p *Places) locate(name string) []string {
+	if name[0] == '/' {
+		return []string{name}
+	}
+	head, rest, nested := strings.Cut(name, "/")
+	if nested {
+		rest = "/" + rest
+	}
+	if head == "~" {
+		return []string{p.Home + rest}
+	}
+	var paths []string
+	if fallback, ok := variableDefaults[head[1:]]; ok {
+		paths = append(paths, p.Home+fallback+rest)
+	}
+	for _, moved := range filepath.SplitList(p.Getenv(head[1:])) {
+		if filepath.IsAbs(moved) {
+			paths = append(paths, filepath.Clean(moved)+rest)
+		}
+	}
+	return paths
+}
+
+// addConfigured adds one of the config's lists, and returns its "**/" patterns.
+func (p *Places) addConfigured(disk *Disk, list []string, is place) (patterns []string) {
+	for _, item := range list {
+		path := p.Expand(item)
+		switch {
+		case strings.HasPrefix(item, "**/"):
+			patterns = append(patterns, item)
+		case path == "":
+		case strings.ContainsAny(item, "*?[{"):
+			base, pattern := doublestar.SplitPattern(path)
+			base = disk.Resolve(base, true).Path
+			patterns = append(patterns, filepath.Join(base, pattern))
+			matches, _ := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithNoFollow())
+			for _, match := range matches {
+				p.add(disk, filepath.Join(base, match), is)
+			}
+		default:
+			p.add(disk, path, is)
+		}
+	}
+	return patterns
+}
+
+// add enters a path under its own name, so that the link itself is guarded, and under its target's.
+func (p *Places) add(disk *Disk, path string, is place) (target Found) {
+	if path == "" {
+		return Found{}
+	}
+	own := disk.Resolve(path, false)
+	if !own.Link {
+		p.enter(own, is)
+		return own
+	}
+	p.enter(Found{Path: own.Path}, is)
+	// A history that is linked to /dev/null must not make a secret of that.
+	if target = disk.Resolve(path, true); !Within(target.Path, "/dev") && !Within(p.Home, target.Path) {
+		p.enter(target, is)
+	}
+	return target
+}
+
+// addWithLinks adds a directory, and the targets of the links in it, as dotfile managers make them.
+func (p *Places) addWithLinks(disk *Disk, dir string, is place) {
+	found := p.add(disk, dir, is)
+	if !found.Folder {
+		return
+	}
+	children, _ := os.ReadDir(found.Path) // what cannot be listed cannot be followed by a call either
+	for _, child := range children {
+		if child.Type()&os.ModeSymlink != 0 {
+			p.add(disk, found.Path+"/"+child.Name(), is)
+		}
+	}
+}
+
+func (p *Places) enter(found Found, is place) {
+	if p.byPath[found.Path]&is == 0 {
+		p.byPath[found.Path] |= is
+		p.entries = append(p.entries, entry{found.Path, is, found.Exists, found.Folder})
+	}
+}
+
+// Getenv returns a variable of the user's terminal.
+func (p *Places) Getenv(name string) string {
+	value, _ := LookupEnv(p.Env, name)
+	return value
+}
+
+// LookupEnv finds a variable in a list of NAME=value entries, of which the last counts.
+func LookupEnv(env []string, name string) (string, bool) {
+	for _, pair := range slices.Backward(env) {
+		if len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
+			return pair[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+// Expand makes a path of the config absolute: it may start with "~", "$HOME" or "$SCRATCH", and any
+// other relative one starts at the project. It returns "" if that start does not exist in this turn.
+func (p *Places) Expand(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	start := p.Project
+	switch head, rest, _ := strings.Cut(path, "/"); head {
+	case "~", "$HOME", "${HOME}":
+		start, path = p.Home, rest
+	case "$SCRATCH", "${SCRATCH}":
+		start, path = p.Scratch, rest
+	}
+	if start == "" {
+		return ""
+	}
+	return filepath.Join(start, path)
+}
+
+// Short spells a path for people, with "~" and "$SCRATCH".
+func (p *Places) Short(path string) string {
+	switch {
+	case Within(path, p.Scratch):
+		return "$SCRATCH" + path[len(p.Scratch):]
+	case p.Home != "/" && Within(path, p.Home):
+		return "~" + path[len(p.Home):]
+	}
+	return path
+}
+
+// Within reports whether a clean path is dir or lies below it. Nothing lies within "".
+func Within(path, dir string) bool {
+	if dir == "" || !strings.HasPrefix(path, dir) {
+		return false
+	}
+	return len(path) == len(dir) || dir == "/" || path[len(dir)] == '/'
+}
+
+func below(path, dir string) bool { return path != dir && Within(path, dir) }

@@ -22,6 +22,11 @@ type Capabilities struct {
 	InstallPackages bool `toml:"install_packages"`
 }
 
+// AllCapabilities returns the default, in which every kind of action exists.
+func AllCapabilities() Capabilities {
+	return Capabilities{FileRead: true, FileWrite: true, Shell: true, Web: true, InstallPackages: true}
+}
+
 // Network lists host patterns: a name, "*.name" or an address, each with an optional ":port".
 type Network struct {
 	Allow []string `toml:"allow"`

@@ -1,5 +1,10 @@
 package rules
 
+import (
+	"slices"
+	"strings"
+)
+
 // Ruling is the decision on a whole call.
 type Ruling struct {
 	Decision Decision
@@ -45,6 +50,8 @@ const (
 
 // Grant widens one call.
 type Grant struct {
+	// Write lists paths to make writable, protected ones too. One that does not exist yet is to be made
+	// as a file, or as a directory if it ends in a slash. For a Held call it is all that may be written.
 	Write   []string `json:"write,omitempty" toml:"write,omitempty"`
 	Hosts   []string `json:"hosts,omitempty" toml:"hosts,omitempty"`
 	Sockets []string `json:"sockets,omitempty" toml:"sockets,omitempty"`
@@ -60,4 +67,30 @@ type Grant struct {
 	Outlive bool `json:"-" toml:"-"`
 	// Password says that the call may read a password from the user's terminal.
 	Password bool `json:"-" toml:"-"`
+}
+
+// Describe lists what the grant opens, such as "write /srv/out, host example.org"; "" for nothing.
+func (g Grant) Describe() string {
+	var parts []string
+	add := func(what string, items []string) {
+		for _, item := range items {
+			parts = append(parts, what+" "+item)
+		}
+	}
+	add("write", g.Write)
+	add("read", g.Unmask)
+	add("host", g.Hosts)
+	add("socket", g.Sockets)
+	add("device", g.Devices)
+	if g.Outside {
+		parts = append(parts, "outside the sandbox")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }

@@ -1,0 +1,107 @@
+package rules
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is the kernel's limit on the links in one path.
+const maxLinks = 40
+
+// Found is what a path really reaches.
+type Found struct {
+	// Path is absolute and free of "..", and of links unless Link is set.
+	Path                 string
+	Exists, Folder, Link bool
+}
+
+// Disk resolves paths as the kernel would for a call, also where their end does not exist yet. It
+// remembers what it has seen, so use one for a single call. The zero value is the daemon's own view.
+type Disk struct {
+	// OnHost, if set, says where a path of the call's view lies in the daemon's.
+	OnHost func(path string) string
+
+	seen map[string]node
+}
+
+type node struct {
+	exists, folder bool
+	target         string
+}
+
+// Resolve follows "..", and every link in an absolute path but the last, which it follows if asked.
+func (d *Disk) Resolve(path string, followLast bool) Found {
+	done, at, links := "", node{exists: true, folder: true}, 0
+	for rest := path; rest != ""; {
+		name, after, more := strings.Cut(rest, "/")
+		rest = after
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			done = done[:max(strings.LastIndexByte(done, '/'), 0)]
+			at = d.look(done, true)
+			continue
+		}
+		next := done + "/" + name
+		found := d.look(next, at.folder)
+		// Links under /proc lead elsewhere for each process that follows them.
+		if found.target == "" || !more && !followLast || links == maxLinks || Within(next, "/proc") {
+			done, at = next, found
+			continue
+		}
+		links++
+		if filepath.IsAbs(found.target) {
+			done = ""
+		}
+		if rest = found.target; more {
+			rest += "/" + after
+		}
+	}
+	if done == "" {
+		done = "/"
+	}
+	return Found{Path: done, Exists: at.exists, Folder: at.folder, Link: at.target != ""}
+}
+
+// AssumeLink makes later paths resolve as if a link had been made, as a line may do on its way.
+func (d *Disk) AssumeLink(path, target string) { d.remember(path, node{exists: true, target: target}) }
+
+// AssumeFolder makes later paths resolve as if a directory had been made.
+func (d *Disk) AssumeFolder(path string) { d.remember(path, node{exists: true, folder: true}) }
+
+// Host returns where a resolved path lies in the daemon's view.
+func (d *Disk) Host(path string) string {
+	if d.OnHost == nil {
+		return path
+	}
+	return d.OnHost(path)
+}
+
+func (d *Disk) look(path string, parentExists bool) node {
+	if path == "" {
+		return node{exists: true, folder: true}
+	}
+	if n, ok := d.seen[path]; ok || !parentExists {
+		return n
+	}
+	var n node
+	var stat syscall.Stat_t
+	if host := d.Host(path); syscall.Lstat(host, &stat) == nil {
+		n = node{exists: true, folder: stat.Mode&syscall.S_IFMT == syscall.S_IFDIR}
+		if stat.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+			n.target, _ = os.Readlink(host) // a link that has just gone leads nowhere
+		}
+	}
+	d.remember(path, n)
+	return n
+}
+
+func (d *Disk) remember(path string, n node) {
+	if d.seen == nil {
+		d.seen = make(map[string]node)
+	}
+	d.seen[path] = n
+}

@@ -1,0 +1,166 @@
+package rules
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Role is what a path is to the project that holds it.
+type Role uint8
+
+// The roles.
+const (
+	RoleOrdinary  Role = iota
+	RoleEnv            // a .env file: masked unless git tracks it
+	RoleSecret         // matches a "**/" pattern of secret_paths or sandbox.mask: hidden
+	RoleProtected      // runs code unseen: git's config and hooks, .envrc, .vscode, other agents' settings
+	RoleGit            // a .git directory or file, whose other contents git must be able to write
+)
+
+// Role classifies a path relative to the project. What lies below a secret or protected folder has
+// that folder's role.
+func (p *Places) Role(rel string) Role {
+	switch name := filepath.Base(rel); {
+	case p.matches(p.secretPatterns, p.Project+"/"+rel):
+		return RoleSecret
+	case runsCodeUnseen(rel) || p.matches(p.protectPatterns, p.Project+"/"+rel):
+		return RoleProtected
+	case name == ".git":
+		return RoleGit
+	case EnvFile(name) && !hasPart(rel, packageFolders):
+		return RoleEnv
+	}
+	return RoleOrdinary
+}
+
+// Notable reports whether a path relative to the project has a role, and its parent not the same one.
+func (p *Places) Notable(rel string) bool {
+	role := p.Role(rel)
+	parent := filepath.Dir(rel)
+	return role != RoleOrdinary && (role == RoleEnv || parent == "." || p.Role(parent) != role)
+}
+
+// NotableKey changes whenever [Places.Notable] would pick other paths.
+func (p *Places) NotableKey() string {
+	return strings.Join(p.secretPatterns, "\x00") + "\x01" + strings.Join(p.protectPatterns, "\x00")
+}
+
+// HasSecretPatterns reports whether any path can have [RoleSecret].
+func (p *Places) HasSecretPatterns() bool { return len(p.secretPatterns) > 0 }
+
+// EnvFile reports whether a file's name is that of a .env file which may hold values.
+func EnvFile(name string) bool {
+	return name == ".env" || strings.HasPrefix(name, ".env.") && !envTemplates[filepath.Ext(name)[1:]]
+}
+
+// RunsCodeLater reports whether a path relative to the project runs code at the user's next build,
+// install or commit, as a Makefile does. Such a file is writable, and a turn that changed it says so.
+func RunsCodeLater(rel string) bool {
+	named := hasPart(rel, runsWhenAsked) || strings.HasSuffix(rel, ".mk") || Within(rel, ".github/workflows")
+	return named && !hasPart(rel, packageFolders)
+}
+
+func runsCodeUnseen(rel string) bool {
+	inGit, inRefs := false, false
+	for name := range strings.SplitSeq(rel, "/") {
+		switch {
+		case inGit && (name == "refs" || name == "logs"):
+			inRefs = true // a branch may be called "config"
+		case inGit && !inRefs && gitRunsUnseen[name], !inGit && runsUnseen[name] && !hasPart(rel, packageFolders):
+			return true
+		case name == ".git":
+			inGit = true
+		}
+	}
+	return false
+}
+
+func hasPart(path string, names map[string]bool) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if names[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// matches reports whether an absolute path, or a directory above it, matches one of the patterns.
+func (p *Places) matches(patterns []string, path string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern+"/**", path)
+	})
+}
+
+// at returns all that the table says of a path. The conversation's $SCRATCH is not efr's own.
+func (p *Places) at(path string) place {
+	var is place
+	for dir := path; dir != "" && dir != p.Scratch; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
+		is |= p.byPath[dir]
+	}
+	if p.matches(p.secretPatterns, path) || processSecret(path) {
+		is |= secret
+	}
+	return is
+}
+
+func processSecret(path string) bool {
+	rest, ok := strings.CutPrefix(path, "/proc/")
+	if !ok {
+		return false
+	}
+	process, rest, _ := strings.Cut(rest, "/")
+	return process != "self" && process != "thread-self" && strings.Trim(process, "0123456789*") == "" && hasPart(rest, processSecrets)
+}
+
+// IsSecret reports whether a resolved path is a secret or lies in one.
+func (p *Places) IsSecret(path string) bool { return p.at(path)&(secret|vault) != 0 }
+
+// existing lists the places of some kinds that exist, less those that lie in another of the list.
+func (p *Places) existing(kinds place) []string {
+	var paths []string
+	for _, e := range p.entries {
+		if e.exists && e.is&kinds != 0 {
+			paths = appendNew(paths, e.path)
+		}
+	}
+	all := slices.Clone(paths)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return slices.ContainsFunc(all, func(dir string) bool { return below(path, dir) })
+	})
+}
+
+// Secrets lists the secrets that exist, efr's own among them, with links resolved.
+func (p *Places) Secrets() []string { return p.existing(secret | vault) }
+
+// Hidden lists what exists and a confined call must not see: secrets, sandbox.mask, and efr's data
+// and socket. $SCRATCH lies within one of them. The project's own come from [Places.Role].
+func (p *Places) Hidden() []string { return p.existing(secret | vault | ownData | masked) }
+
+// Protected lists what exists and must stay read-only even within a writable path: efr's config and
+// programs, start-up files, what these link to, and sandbox.protect.
+func (p *Places) Protected() []string { return p.existing(ownConfig | ownFile | startup | protected) }
+
+// Writable lists what the sandbox may write on the host: the project, $SCRATCH and sandbox.write_roots.
+func (p *Places) Writable() []string {
+	return append(appendNew(appendNew(nil, p.Project), p.Scratch), p.writeRoots...)
+}
+
+// InPrivateTmp reports whether the sandbox sees a path in its own /tmp or /dev/shm. A home, a project
+// or another known place that lies there is the host's.
+func (p *Places) InPrivateTmp(path string) bool {
+	if !Within(path, "/tmp") && !Within(path, "/dev/shm") {
+		return false
+	}
+	holds := func(dir string) bool { return Within(path, dir) }
+	return !slices.ContainsFunc([]string{p.Home, p.Project, p.ConfigDir, p.DataDir, p.StateDir, p.RunDir, p.Scratch}, holds) &&
+		!slices.ContainsFunc(p.Projects, holds) && !slices.ContainsFunc(p.writeRoots, holds)
+}
+
+// SandboxWrites reports whether a sandboxed call can write a path with no grant.
+func (p *Places) SandboxWrites(path string) bool {
+	return Within(path, p.Project) || Within(path, p.Scratch) || p.InPrivateTmp(path) ||
+		slices.ContainsFunc(p.writeRoots, func(root string) bool { return Within(path, root) })
+}

@@ -1,0 +1,140 @@
+package rules
+
+import "strings"
+
+// knownPlaces lists the places that efr knows without being told. A row starts with "/", "~" or a
+// variable, and a final "/*" also enters what the links in that directory lead to.
+var knownPlaces = []struct {
+	is    place
+	paths []string
+}{
+	// Keys, password stores and keyrings.
+	{secret, strings.Fields(`
+		~/.ssh/* $GNUPGHOME $PASSWORD_STORE_DIR ~/.pki ~/.age ~/.gnome2/keyrings
+		$XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd $XDG_DATA_HOME/gopass $XDG_DATA_HOME/python_keyring
+		$XDG_CONFIG_HOME/op $XDG_CONFIG_HOME/1Password $XDG_CONFIG_HOME/Bitwarden $XDG_CONFIG_HOME/keepassxc
+		$XDG_CONFIG_HOME/sops/age $XDG_CONFIG_HOME/age $XDG_DATA_HOME/rbw $SOPS_AGE_KEY_FILE
+		~/.netrc $NETRC ~/.authinfo ~/.authinfo.gpg ~/.Xauthority ~/.msmtprc ~/.smbcredentials
+		/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/security/opasswd
+		/etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key`)},
+	{secret, []string{"$XDG_CONFIG_HOME/Bitwarden CLI"}},
+	// Clouds, clusters, containers and databases.
+	{secret, strings.Fields(`
+		~/.aws/* $AWS_SHARED_CREDENTIALS_FILE $AZURE_CONFIG_DIR $XDG_CONFIG_HOME/gcloud $CLOUDSDK_CONFIG
+		$GOOGLE_APPLICATION_CREDENTIALS ~/.oci ~/.boto ~/.s3cfg ~/.fly ~/.vault-token ~/.databrickscfg
+		$XDG_CONFIG_HOME/doctl $XDG_CONFIG_HOME/hcloud $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/netlify
+		$XDG_CONFIG_HOME/.wrangler $XDG_DATA_HOME/com.vercel.cli ~/.cloudflared ~/.kaggle
+		~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.pulumi/credentials.json
+		~/.kube $KUBECONFIG $XDG_CONFIG_HOME/helm/registry $DOCKER_CONFIG/config.json ~/.dockercfg
+		$XDG_CONFIG_HOME/containers/auth.json $XDG_RUNTIME_DIR/containers/auth.json
+		~/.pgpass ~/.my.cnf ~/.mylogin.cnf`)},
+	// Forges and registries.
+	{secret, strings.Fields(`
+		~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GH_CONFIG_DIR/hosts.yml
+		$XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/tea
+		~/.npmrc ~/.yarnrc.yml ~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml $XDG_DATA_HOME/uv/credentials
+		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.gem/credentials $XDG_DATA_HOME/gem/credentials
+		~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties
+		~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json
+		$XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens ~/.huggingface/token`)},
+	// Other agents.
+	{secret, strings.Fields(`
+		$CLAUDE_CONFIG_DIR/.credentials.json ~/.claude.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json
+		~/.gemini/.env ~/.qwen/oauth_creds.json $XDG_CONFIG_HOME/github-copilot $XDG_DATA_HOME/opencode/auth.json
+		$XDG_CONFIG_HOME/cursor/auth.json $XDG_CONFIG_HOME/goose/secrets.yaml ~/.cline/data/secrets.json
+		~/.aider.conf.yml ~/.ollama/id_ed25519`)},
+	// Browser and mail profiles.
+	{secret, strings.Fields(`
+		~/.mozilla ~/.thunderbird ~/.librewolf $XDG_CONFIG_HOME/mozilla $XDG_CONFIG_HOME/google-chrome
+		$XDG_CONFIG_HOME/google-chrome-beta $XDG_CONFIG_HOME/chromium $XDG_CONFIG_HOME/BraveSoftware
+		$XDG_CONFIG_HOME/microsoft-edge $XDG_CONFIG_HOME/vivaldi $XDG_CONFIG_HOME/opera
+		~/snap/firefox ~/snap/chromium ~/.var/app/org.mozilla.firefox ~/.var/app/com.google.Chrome
+		~/.var/app/org.chromium.Chromium ~/.var/app/com.brave.Browser`)},
+	// Histories.
+	{secret, strings.Fields(`
+		$HISTFILE $ZDOTDIR/.zsh_history $ZDOTDIR/.zhistory ~/.histfile ~/.bash_history ~/.sh_history ~/.history
+		$XDG_STATE_HOME/zsh/history $XDG_STATE_HOME/bash/history $XDG_DATA_HOME/fish/fish_history
+		$XDG_DATA_HOME/atuin ~/.python_history ~/.node_repl_history ~/.psql_history ~/.mysql_history
+		~/.sqlite_history ~/.rediscli_history`)},
+	// What a shell, a login or the system starts by itself.
+	{startup, strings.Fields(`
+		$ZDOTDIR/.zshenv $ZDOTDIR/.zprofile $ZDOTDIR/.zshrc $ZDOTDIR/.zlogin $ZDOTDIR/.zlogout
+		~/.zshrc.local ~/.zshrc.d ~/.oh-my-zsh/custom $XDG_CONFIG_HOME/zsh $XDG_CONFIG_HOME/fish
+		~/.profile ~/.bashrc ~/.bashrc.d ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bash_aliases
+		~/.cshrc ~/.tcshrc ~/.kshrc ~/.xinitrc ~/.xprofile ~/.xsession ~/.xsessionrc ~/.pam_environment
+		$XDG_CONFIG_HOME/autostart/* $XDG_CONFIG_HOME/environment.d $XDG_CONFIG_HOME/systemd/user/*
+		$XDG_CONFIG_HOME/containers/systemd $XDG_DATA_HOME/systemd/user $XDG_DATA_HOME/dbus-1/services
+		/etc/profile /etc/profile.d /etc/zsh /etc/bash.bashrc /etc/environment /etc/rc.local /etc/init.d
+		/etc/systemd /etc/xdg/autostart /etc/crontab /etc/cron.d /etc/cron.hourly /etc/cron.daily
+		/etc/cron.weekly /etc/cron.monthly /var/spool/cron`)},
+}
+
+// variableDefaults says where, below the home, a variable of knownPlaces points when it is not set.
+var variableDefaults = map[string]string{
+	"XDG_CONFIG_HOME": "/.config", "XDG_DATA_HOME": "/.local/share", "XDG_STATE_HOME": "/.local/state",
+	"XDG_CACHE_HOME": "/.cache", "ZDOTDIR": "", "GNUPGHOME": "/.gnupg", "PASSWORD_STORE_DIR": "/.password-store",
+	"AZURE_CONFIG_DIR": "/.azure", "DOCKER_CONFIG": "/.docker", "CARGO_HOME": "/.cargo",
+	"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex",
+}
+
+// processSecrets are the entries of /proc/PID that give away a process's memory or its files.
+var processSecrets = setOf("environ mem fd root cwd map_files")
+
+// runsUnseen names the files and folders of a project that an editor, a shell or another agent runs
+// code from with no one looking. Git's own are told apart by [gitRunsUnseen].
+var runsUnseen = setOf(`.envrc .vscode .claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .zed
+	.opencode opencode.json .mcp.json .aider.conf.yml .nvim.lua .exrc .dir-locals.el`)
+
+// gitRunsUnseen names the entries of a git directory that hold code, or that lead git to other ones.
+var gitRunsUnseen = setOf("config config.worktree hooks commondir")
+
+// runsWhenAsked names the files that run code at the user's next build, install or commit.
+var runsWhenAsked = setOf(`Makefile makefile GNUmakefile justfile Justfile Taskfile.yml Rakefile CMakeLists.txt
+	configure meson.build package.json setup.py pyproject.toml conftest.py tox.ini noxfile.py build.rs
+	build.gradle build.gradle.kts gradlew mvnw pom.xml Gemfile Dockerfile compose.yaml compose.yml
+	docker-compose.yml docker-compose.yaml flake.nix shell.nix mise.toml .mise.toml .pre-commit-config.yaml
+	lefthook.yml .husky .githooks .devcontainer .gitlab-ci.yml`)
+
+// packageFolders hold other people's code, whose settings no editor or shell of the user's opens.
+var packageFolders = setOf("node_modules site-packages")
+
+// envTemplates are the endings of .env files that hold no values.
+var envTemplates = setOf("example sample template dist defaults")
+
+// systemFolders are the top-level directories of the system. Those marked true hold nothing but the
+// system's own directories, at any depth.
+var systemFolders = map[string]bool{
+	"bin": true, "boot": true, "dev": true, "etc": true, "lib": true, "lib32": true, "lib64": true, "libx32": true,
+	"proc": true, "sbin": true, "sys": true, "usr": true, "nix": true, "snap": true,
+	"home": false, "media": false, "mnt": false, "opt": false, "root": false, "run": false, "srv": false,
+	"tmp": false, "var": false,
+}
+
+// secretWords are the parts of a variable's name that mark its value as a secret.
+var secretWords = setOf("TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS APIKEY")
+
+// secretEndings mark a secret only as the last part of a name.
+var secretEndings = setOf("KEY KEYS PASS PAT AUTH DSN PWD COOKIE")
+
+// SecretVariable reports whether a variable's name says that its value is a secret.
+func SecretVariable(name string) bool {
+	words := strings.Split(strings.ToUpper(name), "_")
+	last := words[len(words)-1]
+	if len(words) > 1 && (last == "FILE" || last == "DIR" || last == "PATH") {
+		return false // it names where a secret lies, and the place is guarded
+	}
+	for _, word := range words {
+		if secretWords[word] || strings.HasSuffix(word, "PASSWORD") || strings.HasSuffix(word, "TOKEN") {
+			return true
+		}
+	}
+	return len(words) > 1 && (secretEndings[last] || last == "ID" && words[len(words)-2] == "KEY")
+}
+
+func setOf(words string) map[string]bool {
+	set := make(map[string]bool)
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
