@@ -1,7 +1,14 @@
 // Package config reads and writes efr's config.toml and projects.toml, and finds efr's directories.
+//
+//	cfg, err := config.Load(paths)
+//	err = config.Apply(paths, config.Set("permissions.mode", "auto"))
+//
+// Loading is strict: whatever the file says that efr would not act on is an error with its line. An
+// edit changes the text that it must and no other, and is checked before it is written.
 package config
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -9,6 +16,7 @@ import (
 
 // Config is a checked config.toml with its defaults filled in. It is never changed after loading.
 type Config struct {
+	Version     int                  `toml:"version"`
 	Model       Model                `toml:"model"`
 	Providers   map[string]Provider  `toml:"providers"`
 	Reviewer    Reviewer             `toml:"reviewer"`
@@ -26,11 +34,39 @@ type Config struct {
 	Guardrails  []Guardrail          `toml:"guardrails"`
 }
 
-// Duration is a time span written as "10m".
-type Duration struct{ time.Duration }
+// formatVersion is the newest format of config.toml and projects.toml that this efr reads.
+const formatVersion = 1
 
-// Size is a number of bytes, written as a number or as "10MiB".
-type Size int64
+// Default returns the config of a user who has no config.toml.
+func Default() *Config {
+	return &Config{
+		Version:  formatVersion,
+		Reviewer: Reviewer{Enabled: true, Timeout: Duration{30 * time.Second}},
+		Permissions: Permissions{
+			Mode:         rules.Cautious,
+			Profile:      rules.Standard,
+			HideKeys:     true,
+			Capabilities: rules.Capabilities{FileRead: true, FileWrite: true, Shell: true, Web: true, InstallPackages: true},
+		},
+		Sandbox: Sandbox{MinLandlockABI: 9, MaxCacheSize: 10 * gib},
+		Network: Network{MaxUpload: 10 * mib},
+		Questions: Questions{
+			AwayAfter:     Duration{10 * time.Minute},
+			AwayTimeout:   Duration{5 * time.Minute},
+			DeleteTimeout: Duration{2 * time.Minute},
+		},
+		Snapshot: Snapshot{
+			Enabled:          true,
+			MaxIgnoredFile:   10 * mib,
+			MaxUntrackedFile: gib,
+			MaxAge:           Duration{30 * day},
+			MaxSize:          10 * gib,
+			MinFree:          gib,
+		},
+		Undo:  Undo{Enabled: true},
+		Shell: Shell{Program: "zsh"},
+	}
+}
 
 // Model is the [model] table.
 type Model struct {
@@ -50,7 +86,10 @@ const (
 	Anthropic       API = "anthropic"
 )
 
-// Provider is a [providers.*] table.
+// BuiltinProviders need no [providers.*] table. One of the same name changes the keys that it gives.
+var BuiltinProviders = []string{"openai", "anthropic", "ollama"}
+
+// Provider is a [providers.*] table. API is empty only in the table of a built-in provider.
 type Provider struct {
 	API       API    `toml:"api"`
 	BaseURL   string `toml:"base_url"`
@@ -68,14 +107,16 @@ type Reviewer struct {
 // Permissions is the [permissions] table.
 type Permissions struct {
 	Mode rules.Mode `toml:"mode"`
-	// ModeSet says that the file gives Mode.
+	// ModeSet and ProfileSet say that the file gives Mode and Profile.
 	ModeSet      bool               `toml:"-"`
+	ProfileSet   bool               `toml:"-"`
 	AllowFull    bool               `toml:"allow_full"`
 	SecretPaths  []string           `toml:"secret_paths"`
 	Rules        []rules.Rule       `toml:"rules"`
 	Profile      rules.Profile      `toml:"profile"`
-	AllowTools   []string           `toml:"allow_tools"`
-	DenyTools    []string           `toml:"deny_tools"`
+	AllowTools   ToolNames          `toml:"allow_tools"`
+	DenyTools    ToolNames          `toml:"deny_tools"`
+	HideKeys     bool               `toml:"hide_keys"`
 	Capabilities rules.Capabilities `toml:"capabilities"`
 }
 
@@ -131,24 +172,6 @@ type Remote struct {
 	KeyFile  string `toml:"key_file"`
 }
 
-// Tool is a [tools.*] table: the policy of any tool, and the definition of one of the user's.
-type Tool struct {
-	Enabled  *bool          `toml:"enabled"`
-	Approval rules.Approval `toml:"approval"`
-	MaxCalls *int           `toml:"max_calls"`
-	Timeout  Duration       `toml:"timeout"`
-	MaxBytes Size           `toml:"max_bytes"`
-
-	Command     []string `toml:"command"`
-	Description string   `toml:"description"`
-}
-
-// MCPServer is an [mcp.*] table.
-type MCPServer struct {
-	Command []string `toml:"command"`
-	URL     string   `toml:"url"`
-}
-
 // HookEvent is the moment at which a hook runs.
 type HookEvent string
 
@@ -162,6 +185,7 @@ const (
 type Hook struct {
 	Event   HookEvent `toml:"event"`
 	Command []string  `toml:"command"`
+	Tools   ToolNames `toml:"tools"`
 	Timeout Duration  `toml:"timeout"`
 }
 
@@ -188,9 +212,13 @@ const (
 
 // Guardrail is a [[guardrails]] table.
 type Guardrail struct {
-	Name    string   `toml:"name"`
-	Stage   Stage    `toml:"stage"`
-	Pattern string   `toml:"pattern"`
-	Command []string `toml:"command"`
-	OnFail  OnFail   `toml:"on_fail"`
+	Name    string    `toml:"name"`
+	Stage   Stage     `toml:"stage"`
+	Pattern string    `toml:"pattern"`
+	Command []string  `toml:"command"`
+	OnFail  OnFail    `toml:"on_fail"`
+	Tools   ToolNames `toml:"tools"`
+	Timeout Duration  `toml:"timeout"`
+	// Regexp is Pattern, compiled; it is nil for a guardrail with a command.
+	Regexp *regexp.Regexp `toml:"-"`
 }

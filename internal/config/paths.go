@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Paths are efr's directories and the user's home.
@@ -88,4 +89,12 @@ func (p Paths) Create() error {
 		}
 	}
 	return nil
+}
+
+// ExpandHome replaces a leading "~" with the user's home.
+func (p Paths) ExpandHome(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return p.Home + path[1:]
+	}
+	return path
 }

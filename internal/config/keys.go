@@ -1,0 +1,152 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+)
+
+// Key describes one key of config.toml.
+type Key struct {
+	// Name has NAME where the user picks one, and [] after a list of tables.
+	Name string
+	// Takes says what kind of value it has; Choices lists its words, if they are fixed.
+	Takes   string
+	Choices []string
+	// Default is TOML, or empty.
+	Default string
+	Doc     string
+}
+
+// Keys lists every key, in the order of [Config].
+func Keys() []Key { return keysOf("", reflect.TypeFor[Config](), Default().tree()) }
+
+func keysOf(prefix string, table reflect.Type, defaults *value) (keys []Key) {
+	for _, f := range fieldsOf(table) {
+		name, fallback := prefix+f.name, defaults.child(step{name: f.name})
+		switch kind := f.Type.Kind(); {
+		case kind == reflect.Map && shapeOf(f.Type.Elem()) == aTable:
+			keys = append(keys, keysOf(name+".NAME.", f.Type.Elem(), newTable())...)
+		case kind == reflect.Slice && shapeOf(f.Type.Elem()) == aTable:
+			keys = append(keys, keysOf(name+"[].", f.Type.Elem(), newTable())...)
+		case kind == reflect.Struct && shapeOf(f.Type) == aTable && fallback != nil:
+			keys = append(keys, keysOf(name+".", f.Type, fallback)...)
+		default:
+			key := Key{Name: name, Takes: shapeNames[shapeOf(f.Type)], Choices: choices[f.Type], Doc: keyDocs[name]}
+			if key.Choices != nil {
+				key.Takes = strings.Join(key.Choices, ", ")
+			}
+			if fallback != nil {
+				key.Default = fallback.String()
+			}
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+var shapeNames = map[shape]string{
+	aText: "text", aSwitch: "true, false", aNumber: "number", aDuration: "time span", aSize: "size",
+	aList: "list", aTable: "table", aResource: "resource",
+}
+
+// keyDocs is the text of docs/config.md, of completion and of the settings tool.
+var keyDocs = map[string]string{
+	"version": "The format of the file. A newer one is refused.",
+
+	"model.provider":       "`openai`, `anthropic`, `ollama` or a `[providers.*]` table. Unset, it follows from the key that efr finds.",
+	"model.name":           "The model. Unset, the provider's default.",
+	"model.effort":         "How much the model reasons, such as `low`, `medium` or `high`.",
+	"model.context_tokens": "The size of the model's context, where efr does not know it.",
+
+	"providers.NAME.api":         "The protocol. Unset, `openai-chat`, or that of the built-in provider of this name.",
+	"providers.NAME.base_url":    "The address of the server.",
+	"providers.NAME.api_key_env": "The variable that holds the key. Unset, the key that `efr login` stored.",
+
+	"reviewer.enabled":  "Whether a model decides the exits of `auto`. If not, they ask you.",
+	"reviewer.provider": "The reviewer's provider. Unset, the turn's.",
+	"reviewer.model":    "The reviewer's model. Unset, the turn's.",
+	"reviewer.timeout":  "How long to wait for a verdict before asking you.",
+
+	"permissions.mode":         "The mode of a turn for which no flag or terminal chooses one.",
+	"permissions.allow_full":   "Whether `full` may be chosen. The agent can never change it.",
+	"permissions.secret_paths": "More paths and patterns to treat as secrets.",
+	"permissions.profile":      "Narrows any mode.",
+	"permissions.allow_tools":  "If not empty, only these tools exist. A trailing `*` matches any end of a name.",
+	"permissions.deny_tools":   "Tools that do not exist, whatever `allow_tools` says.",
+	"permissions.hide_keys":    "Hide known key and token formats in a tool's result from the model.",
+
+	"permissions.rules[].action":   "The sort of effect that the rule matches.",
+	"permissions.rules[].resource": "`\"any\"`, `\"project\"`, or a table with one of `class`, `under`, `host` and `command`.",
+	"permissions.rules[].effect":   "The verdict. The last rule that matches wins.",
+	"permissions.rules[].reason":   "Shown to you and to the model with the verdict.",
+	"permissions.rules[].needs":    "What an `allow` grants in the sandbox: `write`, `hosts`, `sockets`, `devices`, `outside`.",
+
+	"permissions.capabilities.file_read":        "Whether files may be read.",
+	"permissions.capabilities.file_write":       "Whether files may be written.",
+	"permissions.capabilities.shell":            "Whether commands may run.",
+	"permissions.capabilities.web":              "Whether hosts may be reached, also by open-world tools.",
+	"permissions.capabilities.install_packages": "Whether packages may be installed.",
+
+	"sandbox.min_landlock_abi": "The oldest Landlock on which `auto` runs. Lower is weaker; `efr sandbox check` says how.",
+	"sandbox.write_roots":      "More paths that the sandbox may write.",
+	"sandbox.mask":             "More paths and patterns to hide in the sandbox.",
+	"sandbox.protect":          "More paths and patterns to keep read-only in the sandbox.",
+	"sandbox.caches":           "More tool caches of which the sandbox gets a private copy.",
+	"sandbox.max_cache_size":   "The size above which the private copies are dropped.",
+
+	"network.allow":      "Hosts that need no question: a name, `*.name` or an address, each with an optional `:port`.",
+	"network.deny":       "Hosts that are never reached. It wins over `allow`.",
+	"network.max_upload": "The most that a sandboxed call may send through the proxy.",
+
+	"questions.away_after":     "The time without input after which you count as away.",
+	"questions.away_timeout":   "How long a question waits while you are away.",
+	"questions.delete_timeout": "How long a question about a guarded delete waits.",
+
+	"snapshot.enabled":            "Whether a snapshot precedes each call that can write. `full` needs it.",
+	"snapshot.max_ignored_file":   "Ignored files above this size are left out.",
+	"snapshot.max_untracked_file": "Untracked files above this size are left out.",
+	"snapshot.max_age":            "Older snapshots are dropped.",
+	"snapshot.max_size":           "The oldest snapshots are dropped to keep the store below this size.",
+	"snapshot.min_free":           "The free disk space that the store leaves.",
+	"undo.enabled":                "Whether `efr undo` works. `full` needs it.",
+	"shell.program":               "The hidden shell. `full` needs zsh.",
+
+	"remote.listen":    "The address and port of the phone page. Unset, there is none.",
+	"remote.url":       "The address at which the phone reaches the page, if that differs.",
+	"remote.cert_file": "A TLS certificate for the page, in place of efr's own.",
+	"remote.key_file":  "The key of that certificate.",
+
+	"tools.NAME.enabled":          "If false, the model never sees the tool.",
+	"tools.NAME.approval":         "`always` asks for each call; `never` skips the mode's question, but no floor.",
+	"tools.NAME.max_calls":        "The most calls in one turn.",
+	"tools.NAME.timeout":          "The longest that a call may take.",
+	"tools.NAME.max_bytes":        "The most of a result that the model gets.",
+	"tools.NAME.command":          "Defines a tool of your own: its program and arguments.",
+	"tools.NAME.description":      "What the model is told about your tool.",
+	"tools.NAME.parameters":       "A JSON Schema for each field of the input.",
+	"tools.NAME.required":         "The fields that a call must give.",
+	"tools.NAME.side_effects":     "What the tool does. Unset, with no hints, `external`.",
+	"tools.NAME.read_only_hint":   "The tool only reads. Unset, false.",
+	"tools.NAME.destructive_hint": "The tool may destroy data. Unset, true unless it only reads.",
+	"tools.NAME.idempotent_hint":  "A repeated call changes nothing more. No decision uses it.",
+	"tools.NAME.open_world_hint":  "The tool may reach other systems. Unset, true.",
+
+	"mcp.NAME.command":       "A server that speaks MCP on its standard streams.",
+	"mcp.NAME.env":           "More variables for that program.",
+	"mcp.NAME.url":           "A server that speaks MCP over HTTP.",
+	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
+	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 30 seconds.",
+
+	"hooks[].event":   "When the hook runs.",
+	"hooks[].command": "Its program and arguments.",
+	"hooks[].tools":   "The tools that it sees. Unset, all.",
+	"hooks[].timeout": "How long it may take. Unset, 10 seconds.",
+
+	"guardrails[].name":    "The name in its verdicts.",
+	"guardrails[].stage":   "What it checks: your prompt, the model's answer, a call's input or a call's result.",
+	"guardrails[].pattern": "It trips when this RE2 pattern matches.",
+	"guardrails[].command": "Or it trips when this program says so.",
+	"guardrails[].on_fail": "What happens when it trips. Unset, `block`.",
+	"guardrails[].tools":   "The tools that it checks. Unset, all.",
+	"guardrails[].timeout": "How long its command may take. Unset, 10 seconds.",
+}
