@@ -1,0 +1,228 @@
+package helper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// tickMillis is how often orphans are reaped and covers are looked at when nothing says to.
+const tickMillis = 250
+
+// call supervises one command and all that it starts.
+type call struct {
+	conn *wire.Conn
+	role wire.Role
+	view *view // nil for a reaper
+
+	pid, pidfd int
+	status     *unix.WaitStatus // set once the command has ended
+}
+
+func runCall(conn *wire.Conn, role wire.Role) error {
+	c := &call{conn: conn, role: role}
+	if err := c.prepare(); err != nil {
+		return err
+	}
+	launch, fds, err := c.awaitLaunch()
+	if err != nil {
+		return err
+	}
+	err = c.start(launch, fds)
+	wire.CloseAll(fds)
+	if err != nil {
+		return err
+	}
+	_ = conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
+
+	err = c.supervise()
+	outlives := launch.Outlive && c.status != nil
+	if !outlives {
+		c.killAll()
+	}
+	if err != nil {
+		return err
+	}
+	status := unix.WaitStatus(unix.SIGKILL)
+	if c.status != nil {
+		status = *c.status
+	}
+	err = conn.Send(&wire.Report{Event: wire.Exited, Number: int(status)})
+	if outlives {
+		c.reap(0) // they stay the descendants of a call
+	}
+	return err
+}
+
+// prepare does all that does not depend on the command, perhaps long before there is one.
+func (c *call) prepare() (err error) {
+	// Catching these also gives the command their default action if the daemon ignores them.
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	go func() {
+		<-stop
+		_ = unix.Shutdown(wire.ControlFD, unix.SHUT_RD)
+	}()
+	if err := errors.Join(
+		proctree.Mark(),
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+		// This process keeps rights that the command loses, so its memory must be out of reach.
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+	); err != nil {
+		return fmt.Errorf("become the call's subreaper: %w", err)
+	}
+	switch c.role {
+	case wire.Init:
+		c.view, err = newView()
+	case wire.BwrapInit:
+		c.view, err = adoptView()
+	}
+	return err
+}
+
+func (c *call) awaitLaunch() (*wire.Launch, []int, error) {
+	for {
+		var order wire.Order
+		fds, err := c.conn.Receive(&order)
+		if err != nil || order.Op == wire.Start {
+			return &order.Launch, fds, err
+		}
+		c.obey(order)
+	}
+}
+
+func (c *call) obey(order wire.Order) {
+	switch {
+	case order.Op == wire.Signal && c.pid != 0:
+		_ = unix.Kill(-c.pid, unix.Signal(order.Number))
+	case order.Op == wire.Socket:
+		_ = answer(c.conn, func() (int, error) { return tcpSocket(order.Number) })
+	}
+}
+
+func (c *call) start(launch *wire.Launch, fds []int) error {
+	if c.view != nil {
+		if err := c.view.build(launch.Mounts); err != nil {
+			return err
+		}
+	}
+	if launch.Filter == "" {
+		return c.exec(launch, fds)
+	}
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good: the confined thread ends with this goroutine
+		done <- c.execConfined(launch, fds)
+	}()
+	return <-done
+}
+
+func (c *call) execConfined(launch *wire.Launch, fds []int) error {
+	if c.role == wire.Init {
+		network := len(fds) - 1
+		if err := enterNetwork(fds[network]); err != nil {
+			return err
+		}
+		fds = fds[:network]
+	}
+	if err := confineThread(launch, fds, c.view != nil); err != nil {
+		return err
+	}
+	return c.exec(launch, fds)
+}
+
+func (c *call) exec(launch *wire.Launch, fds []int) (err error) {
+	if err := unix.Access(launch.Dir, unix.X_OK); err != nil {
+		return &os.PathError{Op: "enter", Path: launch.Dir, Err: err}
+	}
+	files := make([]uintptr, len(fds))
+	for i, fd := range fds {
+		files[i] = uintptr(fd)
+	}
+	c.pid, err = syscall.ForkExec(launch.Argv[0], launch.Argv, &syscall.ProcAttr{
+		Dir:   launch.Dir,
+		Env:   launch.Env,
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: launch.Terminal >= 0, Ctty: launch.Terminal, PidFD: &c.pidfd},
+	})
+	if err != nil {
+		return &os.PathError{Op: "start", Path: launch.Argv[0], Err: err}
+	}
+	return nil
+}
+
+// supervise returns when the command has ended or must end: the daemon has said so or has gone, or
+// a cover cannot be kept in place.
+func (c *call) supervise() error {
+	watched := []unix.PollFd{{Fd: wire.ControlFD, Events: unix.POLLIN}, {Fd: int32(c.pidfd), Events: unix.POLLIN}}
+	if c.view != nil {
+		watched = append(watched, unix.PollFd{Fd: int32(c.view.changes), Events: unix.POLLPRI})
+	}
+	for {
+		ready, err := unix.Poll(watched, tickMillis)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return os.NewSyscallError("poll", err)
+		}
+		if c.reap(unix.WNOHANG); c.status != nil {
+			return nil
+		}
+		if c.view != nil {
+			if err := c.view.mend(); err != nil {
+				return err
+			}
+		}
+		if ready > 0 && watched[0].Revents != 0 {
+			var order wire.Order
+			if _, err := c.conn.Receive(&order); err != nil {
+				return nil //nolint:nilerr // the end of the stream is the order to kill
+			}
+			c.obey(order)
+		}
+	}
+}
+
+// reap collects the children that have ended, and reports whether any are left.
+func (c *call) reap(options int) bool {
+	for {
+		var status unix.WaitStatus
+		switch pid, err := unix.Wait4(-1, &status, options|unix.WALL, nil); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return false
+		case pid == 0:
+			return true
+		case pid == c.pid && c.status == nil:
+			c.status = &status
+		}
+	}
+}
+
+// killAll ends every process of the call that this user may signal.
+func (c *call) killAll() {
+	if os.Getpid() == 1 && c.role != wire.Reaper {
+		_ = unix.Kill(-1, unix.SIGKILL) // all of this namespace, and nothing else
+		c.reap(0)
+		return
+	}
+	// A process that cannot be killed, such as one of root's, must not hold up the call for ever.
+	const rounds = 500
+	for round := 0; round < rounds && c.reap(unix.WNOHANG); round++ {
+		left, err := proctree.Descendants(os.Getpid())
+		killed := err != nil || len(left) == 0 // the scan missed a child, so look again
+		for _, pid := range left {
+			killed = unix.Kill(pid, unix.SIGKILL) == nil || killed
+		}
+		if !killed {
+			return
+		}
+		_, _ = unix.Poll(nil, 1)
+	}
+}

@@ -1,0 +1,68 @@
+package helper
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// cloneTree returns a copy of the mounts at and below a path, not yet attached anywhere.
+func cloneTree(dir int, path string) (int, error) {
+	fd, err := openPath(dir, path)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(fd)
+	return unix.OpenTree(fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+}
+
+func setAttr(tree int, flags uint, attr unix.MountAttr) error {
+	return unix.MountSetattr(tree, "", flags|unix.AT_EMPTY_PATH, &attr)
+}
+
+// attach mounts a tree on the mount's target, and closes it.
+func attach(tree int, m wire.Mount) error {
+	defer unix.Close(tree)
+	target, err := openPath(unix.AT_FDCWD, m.Target)
+	if err != nil && m.Make {
+		target, err = makeMountPoint(m.Target, isDir(tree))
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// makeMountPoint makes a path and opens it. In the private /tmp an earlier call may have left a link
+// on the way, which is removed.
+func makeMountPoint(path string, directory bool) (int, error) {
+	at, err := openPath(unix.AT_FDCWD, "/")
+	names := strings.Split(path[1:], "/")
+	for i := 0; i < len(names) && err == nil; i++ {
+		parent, name := at, names[i]
+		if at, err = openPath(parent, name); err != nil {
+			if errors.Is(err, unix.ELOOP) {
+				_ = unix.Unlinkat(parent, name, 0)
+			}
+			if directory || i < len(names)-1 {
+				err = unix.Mkdirat(parent, name, 0o755)
+			} else {
+				err = unix.Mknodat(parent, name, unix.S_IFREG|0o600, 0)
+			}
+			if err == nil || errors.Is(err, unix.EEXIST) { // a parallel call was first
+				at, err = openPath(parent, name)
+			}
+		}
+		_ = unix.Close(parent)
+	}
+	return at, err
+}
+
+func isMount(fd int) bool {
+	var stat unix.Statx_t
+	return unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}

@@ -1,0 +1,214 @@
+package helper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// view is the file tree that a sandboxed call sees.
+type view struct {
+	// adopted says that bubblewrap made the mounts, and that this process cannot change them.
+	adopted bool
+	// hostDev is the host's /dev, and stage a tmpfs that holds what masks are made of. Both lie
+	// under the call's own /dev, out of its reach.
+	hostDev, stage int
+	staged         int
+	// changes becomes ready when a mount of the view comes or goes.
+	changes int
+	covers  []wire.Mount
+}
+
+func adoptView() (*view, error) {
+	changes, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return &view{adopted: true, changes: changes}, os.NewSyscallError("watch the mounts", err)
+}
+
+// newView makes the host's tree read-only, with a /proc and a /dev of the call's own.
+func newView() (*view, error) {
+	v, err := adoptView()
+	if err != nil {
+		return nil, err
+	}
+	v.adopted = false
+	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := unix.Mount("proc", "/proc", "proc", inert|unix.MS_RDONLY, ""); err != nil {
+		return nil, fmt.Errorf("mount /proc: %w", err)
+	}
+	shut := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &shut); err != nil {
+		return nil, fmt.Errorf("make / read-only: %w", err)
+	}
+	if err := v.makeDev(); err != nil {
+		return nil, fmt.Errorf("make /dev: %w", err)
+	}
+	return v, nil
+}
+
+func (v *view) makeDev() (err error) {
+	if v.hostDev, err = openPath(unix.AT_FDCWD, "/dev"); err != nil {
+		return err
+	}
+	if err := unix.Mount("tmpfs", "/dev", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"); err != nil {
+		return err
+	}
+	if v.stage, err = openPath(unix.AT_FDCWD, "/dev"); err != nil {
+		return err
+	}
+	dev, err := v.stageCover(wire.Mount{Kind: wire.HideDir})
+	if err != nil {
+		return err
+	}
+	if err := attach(dev, wire.Mount{Target: "/dev"}); err != nil {
+		return err
+	}
+	for _, path := range wire.Devices {
+		device := wire.Mount{Kind: wire.Device, Source: path, Target: path, Make: true}
+		tree, err := v.cloneSource(device)
+		if err == nil {
+			err = attach(tree, device)
+		}
+		if err != nil && !absent(err) {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return errors.Join(
+		unix.Symlink("/proc/self/fd", "/dev/fd"),
+		unix.Symlink("/proc/self/fd/0", "/dev/stdin"),
+		unix.Symlink("/proc/self/fd/1", "/dev/stdout"),
+		unix.Symlink("/proc/self/fd/2", "/dev/stderr"),
+		unix.Symlink("pts/ptmx", "/dev/ptmx"),
+		unix.Mkdir("/dev/pts", 0o755),
+		unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=620"),
+	)
+}
+
+func (v *view) build(mounts []wire.Mount) error {
+	for _, m := range mounts {
+		if m.Kind.Covers() {
+			v.covers = append(v.covers, m)
+		}
+	}
+	if v.adopted {
+		return nil
+	}
+	// Every source is taken before the first mount can hide it.
+	trees := make([]int, len(mounts))
+	for i, m := range mounts {
+		if !m.Kind.Covers() {
+			var err error
+			if trees[i], err = v.cloneSource(m); err != nil {
+				return fmt.Errorf("mount %s: %w", m.Source, err)
+			}
+		}
+	}
+	// These stay writable until the mount points in them are made.
+	hiders := []string{"/dev"}
+	for i, m := range mounts {
+		var err error
+		if !m.Kind.Covers() {
+			err = attach(trees[i], m)
+		} else if m.Kind == wire.HideDir && i+1 < len(mounts) && strings.HasPrefix(mounts[i+1].Target, m.Target+"/") {
+			hiders = append(hiders, m.Target)
+			err = v.cover(m, false)
+		} else if err = v.cover(m, true); absent(err) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("mount on %s: %w", m.Target, err)
+		}
+	}
+	for _, path := range hiders {
+		if err := unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return fmt.Errorf("make %s read-only: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// mend puts back the covers that are gone. When the host replaces a file by rename, as editors and
+// git do, the kernel silently drops every mount on it.
+func (v *view) mend() error {
+	for _, m := range v.covers {
+		fd, err := openPath(unix.AT_FDCWD, m.Target)
+		if absent(err) {
+			continue
+		}
+		if err == nil {
+			inPlace := isMount(fd)
+			_ = unix.Close(fd)
+			if inPlace || !v.adopted && v.cover(m, true) == nil {
+				continue
+			}
+		}
+		return fmt.Errorf("the call was stopped, because %s was replaced while it ran and could not be covered again", m.Target)
+	}
+	return nil
+}
+
+func (v *view) cover(m wire.Mount, readOnly bool) (err error) {
+	var tree int
+	if m.Kind == wire.Protect {
+		tree, err = cloneTree(unix.AT_FDCWD, m.Target)
+	} else {
+		tree, err = v.stageCover(m)
+	}
+	if err != nil {
+		return err
+	}
+	if readOnly {
+		if err := setAttr(tree, unix.AT_RECURSIVE, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			_ = unix.Close(tree)
+			return err
+		}
+	}
+	return attach(tree, m)
+}
+
+func (v *view) stageCover(m wire.Mount) (int, error) {
+	v.staged++
+	name := strconv.Itoa(v.staged)
+	var err error
+	switch m.Kind {
+	case wire.HideDir:
+		err = unix.Mkdirat(v.stage, name, 0o755)
+	case wire.SealFile:
+		err = unix.Mknodat(v.stage, name, unix.S_IFREG, 0)
+	default:
+		var fd int
+		if fd, err = unix.Openat(v.stage, name, unix.O_CREAT|unix.O_WRONLY|unix.O_CLOEXEC, 0o600); err == nil {
+			_, err = unix.Write(fd, []byte(m.Data))
+			_ = unix.Close(fd)
+		}
+	}
+	if err != nil {
+		return -1, err
+	}
+	return cloneTree(v.stage, name)
+}
+
+func (v *view) cloneSource(m wire.Mount) (int, error) {
+	dir, path := unix.AT_FDCWD, m.Source
+	if below, ok := strings.CutPrefix(path, "/dev/"); ok {
+		dir, path = v.hostDev, below
+	}
+	tree, err := cloneTree(dir, path)
+	if err != nil || m.Kind == wire.Expose {
+		return tree, err
+	}
+	lift := unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
+	if m.Kind == wire.Device {
+		lift.Attr_clr = unix.MOUNT_ATTR_NODEV
+	}
+	// What the host itself has mounted read-only cannot be lifted, and rightly stays so.
+	if setAttr(tree, unix.AT_RECURSIVE, lift) != nil {
+		_ = setAttr(tree, 0, lift)
+	}
+	return tree, nil
+}
