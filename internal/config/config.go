@@ -46,7 +46,7 @@ func Default() *Config {
 			Mode:         rules.Cautious,
 			Profile:      rules.Standard,
 			HideKeys:     true,
-			Capabilities: rules.Capabilities{FileRead: true, FileWrite: true, Shell: true, Web: true, InstallPackages: true},
+			Capabilities: rules.AllCapabilities(),
 		},
 		Sandbox: Sandbox{MinLandlockABI: 9, MaxCacheSize: 10 * gib},
 		Network: Network{MaxUpload: 10 * mib},

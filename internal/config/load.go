@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // Load reads and checks config.toml. With no such file it returns [Default]. An error about what the
@@ -113,7 +115,7 @@ func (d *decoder) checkPaths(at keyPath, paths []string) {
 	}
 }
 
-func isRooted(path string) bool { return filepath.IsAbs(path) || strings.HasPrefix(path+"/", "~/") }
+func isRooted(path string) bool { return filepath.IsAbs(path) || homePrefix(path) != "" }
 
 func (d *decoder) checkNetwork(c *Config) {
 	d.checkHosts(keyOf("network", "allow"), c.Network.Allow)
@@ -126,8 +128,8 @@ func (d *decoder) checkNetwork(c *Config) {
 
 func (d *decoder) checkHosts(at keyPath, patterns []string) {
 	for i, pattern := range patterns {
-		if pattern == "" || strings.ContainsAny(pattern, "/ ,") {
-			d.reject(at.item(i), "%q is not a host", pattern)
+		if err := rules.CheckHost(pattern); err != nil {
+			d.reject(at.item(i), "%v", err)
 		}
 	}
 }

@@ -91,10 +91,17 @@ func (p Paths) Create() error {
 	return nil
 }
 
-// ExpandHome replaces a leading "~" with the user's home.
+// ExpandHome replaces a leading "~" or "$HOME" with the user's home.
 func (p Paths) ExpandHome(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return p.Home + path[1:]
+	if prefix := homePrefix(path); prefix != "" {
+		return p.Home + path[len(prefix):]
 	}
 	return path
+}
+
+func homePrefix(path string) string {
+	if head, _, _ := strings.Cut(path, "/"); head == "~" || head == "$HOME" {
+		return head
+	}
+	return ""
 }

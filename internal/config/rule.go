@@ -62,7 +62,9 @@ func (d *decoder) decodeRule(path keyPath, v *value, into *rules.Rule) {
 			d.reject(path, "%s is missing; a rule has an action, a resource and an effect", name)
 		}
 	}
-	//CHECK
+	if err := into.Check(); err != nil {
+		d.reject(path, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
 }
 
 func (d *decoder) decodeResource(path keyPath, v *value, into *rules.Resource) {

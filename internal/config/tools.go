@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 
@@ -120,4 +121,36 @@ type MCPServer struct {
 	TokenEnv string            `toml:"token_env"`
 	// StartTimeout bounds the time to start the server and list its tools.
 	StartTimeout Duration `toml:"start_timeout"`
+}
+
+// Scripts lists the files that the config names by path and that run outside the sandbox: the program
+// of a hook, a guardrail, a server or an open-world tool, and a script given as its first argument.
+// They are to be protected, or a sandboxed call could rewrite what efr then runs as the user.
+func (c *Config) Scripts(paths Paths) (files []string) {
+	add := func(command []string) {
+		for _, word := range command[:min(2, len(command))] {
+			if !isRooted(word) {
+				continue
+			}
+			if info, err := os.Stat(paths.ExpandHome(word)); err == nil && info.Mode().IsRegular() {
+				files = append(files, paths.ExpandHome(word))
+			}
+		}
+	}
+	for _, hook := range c.Hooks {
+		add(hook.Command)
+	}
+	for _, guardrail := range c.Guardrails {
+		add(guardrail.Command)
+	}
+	for _, server := range c.MCP {
+		add(server.Command)
+	}
+	for _, tool := range c.Tools {
+		if traits, _ := tool.Declared(); !traits.ClosedWorld {
+			add(tool.Command)
+		}
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
 }
