@@ -1,0 +1,53 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+
+	"github.com/landlock-lsm/go-landlock/landlock/syscall"
+)
+
+// sandboxProblem asks the machine, not efr, so that a fault of efr's cannot turn into a skip.
+var sandboxProblem = sync.OnceValue(func() error {
+	if abi, err := syscall.LandlockGetABIVersion(); err != nil || abi < 9 {
+		return fmt.Errorf("the kernel has Landlock ABI %d, and auto needs 9", max(abi, 0))
+	}
+	if out, err := exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true").CombinedOutput(); err != nil {
+		return fmt.Errorf("bubblewrap does not run: %w: %s", err, out)
+	}
+	return nil
+})
+
+// HasSandbox reports whether this machine can run auto's sandbox.
+func HasSandbox() bool { return sandboxProblem() == nil }
+
+// NeedSandbox skips a test on a machine that cannot run the sandbox. In CI it fails instead.
+func NeedSandbox(t testing.TB) {
+	t.Helper()
+	Need(t, sandboxProblem())
+}
+
+// NeedProgram skips a test when a program is not installed. In CI it fails instead.
+func NeedProgram(t testing.TB, name string) {
+	t.Helper()
+	_, err := exec.LookPath(name)
+	Need(t, err)
+}
+
+// Need skips a test for a lack of the machine's, if there is one. In CI it fails instead.
+func Need(t testing.TB, lack error) {
+	t.Helper()
+	switch {
+	case lack == nil:
+	case InCI():
+		t.Fatal(lack)
+	default:
+		t.Skip(lack)
+	}
+}
+
+// InCI reports whether no test may skip for a lack of the machine's.
+func InCI() bool { return os.Getenv("CI") == "true" }
