@@ -27,6 +27,8 @@ type Layout struct {
 
 	// SecretPaths, WriteRoots, Mask and Protect are the config's lists, as the user wrote them.
 	SecretPaths, WriteRoots, Mask, Protect []string
+	// Rules are the user's, so that the links in their paths are followed too.
+	Rules []Rule
 }
 
 // place is what the table says of a path and of all below it. A path may be several things.
@@ -61,6 +63,10 @@ type Places struct {
 	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
 	secretPatterns, protectPatterns []string
 	writeRoots                      []string
+	// rulePaths maps the paths in the user's rules to what they reach.
+	rulePaths map[string]string
+	// homeEntries lists the home's entries, if a rule denies a class of them.
+	homeEntries []string
 }
 
 // NewPlaces looks up where the places of a layout really lie. It costs some tens of system calls.
@@ -86,7 +92,39 @@ func NewPlaces(layout Layout) *Places {
 			p.writeRoots = append(p.writeRoots, disk.Resolve(path, true).Path)
 		}
 	}
+	p.addRules(&disk)
 	return p
+}
+
+func (p *Places) addRules(disk *Disk) {
+	p.rulePaths = make(map[string]string)
+	for _, rule := range p.Rules {
+		names := slices.Concat(rule.Needs.Write, rule.Needs.Sockets, rule.Needs.Devices, []string{rule.Resource.Under})
+		if command := rule.Resource.Command; command != nil {
+			names = append(names, command.Under, command.Program)
+		}
+		for _, name := range names {
+			if path := p.Expand(name); name != "" && path != "" {
+				p.rulePaths[name] = disk.Resolve(path, true).Path
+			}
+		}
+		if rule.Effect == Deny && rule.Resource.Class != "" && p.homeEntries == nil {
+			children, _ := os.ReadDir(p.Home) // a home that cannot be listed shows a call nothing either
+			for _, child := range children {
+				if child.Type()&os.ModeSymlink == 0 {
+					p.homeEntries = append(p.homeEntries, filepath.Join(p.Home, child.Name()))
+				}
+			}
+		}
+	}
+}
+
+// real returns what a path in a rule reaches, or "" for none.
+func (p *Places) real(name string) string {
+	if path, ok := p.rulePaths[name]; ok || name == "" {
+		return path
+	}
+	return p.Expand(name)
 }
 
 func (p *Places) addOwn(disk *Disk, configAsNamed string) {

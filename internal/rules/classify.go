@@ -1,0 +1,276 @@
+package rules
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var concernOfKind = map[Kind]*concern{
+	Unknown: cannotKnow, Unparsed: cannotParse, Unread: runsUnread, Install: installs, Outside: asksOutside,
+	Outlive: outlives, Detach: detaches, ChangeUser: changesUser, Container: drivesEngine, Control: controlsEfr,
+	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote, Login: usesLogin,
+}
+
+// classify finds the row of the built-in rules for an effect. For a tree that asks because of what it
+// holds, it also returns that place.
+func (p *Policy) classify(e *Effect) (c *concern, holds string) {
+	switch {
+	case e.Source == FromNeeds && p.Mode != Auto && p.Places.at(e.Path)&(secret|vault|ownConfig|ownData) == 0:
+		return requestIgnored, "" // there is no sandbox to widen
+	case e.reachesHost() && matchAnyHost(p.Network.Deny, e.Host):
+		return deniedHost, ""
+	case e.Kind == Execute:
+		return commandConcern(e.Command), ""
+	case e.Kind == Connect:
+		return p.hostConcern(e), ""
+	case e.Kind == UseTool:
+		return toolConcern(e.Traits), ""
+	case e.Kind == Delete && e.Path == "":
+		return blindDelete, ""
+	case e.Path != "" && (e.Writes() || e.reads() || e.Kind == Mention || e.Kind == Socket || e.Kind == Device):
+		return p.pathConcern(e)
+	}
+	if c = concernOfKind[e.Kind]; c == nil {
+		c = cannotKnow
+	}
+	return c, ""
+}
+
+func commandConcern(c *Command) *concern {
+	switch {
+	case c == nil || !c.ReadOnly:
+		return runsCommand
+	case c.Wrapper:
+		return onlyWraps
+	}
+	return onlyReads
+}
+
+func toolConcern(t Traits) *concern {
+	switch {
+	case t.ReadOnly && t.ClosedWorld:
+		return toolReadsHere
+	case t.ReadOnly:
+		return toolReadsWorld
+	case t.ClosedWorld && t.Confinable:
+		return toolWritesHere
+	}
+	return toolActs
+}
+
+func (p *Policy) hostConcern(e *Effect) *concern {
+	switch {
+	case matchAnyHost(p.Network.Allow, e.Host):
+		return allowedHost
+	case matchAnyHost(p.Network.Known, e.Host):
+		return knownHost
+	case e.Source == FromShell && (e.Host == "" || Loopback(e.Host)):
+		return knownHost // the proxy decides a host that the line does not show
+	}
+	return otherHost
+}
+
+func (p *Policy) pathConcern(e *Effect) (*concern, string) {
+	is := p.Places.at(e.Path)
+	if e.Named != "" {
+		is |= p.Places.at(e.Named)
+	}
+	if c := p.closedPlace(e, is); c != nil {
+		return c, ""
+	}
+	if is&secret != 0 {
+		return isSecret, ""
+	}
+	switch {
+	case e.Kind == Socket && engineSockets[filepath.Base(e.Path)]:
+		return drivesEngine, ""
+	case e.Kind == Socket:
+		return opensSocket, ""
+	case e.Kind == Device:
+		return opensDevice, ""
+	case e.Kind == Delete && p.Places.guards(e):
+		return guardedDelete, ""
+	}
+	if holds := p.heldBy(e); holds != "" {
+		return p.treeConcern(e), holds
+	}
+	switch {
+	case e.Writes():
+		return p.writeConcern(e, is), ""
+	case e.Masked || is&masked != 0 && p.Mode == Auto:
+		return isMasked, ""
+	case e.Kind == Mention:
+		return namesPath, ""
+	}
+	return readsPath, ""
+}
+
+// closedPlace returns the floor that an effect on one of efr's own places meets, if any.
+func (p *Policy) closedPlace(e *Effect, is place) *concern {
+	switch {
+	case is&vault != 0:
+		return inVault
+	case is&ownConfig != 0 && !e.reads():
+		return inOwnConfig
+	case is&ownFile != 0 && (e.Writes() || e.Kind == Socket):
+		return inOwnFiles
+	case is&ownData != 0 && e.Kind != Look: // the log and the snapshots hold what other turns read
+		return inOwnFiles
+	}
+	return nil
+}
+
+var engineSockets = setOf("docker.sock podman.sock containerd.sock crio.sock unix.socket libvirt-sock")
+
+// guards reports whether a delete takes the home, a project or a directory of the system.
+func (p *Places) guards(e *Effect) bool {
+	holds := func(dir string) bool { return dir != "" && Within(dir, e.Path) }
+	if holds(p.Home) || !e.Some && (holds(p.Project) || slices.ContainsFunc(p.Projects, holds)) {
+		return true
+	}
+	if Within(e.Path, p.Home) || Within(e.Path, p.Project) || Within(e.Path, p.Scratch) {
+		return false
+	}
+	top, rest, _ := strings.Cut(e.Path[1:], "/")
+	allTheWay, isSystem := systemFolders[top]
+	switch {
+	case !isSystem, top == "tmp" && (rest != "" || e.Some), rest == "tmp" && e.Some, Within(e.Path, "/dev/shm"):
+		return false
+	case rest == "":
+		return true
+	}
+	return e.Folder && (allTheWay || !strings.Contains(rest, "/"))
+}
+
+// heldBy returns a place below a tree effect's path that the effect must not reach unasked.
+func (p *Policy) heldBy(e *Effect) string {
+	if !e.coversTree() || e.Implied && p.Mode != Auto {
+		return ""
+	}
+	kinds := secret | vault
+	switch {
+	case e.Writes():
+		kinds |= ownConfig | ownData | ownFile | startup
+	case e.Kind == ReadTree:
+		kinds |= ownConfig
+	}
+	for _, place := range p.Places.entries {
+		if place.exists && place.is&kinds != 0 && Within(place.path, e.Path) && e.reaches(place) && !p.opens(e, place) {
+			return place.path
+		}
+	}
+	switch {
+	case e.Kind == ReadTree && len(e.Names) == 0 && Within("/proc", e.Path):
+		return "/proc"
+	case e.HoldsSecret && !p.opens(e, entry{path: e.Path, is: secret}):
+		return "a file of permissions.secret_paths"
+	}
+	return ""
+}
+
+// reaches reports whether a tree effect touches a place below its path. The name of a secret is no
+// secret, but the names within one are.
+func (e *Effect) reaches(place entry) bool {
+	if e.Kind != LookTree {
+		return place.folder || e.Picks(filepath.Base(place.path))
+	}
+	levels := strings.Count(place.path[len(strings.TrimSuffix(e.Path, "/")):], "/")
+	return place.folder && (e.Depth == 0 || e.Depth > levels)
+}
+
+// Picks reports whether a tree effect may act on an entry with this name.
+func (e *Effect) Picks(name string) bool {
+	return len(e.Names) == 0 || slices.ContainsFunc(e.Names, func(pattern string) bool {
+		matched, err := filepath.Match(strings.ToLower(pattern), strings.ToLower(name))
+		return matched || err != nil
+	})
+}
+
+// opens reports whether a rule of the user's lets an effect reach a secret or a start-up file.
+func (p *Policy) opens(e *Effect, place entry) bool {
+	if place.is&(secret|startup) == 0 || len(p.Rules) == 0 {
+		return false
+	}
+	at, c := *e, writesStartup
+	at.Path, at.Named = place.path, ""
+	if place.is == secret {
+		c = isSecret
+	}
+	rule := p.lastRule(&at, c)
+	return rule != nil && rule.Effect == Allow
+}
+
+func (p *Policy) treeConcern(e *Effect) *concern {
+	switch {
+	case !e.Writes() || p.Mode == Auto && e.Source == FromShell && p.Places.SandboxWrites(e.Path) && !e.Irreversible:
+		return readsSecrets
+	case e.Kind == Delete:
+		return deletesPlace
+	}
+	return coversPlaces
+}
+
+func (p *Policy) writeConcern(e *Effect, is place) *concern {
+	places := p.Places
+	rel, inProject := places.inProject(e.Path)
+	role := RoleOrdinary
+	if inProject {
+		role = places.Role(rel)
+	}
+	// The sandbox keeps the project's own .git in place, and a nested one is any folder to delete.
+	takesGit := role == RoleGit && (e.Kind != Delete || rel == ".git") && !e.Some
+	switch {
+	case is&startup != 0:
+		return writesStartup
+	case (e.Masked || is&masked != 0 && p.Mode == Auto) && p.Mode != Full:
+		return isMasked
+	case e.Irreversible && (p.Mode == Full || role == RoleOrdinary):
+		return lostForGood
+	case role == RoleProtected || takesGit || is&protected != 0 || places.linkedFromProtected(e):
+		return writesUnseen
+	case inProject && slices.Contains(strings.Split(rel, "/"), ".git"):
+		return writesGit
+	case inProject || Within(e.Path, places.Scratch):
+		return writesOwn
+	case e.Path == places.Project:
+		return writesRoot
+	case places.SandboxWrites(e.Path):
+		return writesBoxed
+	}
+	return writesOutside
+}
+
+// linkedFromProtected reports whether a write goes through a protected name, such as a linked .envrc.
+func (p *Places) linkedFromProtected(e *Effect) bool {
+	rel, ok := p.inProject(e.Named)
+	return ok && p.Role(rel) == RoleProtected
+}
+
+// inProject returns a path below the project's root relative to that root.
+func (p *Places) inProject(path string) (string, bool) {
+	if !below(path, p.Project) || Within(path, p.Scratch) {
+		return "", false
+	}
+	return strings.TrimPrefix(path[len(p.Project):], "/"), true
+}
+
+// class returns the one class that a path belongs to.
+func (p *Places) class(path string) Class {
+	inHome := func(dirs ...string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, p.Home+dir) })
+	}
+	switch {
+	case p.IsSecret(path):
+		return ClassSecrets
+	case Within(path, p.Scratch):
+		return ClassScratch
+	case inHome("/.local/share", "/.local/state", "/.cache"):
+		return ClassUserData
+	case strings.HasPrefix(path, p.Home+"/."), p.at(path)&ownConfig != 0, Within(path, p.Getenv("XDG_CONFIG_HOME")):
+		return ClassUserConfig
+	case inHome(""), Within(path, p.Project):
+		return ClassUserData
+	}
+	return ClassSystem
+}

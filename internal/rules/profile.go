@@ -1,0 +1,44 @@
+package rules
+
+// narrow applies the profile and the capabilities, which only ever take away.
+func (c *call) narrow(f *finding, v *Verdict) {
+	if v.Decision == Deny || f.concern == requestIgnored {
+		return
+	}
+	if key := c.Capabilities.missing(f.effect); key != "" {
+		v.Decision, v.Rule, f.firm = Deny, "permissions.capabilities."+key, true
+		v.Reason = c.words(f.effect) + ": the user has turned " + key + " off"
+	} else if c.Profile != Standard && !f.effect.onlyReads() {
+		v.Decision, v.Rule = Deny, "profile "+c.Profile.String()
+		v.Reason = c.words(f.effect) + ": the " + c.Profile.String() + " profile allows only reads and read-only commands"
+	}
+}
+
+// missing returns the key of a capability that an effect needs and that is off, or "".
+func (c Capabilities) missing(e *Effect) string {
+	switch {
+	case !c.Shell && e.Source == FromShell:
+		return "shell"
+	case !c.FileRead && e.reads():
+		return "file_read"
+	case !c.FileWrite && e.Writes():
+		return "file_write"
+	case !c.Web && e.reachesHost():
+		return "web"
+	case !c.InstallPackages && e.Kind == Install:
+		return "install_packages"
+	}
+	return ""
+}
+
+// onlyReads reports whether an effect is known to change nothing.
+func (e *Effect) onlyReads() bool {
+	switch e.Kind {
+	case Execute:
+		return e.Command != nil && e.Command.ReadOnly
+	case UseTool:
+		return e.Traits.ReadOnly
+	default:
+		return e.reads() || e.Kind == Mention || e.Kind == Connect
+	}
+}
