@@ -1,0 +1,12 @@
+// Command efr is an AI agent in your zsh, behind a permission gate.
+package main
+
+import (
+	"os"
+
+	"github.com/efr-dev/efr/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:]))
+}

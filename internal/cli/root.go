@@ -1,0 +1,84 @@
+// Package cli is the efr command: a thin client of efrd's API.
+//
+// A file adds a command with
+//
+//	func init() { register(newJobsCommand) }
+//
+// and the command returns errors; [Main] alone prints them and picks the exit code. Every command is
+// built at each start, so a constructor does no I/O.
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/efr-dev/efr/internal/buildinfo"
+)
+
+var constructors []func(*app) *cobra.Command
+
+// register adds a top-level command.
+func register(constructor func(*app) *cobra.Command) {
+	constructors = append(constructors, constructor)
+}
+
+// Main runs efr with the arguments after the program's name, and returns its exit code.
+func Main(args []string) int {
+	a := &app{}
+	ctx, stop := a.watchInterrupt(context.Background())
+	defer stop()
+
+	root := newRoot(a)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.running {
+		err = usagef("%v\n%s --help shows the usage", err, cmd.CommandPath())
+	}
+	if err != nil && ctx.Err() != nil {
+		err = exitCode(exitInterrupted)
+	}
+	return a.report(cmd, err)
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "efr",
+		Short:         "An AI agent in your zsh, behind a permission gate",
+		Version:       buildinfo.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("efr {{.Version}}\n")
+	for _, constructor := range constructors {
+		root.AddCommand(constructor(a))
+	}
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		a.prepare(cmd)
+	}
+	return root
+}
+
+// prepare lets Main tell an error in the command line from one in the command, and makes an unknown
+// subcommand an error, where cobra would print help and succeed.
+func (a *app) prepare(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.running = true
+			return run(cmd, args)
+		}
+	} else if !cmd.Runnable() {
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
+			}
+			return cmd.Help()
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		a.prepare(sub)
+	}
+}

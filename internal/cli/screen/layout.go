@@ -1,0 +1,49 @@
+package screen
+
+import (
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// Size returns the columns and rows of the terminal behind a file, or the classic ones if it has none.
+func Size(file *os.File) (width, height int) {
+	width, height, err := term.GetSize(int(file.Fd()))
+	if err != nil || width <= 0 || height <= 0 {
+		return 80, 24
+	}
+	return width, height
+}
+
+// Width is the first of [Size].
+func Width(file *os.File) int {
+	width, _ := Size(file)
+	return width
+}
+
+// Flow sets items side by side, each after a gap, and starts a new line rather than break one.
+func Flow(items []string, gap string, width int) string {
+	var out strings.Builder
+	column := 0
+	for _, item := range items {
+		size := ansi.StringWidth(gap + item)
+		if column > 0 && column+size > width {
+			out.WriteByte('\n')
+			column = 0
+		}
+		out.WriteString(gap + item)
+		column += size
+	}
+	return out.String()
+}
+
+// Path writes the home directory in a path as ~.
+func Path(path string) string {
+	home := strings.TrimSuffix(os.Getenv("HOME"), "/")
+	if rest, ok := strings.CutPrefix(path, home); ok && home != "" && (rest == "" || rest[0] == '/') {
+		return "~" + rest
+	}
+	return path
+}
