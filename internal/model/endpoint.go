@@ -64,7 +64,7 @@ var builtins = map[string]builtin{
 	},
 	"anthropic": {
 		config.Provider{API: config.Anthropic, BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
-		"ANTHROPIC_BASE_URL", "claude-sonnet-4-6",
+		"ANTHROPIC_BASE_URL", "claude-sonnet-5-5",
 	},
 	"ollama": {Provider: config.Provider{API: config.OpenAIChat, BaseURL: "http://127.0.0.1:11434/v1"}},
 }
@@ -204,7 +204,7 @@ func (s Setup) getenv(name string) string {
 // [ErrContextFull], has the last word.
 func contextTokens(name string) int {
 	switch {
-	case strings.HasPrefix(name, "gpt-5"):
+	case strings.HasPrefix(name, "gpt-5"), strings.HasPrefix(name, "gpt-6"):
 		return 272_000
 	case strings.HasPrefix(name, "claude"):
 		return 200_000

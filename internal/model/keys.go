@@ -65,7 +65,7 @@ func SaveKey(paths config.Paths, server Server) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(keyFile(paths, server.Provider), data, 0o600)
+	return config.WriteFile(keyFile(paths, server.Provider), data)
 }
 
 // RemoveKey forgets the stored key of a provider.

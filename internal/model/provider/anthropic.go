@@ -1,0 +1,145 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go"
+	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/packages/param"
+
+	"github.com/efr-dev/efr/internal/model"
+)
+
+// anthropicAPI is Anthropic's messages.
+type anthropicAPI struct{}
+
+// anthropicMaxTokens is a required field. Every Claude since the fourth allows this much.
+const anthropicMaxTokens = 32_000
+
+func (anthropicAPI) options(x *exchange) []option.RequestOption {
+	options := []option.RequestOption{
+		// The SDK adds v1/ itself, and users copy the address from OpenAI's examples.
+		option.WithBaseURL(strings.TrimSuffix(x.server.BaseURL.String(), "/v1") + "/"),
+		option.WithHTTPClient(x),
+		option.WithMaxRetries(0),
+	}
+	if x.server.Key != "" {
+		options = append(options, option.WithAPIKey(x.server.Key))
+	}
+	return options
+}
+
+func (api anthropicAPI) list(ctx context.Context, x *exchange) ([]string, error) {
+	service := anthropic.NewModelService(api.options(x)...)
+	page, err := service.List(ctx, anthropic.ModelListParams{Limit: anthropic.Int(1000)})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, m := range page.Data {
+		names = append(names, validText(m.ID))
+	}
+	return names, nil
+}
+
+func (api anthropicAPI) stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error {
+	service := anthropic.NewMessageService(api.options(x)...)
+	stream := service.NewStreaming(ctx, anthropicParams(name, req))
+	defer stream.Close()
+
+	reply := anthropicReply{out: out}
+	for stream.Next() {
+		event := stream.Current()
+		if event.Type == "message_stop" {
+			return reply.finish()
+		}
+		if err := reply.add(&event); err != nil {
+			return err
+		}
+	}
+	if sent, ok := errors.AsType[*anthropic.Error](stream.Err()); ok {
+		return newRefusal(0, nil, []byte(sent.RawJSON()))
+	}
+	if stream.Err() == nil && reply.began {
+		return errCut
+	}
+	return errGarbage
+}
+
+func anthropicParams(name string, req model.Request) anthropic.MessageNewParams {
+	params := anthropic.MessageNewParams{Model: name, MaxTokens: anthropicMaxTokens}
+	setEffort(&params, req.Effort)
+	for _, tool := range req.Tools {
+		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
+			Name:        tool.Name,
+			Description: anthropic.String(tool.Description),
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Schema),
+		}})
+	}
+	// Two cache marks: tools and system prompt outlast a compaction; the rest grows with each request.
+	if req.System != "" {
+		params.System = []anthropic.TextBlockParam{{Text: req.System, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
+	}
+	for i, m := range req.Messages {
+		role, blocks := anthropicBlocks(m)
+		if mark := blocks[len(blocks)-1].GetCacheControl(); mark != nil && i == len(req.Messages)-1 {
+			*mark = anthropic.NewCacheControlEphemeralParam()
+		}
+		// The results of parallel calls must share one message.
+		if last := len(params.Messages) - 1; last >= 0 && params.Messages[last].Role == role {
+			params.Messages[last].Content = append(params.Messages[last].Content, blocks...)
+		} else {
+			params.Messages = append(params.Messages, anthropic.MessageParam{Role: role, Content: blocks})
+		}
+	}
+	return params
+}
+
+// budgeted matches the models from before adaptive thinking, which take a number of tokens instead.
+var budgeted = regexp.MustCompile(`^claude-(3|(haiku|sonnet|opus)-4(-[0-5](-|$)|-20|$))`)
+
+func setEffort(params *anthropic.MessageNewParams, effort string) {
+	if effort == "minimal" { // OpenAI's word
+		effort = "low"
+	}
+	switch {
+	case effort == "" || effort == "none":
+	case budgeted.MatchString(params.Model):
+		budgets := map[string]int64{"low": 2_000, "medium": 8_000}
+		params.Thinking = anthropic.ThinkingConfigParamOfEnabled(cmp.Or(budgets[effort], anthropicMaxTokens/2))
+	default:
+		params.Thinking.OfAdaptive = &anthropic.ThinkingConfigAdaptiveParam{Display: anthropic.ThinkingConfigAdaptiveDisplaySummarized}
+		params.OutputConfig.Effort = anthropic.OutputConfigEffort(effort)
+	}
+}
+
+// notInID matches what Anthropic refuses in the ID of a call that another provider's model made.
+var notInID = regexp.MustCompile(`[^\w-]`)
+
+func anthropicBlocks(m model.Message) (role anthropic.MessageParamRole, blocks []anthropic.ContentBlockParamUnion) {
+	if m.Role == model.ToolResult {
+		result := anthropic.NewToolResultBlock(notInID.ReplaceAllString(m.CallID, "_"), m.Text, m.Failed)
+		return anthropic.MessageParamRoleUser, append(blocks, result)
+	}
+	if m.Role == model.User {
+		return anthropic.MessageParamRoleUser, append(blocks, anthropic.NewTextBlock(m.Text))
+	}
+	for _, block := range nativeItems(m) {
+		blocks = append(blocks, param.Override[anthropic.ContentBlockParamUnion](block))
+	}
+	if blocks != nil {
+		return anthropic.MessageParamRoleAssistant, blocks
+	}
+	if m.Text != "" {
+		blocks = append(blocks, anthropic.NewTextBlock(m.Text))
+	}
+	for _, call := range m.Calls {
+		blocks = append(blocks, anthropic.NewToolUseBlock(notInID.ReplaceAllString(call.ID, "_"), json.RawMessage(call.Input), call.Name))
+	}
+	return anthropic.MessageParamRoleAssistant, blocks
+}

@@ -1,0 +1,126 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/efr-dev/efr/internal/model"
+)
+
+const (
+	// maxBody bounds the memory that a server can make efrd use. The longest reply of today's models
+	// is about half of it on the wire.
+	maxBody      = 64 << 20
+	maxErrorBody = 64 << 10
+	// drainTime is how long the end of a finished body is awaited, to use its connection again.
+	drainTime = 50 * time.Millisecond
+)
+
+// httpClient follows no redirect, which would carry Anthropic's key header to any host.
+var httpClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Transport: &http.Transport{
+		Proxy: func(req *http.Request) (*url.URL, error) {
+			server, _ := req.Context().Value(serverKey{}).(model.Server)
+			return server.Proxy.ProxyFunc()(req.URL)
+		},
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 15 * time.Second,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: 8,
+		ForceAttemptHTTP2:   true,
+	},
+}
+
+// serverKey carries the server, for its terminal's proxy variables, to the shared transport.
+type serverKey struct{}
+
+// exchange is the HTTP client that an SDK gets for one request, and then the body of the response. It
+// gives all protocols the same limits and the same errors.
+type exchange struct {
+	server   model.Server
+	silence  time.Duration
+	watchdog *time.Timer
+	cancel   context.CancelCauseFunc
+
+	body io.ReadCloser
+	read int64
+	// exhausted says that the SDK asked for more than the body held.
+	exhausted bool
+	// failure is what went wrong below the SDK, which may wrap it or word it otherwise.
+	failure error
+}
+
+func newExchange(ctx context.Context, server model.Server, silence time.Duration) (context.Context, *exchange) {
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, serverKey{}, server))
+	stall := func() { cancel(fmt.Errorf("%w for %s", errSilent, silence)) }
+	return ctx, &exchange{server: server, silence: silence, cancel: cancel, watchdog: time.AfterFunc(silence, stall)}
+}
+
+func (x *exchange) end() {
+	x.watchdog.Stop()
+	x.cancel(nil)
+}
+
+// Do sends the request. Any status but a success is a [refusal].
+func (x *exchange) Do(req *http.Request) (*http.Response, error) {
+	res, err := httpClient.Do(req)
+	if err != nil {
+		if x.failure = context.Cause(req.Context()); x.failure == nil {
+			x.failure = &unreachable{errors.Unwrap(err)}
+		}
+		return nil, x.failure
+	}
+	if res.StatusCode >= http.StatusMultipleChoices {
+		defer res.Body.Close()
+		body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody)) // the status says enough without it
+		x.failure = newRefusal(res.StatusCode, res.Header, body)
+		return nil, x.failure
+	}
+	x.body, res.Body = res.Body, x
+	return res, nil
+}
+
+func (x *exchange) Read(p []byte) (int, error) {
+	x.watchdog.Reset(x.silence)
+	n, err := x.body.Read(p)
+	x.read += int64(n)
+	switch {
+	case x.read > maxBody:
+		x.failure = errTooLong
+	case n > 0 || err == nil:
+		return n, nil // an error comes again with the next read
+	case errors.Is(err, io.EOF):
+		x.exhausted = true
+		return 0, io.EOF
+	case errors.Is(err, errSilent):
+		x.failure = err
+	default:
+		x.failure = errCut
+	}
+	return 0, x.failure
+}
+
+func (x *exchange) Close() error {
+	x.watchdog.Reset(drainTime)
+	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
+	return x.body.Close()
+}
+
+// blame names the cause of a protocol's error. What no layer explains is a reply that an SDK could
+// not read.
+func (x *exchange) blame(err error) error {
+	if x.failure != nil {
+		return x.failure
+	}
+	if _, refused := errors.AsType[*refusal](err); refused || errors.Is(err, errCut) {
+		return err
+	}
+	return errGarbage
+}

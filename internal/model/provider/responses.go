@@ -1,0 +1,127 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/openai/openai-go/v3/packages/param"
+	"github.com/openai/openai-go/v3/responses"
+	"github.com/openai/openai-go/v3/shared"
+
+	"github.com/efr-dev/efr/internal/model"
+)
+
+// responsesAPI is OpenAI's responses. OpenAI stores nothing: the model's reasoning comes encrypted,
+// and goes back with the next request.
+type responsesAPI struct{ openaiAPI }
+
+func (api responsesAPI) stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error {
+	service := responses.NewResponseService(api.options(x)...)
+	stream := service.NewStreaming(ctx, responsesParams(name, req))
+	defer stream.Close()
+
+	var items []responses.ResponseOutputItemUnion
+	began := false
+	for stream.Next() {
+		event := stream.Current()
+		began = began || strings.HasPrefix(event.Type, "response.")
+		switch event.Type {
+		case "response.output_text.delta", "response.refusal.delta":
+			out.say(event.Delta)
+		case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
+			out.think(event.Delta)
+		case "response.output_item.done":
+			items = append(items, event.Item)
+		case "response.completed", "response.incomplete":
+			if len(items) == 0 {
+				items = event.Response.Output
+			}
+			return finishResponse(&event.Response, items, out)
+		case "response.failed":
+			return newRefusal(0, nil, []byte(event.Response.Error.RawJSON()))
+		case "error":
+			return newRefusal(0, nil, []byte(event.RawJSON()))
+		}
+	}
+	return api.unfinished(stream.Err(), began)
+}
+
+func finishResponse(response *responses.Response, items []responses.ResponseOutputItemUnion, out *draft) (err error) {
+	if response.IncompleteDetails.Reason == "content_filter" {
+		return errFiltered
+	}
+	out.truncated = response.Status == responses.ResponseStatusIncomplete
+	usage := response.Usage
+	out.usage = model.Usage{Input: usage.InputTokens, Cached: usage.InputTokensDetails.CachedTokens, Output: usage.OutputTokens}
+
+	var native []json.RawMessage
+	streamed := out.shown
+	for _, item := range items {
+		native = append(native, json.RawMessage(item.RawJSON()))
+		switch {
+		case item.Type == "function_call":
+			out.call(item.CallID, item.Name, item.AsFunctionCall().Arguments)
+		case item.Type == "message" && !streamed:
+			for _, part := range item.Content {
+				out.say(part.Text + part.Refusal)
+			}
+		}
+	}
+	// A reply that was cut may end in reasoning with nothing after it, which OpenAI refuses to take back.
+	if len(native) > 0 && !out.truncated {
+		out.native, err = json.Marshal(native)
+	}
+	return err
+}
+
+func responsesParams(name string, req model.Request) responses.ResponseNewParams {
+	params := responses.ResponseNewParams{
+		Model:     name,
+		Store:     param.NewOpt(false),
+		Reasoning: shared.ReasoningParam{Effort: shared.ReasoningEffort(req.Effort)},
+	}
+	if req.System != "" {
+		params.Instructions = param.NewOpt(req.System)
+	}
+	if req.CacheKey != "" {
+		params.PromptCacheKey = param.NewOpt(req.CacheKey)
+	}
+	if !strings.HasPrefix(name, "gpt-4") { // these do not reason, and refuse the field
+		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
+	}
+	for _, m := range req.Messages {
+		params.Input.OfInputItemList = append(params.Input.OfInputItemList, responseItems(m)...)
+	}
+	for _, tool := range req.Tools {
+		// Strict, the default, would make every optional parameter required.
+		function := &responses.FunctionToolParam{Name: tool.Name, Description: param.NewOpt(tool.Description), Strict: param.NewOpt(false)}
+		function.SetExtraFields(map[string]any{"parameters": tool.Schema})
+		params.Tools = append(params.Tools, responses.ToolUnionParam{OfFunction: function})
+	}
+	return params
+}
+
+func responseItems(m model.Message) (items []responses.ResponseInputItemUnionParam) {
+	if m.Role == model.ToolResult {
+		item := responses.ResponseInputItemParamOfFunctionCallOutput(m.Text)
+		item.OfFunctionCallOutput.CallID = param.NewOpt(m.CallID)
+		return append(items, item)
+	}
+	if m.Role == model.User {
+		return append(items, responses.ResponseInputItemParamOfMessage(m.Text, responses.EasyInputMessageRoleUser))
+	}
+	for _, item := range nativeItems(m) {
+		items = append(items, param.Override[responses.ResponseInputItemUnionParam](item))
+	}
+	if items != nil {
+		return items
+	}
+	if m.Text != "" {
+		items = append(items, responses.ResponseInputItemParamOfMessage(m.Text, responses.EasyInputMessageRoleAssistant))
+	}
+	for _, call := range m.Calls {
+		items = append(items, responses.ResponseInputItemParamOfFunctionCall(call.Input, call.ID, call.Name))
+	}
+	return items
+}
