@@ -1,0 +1,150 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Setup is the user's side of a call, from which registries are learnt.
+type Setup struct {
+	// Env is the environment of the user's terminal, never one that a call has changed.
+	Env []string
+	// Project is the root of the turn's project, or empty.
+	Project string
+	// Writable lists all else that a sandbox can write: the other projects, sandbox.write_roots and
+	// the directory of all scratch directories. No program or config in these is used.
+	Writable []string
+}
+
+// trusted returns the set-up without all in its environment that points to a writable place, such as
+// an activated venv, NODE_OPTIONS=--require or a config file of the project's.
+func (s Setup) trusted() Setup {
+	home := getenv(s.Env, "HOME")
+	out := Setup{Project: s.Project}
+	for _, root := range append(slices.Clone(s.Writable), s.Project) {
+		if root == "" {
+			continue
+		}
+		// auto never uses the home directory, or one above it, as a project.
+		if real := resolved(root); !within(resolved(home), real) {
+			out.Writable = append(out.Writable, filepath.Clean(root), real)
+		}
+	}
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		mentions := func(root string) bool { return mentionsPath(value, root) }
+		if name == "HOME" || name == "PATH" || !slices.ContainsFunc(out.Writable, mentions) {
+			out.Env = append(out.Env, entry)
+		}
+	}
+	return out
+}
+
+func mentionsPath(text, root string) bool {
+	return strings.HasSuffix(text, root) || strings.Contains(text, root+"/") ||
+		strings.Contains(text, root+":") || strings.Contains(text, root+" ")
+}
+
+func resolved(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	return filepath.Clean(path)
+}
+
+func within(path, root string) bool {
+	return path == root || strings.HasPrefix(path, strings.TrimSuffix(root, "/")+"/")
+}
+
+// maxLinks is the kernel's limit on the links that one path may lead through.
+const maxLinks = 40
+
+// isWritable reports whether a path lies in a writable place, or leads through a link that does.
+func (s Setup) isWritable(path string) bool {
+	return s.leadsToWritable(filepath.Clean(path), maxLinks)
+}
+
+func (s Setup) leadsToWritable(path string, links int) bool {
+	if links == 0 || slices.ContainsFunc(s.Writable, func(root string) bool { return within(path, root) }) {
+		return true
+	}
+	for end := 1; end <= len(path); end++ {
+		if end < len(path) && path[end] != '/' {
+			continue
+		}
+		if target, err := os.Readlink(path[:end]); err == nil {
+			if !filepath.IsAbs(target) {
+				target = filepath.Join(filepath.Dir(path[:end]), target)
+			}
+			return s.leadsToWritable(filepath.Join(target, path[end:]), links-1)
+		}
+	}
+	return false
+}
+
+// searchPath is PATH without the entries that a sandbox can write.
+func (s Setup) searchPath() []string {
+	return slices.DeleteFunc(filepath.SplitList(getenv(s.Env, "PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || s.isWritable(dir)
+	})
+}
+
+// expand fills the variables of a config file's path. It returns "" if one is not set.
+func (s Setup) expand(pattern string) string {
+	unset := false
+	path := os.Expand(pattern, func(name string) string {
+		value := getenv(s.Env, name)
+		if value == "" && name == "XDG_CONFIG_HOME" {
+			value = filepath.Join(getenv(s.Env, "HOME"), ".config")
+		}
+		unset = unset || value == ""
+		return value
+	})
+	if unset || !filepath.IsAbs(path) {
+		return ""
+	}
+	return path
+}
+
+// view is one package manager as the user has set it up.
+type view struct {
+	*manager
+	// key changes with all that efr knows to change the manager's answer.
+	key string
+	// tainted says that a sandbox can write its config, as when that links into a dotfiles project.
+	tainted          bool
+	mentionsLoopback bool
+}
+
+var loopbackURL = regexp.MustCompile(`://([^/@\s]*@)?(127\.|\[::1\]|([\w.-]+\.)?localhost)`)
+
+func (s Setup) view(m *manager) view {
+	v := view{manager: m}
+	var settings []string
+	for _, entry := range s.Env {
+		if m.readsVariable(entry) {
+			settings = append(settings, entry)
+		}
+	}
+	slices.Sort(settings)
+	for _, pattern := range m.configs {
+		path := s.expand(pattern)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if v.tainted = s.isWritable(path); v.tainted {
+			return v
+		}
+		text, _ := os.ReadFile(path)
+		settings = append(settings, path, string(text))
+	}
+	all := strings.Join(settings, "\x00")
+	v.key = fmt.Sprintf("%s-%.12x", m.programs[0], sha256.Sum256([]byte(all)))
+	v.mentionsLoopback = loopbackURL.MatchString(all)
+	return v
+}
