@@ -1025,7 +1025,9 @@ type TurnStarted struct {
 	// Lines to show before the reply, such as why the turn got another mode.
 	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	// The tools that the model sees, with their policies.
-	Tools         []*ToolPolicy `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty"`
+	Tools []*ToolPolicy `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty"`
+	// What was piped to the prompt. The model reads it; the reviewer does not.
+	Attachment    string `protobuf:"bytes,10,opt,name=attachment,proto3" json:"attachment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1121,6 +1123,13 @@ func (x *TurnStarted) GetTools() []*ToolPolicy {
 		return x.Tools
 	}
 	return nil
+}
+
+func (x *TurnStarted) GetAttachment() string {
+	if x != nil {
+		return x.Attachment
+	}
+	return ""
 }
 
 type ToolPolicy struct {
@@ -1868,7 +1877,9 @@ type Answered struct {
 	By         Answerer `protobuf:"varint,4,opt,name=by,proto3,enum=efr.v1.Answerer" json:"by,omitempty"`
 	Reason     string   `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The new input of ANSWER_EDIT.
-	Input         string `protobuf:"bytes,6,opt,name=input,proto3" json:"input,omitempty"`
+	Input string `protobuf:"bytes,6,opt,name=input,proto3" json:"input,omitempty"`
+	// Set when the answer is about a connection of the running call.
+	Host          string `protobuf:"bytes,7,opt,name=host,proto3" json:"host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1941,6 +1952,13 @@ func (x *Answered) GetReason() string {
 func (x *Answered) GetInput() string {
 	if x != nil {
 		return x.Input
+	}
+	return ""
+}
+
+func (x *Answered) GetHost() string {
+	if x != nil {
+		return x.Host
 	}
 	return ""
 }
@@ -2664,7 +2682,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
 	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPromptB\x06\n" +
-	"\x04kind\"\xad\x02\n" +
+	"\x04kind\"\xcd\x02\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -2674,7 +2692,11 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x06chosen\x18\x06 \x01(\v2\x10.efr.v1.SettingsR\x06chosen\x12\x1a\n" +
 	"\bprovider\x18\a \x01(\tR\bprovider\x12\x14\n" +
 	"\x05notes\x18\b \x03(\tR\x05notes\x12(\n" +
-	"\x05tools\x18\t \x03(\v2\x12.efr.v1.ToolPolicyR\x05tools\"\xcb\x01\n" +
+	"\x05tools\x18\t \x03(\v2\x12.efr.v1.ToolPolicyR\x05tools\x12\x1e\n" +
+	"\n" +
+	"attachment\x18\n" +
+	" \x01(\tR\n" +
+	"attachment\"\xcb\x01\n" +
 	"\n" +
 	"ToolPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -2734,7 +2756,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\falways_rules\x18\x06 \x01(\tR\valwaysRules\x126\n" +
 	"\bdeadline\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x10\n" +
 	"\x03dir\x18\b \x01(\tR\x03dir\x12\x12\n" +
-	"\x04host\x18\t \x01(\tR\x04host\"\xbc\x01\n" +
+	"\x04host\x18\t \x01(\tR\x04host\"\xd0\x01\n" +
 	"\bAnswered\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x12\x17\n" +
@@ -2742,7 +2764,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x06answer\x18\x03 \x01(\x0e2\x0e.efr.v1.AnswerR\x06answer\x12 \n" +
 	"\x02by\x18\x04 \x01(\x0e2\x10.efr.v1.AnswererR\x02by\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05input\x18\x06 \x01(\tR\x05input\"W\n" +
+	"\x05input\x18\x06 \x01(\tR\x05input\x12\x12\n" +
+	"\x04host\x18\a \x01(\tR\x04host\"W\n" +
 	"\vCallStarted\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12/\n" +
 	"\tplacement\x18\x02 \x01(\x0e2\x11.efr.v1.PlacementR\tplacement\"9\n" +

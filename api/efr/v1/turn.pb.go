@@ -491,10 +491,12 @@ type SendRequest struct {
 	Caller       *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	Conversation string                 `protobuf:"bytes,2,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// Start a new conversation. With no prompt, no turn starts and the stream is empty.
-	New           bool      `protobuf:"varint,3,opt,name=new,proto3" json:"new,omitempty"`
-	Prompt        string    `protobuf:"bytes,4,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	Settings      *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
-	Approvals     Approvals `protobuf:"varint,6,opt,name=approvals,proto3,enum=efr.v1.Approvals" json:"approvals,omitempty"`
+	New       bool      `protobuf:"varint,3,opt,name=new,proto3" json:"new,omitempty"`
+	Prompt    string    `protobuf:"bytes,4,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Settings  *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	Approvals Approvals `protobuf:"varint,6,opt,name=approvals,proto3,enum=efr.v1.Approvals" json:"approvals,omitempty"`
+	// Text that comes with the prompt but is not the user's own words, such as piped input.
+	Attachment    string `protobuf:"bytes,7,opt,name=attachment,proto3" json:"attachment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +573,162 @@ func (x *SendRequest) GetApprovals() Approvals {
 	return Approvals_APPROVALS_UNSPECIFIED
 }
 
+func (x *SendRequest) GetAttachment() string {
+	if x != nil {
+		return x.Attachment
+	}
+	return ""
+}
+
+type ListToolsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsRequest) Reset() {
+	*x = ListToolsRequest{}
+	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsRequest) ProtoMessage() {}
+
+func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
+func (*ListToolsRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListToolsRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type ListToolsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tools         []*ToolSpec            `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsResponse) Reset() {
+	*x = ListToolsResponse{}
+	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsResponse) ProtoMessage() {}
+
+func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
+func (*ListToolsResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListToolsResponse) GetTools() []*ToolSpec {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+type ToolSpec struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// A JSON Schema.
+	Schema        string `protobuf:"bytes,3,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolSpec) Reset() {
+	*x = ToolSpec{}
+	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolSpec) ProtoMessage() {}
+
+func (x *ToolSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
+func (*ToolSpec) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ToolSpec) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolSpec) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *ToolSpec) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
 type CallToolRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -584,7 +742,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	mi := &file_efr_v1_turn_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +754,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	mi := &file_efr_v1_turn_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +767,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CallToolRequest) GetCaller() *Caller {
@@ -662,7 +820,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	mi := &file_efr_v1_turn_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +832,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	mi := &file_efr_v1_turn_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +845,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchRequest) GetCaller() *Caller {
@@ -736,7 +894,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	mi := &file_efr_v1_turn_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +906,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	mi := &file_efr_v1_turn_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +919,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SteerRequest) GetCaller() *Caller {
@@ -793,7 +951,7 @@ type SteerResponse struct {
 
 func (x *SteerResponse) Reset() {
 	*x = SteerResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[10]
+	mi := &file_efr_v1_turn_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +963,7 @@ func (x *SteerResponse) String() string {
 func (*SteerResponse) ProtoMessage() {}
 
 func (x *SteerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[10]
+	mi := &file_efr_v1_turn_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +976,7 @@ func (x *SteerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerResponse.ProtoReflect.Descriptor instead.
 func (*SteerResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{13}
 }
 
 type InterruptRequest struct {
@@ -831,7 +989,7 @@ type InterruptRequest struct {
 
 func (x *InterruptRequest) Reset() {
 	*x = InterruptRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[11]
+	mi := &file_efr_v1_turn_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +1001,7 @@ func (x *InterruptRequest) String() string {
 func (*InterruptRequest) ProtoMessage() {}
 
 func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[11]
+	mi := &file_efr_v1_turn_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +1014,7 @@ func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptRequest.ProtoReflect.Descriptor instead.
 func (*InterruptRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InterruptRequest) GetCaller() *Caller {
@@ -881,7 +1039,7 @@ type InterruptResponse struct {
 
 func (x *InterruptResponse) Reset() {
 	*x = InterruptResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[12]
+	mi := &file_efr_v1_turn_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1051,7 @@ func (x *InterruptResponse) String() string {
 func (*InterruptResponse) ProtoMessage() {}
 
 func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[12]
+	mi := &file_efr_v1_turn_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1064,7 @@ func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptResponse.ProtoReflect.Descriptor instead.
 func (*InterruptResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{15}
 }
 
 type AnswerRequest struct {
@@ -929,7 +1087,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[13]
+	mi := &file_efr_v1_turn_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1099,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[13]
+	mi := &file_efr_v1_turn_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1112,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AnswerRequest) GetCaller() *Caller {
@@ -1019,7 +1177,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[14]
+	mi := &file_efr_v1_turn_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1189,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[14]
+	mi := &file_efr_v1_turn_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1202,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AnswerResponse) GetConversation() string {
@@ -1078,7 +1236,7 @@ type TypePasswordRequest struct {
 
 func (x *TypePasswordRequest) Reset() {
 	*x = TypePasswordRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[15]
+	mi := &file_efr_v1_turn_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1248,7 @@ func (x *TypePasswordRequest) String() string {
 func (*TypePasswordRequest) ProtoMessage() {}
 
 func (x *TypePasswordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[15]
+	mi := &file_efr_v1_turn_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1261,7 @@ func (x *TypePasswordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypePasswordRequest.ProtoReflect.Descriptor instead.
 func (*TypePasswordRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TypePasswordRequest) GetCallId() string {
@@ -1128,7 +1286,7 @@ type TypePasswordResponse struct {
 
 func (x *TypePasswordResponse) Reset() {
 	*x = TypePasswordResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[16]
+	mi := &file_efr_v1_turn_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1298,7 @@ func (x *TypePasswordResponse) String() string {
 func (*TypePasswordResponse) ProtoMessage() {}
 
 func (x *TypePasswordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[16]
+	mi := &file_efr_v1_turn_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1311,7 @@ func (x *TypePasswordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypePasswordResponse.ProtoReflect.Descriptor instead.
 func (*TypePasswordResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{19}
 }
 
 type Conversation struct {
@@ -1175,7 +1333,7 @@ type Conversation struct {
 
 func (x *Conversation) Reset() {
 	*x = Conversation{}
-	mi := &file_efr_v1_turn_proto_msgTypes[17]
+	mi := &file_efr_v1_turn_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1345,7 @@ func (x *Conversation) String() string {
 func (*Conversation) ProtoMessage() {}
 
 func (x *Conversation) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[17]
+	mi := &file_efr_v1_turn_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1358,7 @@ func (x *Conversation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
 func (*Conversation) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Conversation) GetId() string {
@@ -1270,7 +1428,7 @@ type ListConversationsRequest struct {
 
 func (x *ListConversationsRequest) Reset() {
 	*x = ListConversationsRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[18]
+	mi := &file_efr_v1_turn_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1440,7 @@ func (x *ListConversationsRequest) String() string {
 func (*ListConversationsRequest) ProtoMessage() {}
 
 func (x *ListConversationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[18]
+	mi := &file_efr_v1_turn_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1453,7 @@ func (x *ListConversationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConversationsRequest.ProtoReflect.Descriptor instead.
 func (*ListConversationsRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListConversationsRequest) GetCaller() *Caller {
@@ -1322,7 +1480,7 @@ type ListConversationsResponse struct {
 
 func (x *ListConversationsResponse) Reset() {
 	*x = ListConversationsResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[19]
+	mi := &file_efr_v1_turn_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1492,7 @@ func (x *ListConversationsResponse) String() string {
 func (*ListConversationsResponse) ProtoMessage() {}
 
 func (x *ListConversationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[19]
+	mi := &file_efr_v1_turn_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1505,7 @@ func (x *ListConversationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConversationsResponse.ProtoReflect.Descriptor instead.
 func (*ListConversationsResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListConversationsResponse) GetConversations() []*Conversation {
@@ -1368,7 +1526,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[20]
+	mi := &file_efr_v1_turn_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1538,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[20]
+	mi := &file_efr_v1_turn_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1551,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AttachRequest) GetCaller() *Caller {
@@ -1419,7 +1577,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[21]
+	mi := &file_efr_v1_turn_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1589,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[21]
+	mi := &file_efr_v1_turn_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1602,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AttachResponse) GetConversation() *Conversation {
@@ -1466,7 +1624,7 @@ type ListCallsRequest struct {
 
 func (x *ListCallsRequest) Reset() {
 	*x = ListCallsRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[22]
+	mi := &file_efr_v1_turn_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1636,7 @@ func (x *ListCallsRequest) String() string {
 func (*ListCallsRequest) ProtoMessage() {}
 
 func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[22]
+	mi := &file_efr_v1_turn_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1649,7 @@ func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsRequest.ProtoReflect.Descriptor instead.
 func (*ListCallsRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListCallsRequest) GetConversation() string {
@@ -1529,7 +1687,7 @@ type CallRecord struct {
 
 func (x *CallRecord) Reset() {
 	*x = CallRecord{}
-	mi := &file_efr_v1_turn_proto_msgTypes[23]
+	mi := &file_efr_v1_turn_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1699,7 @@ func (x *CallRecord) String() string {
 func (*CallRecord) ProtoMessage() {}
 
 func (x *CallRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[23]
+	mi := &file_efr_v1_turn_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1712,7 @@ func (x *CallRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRecord.ProtoReflect.Descriptor instead.
 func (*CallRecord) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CallRecord) GetTime() *timestamppb.Timestamp {
@@ -1648,14 +1806,25 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\"9\n" +
 	"\x0fExplainResponse\x12&\n" +
-	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xe2\x01\n" +
+	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\x82\x02\n" +
 	"\vSendRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x10\n" +
 	"\x03new\x18\x03 \x01(\bR\x03new\x12\x16\n" +
 	"\x06prompt\x18\x04 \x01(\tR\x06prompt\x12,\n" +
 	"\bsettings\x18\x05 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
-	"\tapprovals\x18\x06 \x01(\x0e2\x11.efr.v1.ApprovalsR\tapprovals\"\xc2\x01\n" +
+	"\tapprovals\x18\x06 \x01(\x0e2\x11.efr.v1.ApprovalsR\tapprovals\x12\x1e\n" +
+	"\n" +
+	"attachment\x18\a \x01(\tR\n" +
+	"attachment\":\n" +
+	"\x10ListToolsRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\";\n" +
+	"\x11ListToolsResponse\x12&\n" +
+	"\x05tools\x18\x01 \x03(\v2\x10.efr.v1.ToolSpecR\x05tools\"X\n" +
+	"\bToolSpec\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +
+	"\x06schema\x18\x03 \x01(\tR\x06schema\"\xc2\x01\n" +
 	"\x0fCallToolRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12\x12\n" +
@@ -1745,12 +1914,13 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x06Follow\x12\x16\n" +
 	"\x12FOLLOW_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFOLLOW_TURN\x10\x01\x12\x12\n" +
-	"\x0eFOLLOW_FOREVER\x10\x022\x9e\x06\n" +
+	"\x0eFOLLOW_FOREVER\x10\x022\xe0\x06\n" +
 	"\vTurnService\x127\n" +
 	"\x06Choose\x12\x15.efr.v1.ChooseRequest\x1a\x16.efr.v1.ChooseResponse\x12:\n" +
 	"\aSetAway\x12\x16.efr.v1.SetAwayRequest\x1a\x17.efr.v1.SetAwayResponse\x12:\n" +
 	"\aExplain\x12\x16.efr.v1.ExplainRequest\x1a\x17.efr.v1.ExplainResponse\x12,\n" +
-	"\x04Send\x12\x13.efr.v1.SendRequest\x1a\r.efr.v1.Event0\x01\x124\n" +
+	"\x04Send\x12\x13.efr.v1.SendRequest\x1a\r.efr.v1.Event0\x01\x12@\n" +
+	"\tListTools\x12\x18.efr.v1.ListToolsRequest\x1a\x19.efr.v1.ListToolsResponse\x124\n" +
 	"\bCallTool\x12\x17.efr.v1.CallToolRequest\x1a\r.efr.v1.Event0\x01\x12.\n" +
 	"\x05Watch\x12\x14.efr.v1.WatchRequest\x1a\r.efr.v1.Event0\x01\x124\n" +
 	"\x05Steer\x12\x14.efr.v1.SteerRequest\x1a\x15.efr.v1.SteerResponse\x12@\n" +
@@ -1774,7 +1944,7 @@ func file_efr_v1_turn_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_efr_v1_turn_proto_goTypes = []any{
 	(Setting)(0),                      // 0: efr.v1.Setting
 	(Approvals)(0),                    // 1: efr.v1.Approvals
@@ -1786,101 +1956,108 @@ var file_efr_v1_turn_proto_goTypes = []any{
 	(*ExplainRequest)(nil),            // 7: efr.v1.ExplainRequest
 	(*ExplainResponse)(nil),           // 8: efr.v1.ExplainResponse
 	(*SendRequest)(nil),               // 9: efr.v1.SendRequest
-	(*CallToolRequest)(nil),           // 10: efr.v1.CallToolRequest
-	(*WatchRequest)(nil),              // 11: efr.v1.WatchRequest
-	(*SteerRequest)(nil),              // 12: efr.v1.SteerRequest
-	(*SteerResponse)(nil),             // 13: efr.v1.SteerResponse
-	(*InterruptRequest)(nil),          // 14: efr.v1.InterruptRequest
-	(*InterruptResponse)(nil),         // 15: efr.v1.InterruptResponse
-	(*AnswerRequest)(nil),             // 16: efr.v1.AnswerRequest
-	(*AnswerResponse)(nil),            // 17: efr.v1.AnswerResponse
-	(*TypePasswordRequest)(nil),       // 18: efr.v1.TypePasswordRequest
-	(*TypePasswordResponse)(nil),      // 19: efr.v1.TypePasswordResponse
-	(*Conversation)(nil),              // 20: efr.v1.Conversation
-	(*ListConversationsRequest)(nil),  // 21: efr.v1.ListConversationsRequest
-	(*ListConversationsResponse)(nil), // 22: efr.v1.ListConversationsResponse
-	(*AttachRequest)(nil),             // 23: efr.v1.AttachRequest
-	(*AttachResponse)(nil),            // 24: efr.v1.AttachResponse
-	(*ListCallsRequest)(nil),          // 25: efr.v1.ListCallsRequest
-	(*CallRecord)(nil),                // 26: efr.v1.CallRecord
-	(*Caller)(nil),                    // 27: efr.v1.Caller
-	(*Settings)(nil),                  // 28: efr.v1.Settings
-	(*Choices)(nil),                   // 29: efr.v1.Choices
-	(*Ruling)(nil),                    // 30: efr.v1.Ruling
-	(Answer)(0),                       // 31: efr.v1.Answer
-	(*timestamppb.Timestamp)(nil),     // 32: google.protobuf.Timestamp
-	(*CallDecided)(nil),               // 33: efr.v1.CallDecided
-	(*Answered)(nil),                  // 34: efr.v1.Answered
-	(*HostReached)(nil),               // 35: efr.v1.HostReached
-	(*GuardrailChecked)(nil),          // 36: efr.v1.GuardrailChecked
-	(*CallStarted)(nil),               // 37: efr.v1.CallStarted
-	(*CallFinished)(nil),              // 38: efr.v1.CallFinished
-	(*Event)(nil),                     // 39: efr.v1.Event
+	(*ListToolsRequest)(nil),          // 10: efr.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 11: efr.v1.ListToolsResponse
+	(*ToolSpec)(nil),                  // 12: efr.v1.ToolSpec
+	(*CallToolRequest)(nil),           // 13: efr.v1.CallToolRequest
+	(*WatchRequest)(nil),              // 14: efr.v1.WatchRequest
+	(*SteerRequest)(nil),              // 15: efr.v1.SteerRequest
+	(*SteerResponse)(nil),             // 16: efr.v1.SteerResponse
+	(*InterruptRequest)(nil),          // 17: efr.v1.InterruptRequest
+	(*InterruptResponse)(nil),         // 18: efr.v1.InterruptResponse
+	(*AnswerRequest)(nil),             // 19: efr.v1.AnswerRequest
+	(*AnswerResponse)(nil),            // 20: efr.v1.AnswerResponse
+	(*TypePasswordRequest)(nil),       // 21: efr.v1.TypePasswordRequest
+	(*TypePasswordResponse)(nil),      // 22: efr.v1.TypePasswordResponse
+	(*Conversation)(nil),              // 23: efr.v1.Conversation
+	(*ListConversationsRequest)(nil),  // 24: efr.v1.ListConversationsRequest
+	(*ListConversationsResponse)(nil), // 25: efr.v1.ListConversationsResponse
+	(*AttachRequest)(nil),             // 26: efr.v1.AttachRequest
+	(*AttachResponse)(nil),            // 27: efr.v1.AttachResponse
+	(*ListCallsRequest)(nil),          // 28: efr.v1.ListCallsRequest
+	(*CallRecord)(nil),                // 29: efr.v1.CallRecord
+	(*Caller)(nil),                    // 30: efr.v1.Caller
+	(*Settings)(nil),                  // 31: efr.v1.Settings
+	(*Choices)(nil),                   // 32: efr.v1.Choices
+	(*Ruling)(nil),                    // 33: efr.v1.Ruling
+	(Answer)(0),                       // 34: efr.v1.Answer
+	(*timestamppb.Timestamp)(nil),     // 35: google.protobuf.Timestamp
+	(*CallDecided)(nil),               // 36: efr.v1.CallDecided
+	(*Answered)(nil),                  // 37: efr.v1.Answered
+	(*HostReached)(nil),               // 38: efr.v1.HostReached
+	(*GuardrailChecked)(nil),          // 39: efr.v1.GuardrailChecked
+	(*CallStarted)(nil),               // 40: efr.v1.CallStarted
+	(*CallFinished)(nil),              // 41: efr.v1.CallFinished
+	(*Event)(nil),                     // 42: efr.v1.Event
 }
 var file_efr_v1_turn_proto_depIdxs = []int32{
-	27, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
-	28, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
+	30, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
+	31, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
 	0,  // 2: efr.v1.ChooseRequest.clear:type_name -> efr.v1.Setting
-	29, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
-	27, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
-	28, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
-	30, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
-	27, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
-	28, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
+	32, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
+	30, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
+	31, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
+	33, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
+	30, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
+	31, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
 	1,  // 9: efr.v1.SendRequest.approvals:type_name -> efr.v1.Approvals
-	27, // 10: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
-	28, // 11: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
-	1,  // 12: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
-	27, // 13: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
-	2,  // 14: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
-	27, // 15: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
-	27, // 16: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
-	27, // 17: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
-	31, // 18: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
-	1,  // 19: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
-	32, // 20: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
-	27, // 21: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
-	20, // 22: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
-	27, // 23: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
-	20, // 24: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
-	32, // 25: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
-	33, // 26: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
-	34, // 27: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
-	35, // 28: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
-	36, // 29: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
-	37, // 30: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
-	38, // 31: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
-	3,  // 32: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
-	5,  // 33: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
-	7,  // 34: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
-	9,  // 35: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
-	10, // 36: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
-	11, // 37: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
-	12, // 38: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
-	14, // 39: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
-	16, // 40: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
-	18, // 41: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
-	21, // 42: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
-	23, // 43: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
-	25, // 44: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
-	4,  // 45: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
-	6,  // 46: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
-	8,  // 47: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
-	39, // 48: efr.v1.TurnService.Send:output_type -> efr.v1.Event
-	39, // 49: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
-	39, // 50: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
-	13, // 51: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
-	15, // 52: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
-	17, // 53: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
-	19, // 54: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
-	22, // 55: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
-	24, // 56: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
-	26, // 57: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
-	45, // [45:58] is the sub-list for method output_type
-	32, // [32:45] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	30, // 10: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
+	12, // 11: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
+	30, // 12: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
+	31, // 13: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
+	1,  // 14: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
+	30, // 15: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
+	2,  // 16: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
+	30, // 17: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
+	30, // 18: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
+	30, // 19: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
+	34, // 20: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
+	1,  // 21: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
+	35, // 22: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
+	30, // 23: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
+	23, // 24: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
+	30, // 25: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
+	23, // 26: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
+	35, // 27: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
+	36, // 28: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
+	37, // 29: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
+	38, // 30: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
+	39, // 31: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
+	40, // 32: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
+	41, // 33: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
+	3,  // 34: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
+	5,  // 35: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
+	7,  // 36: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
+	9,  // 37: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
+	10, // 38: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
+	13, // 39: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
+	14, // 40: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
+	15, // 41: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
+	17, // 42: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
+	19, // 43: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
+	21, // 44: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
+	24, // 45: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
+	26, // 46: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
+	28, // 47: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
+	4,  // 48: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
+	6,  // 49: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
+	8,  // 50: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
+	42, // 51: efr.v1.TurnService.Send:output_type -> efr.v1.Event
+	11, // 52: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
+	42, // 53: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
+	42, // 54: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
+	16, // 55: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
+	18, // 56: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
+	20, // 57: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
+	22, // 58: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
+	25, // 59: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
+	27, // 60: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
+	29, // 61: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
+	48, // [48:62] is the sub-list for method output_type
+	34, // [34:48] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_turn_proto_init() }
@@ -1896,7 +2073,7 @@ func file_efr_v1_turn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_turn_proto_rawDesc), len(file_efr_v1_turn_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

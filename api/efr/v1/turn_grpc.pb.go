@@ -23,6 +23,7 @@ const (
 	TurnService_SetAway_FullMethodName           = "/efr.v1.TurnService/SetAway"
 	TurnService_Explain_FullMethodName           = "/efr.v1.TurnService/Explain"
 	TurnService_Send_FullMethodName              = "/efr.v1.TurnService/Send"
+	TurnService_ListTools_FullMethodName         = "/efr.v1.TurnService/ListTools"
 	TurnService_CallTool_FullMethodName          = "/efr.v1.TurnService/CallTool"
 	TurnService_Watch_FullMethodName             = "/efr.v1.TurnService/Watch"
 	TurnService_Steer_FullMethodName             = "/efr.v1.TurnService/Steer"
@@ -50,6 +51,8 @@ type TurnServiceClient interface {
 	// Send starts a turn and streams its events up to TurnEnded or TurnPaused. The turn goes on if the
 	// client leaves; only Interrupt ends it early.
 	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
+	// ListTools describes the tools that CallTool takes.
+	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
 	CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
 	// Watch streams the stored events of a conversation, and then the new ones as far as asked.
@@ -123,6 +126,16 @@ func (c *turnServiceClient) Send(ctx context.Context, in *SendRequest, opts ...g
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_SendClient = grpc.ServerStreamingClient[Event]
+
+func (c *turnServiceClient) ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListToolsResponse)
+	err := c.cc.Invoke(ctx, TurnService_ListTools_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *turnServiceClient) CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -257,6 +270,8 @@ type TurnServiceServer interface {
 	// Send starts a turn and streams its events up to TurnEnded or TurnPaused. The turn goes on if the
 	// client leaves; only Interrupt ends it early.
 	Send(*SendRequest, grpc.ServerStreamingServer[Event]) error
+	// ListTools describes the tools that CallTool takes.
+	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
 	CallTool(*CallToolRequest, grpc.ServerStreamingServer[Event]) error
 	// Watch streams the stored events of a conversation, and then the new ones as far as asked.
@@ -293,6 +308,9 @@ func (UnimplementedTurnServiceServer) Explain(context.Context, *ExplainRequest) 
 }
 func (UnimplementedTurnServiceServer) Send(*SendRequest, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method Send not implemented")
+}
+func (UnimplementedTurnServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
 }
 func (UnimplementedTurnServiceServer) CallTool(*CallToolRequest, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method CallTool not implemented")
@@ -406,6 +424,24 @@ func _TurnService_Send_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_SendServer = grpc.ServerStreamingServer[Event]
+
+func _TurnService_ListTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TurnServiceServer).ListTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TurnService_ListTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TurnServiceServer).ListTools(ctx, req.(*ListToolsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _TurnService_CallTool_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(CallToolRequest)
@@ -566,6 +602,10 @@ var TurnService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Explain",
 			Handler:    _TurnService_Explain_Handler,
+		},
+		{
+			MethodName: "ListTools",
+			Handler:    _TurnService_ListTools_Handler,
 		},
 		{
 			MethodName: "Steer",
