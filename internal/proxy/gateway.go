@@ -25,7 +25,7 @@ import (
 )
 
 // DefaultMaxUpload leaves room for the requests of the largest installs, about a kilobyte a package.
-const DefaultMaxUpload = 16 << 20
+const DefaultMaxUpload = 10 << 20
 
 const dialTimeout = 30 * time.Second
 
