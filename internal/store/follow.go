@@ -77,10 +77,14 @@ func (f *Feed) Drain(show func(*efrv1.Event) error) error {
 	f.queue, f.queued, f.behind = nil, 0, false
 	f.mu.Unlock()
 
-	deliver := func(event *efrv1.Event) error {
+	// What the last read of the file has passed is stale, with the live events that led up to it.
+	for i, event := range slices.Backward(queue) {
 		if event.Seq != 0 && event.Seq <= f.after {
-			return nil
+			queue = queue[i+1:]
+			break
 		}
+	}
+	deliver := func(event *efrv1.Event) error {
 		f.after = max(f.after, event.Seq)
 		return show(event)
 	}

@@ -137,6 +137,78 @@ func (x *Caller) GetEnv() [][]byte {
 	return nil
 }
 
+type PingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingRequest) Reset() {
+	*x = PingRequest{}
+	mi := &file_efr_v1_daemon_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingRequest) ProtoMessage() {}
+
+func (x *PingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_daemon_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
+func (*PingRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{1}
+}
+
+type PingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingResponse) Reset() {
+	*x = PingResponse{}
+	mi := &file_efr_v1_daemon_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingResponse) ProtoMessage() {}
+
+func (x *PingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_daemon_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
+func (*PingResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{2}
+}
+
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -146,7 +218,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[1]
+	mi := &file_efr_v1_daemon_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +230,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[1]
+	mi := &file_efr_v1_daemon_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +243,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{1}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StatusRequest) GetCaller() *Caller {
@@ -212,7 +284,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[2]
+	mi := &file_efr_v1_daemon_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -224,7 +296,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[2]
+	mi := &file_efr_v1_daemon_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -237,7 +309,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{2}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StatusResponse) GetVersion() string {
@@ -373,7 +445,7 @@ type Choices struct {
 
 func (x *Choices) Reset() {
 	*x = Choices{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[3]
+	mi := &file_efr_v1_daemon_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +457,7 @@ func (x *Choices) String() string {
 func (*Choices) ProtoMessage() {}
 
 func (x *Choices) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[3]
+	mi := &file_efr_v1_daemon_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +470,7 @@ func (x *Choices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Choices.ProtoReflect.Descriptor instead.
 func (*Choices) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{3}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Choices) GetSettings() *Settings {
@@ -444,7 +516,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[4]
+	mi := &file_efr_v1_daemon_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +528,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[4]
+	mi := &file_efr_v1_daemon_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +541,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{4}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{6}
 }
 
 type StopResponse struct {
@@ -481,7 +553,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[5]
+	mi := &file_efr_v1_daemon_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +565,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[5]
+	mi := &file_efr_v1_daemon_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +578,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{5}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StopResponse) GetPid() int64 {
@@ -524,7 +596,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[6]
+	mi := &file_efr_v1_daemon_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +608,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[6]
+	mi := &file_efr_v1_daemon_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +621,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{6}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{8}
 }
 
 type ReloadResponse struct {
@@ -560,7 +632,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_efr_v1_daemon_proto_msgTypes[7]
+	mi := &file_efr_v1_daemon_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +644,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_daemon_proto_msgTypes[7]
+	mi := &file_efr_v1_daemon_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +657,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_daemon_proto_rawDescGZIP(), []int{9}
 }
 
 var File_efr_v1_daemon_proto protoreflect.FileDescriptor
@@ -596,7 +668,9 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\x06Caller\x12\x1a\n" +
 	"\bterminal\x18\x01 \x01(\tR\bterminal\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x10\n" +
-	"\x03env\x18\x03 \x03(\fR\x03env\"7\n" +
+	"\x03env\x18\x03 \x03(\fR\x03env\"\r\n" +
+	"\vPingRequest\"\x0e\n" +
+	"\fPingResponse\"7\n" +
 	"\rStatusRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"\xb0\x04\n" +
 	"\x0eStatusResponse\x12\x18\n" +
@@ -636,8 +710,9 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSOURCE_DEFAULT\x10\x01\x12\x11\n" +
 	"\rSOURCE_CONFIG\x10\x02\x12\x13\n" +
-	"\x0fSOURCE_TERMINAL\x10\x032\xb4\x01\n" +
-	"\rDaemonService\x127\n" +
+	"\x0fSOURCE_TERMINAL\x10\x032\xe7\x01\n" +
+	"\rDaemonService\x121\n" +
+	"\x04Ping\x12\x13.efr.v1.PingRequest\x1a\x14.efr.v1.PingResponse\x127\n" +
 	"\x06Status\x12\x15.efr.v1.StatusRequest\x1a\x16.efr.v1.StatusResponse\x121\n" +
 	"\x04Stop\x12\x13.efr.v1.StopRequest\x1a\x14.efr.v1.StopResponse\x127\n" +
 	"\x06Reload\x12\x15.efr.v1.ReloadRequest\x1a\x16.efr.v1.ReloadResponseB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
@@ -655,37 +730,41 @@ func file_efr_v1_daemon_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_efr_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_efr_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_efr_v1_daemon_proto_goTypes = []any{
 	(Source)(0),                   // 0: efr.v1.Source
 	(*Caller)(nil),                // 1: efr.v1.Caller
-	(*StatusRequest)(nil),         // 2: efr.v1.StatusRequest
-	(*StatusResponse)(nil),        // 3: efr.v1.StatusResponse
-	(*Choices)(nil),               // 4: efr.v1.Choices
-	(*StopRequest)(nil),           // 5: efr.v1.StopRequest
-	(*StopResponse)(nil),          // 6: efr.v1.StopResponse
-	(*ReloadRequest)(nil),         // 7: efr.v1.ReloadRequest
-	(*ReloadResponse)(nil),        // 8: efr.v1.ReloadResponse
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Settings)(nil),              // 10: efr.v1.Settings
+	(*PingRequest)(nil),           // 2: efr.v1.PingRequest
+	(*PingResponse)(nil),          // 3: efr.v1.PingResponse
+	(*StatusRequest)(nil),         // 4: efr.v1.StatusRequest
+	(*StatusResponse)(nil),        // 5: efr.v1.StatusResponse
+	(*Choices)(nil),               // 6: efr.v1.Choices
+	(*StopRequest)(nil),           // 7: efr.v1.StopRequest
+	(*StopResponse)(nil),          // 8: efr.v1.StopResponse
+	(*ReloadRequest)(nil),         // 9: efr.v1.ReloadRequest
+	(*ReloadResponse)(nil),        // 10: efr.v1.ReloadResponse
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Settings)(nil),              // 12: efr.v1.Settings
 }
 var file_efr_v1_daemon_proto_depIdxs = []int32{
 	1,  // 0: efr.v1.StatusRequest.caller:type_name -> efr.v1.Caller
-	9,  // 1: efr.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
-	4,  // 2: efr.v1.StatusResponse.choices:type_name -> efr.v1.Choices
-	10, // 3: efr.v1.Choices.settings:type_name -> efr.v1.Settings
+	11, // 1: efr.v1.StatusResponse.started:type_name -> google.protobuf.Timestamp
+	6,  // 2: efr.v1.StatusResponse.choices:type_name -> efr.v1.Choices
+	12, // 3: efr.v1.Choices.settings:type_name -> efr.v1.Settings
 	0,  // 4: efr.v1.Choices.mode_source:type_name -> efr.v1.Source
 	0,  // 5: efr.v1.Choices.model_source:type_name -> efr.v1.Source
 	0,  // 6: efr.v1.Choices.effort_source:type_name -> efr.v1.Source
 	0,  // 7: efr.v1.Choices.profile_source:type_name -> efr.v1.Source
-	2,  // 8: efr.v1.DaemonService.Status:input_type -> efr.v1.StatusRequest
-	5,  // 9: efr.v1.DaemonService.Stop:input_type -> efr.v1.StopRequest
-	7,  // 10: efr.v1.DaemonService.Reload:input_type -> efr.v1.ReloadRequest
-	3,  // 11: efr.v1.DaemonService.Status:output_type -> efr.v1.StatusResponse
-	6,  // 12: efr.v1.DaemonService.Stop:output_type -> efr.v1.StopResponse
-	8,  // 13: efr.v1.DaemonService.Reload:output_type -> efr.v1.ReloadResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
+	2,  // 8: efr.v1.DaemonService.Ping:input_type -> efr.v1.PingRequest
+	4,  // 9: efr.v1.DaemonService.Status:input_type -> efr.v1.StatusRequest
+	7,  // 10: efr.v1.DaemonService.Stop:input_type -> efr.v1.StopRequest
+	9,  // 11: efr.v1.DaemonService.Reload:input_type -> efr.v1.ReloadRequest
+	3,  // 12: efr.v1.DaemonService.Ping:output_type -> efr.v1.PingResponse
+	5,  // 13: efr.v1.DaemonService.Status:output_type -> efr.v1.StatusResponse
+	8,  // 14: efr.v1.DaemonService.Stop:output_type -> efr.v1.StopResponse
+	10, // 15: efr.v1.DaemonService.Reload:output_type -> efr.v1.ReloadResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -703,7 +782,7 @@ func file_efr_v1_daemon_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_daemon_proto_rawDesc), len(file_efr_v1_daemon_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

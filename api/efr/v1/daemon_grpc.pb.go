@@ -19,6 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	DaemonService_Ping_FullMethodName   = "/efr.v1.DaemonService/Ping"
 	DaemonService_Status_FullMethodName = "/efr.v1.DaemonService/Status"
 	DaemonService_Stop_FullMethodName   = "/efr.v1.DaemonService/Stop"
 	DaemonService_Reload_FullMethodName = "/efr.v1.DaemonService/Reload"
@@ -28,11 +29,12 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The daemon itself. Status is the only call that a process started by a tool call may make.
+// The daemon itself. Ping and Status are the only calls that a process started by a tool call may make.
 //
 // A client may send its version in the metadata key "efr-version". An idle daemon of another version
 // then stops, and fails the call with UNAVAILABLE before doing anything.
 type DaemonServiceClient interface {
+	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// Stop interrupts running turns and ends the daemon.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
@@ -46,6 +48,16 @@ type daemonServiceClient struct {
 
 func NewDaemonServiceClient(cc grpc.ClientConnInterface) DaemonServiceClient {
 	return &daemonServiceClient{cc}
+}
+
+func (c *daemonServiceClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PingResponse)
+	err := c.cc.Invoke(ctx, DaemonService_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *daemonServiceClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error) {
@@ -82,11 +94,12 @@ func (c *daemonServiceClient) Reload(ctx context.Context, in *ReloadRequest, opt
 // All implementations must embed UnimplementedDaemonServiceServer
 // for forward compatibility.
 //
-// The daemon itself. Status is the only call that a process started by a tool call may make.
+// The daemon itself. Ping and Status are the only calls that a process started by a tool call may make.
 //
 // A client may send its version in the metadata key "efr-version". An idle daemon of another version
 // then stops, and fails the call with UNAVAILABLE before doing anything.
 type DaemonServiceServer interface {
+	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// Stop interrupts running turns and ends the daemon.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
@@ -102,6 +115,9 @@ type DaemonServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedDaemonServiceServer struct{}
 
+func (UnimplementedDaemonServiceServer) Ping(context.Context, *PingRequest) (*PingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
+}
 func (UnimplementedDaemonServiceServer) Status(context.Context, *StatusRequest) (*StatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
 }
@@ -130,6 +146,24 @@ func RegisterDaemonServiceServer(s grpc.ServiceRegistrar, srv DaemonServiceServe
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&DaemonService_ServiceDesc, srv)
+}
+
+func _DaemonService_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).Ping(ctx, req.(*PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _DaemonService_Status_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -193,6 +227,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "efr.v1.DaemonService",
 	HandlerType: (*DaemonServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Ping",
+			Handler:    _DaemonService_Ping_Handler,
+		},
 		{
 			MethodName: "Status",
 			Handler:    _DaemonService_Status_Handler,
