@@ -1,0 +1,184 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/tools/patch"
+	"github.com/efr-dev/efr/internal/tools/pinned"
+)
+
+// writing lets one file tool at a time read, change and write, so that two calls on one file, of a
+// delegate or another conversation, do not lose each other's edit.
+var writing sync.Mutex
+
+// changeCall makes the call of a tool that changes files. plan works the change out in memory and
+// returns what the model is told. It runs for the question's diff, and again for the write.
+func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(*changeSet) (string, error)) *Call {
+	var shown *changeSet
+	preview := func() (string, error) {
+		set := &changeSet{scope: scope}
+		if _, err := plan(set); err != nil {
+			return "", err
+		}
+		shown = set
+		return set.diff(), nil
+	}
+	run := func(context.Context, Permit) (Result, error) {
+		writing.Lock()
+		defer writing.Unlock()
+		set := &changeSet{scope: scope}
+		report, err := plan(set)
+		if err == nil {
+			err = set.check(shown)
+		}
+		if err == nil {
+			err = set.commit()
+		}
+		if err != nil {
+			return failedWith(fmt.Errorf("%w. Nothing was changed", err)), nil
+		}
+		return Result{Text: report, Diff: set.diff()}, nil
+	}
+	return &Call{Summary: summary, Effects: effects, Preview: preview, Run: run}
+}
+
+// changeSet is the files that one call changes, before and after.
+type changeSet struct {
+	scope *Scope
+	files []*changedFile
+}
+
+type changedFile struct {
+	namedFile
+	before fileState
+
+	exists  bool
+	content string
+	// mode is 0 to keep the file's own.
+	mode fs.FileMode
+}
+
+// open returns a file as the call has left it so far.
+func (s *changeSet) open(file namedFile) (*changedFile, error) {
+	if i := slices.IndexFunc(s.files, func(f *changedFile) bool { return f.OnHost == file.OnHost }); i >= 0 {
+		return s.files[i], nil
+	}
+	state := fileState{exists: true} // a link that is itself removed has no text
+	if !file.Link {
+		var err error
+		if state, err = loadFile(file.OnHost); err != nil {
+			return nil, fmt.Errorf("cannot change %s: %w", file.name, err)
+		}
+	} else if file.followed {
+		return nil, fmt.Errorf("cannot change %s: efr cannot follow this link", file.name)
+	}
+	if s.scope.Seen.stale(file.Path, state) {
+		return nil, fmt.Errorf("%s has changed since you read it, and not by your calls; "+
+			"read it again with read_file, and keep what the user changed", file.name)
+	}
+	changed := &changedFile{namedFile: file, before: state, exists: state.exists, content: state.content}
+	s.files = append(s.files, changed)
+	return changed, nil
+}
+
+// openText is open for a change that starts from the file's text.
+func (s *changeSet) openText(file namedFile) (*changedFile, error) {
+	f, err := s.open(file)
+	switch {
+	case err != nil:
+		return nil, err
+	case !f.exists:
+		return nil, fmt.Errorf("%s does not exist; create it with write_file", file.name)
+	case f.before.exists && !f.before.whole:
+		return nil, fmt.Errorf("%s is larger than %d MiB; change it with the shell", file.name, maxEditable>>20)
+	case isBinary(f.content):
+		return nil, fmt.Errorf("%s is binary or UTF-16; change it with the shell", file.name)
+	}
+	return f, nil
+}
+
+// replace gives the file a whole new text, saved the way that the old one was.
+func (f *changedFile) replace(text string) {
+	if !isBinary(f.before.content) {
+		text = patch.StyleOf(f.before.content).Dress(text)
+	}
+	f.exists, f.content = true, text
+}
+
+func (f *changedFile) changed() bool {
+	return f.exists != f.before.exists || f.exists && (!f.before.whole || f.content != f.before.content || f.mode != 0)
+}
+
+// check refuses a change that is not the one that the user saw, or that would write over a secret
+// with the mark that stood for it.
+func (s *changeSet) check(shown *changeSet) error {
+	for i, f := range s.files {
+		if shown != nil && !shown.files[i].before.version().same(f.before.version()) {
+			return fmt.Errorf("%s changed while the question waited; read it again", f.name)
+		}
+		if f.before.exists && strings.Contains(f.content, guard.HiddenMark) && !strings.Contains(f.before.content, guard.HiddenMark) {
+			return fmt.Errorf("the new text of %s holds %q, which stands for a secret that you were not shown; "+
+				"use edit on the text around it", f.name, guard.HiddenMark+"…]")
+		}
+	}
+	return nil
+}
+
+func (s *changeSet) commit() error {
+	var changes []pinned.Change
+	for _, f := range s.files {
+		if f.changed() {
+			changes = append(changes, pinned.Change{Path: f.OnHost, Content: f.content, Remove: !f.exists, Mode: f.mode})
+		}
+	}
+	err := pinned.Commit(changes)
+	for _, f := range s.files {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == f.OnHost {
+			return fmt.Errorf("cannot change %s: %w", f.name, failed.Err)
+		}
+		if err == nil {
+			s.scope.Seen.note(f.Path, fileState{exists: f.exists, stamp: pinned.Glance(f.OnHost), whole: true, content: f.content})
+		}
+	}
+	return err
+}
+
+func (s *changeSet) diff() string {
+	var out strings.Builder
+	for _, f := range s.files {
+		if !f.changed() {
+			continue
+		}
+		from, to := s.scope.shown(f.namedFile), s.scope.shown(f.namedFile)
+		if !f.before.exists {
+			from = "/dev/null"
+		}
+		if !f.exists {
+			to = "/dev/null"
+		}
+		before := f.before.content
+		if f.mode != 0 {
+			fmt.Fprintf(&out, "mode %o %s\n", f.mode, to)
+		}
+		if f.before.exists && (!f.before.whole || isBinary(before)) {
+			fmt.Fprintf(&out, "%s (%d bytes) is not shown\n", from, f.before.stamp.Size)
+			before = ""
+		}
+		hunks := udiff.Unified(from, to, patch.Plain(before), patch.Plain(f.content))
+		if hunks == "" {
+			hunks = fmt.Sprintf("--- %s\n+++ %s\n", from, to)
+		}
+		out.WriteString(hunks)
+	}
+	return strings.ToValidUTF8(out.String(), "\uFFFD")
+}

@@ -1,0 +1,53 @@
+package tools
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// FileTools returns read_file, write_file, edit and apply_patch.
+func FileTools() []Tool { return []Tool{ReadFile{}, WriteFile{}, Edit{}, ApplyPatch{}} }
+
+const pathField = `"path":{"type":"string","description":"Absolute, relative to the shell's directory, or starting with ~ or $SCRATCH."}`
+
+// namedFile is a path of a call's input, with what it reached when the call was read.
+type namedFile struct {
+	cmdline.Path
+	// name is how the model wrote it, and so how messages speak of it.
+	name string
+	// followed says that the call means what a link at the path's end leads to, not the link.
+	followed bool
+}
+
+// findFile resolves a path in the view that the conversation's commands have.
+func (s *Scope) findFile(name string, followLast bool) (namedFile, error) {
+	view := cmdline.Context{Dir: s.Dir, Places: s.Policy.Places}
+	if s.Policy.Mode == rules.Auto && s.Shell != nil {
+		// efr's own directory may lie behind a link, and the files are opened without following any.
+		tmp, err := filepath.EvalSymlinks(s.Shell.Tmp())
+		if err != nil {
+			return namedFile{}, err
+		}
+		view.Tmp = tmp
+	}
+	path, err := cmdline.Resolve(name, followLast, view)
+	return namedFile{path, name, followLast}, err
+}
+
+func (f namedFile) effect(kind rules.Kind) rules.Effect { return f.Effect(kind, f.name) }
+
+// shown is the path for the user: where it really leads, from the shell's directory if it lies below.
+func (s *Scope) shown(f namedFile) string {
+	if rel, ok := strings.CutPrefix(f.Path.Path, s.Dir+"/"); ok {
+		return rel
+	}
+	return s.Policy.Places.Short(f.Path.Path)
+}
+
+// isBinary goes by git's test. It also holds for UTF-16.
+func isBinary(content string) bool {
+	return strings.Contains(content[:min(len(content), 8000)], "\x00")
+}

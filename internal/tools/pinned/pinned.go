@@ -1,0 +1,147 @@
+// Package pinned reads and changes files at paths that have already been resolved and judged.
+//
+//	file, err := pinned.Open("/home/me/app/main.go")
+//	err = pinned.Commit([]pinned.Change{{Path: path, Content: text}})
+//
+// It walks each path one name at a time and follows no link. A link on the way was put there after the
+// path was judged, and fails the call with [ErrSwapped]. It never opens a device, a FIFO or a socket.
+package pinned
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Errors for a path that holds no regular file.
+var (
+	ErrSwapped = errors.New("the path now leads through a link that efr has not judged")
+	ErrFolder  = errors.New("it is a directory")
+	ErrSpecial = errors.New("it is a device, a FIFO or a socket, not a regular file")
+)
+
+// entry is a name in a directory that is held open, so that no later change of the path can move it.
+type entry struct {
+	dir  int
+	name string
+}
+
+// locate opens the directory of an absolute, clean path. If made is not nil, it makes the missing
+// directories and lists them there.
+func locate(path string, made *[]string) (entry, error) {
+	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_DIRECTORY | unix.O_CLOEXEC
+	if !filepath.IsAbs(path) || path != filepath.Clean(path) {
+		return entry{}, fmt.Errorf("%q is not a resolved path", path)
+	}
+	dir, err := unix.Open("/", flags, 0)
+	if err != nil {
+		return entry{}, err
+	}
+	walked := ""
+	for name := range strings.FieldsFuncSeq(filepath.Dir(path), func(r rune) bool { return r == '/' }) {
+		at := entry{dir, name}
+		walked += "/" + name
+		if _, missing := at.stat(); made != nil && missing != nil && unix.Mkdirat(dir, name, 0o777) == nil {
+			*made = append(*made, walked)
+		}
+		dir, err = unix.Openat(dir, name, flags, 0)
+		if err != nil {
+			err = at.explain(err, made != nil)
+		}
+		at.close()
+		if err != nil {
+			return entry{}, err
+		}
+	}
+	return entry{dir, filepath.Base(path)}, nil
+}
+
+// explain says why the entry could not be entered as a directory.
+func (e entry) explain(err error, triedToMake bool) error {
+	stat, statErr := e.stat()
+	switch {
+	case statErr == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK:
+		return ErrSwapped
+	case triedToMake && errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("cannot make the directory %s: %w", e.name, fs.ErrPermission)
+	}
+	return err
+}
+
+func (e entry) close() { unix.Close(e.dir) }
+
+func (e entry) stat() (stat unix.Stat_t, err error) {
+	err = unix.Fstatat(e.dir, e.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stat, err
+}
+
+func regular(stat unix.Stat_t) error {
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return nil
+	case unix.S_IFLNK:
+		return ErrSwapped
+	case unix.S_IFDIR:
+		return ErrFolder
+	}
+	return ErrSpecial
+}
+
+// open looks before it opens, since opening a device can act on it, and again after.
+func (e entry) open(access int) (*os.File, unix.Stat_t, error) {
+	stat, err := e.stat()
+	if err == nil {
+		err = regular(stat)
+	}
+	if err != nil {
+		return nil, stat, err
+	}
+	fd, err := unix.Openat(e.dir, e.name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, stat, err
+	}
+	file := os.NewFile(uintptr(fd), e.name)
+	if err := errors.Join(unix.Fstat(fd, &stat), regular(stat)); err != nil {
+		file.Close()
+		return nil, stat, err
+	}
+	return file, stat, nil
+}
+
+// Stamp changes whenever a file does.
+type Stamp struct {
+	Size    int64
+	Mode    fs.FileMode
+	inode   uint64
+	changed unix.Timespec
+}
+
+func stampOf(stat unix.Stat_t) Stamp {
+	return Stamp{Size: stat.Size, Mode: fs.FileMode(stat.Mode).Perm(), inode: stat.Ino, changed: stat.Ctim}
+}
+
+// Glance returns the stamp of whatever a path reaches now, or the zero stamp. It is quick and follows
+// links, so it can only tell that a file need not be opened again.
+func Glance(path string) Stamp {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil {
+		return Stamp{}
+	}
+	return stampOf(stat)
+}
+
+// Open opens a regular file for reading.
+func Open(path string) (*os.File, Stamp, error) {
+	at, err := locate(path, nil)
+	if err != nil {
+		return nil, Stamp{}, err
+	}
+	defer at.close()
+	file, stat, err := at.open(unix.O_RDONLY)
+	return file, stampOf(stat), err
+}

@@ -1,0 +1,155 @@
+package tools
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/tools/patch"
+	"github.com/efr-dev/efr/internal/tools/pinned"
+)
+
+const (
+	defaultReadLines = 2000
+	defaultReadBytes = 64 << 10
+	// maxSkipped bounds the search for a line far down in a huge file.
+	maxSkipped = 1 << 30
+)
+
+// ReadFile is the read_file tool.
+type ReadFile struct{}
+
+// Spec describes the tool.
+func (ReadFile) Spec() model.Tool {
+	return model.Tool{
+		Name: "read_file",
+		Description: "Read a text file. You get its exact text, with no line numbers, up to 2000 lines or 64 KiB at a time; " +
+			"a note at the end says how to go on. To search or to list a directory, use the shell.",
+		Schema: json.RawMessage(`{"type":"object","properties":{` + pathField + `,` +
+			`"offset":{"type":"integer","description":"The first line to read, counted from 1."},` +
+			`"limit":{"type":"integer","description":"The most lines to read."}},"required":["path"]}`),
+	}
+}
+
+// Prepare reads the input.
+func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+	var in struct {
+		Path   string `json:"path"`
+		Offset int    `json:"offset"`
+		Limit  int    `json:"limit"`
+	}
+	if err := readFields(input, &in, "path"); err != nil {
+		return nil, err
+	}
+	if in.Offset < 0 || in.Limit < 0 {
+		return nil, errors.New("offset and limit cannot be negative; for the end of a file, use tail in the shell")
+	}
+	file, err := scope.findFile(in.Path, true)
+	if err != nil {
+		return nil, err
+	}
+	return &Call{
+		Summary: scope.shown(file),
+		Effects: []rules.Effect{file.effect(rules.Read)},
+		Run: func(ctx context.Context, permit Permit) (Result, error) {
+			want := excerpt{first: max(in.Offset, 1), lines: cmp.Or(in.Limit, defaultReadLines), bytes: defaultReadBytes}
+			if permit.MaxBytes > 0 {
+				const note = 128 // room for the note on how to go on
+				want.bytes = int(min(max(permit.MaxBytes-note, permit.MaxBytes/2, 1), maxEditable))
+			}
+			text, err := readExcerpt(ctx, scope.Seen, file, want)
+			if err != nil {
+				return failedWith(fmt.Errorf("cannot read %s: %w", file.name, err)), nil
+			}
+			return Result{Text: text}, nil
+		},
+	}, nil
+}
+
+// excerpt is the part of a file that a call asks for.
+type excerpt struct{ first, lines, bytes int }
+
+func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) (string, error) {
+	state, err := loadFile(file.OnHost)
+	if err != nil {
+		return "", err
+	}
+	seen.note(file.Path, state)
+	if !state.exists {
+		return "", fs.ErrNotExist
+	}
+	var source io.Reader = strings.NewReader(state.content)
+	if !state.whole {
+		huge, _, err := pinned.Open(file.OnHost)
+		if err != nil {
+			return "", err
+		}
+		defer huge.Close()
+		_ = huge.SetReadDeadline(time.Now().Add(readPatience)) // only files that can block take one
+		source = huge
+	}
+	reader := bufio.NewReaderSize(source, 64<<10)
+	switch start, _ := reader.Peek(8000); {
+	case len(start) == 0:
+		return "[the file is empty]", nil
+	case isBinary(string(start)):
+		return "", fmt.Errorf("it is binary or UTF-16 (%d bytes); look at it with file, xxd or iconv in the shell", state.stamp.Size)
+	}
+	if err := skipLines(ctx, reader, want.first-1); err != nil {
+		return "", err
+	}
+	text, err := want.take(reader)
+	return strings.ToValidUTF8(patch.Plain(text), "\uFFFD"), err
+}
+
+func skipLines(ctx context.Context, reader *bufio.Reader, count int) error {
+	for line, skipped := 0, 0; line < count; {
+		chunk, err := reader.ReadSlice('\n')
+		if err == nil {
+			line++
+			_, err = reader.Peek(1)
+		} else if errors.Is(err, io.EOF) {
+			line++
+		}
+		switch skipped += len(chunk); {
+		case errors.Is(err, io.EOF):
+			return fmt.Errorf("offset %d is past its last line, %d", count+1, line)
+		case skipped > maxSkipped:
+			return errors.New("that line lies more than 1 GiB into the file; use tail or sed in the shell")
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull), ctx.Err() != nil:
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+	return nil
+}
+
+// take reads whole lines within the limits, and says what is left out.
+func (e excerpt) take(reader io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(reader, int64(e.bytes)+1))
+	if err != nil {
+		return "", err
+	}
+	text, end, count := string(data), 0, 0
+	for line := range strings.Lines(text) {
+		if count == e.lines || end+len(line) > e.bytes {
+			break
+		}
+		end, count = end+len(line), count+1
+	}
+	switch {
+	case end == len(text):
+		return text, nil
+	case count == 0:
+		return fmt.Sprintf("%s\n[line %d is cut at %d bytes; for the next, use offset %d]", text[:e.bytes], e.first, e.bytes, e.first+1), nil
+	}
+	return fmt.Sprintf("%s[lines %d to %d; the file goes on at offset %d]", text[:end], e.first, e.first+count-1, e.first+count), nil
+}
