@@ -37,6 +37,14 @@ func readFile(path string) (string, error) {
 	return string(data), err
 }
 
+// readExisting is readFile for a file that the user named.
+func readExisting(path string) (string, error) {
+	if _, err := os.Stat(path); err != nil {
+		return "", err
+	}
+	return readFile(path)
+}
+
 func readDocument(path string) (*document, error) {
 	text, err := readFile(path)
 	if err != nil {

@@ -34,6 +34,8 @@ func keysOf(prefix string, table reflect.Type, defaults *value) (keys []Key) {
 			key := Key{Name: name, Takes: shapeNames[shapeOf(f.Type)], Choices: choices[f.Type], Doc: keyDocs[name]}
 			if key.Choices != nil {
 				key.Takes = strings.Join(key.Choices, ", ")
+			} else if shapeOf(f.Type) == aSwitch {
+				key.Choices = []string{"true", "false"}
 			}
 			if fallback != nil {
 				key.Default = fallback.String()
@@ -135,7 +137,7 @@ var keyDocs = map[string]string{
 	"mcp.NAME.env":           "More variables for that program.",
 	"mcp.NAME.url":           "A server that speaks MCP over HTTP.",
 	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
-	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 30 seconds.",
+	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 15 seconds.",
 
 	"hooks[].event":   "When the hook runs.",
 	"hooks[].command": "Its program and arguments.",

@@ -24,6 +24,15 @@ func Load(paths Paths) (*Config, error) {
 	return Parse(paths.ConfigFile(), text)
 }
 
+// LoadFile is [Load] for another file, which must exist.
+func LoadFile(path string) (*Config, error) {
+	text, err := readExisting(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
 // Parse is [Load] for a text that is at hand. Errors name it as file.
 func Parse(file, text string) (*Config, error) {
 	doc, err := parseDocument(file, text)
@@ -48,6 +57,19 @@ func (d *document) config() (*Config, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Warnings names what is no error, since one edit cannot always avoid it, and yet will not work.
+func (c *Config) Warnings() (warnings []string) {
+	if c.Permissions.Mode == rules.Full && !c.Permissions.AllowFull {
+		warnings = append(warnings, "permissions.mode is full, which also needs permissions.allow_full = true")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
+		if c.Providers[name].BaseURL == "" && !slices.Contains(BuiltinProviders, name) {
+			warnings = append(warnings, keyOf("providers", name).String()+" has no base_url yet")
+		}
+	}
+	return warnings
 }
 
 func (d *decoder) checkModels(c *Config) {

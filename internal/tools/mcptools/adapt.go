@@ -1,0 +1,115 @@
+package mcptools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/tools"
+)
+
+// Every request to the model carries these, so a server may not make them long.
+const (
+	maxDescription = 4 << 10
+	maxSchema      = 64 << 10
+)
+
+func (s *server) adapt(tool *mcp.Tool, cfg *config.Config, host program.Host) tools.Custom {
+	name := toolName(s.name, tool.Name)
+	traits, declared := cfg.Tools[name].Declared()
+	if !declared {
+		traits = traitsOf(tool.Annotations)
+	}
+	return tools.Custom{
+		Definition: model.Tool{Name: name, Description: fmt.Sprintf("%.*s", maxDescription, tool.Description), Schema: schemaOf(tool)},
+		Traits:     traits,
+		Run: func(ctx context.Context, _ *tools.Scope, permit tools.Permit, input []byte) (tools.Result, error) {
+			l, _ := s.connection(host)
+			reply, err := request(ctx, l, permit.Timeout, func(ctx context.Context, session *mcp.ClientSession) (*mcp.CallToolResult, error) {
+				return session.CallTool(ctx, &mcp.CallToolParams{Name: tool.Name, Arguments: json.RawMessage(input)})
+			})
+			if err != nil {
+				return tools.Result{Text: fmt.Sprintf("the server %s failed: %.1000s", s.name, err), Failed: true}, ctx.Err()
+			}
+			return tools.Result{Text: clip(textOf(reply), int(permit.MaxBytes)), Failed: reply.IsError || reply.NeedsInput()}, nil
+		},
+	}
+}
+
+// toolName makes a name that providers take. One that had to be changed gets a checksum, so that it
+// cannot pass for another tool of the server, which may have a looser policy.
+func toolName(server, own string) string {
+	name := config.MCPPrefix(server) + own
+	safe := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+	if safe == name && len(name) <= config.MaxToolName {
+		return name
+	}
+	sum := fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(own)))
+	return safe[:min(len(safe), config.MaxToolName-len(sum))] + sum
+}
+
+func traitsOf(hints *mcp.ToolAnnotations) rules.Traits {
+	if hints == nil {
+		return rules.Traits{}
+	}
+	return config.Annotations{ReadOnly: &hints.ReadOnlyHint, Destructive: hints.DestructiveHint, OpenWorld: hints.OpenWorldHint}.Traits()
+}
+
+// schemaOf returns a schema of type object with properties. A provider refuses a whole request for one
+// tool that has another.
+func schemaOf(tool *mcp.Tool) json.RawMessage {
+	if schema, ok := tool.InputSchema.(map[string]any); ok {
+		schema["type"] = "object"
+		if _, ok := schema["properties"].(map[string]any); !ok {
+			schema["properties"] = struct{}{}
+		}
+		if text, err := json.Marshal(schema); err == nil && len(text) <= maxSchema {
+			return text
+		}
+	}
+	return json.RawMessage(`{"type":"object","properties":{}}`)
+}
+
+func textOf(reply *mcp.CallToolResult) string {
+	var parts []string
+	for _, content := range reply.Content {
+		part := "[content that is not text is left out]"
+		switch content := content.(type) {
+		case *mcp.TextContent:
+			part = content.Text
+		case *mcp.ResourceLink:
+			part = content.URI
+		case *mcp.EmbeddedResource:
+			if content.Resource != nil {
+				part = cmp.Or(content.Resource.Text, part)
+			}
+		}
+		parts = append(parts, part)
+	}
+	if structured, err := json.Marshal(reply.StructuredContent); parts == nil && err == nil && reply.StructuredContent != nil {
+		return string(structured)
+	}
+	return cmp.Or(strings.Join(parts, "\n"), "[no output]")
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	note := fmt.Sprintf("\n[cut at max_bytes, %d, of %d bytes]", limit, len(text))
+	return text[:max(0, limit-len(note))] + note
+}
