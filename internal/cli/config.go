@@ -2,15 +2,18 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/connect"
 )
 
 func init() { register(newConfigCommand) }
@@ -182,4 +185,19 @@ func completeConfigKey(cmd *cobra.Command, args []string, _ string) (words []str
 		}
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp
+}
+
+// warnIfHeld tells the user that a saved change is not in force. It starts no daemon: with none, nothing is held.
+func (a *app) warnIfHeld(ctx context.Context) {
+	paths, err := a.paths()
+	if err != nil {
+		return
+	}
+	conn := connect.Existing(paths)
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if status, _ := efrv1.NewDaemonServiceClient(conn).Status(ctx, &efrv1.StatusRequest{Caller: a.caller()}); status.GetConfigHeld() {
+		a.warnf("a full turn holds this change back, since it may loosen permissions; efr config reload puts it in force")
+	}
 }
