@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -164,3 +165,5 @@ func newProjectRemove(a *app) *cobra.Command {
 		},
 	}
 }
+
+func (a *app) warmProject(context.Context, string) {}

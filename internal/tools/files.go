@@ -27,7 +27,7 @@ func (s *Scope) findFile(name string, followLast bool) (namedFile, error) {
 	view := cmdline.Context{Dir: s.Dir, Places: s.Policy.Places}
 	if s.Policy.Mode == rules.Auto && s.Shell != nil {
 		// efr's own directory may lie behind a link, and the files are opened without following any.
-		tmp, err := filepath.EvalSymlinks(s.Shell.Tmp())
+		tmp, err := filepath.EvalSymlinks(any(s.Shell).(interface{ Tmp() string }).Tmp())
 		if err != nil {
 			return namedFile{}, err
 		}

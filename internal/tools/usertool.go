@@ -14,7 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/program"
-	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 )
 
@@ -105,5 +104,5 @@ func (t userTool) run(ctx context.Context, scope *Scope, permit Permit, input []
 // start runs the tool in the shell's directory. Outside the sandbox in auto it runs as a hook does,
 // where nothing that a sandboxed call wrote can be loaded.
 func (t userTool) start(ctx context.Context, scope *Scope, permit Permit, files []*os.File) (*sandbox.Process, func(), error) {
-	return nil, nil, nil //START
+	return nil, func() {}, errors.ErrUnsupported //START
 }
