@@ -52,6 +52,7 @@ func (t *Terminal) choose(ctx context.Context, prompt, choices string) (string, 
 	if err := t.discardTypeahead(); err != nil {
 		return "", err
 	}
+	t.markPastes()
 	t.print(prompt)
 	chooser := chooser{choices: choices, typed: t.typed}
 	hinted := false
@@ -91,7 +92,7 @@ func (t *Terminal) discardTypeahead() error {
 				t.NoteTyping(key)
 			}
 		case <-deadline:
-			if len(t.keys) == 0 && !t.unread() {
+			if len(t.keys) == 0 && !Unread(t.file) {
 				return nil
 			}
 			deadline = time.After(arrival)

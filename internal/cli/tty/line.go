@@ -48,15 +48,16 @@ func (t *Terminal) ReadLine(ctx context.Context, prompt string, echo bool) (stri
 			}
 			edited := Edit(line, key)
 			if echo {
-				t.print(change(screen.Line(line), screen.Line(edited)))
+				t.print(Echo(line, edited))
 			}
 			line = edited
 		}
 	}
 }
 
-// change returns what turns one line on the screen into another, of which one starts with the other.
-func change(before, after string) string {
+// Echo returns what turns a line on the screen into the line that [Edit] made of it.
+func Echo(before, after string) string {
+	before, after = screen.Line(before), screen.Line(after)
 	if added, ok := strings.CutPrefix(after, before); ok {
 		return added
 	}

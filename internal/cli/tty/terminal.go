@@ -28,8 +28,8 @@ var (
 )
 
 const (
-	markPastes   = "\x1b[?2004h"
-	unmarkPastes = "\x1b[?2004l"
+	pasteMarksOn  = "\x1b[?2004h"
+	pasteMarksOff = "\x1b[?2004l"
 )
 
 // Terminal is the user's terminal, set to hand over each key unseen.
@@ -41,7 +41,8 @@ type Terminal struct {
 	// Closing wake ends the reader, which then closes keys.
 	wake *os.File
 	// typed is when the user last typed something that was no answer.
-	typed time.Time
+	typed   time.Time
+	marking bool
 }
 
 // Present reports whether there is a terminal to ask. One that none of the standard streams leads to
@@ -50,10 +51,10 @@ func Present() bool {
 	return term.IsTerminal(0) || term.IsTerminal(1) || term.IsTerminal(2)
 }
 
-// Foreground reports whether the terminal behind a file may be read without being stopped for it.
+// Foreground reports whether a file is this process's terminal, and the process its foreground job.
 func Foreground(file *os.File) bool {
 	group, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
-	return err != nil || group == unix.Getpgrp()
+	return err == nil && group == unix.Getpgrp()
 }
 
 // Open takes the terminal over until [Terminal.Close].
@@ -110,7 +111,9 @@ func (t *Terminal) start() error {
 		return errors.Join(err, woken.Close(), wake.Close())
 	}
 	t.wake = wake
-	t.control(markPastes)
+	if t.style.Color {
+		t.markPastes()
+	}
 	go t.read(fd, woken)
 	return nil
 }
@@ -121,7 +124,9 @@ func (t *Terminal) Close() {
 	for range t.keys { //nolint:revive // Waits for the reader.
 	}
 	// These fail only for a terminal that is gone.
-	t.control(unmarkPastes)
+	if t.marking {
+		t.print(pasteMarksOff)
+	}
 	_ = unix.IoctlSetTermios(int(t.file.Fd()), unix.TCSETS, &t.saved)
 	_ = t.file.Close()
 }
@@ -159,14 +164,17 @@ func (t *Terminal) read(fd int, woken *os.File) {
 // print ignores errors: a terminal that is gone also closes keys, and that ends each prompt.
 func (t *Terminal) print(text string) { _, _ = t.file.WriteString(text) }
 
-func (t *Terminal) control(sequence string) {
-	if os.Getenv("TERM") != "dumb" {
-		t.print(sequence)
+// markPastes has the terminal tell a paste from typing. Where the user wants no escape codes, that
+// waits for a question.
+func (t *Terminal) markPastes() {
+	if !t.marking && os.Getenv("TERM") != "dumb" {
+		t.marking = true
+		t.print(pasteMarksOn)
 	}
 }
 
-// unread reports whether the kernel holds input that the reader has not got to yet.
-func (t *Terminal) unread() bool {
-	n, err := unix.IoctlGetInt(int(t.file.Fd()), unix.TIOCINQ)
+// Unread reports whether the terminal behind a file holds input that nobody has read yet.
+func Unread(file *os.File) bool {
+	n, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCINQ)
 	return err == nil && n > 0
 }

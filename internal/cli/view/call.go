@@ -1,0 +1,204 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/screen"
+)
+
+const (
+	// keptOutput holds more than the rows that are shown, and keeps memory flat under any flood.
+	keptOutput  = 8 << 10
+	outputRows  = 5
+	successRows = 3
+	maxDiffRows = 40
+)
+
+// call is a tool call that has not finished.
+type call struct {
+	id, tool, summary string
+	delegated         bool
+	ruling            *efrv1.Ruling
+	answer            *efrv1.Answered
+	placement         efrv1.Placement
+	started           time.Time
+	output            []byte
+	// announced says that a plain view has named the call while it ran, and asked that its diff was shown.
+	announced, asked bool
+}
+
+func (c *call) addOutput(data []byte) {
+	c.output = append(c.output, data[max(0, len(data)-keptOutput):]...)
+	if extra := len(c.output) - keptOutput; extra > 0 {
+		c.output = slices.Delete(c.output, 0, extra)
+	}
+}
+
+// title is the tool and what it acts on, as one line.
+func (c *call) title(style screen.Style) string {
+	name := screen.Line(c.tool)
+	if c.tool == "shell" {
+		name = "$"
+	}
+	first, _, more := strings.Cut(strings.TrimSpace(c.summary), "\n")
+	if more {
+		first += " …"
+	}
+	return style.Bold(name) + " " + screen.Line(expandTabs(first))
+}
+
+func (c *call) indent() string {
+	if c.delegated {
+		return "  "
+	}
+	return ""
+}
+
+// how says where the call runs and who let it.
+func (c *call) how() []string {
+	var facts []string
+	switch {
+	case c.placement == efrv1.Placement_PLACEMENT_UNSPECIFIED || c.tool != "shell" && c.placement != efrv1.Placement_PLACEMENT_SANDBOX:
+	case c.placement == efrv1.Placement_PLACEMENT_SANDBOX && c.tool == "shell":
+		facts = append(facts, "sandbox")
+	case c.placement == efrv1.Placement_PLACEMENT_HELD:
+		facts = append(facts, "read-only")
+	case c.placement == efrv1.Placement_PLACEMENT_USER && c.ruling.GetMode() == efrv1.Mode_MODE_AUTO:
+		facts = append(facts, "outside the sandbox")
+	case c.placement == efrv1.Placement_PLACEMENT_USER:
+		facts = append(facts, "as you")
+	}
+	if c.answer != nil {
+		facts = append(facts, answerWords(c.answer))
+	}
+	return facts
+}
+
+func answerWords(answer *efrv1.Answered) string {
+	var who string
+	switch answer.GetBy() {
+	case efrv1.Answerer_ANSWERER_TIMEOUT:
+		return "no answer in time"
+	case efrv1.Answerer_ANSWERER_NOBODY:
+		return "nobody answered"
+	case efrv1.Answerer_ANSWERER_USER:
+		who = "you"
+	default:
+		who = "the " + efrv1.Name(answer.GetBy())
+	}
+	switch answer.GetAnswer() {
+	case efrv1.Answer_ANSWER_NO:
+		return "refused by " + who
+	case efrv1.Answer_ANSWER_EDIT:
+		return "edited by " + who
+	default:
+		return "approved by " + who
+	}
+}
+
+// row sets a call's title and facts on one row. The title gives way, down to a useful length.
+func (v *Text) row(c *call, sign string, facts []string) []string {
+	const leastTitle = 24
+	title, tail := c.indent()+sign+" "+c.title(v.style), ""
+	if len(facts) > 0 {
+		tail = " · " + strings.Join(facts, " · ")
+	}
+	room := v.width - ansi.StringWidth(tail)
+	if room >= min(leastTitle, ansi.StringWidth(title)) {
+		return []string{ansi.Truncate(title, room, "…") + v.style.Dim(tail)}
+	}
+	below := hang(c.indent()+"  ", eachWord(strings.Join(facts, " · "), v.style.Dim), c.indent()+"  ", v.width)
+	return append([]string{ansi.Truncate(title, v.width, "…")}, below...)
+}
+
+// finishCall writes a call's line, with the end of its output, its diff or why it did not run.
+func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
+	sign, facts := v.style.Red("✗"), c.how()
+	output, why := lastLines(string(c.output), outputRows), []string(nil)
+	switch end.GetOutcome() {
+	case efrv1.Outcome_OUTCOME_OK:
+		sign, output = v.style.Green("✓"), lastLines(string(c.output), successRows)
+	case efrv1.Outcome_OUTCOME_DENIED:
+		facts, why = append(facts, "denied"), []string{end.GetResult()}
+		if c.ruling.GetDecision() == efrv1.Decision_DECISION_DENY {
+			why = c.ruling.GetReasons()
+		}
+	case efrv1.Outcome_OUTCOME_REFUSED:
+		facts = append(facts, "not run")
+		if c.answer.GetBy() != efrv1.Answerer_ANSWERER_USER {
+			why = []string{c.answer.GetReason()}
+		}
+	case efrv1.Outcome_OUTCOME_INTERRUPTED:
+		facts = append(facts, "interrupted")
+	default:
+		if code := end.GetExitCode(); code != 0 {
+			facts = append(facts, fmt.Sprintf("exit %d", code))
+		} else {
+			facts = append(facts, "failed")
+		}
+		if len(c.output) == 0 && !c.announced {
+			why = lastLines(end.GetResult(), outputRows)
+		}
+	}
+	if took := time.Duration(end.GetDurationMs()) * time.Millisecond; took >= time.Second {
+		facts = append(facts, duration(took))
+	}
+
+	v.lines(v.row(c, sign, facts))
+	v.lines(v.outputRows(c, output))
+	for _, reason := range why {
+		if reason != "" {
+			v.note(c.indent()+"  ", reason, v.style.Dim)
+		}
+	}
+	if !c.asked {
+		v.diff(c, end.GetDiff())
+	}
+}
+
+func (v *Text) outputRows(c *call, lines []string) []string {
+	rows := make([]string, len(lines))
+	for i, line := range lines {
+		rows[i] = v.style.Dim(ansi.Truncate(c.indent()+"  │ "+line, v.width, "…"))
+	}
+	return rows
+}
+
+func (v *Text) diff(c *call, diff string) {
+	if diff == "" {
+		return
+	}
+	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
+	// The call's line has named the file.
+	if len(lines) > 2 && strings.HasPrefix(diff, "--- ") && !strings.Contains(diff, "\n--- ") {
+		lines = lines[2:]
+	}
+	shown := lines[:min(len(lines), maxDiffRows)]
+	for line := range strings.SplitSeq(v.style.Diff(expandTabs(strings.Join(shown, "\n"))), "\n") {
+		v.canvas.line(c.indent() + "  " + ansi.Truncate(line, v.width-len(c.indent())-2, "…"))
+	}
+	if left := len(lines) - len(shown); left > 0 {
+		v.note(c.indent()+"  ", fmt.Sprintf("… %d more lines; efr diff shows them", left), v.style.Dim)
+	}
+}
+
+// lastLines returns the end of a command's output as safe lines: without its colours, and of a
+// progress bar only the last state.
+func lastLines(output string, count int) []string {
+	var lines []string
+	for _, line := range slices.Backward(strings.Split(output[max(0, len(output)-keptOutput):], "\n")) {
+		line = strings.TrimRight(line, "\r")
+		line = strings.TrimRight(ansi.Strip(line[strings.LastIndexByte(line, '\r')+1:]), " \t")
+		if line != "" && len(lines) < count {
+			lines = append(lines, screen.Line(expandTabs(line)))
+		}
+	}
+	slices.Reverse(lines)
+	return lines
+}

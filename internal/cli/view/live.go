@@ -1,0 +1,166 @@
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/cli/tty"
+)
+
+const (
+	// frame is the time between two draws while nothing else happens.
+	frame       = 100 * time.Millisecond
+	maxLiveRows = 14
+	spinner     = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	// longCall is how long a call runs before a plain view tells of it.
+	longCall = time.Second
+)
+
+// Input is the user's side of a running turn.
+type Input struct {
+	// Keys says that typing steers the turn.
+	Keys bool
+	// Steer is the line being typed.
+	Steer string
+	// Stopping says that the turn was told to stop.
+	Stopping bool
+}
+
+// Draw brings the screen up to date.
+func (v *Text) Draw(input Input) error {
+	v.measure()
+	now := time.Now()
+	if !v.style.Color {
+		v.announce(now)
+		v.echo(input)
+		return v.canvas.draw(nil, v.width)
+	}
+	if !v.turn.running {
+		return v.canvas.draw(nil, v.width)
+	}
+
+	rows := v.reply.unfinished()
+	turning := []rune(spinner)
+	sign := string(turning[now.UnixMilli()/frame.Milliseconds()%int64(len(turning))])
+	for _, c := range v.calls {
+		rows = append(rows, v.liveCall(c, sign, now)...)
+	}
+	rows = append(rows, v.statusRow(sign, input, now))
+	if input.Steer != "" {
+		typed := screen.Line(input.Steer) + "▏"
+		rows = append(rows, v.style.Bold(",! ")+ansi.TruncateLeft(typed, ansi.StringWidth(typed)-v.width+len(",! ")+1, "…"))
+	}
+	// A live row that scrolled off the top could not be erased.
+	room := max(1, min(maxLiveRows, v.height-2))
+	return v.canvas.draw(rows[max(0, len(rows)-room):], v.width)
+}
+
+// Clear takes the live rows away, so that something else can use the terminal.
+func (v *Text) Clear() error {
+	v.canvas.endLine()
+	return v.canvas.draw(nil, v.width)
+}
+
+// Close writes out a reply that was cut short.
+func (v *Text) Close() error {
+	v.endReply()
+	return v.Clear()
+}
+
+func (v *Text) liveCall(c *call, sign string, now time.Time) []string {
+	facts := c.how()
+	switch {
+	case c.tool == "":
+		return nil
+	case !c.started.IsZero():
+		if took := now.Sub(c.started); took >= time.Second {
+			facts = append(facts, duration(took))
+		}
+	case c.answer == nil && c.ruling.GetDecision() == efrv1.Decision_DECISION_REVIEW:
+		facts = append(facts, "under review")
+	}
+	return append(v.row(c, v.style.Cyan(sign), facts), v.outputRows(c, lastLines(string(c.output), outputRows))...)
+}
+
+func (v *Text) statusRow(sign string, input Input, now time.Time) string {
+	row := v.style.Dim(sign+" ") + v.status(now)
+	var hints []string
+	switch {
+	case input.Stopping:
+		hints = []string{"stopping"}
+	case input.Steer != "":
+		hints = []string{"Enter steers"}
+	case input.Keys:
+		hints = []string{"type to steer", "^C stops", "^Z leaves"}
+	}
+	if v.turn.thinking {
+		hints = append([]string{"thinking"}, hints...)
+	}
+	for _, hint := range hints {
+		if longer := row + v.style.Dim(" · "+hint); ansi.StringWidth(longer) <= v.width {
+			row = longer
+		}
+	}
+	return row
+}
+
+// status tells a turn's mode, time and tokens.
+func (v *Text) status(now time.Time) string {
+	paint := v.style.Dim
+	if v.turn.mode == efrv1.Mode_MODE_FULL {
+		paint = v.style.Red
+	}
+	return paint(efrv1.Name(v.turn.mode)) + v.style.Dim(" · "+duration(now.Sub(v.turn.started))+" · "+count(v.turn.tokens)+" tokens")
+}
+
+// announce stands in for live rows in plain text: it names a long call, and passes on its output.
+func (v *Text) announce(now time.Time) {
+	for _, c := range v.calls {
+		if c.started.IsZero() || now.Sub(c.started) < longCall {
+			continue
+		}
+		if !c.announced {
+			c.announced = true
+			v.lines(v.row(c, "…", c.how()))
+		}
+		whole := strings.LastIndexByte(string(c.output), '\n') + 1
+		v.lines(v.outputRows(c, lastLines(string(c.output[:whole]), outputRows)))
+		c.output = c.output[whole:]
+	}
+}
+
+// echo shows typing in plain text.
+func (v *Text) echo(input Input) {
+	if input.Steer == "" && v.input.Steer != "" {
+		v.canvas.endLine()
+	} else {
+		v.canvas.write(tty.Echo(v.input.Steer, input.Steer))
+	}
+	v.input = input
+}
+
+func tokens(usage *efrv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
+
+func count(n int64) string {
+	switch {
+	case n < 1000:
+		return strconv.FormatInt(n, 10)
+	case n < 1_000_000:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	default:
+		return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	}
+}
+
+func duration(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", max(0, d.Seconds()))
+	}
+	return d.Truncate(time.Second).String()
+}

@@ -1,0 +1,314 @@
+// Package view shows a turn's events, as [Text] for people or as [JSON] for programs, and lets the
+// user take part in it through a [Session].
+//
+// A view keeps the scrollback: it only ever adds lines, and redraws just the few rows below them.
+package view
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/cli/tty"
+)
+
+// FullWarning says what full mode means.
+const FullWarning = "full mode: commands run with your rights, with no sandbox and no questions."
+
+// unlimited is the width of a pipe.
+const unlimited = math.MaxInt32
+
+// Text shows turns to a person. With colour it also renders markdown and keeps live rows; without, it
+// writes plain text and no escape code.
+type Text struct {
+	// Prompts has each turn start with its prompt, for turns that were not typed just now.
+	Prompts bool
+
+	canvas        canvas
+	style         screen.Style
+	size          func() (width, height int)
+	width, height int
+	opened        time.Time
+
+	turn  turnState
+	calls []*call
+	reply markdown
+	// streamed is what has been shown of the current reply.
+	streamed strings.Builder
+	// lastStored is the time of the last event from the log.
+	lastStored time.Time
+	input      Input
+}
+
+// turnState is what the status row tells.
+type turnState struct {
+	running  bool
+	mode     efrv1.Mode
+	started  time.Time
+	tokens   int64
+	thinking bool
+}
+
+// NewText returns a view that writes to a terminal or a pipe.
+func NewText(out *os.File) *Text {
+	v := newText(out, screen.StyleFor(out), func() (int, int) { return unlimited, unlimited })
+	if v.style.Color {
+		v.size = func() (int, int) { return screen.Size(out) }
+	}
+	return v
+}
+
+func newText(out io.Writer, style screen.Style, size func() (int, int)) *Text {
+	v := &Text{canvas: canvas{out: out, blank: true}, style: style, size: size, opened: time.Now()}
+	v.reply = markdown{style: style, emit: func(row string) {
+		if row == "" && v.reply.fence == "" {
+			v.canvas.gap()
+		} else {
+			v.canvas.line(row)
+		}
+	}}
+	return v
+}
+
+func (v *Text) measure() {
+	v.width, v.height = v.size()
+	v.reply.width = v.width
+}
+
+// Show takes the next event.
+func (v *Text) Show(event *efrv1.Event) {
+	if v.width == 0 {
+		v.measure()
+	}
+	if event.GetSeq() != 0 {
+		v.lastStored = event.GetTime().AsTime()
+	}
+	v.showCall(event)
+	v.turn.tokens += tokens(event.GetModelReplied().GetUsage())
+	if event.GetDelegate() == "" {
+		v.showTurn(event)
+	}
+	switch kind := event.GetKind().(type) {
+	case *efrv1.Event_Notice:
+		v.notice(kind.Notice.GetText(), kind.Notice.GetWarning())
+	case *efrv1.Event_HostReached:
+		if !kind.HostReached.GetAllowed() {
+			v.notice("no connection to "+kind.HostReached.GetHost()+": "+kind.HostReached.GetRule(), true)
+		}
+	case *efrv1.Event_GuardrailChecked:
+		if check := kind.GuardrailChecked; check.GetVerdict() != "pass" && check.GetVerdict() != "flag" {
+			v.notice(fmt.Sprintf("guardrail %s (%s): %s", check.GetName(), check.GetVerdict(), check.GetReason()), true)
+		}
+	}
+}
+
+func (v *Text) showTurn(event *efrv1.Event) {
+	switch kind := event.GetKind().(type) {
+	case *efrv1.Event_TurnStarted:
+		v.startTurn(kind.TurnStarted, event.GetTime().AsTime())
+	case *efrv1.Event_TextDelta:
+		v.turn.thinking = kind.TextDelta.GetReasoning()
+		// A reply that began before this view did is shown when it is whole.
+		if !v.turn.thinking && !(v.Prompts && v.lastStored.Before(v.opened)) {
+			v.say(kind.TextDelta.GetText())
+		}
+	case *efrv1.Event_ModelReplied:
+		rest, continues := strings.CutPrefix(kind.ModelReplied.GetText(), v.streamed.String())
+		if !continues {
+			v.endReply()
+		}
+		v.say(rest)
+		v.endReply()
+	case *efrv1.Event_Steered:
+		v.prompt(",! " + kind.Steered.GetText())
+	case *efrv1.Event_Compacted:
+		v.notice("the conversation outgrew the model's context, and its start was summarised", false)
+	case *efrv1.Event_Undone:
+		v.notice(kind.Undone.GetSummary(), false)
+	case *efrv1.Event_TurnPaused:
+		v.endReply()
+		v.turn.running = false
+	case *efrv1.Event_TurnEnded:
+		v.endTurn(kind.TurnEnded, event.GetTime().AsTime())
+	}
+}
+
+func (v *Text) showCall(event *efrv1.Event) {
+	switch kind := event.GetKind().(type) {
+	case *efrv1.Event_CallDecided:
+		c := v.call(kind.CallDecided.GetCall().GetId())
+		c.tool, c.summary, c.ruling = kind.CallDecided.GetCall().GetTool(), kind.CallDecided.GetSummary(), kind.CallDecided.GetRuling()
+		c.delegated, c.asked = event.GetDelegate() != "", false
+	case *efrv1.Event_Question:
+		c := v.call(kind.Question.GetCall().GetId())
+		if c.tool == "" {
+			c.tool, c.summary, c.ruling = kind.Question.GetCall().GetTool(), kind.Question.GetSummary(), kind.Question.GetRuling()
+		}
+	case *efrv1.Event_Answered:
+		if kind.Answered.GetAnswer() != efrv1.Answer_ANSWER_DEFER {
+			v.call(kind.Answered.GetCallId()).answer = kind.Answered
+		}
+		if !v.turn.running {
+			v.turn = turnState{running: true, mode: v.call(kind.Answered.GetCallId()).ruling.GetMode(), started: event.GetTime().AsTime()}
+		}
+	case *efrv1.Event_CallStarted:
+		c := v.call(kind.CallStarted.GetCallId())
+		c.placement, c.started = kind.CallStarted.GetPlacement(), event.GetTime().AsTime()
+	case *efrv1.Event_CallOutput:
+		v.call(kind.CallOutput.GetCallId()).addOutput(kind.CallOutput.GetData())
+	case *efrv1.Event_CallFinished:
+		c := v.call(kind.CallFinished.GetCallId())
+		v.calls = slices.DeleteFunc(v.calls, func(other *call) bool { return other == c })
+		v.finishCall(c, kind.CallFinished)
+	}
+}
+
+func (v *Text) call(id string) *call {
+	if i := slices.IndexFunc(v.calls, func(c *call) bool { return c.id == id }); i >= 0 {
+		return v.calls[i]
+	}
+	v.calls = append(v.calls, &call{id: id})
+	return v.calls[len(v.calls)-1]
+}
+
+func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
+	v.turn = turnState{running: true, mode: start.GetSettings().GetMode(), started: at}
+	if v.Prompts {
+		v.canvas.gap()
+		v.prompt(", " + start.GetPrompt())
+	}
+	// A turn that got less than it asked for says so before all else.
+	var others []string
+	for _, note := range start.GetNotes() {
+		if strings.Contains(note, "this turn runs as") {
+			v.note("", note, v.style.Dim)
+		} else {
+			others = append(others, note)
+		}
+	}
+	scope, chosen := scope(start), settingWords(start.GetChosen())
+	if len(chosen) > 0 {
+		scope += " · " + strings.Join(chosen, ", ")
+	}
+	switch {
+	case v.turn.mode == efrv1.Mode_MODE_FULL:
+		v.note("", scope, v.style.Red)
+		v.note("", FullWarning, v.style.Red)
+	case len(chosen) > 0 || v.style.Color:
+		v.note("", scope, v.style.Dim)
+	}
+	for _, note := range others {
+		v.note("", note, v.style.Dim)
+	}
+}
+
+func scope(start *efrv1.TurnStarted) string {
+	if project := start.GetProject(); project != "" {
+		return filepath.Base(screen.Path(project))
+	}
+	return screen.Path(start.GetDir())
+}
+
+func settingWords(settings *efrv1.Settings) []string {
+	var words []string
+	for _, setting := range [][2]string{
+		{"mode", efrv1.Name(settings.GetMode())}, {"model", settings.GetModel()},
+		{"effort", settings.GetEffort()}, {"profile", efrv1.Name(settings.GetProfile())},
+	} {
+		if setting[1] != "" {
+			words = append(words, setting[0]+" "+setting[1])
+		}
+	}
+	return words
+}
+
+func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
+	v.endReply()
+	for _, note := range end.GetNotes() {
+		v.note("", note, v.style.Dim)
+	}
+	switch {
+	case end.GetEnding() == efrv1.Ending_ENDING_INTERRUPTED:
+		v.note("", "interrupted", v.style.Yellow)
+	case end.GetEnding() == efrv1.Ending_ENDING_FAILED && v.Prompts && at.Before(v.opened):
+		v.note("", end.GetError(), v.style.Red)
+	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
+		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
+		v.canvas.line(v.status(at))
+	}
+	v.turn, v.calls = turnState{}, nil
+}
+
+func (v *Text) say(text string) {
+	if text == "" {
+		return
+	}
+	if v.streamed.Len() == 0 && v.style.Color {
+		v.canvas.gap()
+	}
+	v.streamed.WriteString(text)
+	safe := screen.Text(strings.ReplaceAll(text, "\r", ""))
+	if v.style.Color {
+		v.reply.write(safe)
+	} else {
+		v.canvas.write(safe)
+	}
+}
+
+func (v *Text) endReply() {
+	v.reply.end()
+	v.canvas.endLine()
+	if v.streamed.Len() > 0 && v.style.Color {
+		v.canvas.gap()
+	}
+	v.streamed.Reset()
+	v.turn.thinking = false
+}
+
+// prompt shows the start of a message of the user's, which may hold a whole piped file.
+func (v *Text) prompt(text string) {
+	const most = 6
+	lines := strings.SplitN(strings.TrimSpace(text), "\n", most+1)
+	if len(lines) > most {
+		lines[most] = "…"
+	}
+	v.note("", strings.Join(lines, "\n"), v.style.Bold)
+}
+
+func (v *Text) notice(text string, warning bool) {
+	if warning {
+		v.note("", text, v.style.Yellow)
+	} else {
+		v.note("", text, v.style.Dim)
+	}
+}
+
+// note writes untrusted text on lines of its own. They are left for the terminal to wrap, so that a
+// path or a command in them can be copied.
+func (v *Text) note(indent, text string, paint func(string) string) {
+	for line := range strings.SplitSeq(screen.Text(strings.TrimSpace(text)), "\n") {
+		v.canvas.line(indent + paint(line))
+	}
+}
+
+func (v *Text) lines(rows []string) {
+	for _, row := range rows {
+		v.canvas.line(row)
+	}
+}
+
+// Asked notes that the user has seen a question, with its diff.
+func (v *Text) Asked(question *efrv1.Question) { v.call(question.GetCall().GetId()).asked = true }
+
+// Paused shows a question that the user is not asked now.
+func (v *Text) Paused(question *efrv1.Question) {
+	v.canvas.endLine()
+	v.canvas.write(tty.Describe(v.style, question))
+}
