@@ -36,7 +36,10 @@ func WithoutKeys(cfg *config.Config, env []string) []string {
 
 // WithKey returns the server with a key from source, if that can be a key.
 func (s Server) WithKey(key, source string) (Server, error) {
-	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if key == "" {
+		return Server{}, fmt.Errorf("%s got no key; paste it at the prompt, or pipe it in", source)
+	}
+	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return Server{}, fmt.Errorf("the key from %s is not one word of ASCII; copy it again", source)
 	}
 	s.Key, s.KeySource = key, source

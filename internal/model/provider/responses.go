@@ -56,9 +56,10 @@ func finishResponse(response *responses.Response, items []responses.ResponseOutp
 	out.usage = model.Usage{Input: usage.InputTokens, Cached: usage.InputTokensDetails.CachedTokens, Output: usage.OutputTokens}
 
 	var native []json.RawMessage
-	streamed := out.shown
+	streamed, needed := out.shown, false
 	for _, item := range items {
 		native = append(native, json.RawMessage(item.RawJSON()))
+		needed = needed || item.Type == "reasoning" || item.Phase != ""
 		switch {
 		case item.Type == "function_call":
 			out.call(item.CallID, item.Name, item.AsFunctionCall().Arguments)
@@ -69,7 +70,7 @@ func finishResponse(response *responses.Response, items []responses.ResponseOutp
 		}
 	}
 	// A reply that was cut may end in reasoning with nothing after it, which OpenAI refuses to take back.
-	if len(native) > 0 && !out.truncated {
+	if needed && !out.truncated {
 		out.native, err = json.Marshal(native)
 	}
 	return err

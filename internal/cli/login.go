@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/config"
+)
+
+func init() { register(newLoginCommand) }
+
+// maxKey leaves room for the signed tokens that some gateways use as keys.
+const maxKey = 16 << 10
+
+func newLoginCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "login [PROVIDER]",
+		Short: "Store the key of a model provider",
+		Long: "Ask for a provider's key, or read it from standard input, try it, and keep it in efr's secrets.\n" +
+			"The key is only ever sent to the address that the provider has now.",
+		Example:   "  efr login anthropic\n  pass show openai | efr login openai",
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: config.BuiltinProviders,
+	}
+	remove := cmd.Flags().Bool("remove", false, "remove the stored key")
+	unchecked := cmd.Flags().Bool("no-check", false, "store the key without trying it")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		models, err := dial(a, efrv1.NewModelServiceClient)
+		if err != nil {
+			return err
+		}
+		target, err := models.DescribeProvider(ctx, &efrv1.DescribeProviderRequest{Caller: a.caller(), Provider: namedProvider(args)})
+		if err != nil {
+			return err
+		}
+		if *remove {
+			if _, err := models.Logout(ctx, &efrv1.LogoutRequest{Caller: a.caller(), Provider: target.GetProvider()}); err != nil {
+				return err
+			}
+			a.printf("removed the key of %s\n", target.GetProvider())
+			return nil
+		}
+		key, err := readKey(ctx, fmt.Sprintf("key for %s (%s): ", target.GetProvider(), target.GetBaseUrl()))
+		if err != nil {
+			return err
+		}
+		done, err := models.Login(ctx, &efrv1.LoginRequest{Caller: a.caller(), Provider: target.GetProvider(), Key: key, Unchecked: *unchecked})
+		if err != nil {
+			return err
+		}
+		a.printf("stored the key of %s\n", target.GetProvider())
+		for _, note := range done.GetNotes() {
+			a.warnf("%s", note)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func namedProvider(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+// readKey takes the first line of a pipe, as password managers print notes below the password.
+func readKey(ctx context.Context, prompt string) ([]byte, error) {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		terminal, err := tty.Open()
+		if err != nil {
+			return nil, err
+		}
+		defer terminal.Close()
+		line, err := terminal.ReadLine(ctx, screen.Line(prompt), false)
+		return bytes.TrimSpace([]byte(line)), err
+	}
+	input, err := io.ReadAll(io.LimitReader(os.Stdin, maxKey+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the key: %w", err)
+	}
+	line, _, _ := bytes.Cut(bytes.TrimPrefix(input, []byte("\uFEFF")), []byte("\n"))
+	if len(line) > maxKey {
+		return nil, fmt.Errorf("the key is longer than %d KiB; give the key alone", maxKey>>10)
+	}
+	return bytes.TrimSpace(line), nil
+}
