@@ -1,19 +1,78 @@
 // Package snapshot records what calls change, and takes it back.
+//
+//	call, err := store.Begin(ctx, snapshot.Request{Turn: 7, Conversation: id, Project: root})
+//	// run the call
+//	err = call.End()
+//
+//	plan, err := store.Plan(ctx, snapshot.Action{Turn: 7})
+//	plan, err = store.Apply(ctx, plan.Action, plan.Token)
+//
+// Each project has a live index: its files' stats, kept current by inotify, and the ids of their
+// contents in the store. Begin and End bring it up to date, and whatever End finds changed goes to the
+// turn's journal with its state before and after. Both take time in proportion to the change.
+//
+// The package runs no program and writes in a project only to undo. It cannot take back what a call
+// does outside the project to paths that the call does not name, nor a file's owner, times, extended
+// attributes or hard links.
+//
+// # On disk
+//
+//	version    the format's number
+//	packs/N    compressed objects, named by their hashes and shared by all projects and turns
+//	indexes/H  a project's last snapshot
+//	turns/N    a turn's journal: its changes, and each undo and redo of it
+//	running/N  a marker for each call between its Begin and its End
+//
+// # What survives a crash
+//
+//  1. Files are appended to, or replaced by rename. Blocks and frames have checksums, and one that was
+//     cut short counts as never written.
+//  2. Objects are written before the log that names them, and a change is in its journal before the
+//     index's log moves past it. So after kill -9 every state that undo needs is in one of the two, and
+//     the next Open ends each call that left a marker.
+//  3. End syncs the packs and then the journal if the call changed something, and nothing otherwise.
+//     A call that runs for more than a second has its snapshot synced meanwhile. A power cut can thus
+//     cost the undo of a call that had only just begun, and of no other.
+//  4. An undo stores and syncs what it is about to replace, then syncs its list of steps, and only then
+//     acts. Each file is replaced by a rename. So it can be finished, or redone, from any point.
+//  5. The collector deletes a journal before its objects, and a pack only once the objects that are
+//     still needed are synced in another.
+//  6. Every object is checked against its hash when it is read.
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// Options are the store's limits. A zero limit stands for its default.
+const (
+	formatVersion = 1
+
+	versionFile = "version"
+	packsDir    = "packs"
+	indexesDir  = "indexes"
+	turnsDir    = "turns"
+	runningDir  = "running"
+)
+
+// Options are the store's limits. A zero limit stands for its default, but a zero MinFree for no floor.
 type Options struct {
 	// Disabled makes Begin record nothing. Notable and Tracked still work.
 	Disabled bool
 	// Larger files are left out: those that git ignores, and those that it does not track.
 	MaxIgnoredFile, MaxUntrackedFile int64
-	// Turns go when they are older than MaxAge, or when newer ones hold MaxSize bytes.
+	// Turns go when they are older than MaxAge, or when they and the newer ones hold more than MaxSize
+	// bytes beyond the projects' present files.
 	MaxAge  time.Duration
 	MaxSize int64
 	// MinFree is the free disk that the store leaves alone.
@@ -24,95 +83,144 @@ type Options struct {
 	Home string
 }
 
-// Store holds the snapshots of all projects.
-type Store struct{}
+// Store holds the snapshots of all projects. It is safe for concurrent use, by one process.
+type Store struct {
+	dir      string
+	opts     atomic.Pointer[Options]
+	objects  *objects
+	journals *journals
 
-var errUnfinished = errors.New("snapshots are not built yet")
+	// maxWatches leaves half of the user's inotify watches to editors and other programs.
+	maxWatches int
+	// smallTree and walkOnly are here so that tests can set the watch against the walk.
+	smallTree int
+	walkOnly  bool
+
+	// life ends when the store is closed.
+	life       context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	// recovered is closed once the calls that a crash cut short have been ended.
+	recovered chan struct{}
+	// undoing lets one undo run at a time, and keeps the collector from its journal.
+	undoing sync.Mutex
+
+	mu       sync.Mutex
+	indexes  map[string]*index
+	running  map[*Call]struct{}
+	lastCall uint64
+	// warned holds, for each conversation, the unreadable paths that it was told of.
+	warned     map[string]map[string]bool
+	collection collectionClock
+}
 
 // Open opens or creates the store in dir.
-func Open(dir string, opts Options) (*Store, error) { return &Store{}, nil }
+func Open(dir string, opts Options) (*Store, error) {
+	if err := prepareDir(dir); err != nil {
+		return nil, err
+	}
+	s := &Store{
+		dir:        realPath(dir),
+		objects:    &objects{dir: filepath.Join(dir, packsDir)},
+		journals:   newJournals(filepath.Join(dir, turnsDir)),
+		maxWatches: watchQuota() / 2,
+		smallTree:  smallTree,
+		recovered:  make(chan struct{}),
+		indexes:    map[string]*index{},
+		running:    map[*Call]struct{}{},
+		warned:     map[string]map[string]bool{},
+		// Calls of two daemons in one turn must not share a number.
+		lastCall: uint64(time.Now().UnixNano()),
+	}
+	s.life, s.stop = context.WithCancel(context.Background())
+	s.SetOptions(opts)
+	if err := s.recoverCalls(); err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func prepareDir(dir string) error {
+	file := filepath.Join(dir, versionFile)
+	text, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if len(text) > 0 {
+		version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil {
+			return fmt.Errorf("%s is damaged; move %s away to start with no snapshots", file, dir)
+		}
+		if version > formatVersion {
+			return fmt.Errorf("the snapshots in %s have format %d, from a newer efr; this one reads format %d: upgrade efr, or move that directory away",
+				dir, version, formatVersion)
+		}
+	}
+	for _, sub := range []string{packsDir, indexesDir, turnsDir, runningDir} {
+		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
+			return err
+		}
+	}
+	if len(text) > 0 {
+		return nil
+	}
+	if err := os.WriteFile(file, fmt.Appendln(nil, formatVersion), 0o600); err != nil {
+		return err
+	}
+	return cmp.Or(syncPath(file), syncPath(dir))
+}
+
+func watchQuota() int {
+	const oldestDefault = 8192
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches") // an error leaves no number
+	if quota, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+		return quota
+	}
+	return oldestDefault
+}
 
 // SetOptions takes effect with the next snapshot. It is cheap when nothing changed.
-func (s *Store) SetOptions(opts Options) {}
-
-// Close stops all background work.
-func (s *Store) Close() error { return nil }
-
-// Warm starts the first snapshot of a project in the background.
-func (s *Store) Warm(root string) {}
-
-// Found is a path of a project.
-type Found struct {
-	// Rel is relative to the project's root, with slashes.
-	Rel string
-	// Dir and Link say what the path itself is.
-	Dir, Link bool
-	// Tracked says that git's index lists the path, or something below it.
-	Tracked bool
+func (s *Store) SetOptions(opts Options) {
+	opts.MaxIgnoredFile = cmp.Or(opts.MaxIgnoredFile, 10<<20)
+	opts.MaxUntrackedFile = cmp.Or(opts.MaxUntrackedFile, 1<<30)
+	opts.MaxAge = cmp.Or(opts.MaxAge, 30*24*time.Hour)
+	opts.MaxSize = cmp.Or(opts.MaxSize, 10<<30)
+	opts.Exclude = append([]string{s.dir}, opts.Exclude...)
+	if !reflect.DeepEqual(s.opts.Load(), &opts) {
+		s.opts.Store(&opts)
+	}
 }
 
-// Notable returns the project's paths that match, sorted, as they are on disk now. It remembers the
-// matches under key, so it takes time only for what changed; equal keys must mean equal functions.
-// It looks into git directories, but neither into ignored build folders nor into excluded paths.
-func (s *Store) Notable(ctx context.Context, root, key string, match func(rel string) bool) ([]Found, error) {
-	return nil, errUnfinished
+// Close stops all background work. A call that has not ended is ended by the next Open.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.stop()
+	indexes := s.indexes
+	s.indexes = map[string]*index{}
+	s.mu.Unlock()
+	s.background.Wait()
+	for _, ix := range indexes {
+		ix.close()
+	}
+	return errors.Join(s.journals.flush(), s.objects.close())
 }
 
-// Tracked reports whether git tracks the file at the absolute path, which lies in the project.
-func (s *Store) Tracked(ctx context.Context, root, path string) (bool, error) {
-	return false, errUnfinished
+// spawn runs f in the background, unless the store is closed.
+func (s *Store) spawn(f func(context.Context)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() == nil {
+		s.background.Go(func() { f(s.life) })
+	}
 }
 
-// Revertible returns nil if undo could bring back the absolute path, and all below it, after a call
-// that names it has deleted or overwritten it. Otherwise its error says why not. A path that does not
-// exist and a folder that a build makes again count as revertible. root is the turn's project, or empty.
-func (s *Store) Revertible(ctx context.Context, root, path string) error { return errUnfinished }
-
-// Request describes a call that is about to run.
-type Request struct {
-	Turn         uint64
-	Conversation string
-	// Label names the turn in lists: its prompt or its line.
-	Label string
-	// Project is the root of the turn's project, or empty.
-	Project string
-	// Paths are the absolute paths that the call writes, and Trees those that it deletes or writes
-	// with all below them. They may lie in the project or outside it.
-	Paths, Trees []string
-	// Beyond names what the call does that no snapshot takes back, such as "upload (git push)".
-	Beyond []string
-	// BestEffort begins the call with whatever can be saved. It is for a call that the user approved
-	// after its snapshot had failed.
-	BestEffort bool
-	// Progress, if set, is called about once a second while the snapshot takes long.
-	Progress func(Progress)
+// ready waits until the calls that a crash cut short have been ended.
+func (s *Store) ready(ctx context.Context) error {
+	select {
+	case <-s.recovered:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
-
-// Progress is how far a snapshot has come.
-type Progress struct{ Done, Total int }
-
-// Call is a running call. Whatever changes until End counts as its work.
-type Call struct {
-	// Warnings are lines for the user about what the snapshot could not read.
-	Warnings []string
-}
-
-// Begin takes the snapshot before a call. After an error there is no call to end.
-func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) { return nil, errUnfinished }
-
-// End records what the call changed. Its error is for the user to see; the call is over in any case.
-func (c *Call) End() error { return errUnfinished }
-
-// Summary is what a turn changed.
-type Summary struct {
-	// Files are the absolute paths that changed, less git's own files.
-	Files []string
-	// Git says that the state of a repository changed.
-	Git bool
-}
-
-// String is the line that closes a turn. It is empty if nothing changed.
-func (s Summary) String() string { return "" }
-
-// Changed sums up a turn.
-func (s *Store) Changed(turn uint64) (Summary, error) { return Summary{}, errUnfinished }

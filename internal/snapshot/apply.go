@@ -1,0 +1,263 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var errRaced = errors.New("it changed while the undo ran")
+
+// applier carries a plan out.
+type applier struct {
+	*planner
+	store *Store
+	// opened holds the modes of the directories that are opened up for their owner while the undo runs.
+	opened map[string]uint32
+}
+
+func (s *Store) apply(ctx context.Context, p *planner) error {
+	a := &applier{planner: p, store: s, opened: map[string]uint32{}}
+	a.findLockedDirs()
+	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
+	if err := a.save(ctx, false); err != nil {
+		return fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
+	}
+	a.warnRunningCalls()
+	a.cleanUp()
+	a.openDirs()
+	if slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.blind }) {
+		if err := a.save(s.life, true); err != nil {
+			return fmt.Errorf("the undo is unfinished, because the present files cannot be saved first: %w", err)
+		}
+	}
+	a.run()
+	done := &outcome{Redo: p.action.Redo, Time: time.Now()}
+	for _, skip := range p.skipped {
+		if skip.Cause == Conflict {
+			done.Forceable++
+		}
+	}
+	s.journals.add(p.turn.number, nil, entry{Outcome: done})
+	return s.journals.commit(p.turn.number)
+}
+
+func locked(st stat) bool { return st.isDir() && st.perm()&0o700 != 0o700 }
+
+// findLockedDirs adds a step for each read-only directory whose entries are to change, so that its mode
+// is in the journal before the directory is opened up.
+func (a *applier) findLockedDirs() {
+	checked := map[string]bool{}
+	for _, s := range a.sortedSteps() {
+		hasAncestor(s.path, func(dir string) bool {
+			if checked[dir] || a.steps[dir] != nil {
+				return true
+			}
+			checked[dir] = true
+			st, err := statPath(dir)
+			if err == nil && locked(st) && (st.omit == unreadable || !s.keepsFile()) {
+				a.steps[dir] = &step{path: dir, from: state{stat: st}, to: state{stat: st}}
+			}
+			return err == nil
+		})
+	}
+	// A directory that an earlier try opened up gets its mode from that try's steps.
+	for path, earlier := range a.turn.pending {
+		if _, skipped := a.skipped[path]; !skipped && earlier.Before.isDir() && earlier.After.same(earlier.Before) {
+			a.steps[path] = &step{path: path, from: earlier.Before, to: earlier.After}
+		}
+	}
+}
+
+// save stores what the steps will replace, and then writes them to the journal. It takes the blind
+// steps, which it can by then look at, or the others.
+func (a *applier) save(ctx context.Context, blind bool) error {
+	// An undo may use the floor of free disk: it is what the floor is kept for.
+	w := newWriter(a.store.objects, 0)
+	var steps []change
+	for _, s := range a.sortedSteps() {
+		if s.blind == blind {
+			if err := a.saveStep(ctx, w, s); err != nil {
+				a.fail(s, err)
+				continue
+			}
+		} else if blind || !s.from.isDir() {
+			continue
+		}
+		c := change{Path: s.path, Before: s.from, After: s.to}
+		if earlier, ok := a.resumed[s.path]; ok && !s.forced && !blind {
+			c.Before = earlier.Before
+		}
+		if !blind || !s.from.isDir() {
+			steps = append(steps, c)
+		}
+	}
+	if err := cmp.Or(w.close(), ctx.Err(), a.store.objects.sync()); err != nil {
+		return err
+	}
+	var entries []entry
+	for batch := range slices.Chunk(steps, batchSize) {
+		entries = append(entries, entry{Intent: &intent{Redo: a.action.Redo, Steps: batch}})
+	}
+	return a.store.journals.write(a.turn.number, entries...)
+}
+
+func (a *applier) saveStep(ctx context.Context, w *writer, s *step) error {
+	if s.vacated || s.from.isDir() || !s.blind && (!s.from.holdsData() || s.keepsFile()) {
+		return nil
+	}
+	if s.from.stored() && a.objects.copyTo(io.Discard, s.from) == nil {
+		return nil
+	}
+	return inParent(s.path, func(dir int, name string) error {
+		st, _, err := statAt(dir, name)
+		if s.blind && gone(err) {
+			s.from = state{}
+			return nil
+		}
+		if err != nil || !st.holdsData() {
+			s.from = state{stat: st}
+			return err
+		}
+		if !s.blind && !st.sameFile(s.from.stat) {
+			return errRaced
+		}
+		if st.omit == unreadable {
+			if err := chmodAt(dir, name, st.perm()|0o400); err != nil {
+				return err
+			}
+			defer chmodAt(dir, name, st.perm()) //nolint:errcheck // it has just worked
+		}
+		s.from, err = w.read(ctx, dir, name, st, a.turn.gitDirOf(s.path) != "")
+		s.from.mode = st.mode
+		return err
+	})
+}
+
+// warnRunningCalls makes the undo a rival of the calls that run meanwhile, which will take its changes for theirs.
+func (a *applier) warnRunningCalls() {
+	rival := &Call{changed: map[string]struct{}{}}
+	for path := range a.steps {
+		rival.changed[path] = struct{}{}
+	}
+	a.store.mu.Lock()
+	defer a.store.mu.Unlock()
+	for c := range a.store.running {
+		c.addRival(rival)
+	}
+}
+
+// cleanUp removes the half-written files of a try that was cut short.
+func (a *applier) cleanUp() {
+	dirs := map[string]bool{}
+	for path := range a.turn.pending {
+		dir, _ := split(path)
+		dirs[dir] = true
+	}
+	for dir := range dirs {
+		_ = unlink(join(dir, tempName(a.turn.number)), 0) // there is one at most
+	}
+}
+
+func (a *applier) openDirs() {
+	for _, s := range a.sortedSteps() {
+		if !s.from.isDir() || s.vacated {
+			continue
+		}
+		// A directory of someone else's stays shut, and the steps below it then fail by name.
+		if st, err := statPath(s.path); err == nil && locked(st) && chmod(s.path, st.perm()|0o700) == nil {
+			a.opened[s.path] = st.perm()
+		}
+	}
+}
+
+// run goes through the steps in phases, so that each finds its place free and its directory there.
+func (a *applier) run() {
+	steps := a.sortedSteps()
+	backward := slices.Clone(steps)
+	slices.Reverse(backward)
+	a.each(steps, func(s *step) error {
+		if !s.from.absent() && !s.from.isDir() && !s.vacated && (s.to.absent() || s.to.isDir() || s.source != "") {
+			return removeFile(s.path, s.from.stat)
+		}
+		return nil
+	})
+	a.each(steps, func(s *step) error {
+		if s.to.isDir() && !s.from.isDir() && s.source == "" && !s.vacated {
+			return makeDir(s.path)
+		}
+		return nil
+	})
+	a.each(steps, a.moveBack)
+	a.each(backward, func(s *step) error {
+		if s.from.isDir() && !s.to.isDir() && !s.vacated {
+			return unlink(s.path, unix.AT_REMOVEDIR)
+		}
+		return nil
+	})
+	a.each(steps, func(s *step) error {
+		if s.writes() {
+			return a.restore(s)
+		}
+		return nil
+	})
+	a.each(backward, func(s *step) error {
+		if s.to.isDir() || !s.to.absent() && !s.to.isLink() && !s.writes() {
+			delete(a.opened, s.path)
+			return chmod(s.path, s.to.perm())
+		}
+		return nil
+	})
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.opened))) {
+		_ = chmod(path, a.opened[path]) // most were removed
+	}
+}
+
+// each calls f with the steps that have not failed.
+func (a *applier) each(steps []*step, f func(*step) error) {
+	for _, s := range steps {
+		if a.steps[s.path] == nil {
+			continue
+		}
+		if err := f(s); err != nil {
+			a.fail(s, err)
+		}
+	}
+}
+
+func (a *applier) fail(s *step, err error) {
+	a.skip(s.path, Failed, err.Error())
+	if s.source != "" {
+		delete(a.steps, s.source)
+	}
+}
+
+func (a *applier) moveBack(s *step) error {
+	if s.source == "" {
+		return nil
+	}
+	if err := move(s.source, s.path); err != nil {
+		return err
+	}
+	if source := a.steps[s.source]; source != nil && source.to.isDir() {
+		return makeDir(s.source)
+	}
+	return nil
+}
+
+func (a *applier) restore(s *step) error {
+	expected := s.from.stat
+	if s.vacated || s.from.isDir() {
+		expected = stat{}
+	}
+	return replace(s.path, tempName(a.turn.number), expected, s.to.stat, func(w io.Writer) error {
+		return a.objects.copyTo(w, s.to)
+	})
+}

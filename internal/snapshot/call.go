@@ -1,0 +1,288 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Request describes a call that is about to run.
+type Request struct {
+	Turn         uint64
+	Conversation string
+	// Label names the turn in lists: its prompt or its line.
+	Label string
+	// Project is the root of the turn's project, or empty.
+	Project string
+	// Paths are the absolute paths that the call writes, and Trees those that it deletes or writes
+	// with all below them. They may lie in the project or outside it.
+	Paths, Trees []string
+	// Beyond names what the call does that no snapshot takes back, such as "upload (git push)".
+	Beyond []string
+	// BestEffort begins the call with whatever can be saved. It is for a call that the user approved
+	// after its snapshot had failed.
+	BestEffort bool
+	// Progress, if set, is called about once a second while the snapshot takes long.
+	Progress func(Progress)
+}
+
+// Progress is how far a snapshot has come. Total is 0 while the files are being counted.
+type Progress struct{ Done, Total int }
+
+// Call is a running call. Whatever changes until End counts as its work.
+type Call struct {
+	// Warnings are lines for the user about what the snapshot could not read.
+	Warnings []string
+
+	store        *Store
+	turn, number uint64
+	header       header
+	// live are the project's indexes, and named those of the paths outside it.
+	live, named []*index
+	heartbeat   *ticker
+	// lastAlive is set for a call that a crash cut short: the time when it was last known to run.
+	lastAlive int64
+	// retired marks the stand-in that an index keeps for a call that has ended.
+	retired bool
+
+	// mu guards the rest. No other lock is taken under it.
+	mu sync.Mutex
+	// started and ended are comparable with the times of files.
+	started, ended int64
+	changed        map[string]struct{}
+	// rivals are the calls of other conversations, and the undos, that ran at the same time.
+	rivals []*Call
+}
+
+// Begin takes the snapshot before a call. After an error there is no call to end.
+func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
+	if s.opts.Load().Disabled {
+		return &Call{}, nil
+	}
+	if err := s.ready(ctx); err != nil {
+		return nil, err
+	}
+	const maxLabel = 200
+	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
+	c := s.newCall(req.Turn, header{req.Conversation, label, realRoot(req.Project), time.Now()})
+	c.live = s.acquireProject(c.header.Project)
+	if err := c.begin(ctx, req); err != nil {
+		c.abandon()
+		return nil, err
+	}
+	c.heartbeat = every(time.Second, c.beat)
+	for _, ix := range c.live {
+		ix.auditSoon(c.turn)
+	}
+	return c, nil
+}
+
+func (s *Store) newCall(turn uint64, h header) *Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastCall++
+	return &Call{store: s, turn: turn, number: s.lastCall, header: h, started: coarseNow(), ended: math.MaxInt64}
+}
+
+func (c *Call) begin(ctx context.Context, req Request) error {
+	// Until the marker is written, no file names the objects of the paths outside the project.
+	if release, err := c.store.objects.hold(); err == nil {
+		defer release()
+	}
+	m := marker{Turn: c.turn, Call: c.number, Header: c.header}
+	how := effort(req.BestEffort)
+	take := func(ix *index) error {
+		if req.Progress != nil {
+			defer every(time.Second, func(int) { req.Progress(Progress{int(ix.done.Load()), int(ix.total.Load())}) }).stop()
+		}
+		err := ix.snapshot(ctx, how, func(error) {
+			// Without a whole snapshot to start from, every file would look like the call's work.
+			if ix.complete {
+				ix.calls = append(ix.calls, c)
+				m.add(ix)
+			}
+		})
+		if req.BestEffort {
+			return ctx.Err()
+		}
+		return err
+	}
+	for _, ix := range c.live {
+		if err := take(ix); err != nil {
+			return err
+		}
+		c.warnOfUnreadable(ix)
+	}
+	named, refused := c.namedIndexes(ctx, req)
+	for _, ix := range named {
+		if err := take(ix); err != nil {
+			return err
+		}
+		c.warnOfUnreadable(ix)
+	}
+	c.mu.Lock()
+	c.named, c.started = named, coarseNow()
+	c.mu.Unlock()
+	c.store.enter(c)
+	if err := c.writeMarker(m); err != nil && !req.BestEffort {
+		return err
+	}
+	if beyond := slices.Concat(req.Beyond, refused); len(beyond) > 0 {
+		c.store.journals.add(c.turn, &c.header, entry{Beyond: beyond})
+	}
+	return ctx.Err()
+}
+
+// warnOfUnreadable tells each conversation once of what a snapshot had to go without.
+func (c *Call) warnOfUnreadable(ix *index) {
+	ix.mu.Lock()
+	nodes := nodeSet{}
+	for n := range ix.omitted {
+		nodes.put(n, n.saved.omit == unreadable && (n.parent == nil || n.parent.saved.omit == covered))
+	}
+	list := ix.sorted(maps.Keys(nodes))
+	ix.mu.Unlock()
+	list = slices.DeleteFunc(list, func(l located) bool { return !c.store.firstWarning(c.header.Conversation, l.path) })
+	if len(list) > 0 {
+		what := list[0].path
+		if len(list) > 1 {
+			what += " and " + count(len(list)-1, "more path")
+		}
+		c.Warnings = append(c.Warnings, fmt.Sprintf("the snapshot cannot read %s, which efr undo cannot bring back", what))
+	}
+}
+
+func (s *Store) firstWarning(conversation, path string) bool {
+	const maxConversations = 64
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.warned[conversation] == nil {
+		if len(s.warned) >= maxConversations {
+			clear(s.warned)
+		}
+		s.warned[conversation] = map[string]bool{}
+	}
+	first := !s.warned[conversation][path]
+	s.warned[conversation][path] = true
+	return first
+}
+
+// deliver records changes that a capture found. Those that no event told of may have been found late,
+// so their times say whose they are.
+func (c *Call) deliver(changes, surprises []change) {
+	c.mu.Lock()
+	var own []change
+	if c.ended == math.MaxInt64 {
+		own = slices.Clip(changes)
+	}
+	for _, ch := range surprises {
+		if c.started <= ch.After.ctime && ch.After.ctime <= c.ended {
+			own = append(own, ch)
+		}
+	}
+	c.note(own)
+	c.mu.Unlock()
+	if len(own) == 0 {
+		return
+	}
+	e := entry{Call: c.number, Changes: own}
+	for _, ix := range c.live {
+		if ix.gitDir {
+			e.GitDirs = append(e.GitDirs, ix.path)
+		}
+	}
+	for _, ch := range own {
+		if c.lastAlive != 0 && ch.After.ctime > c.lastAlive {
+			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed after efrd had stopped"
+		}
+	}
+	c.store.journals.add(c.turn, &c.header, e)
+}
+
+// note remembers changed paths for the call's rivals. The caller holds mu.
+func (c *Call) note(changes []change) {
+	if c.changed == nil && len(changes) > 0 {
+		c.changed = map[string]struct{}{}
+	}
+	for _, ch := range changes {
+		c.changed[ch.Path] = struct{}{}
+	}
+}
+
+// End records what the call changed. Its error is for the user to see; the call is over in any case.
+func (c *Call) End() error {
+	s := c.store
+	if s == nil {
+		return nil
+	}
+	c.heartbeat.stop()
+	var failure error
+	for _, ix := range c.sources() {
+		failure = cmp.Or(failure, ix.snapshot(s.life, hashWhenFull, func(error) { ix.retire(c) }))
+	}
+	if err := s.life.Err(); err != nil {
+		return fmt.Errorf("efrd is stopping; it will record the call's changes when it starts again: %w", err)
+	}
+	changed := c.leave()
+	recordErr := s.journals.flush()
+	if changed {
+		recordErr = cmp.Or(s.objects.sync(), s.journals.commit(c.turn))
+	}
+	// A marker that stays has the next daemon record what this one could not write.
+	if recordErr == nil {
+		_ = os.Remove(c.markerPath()) // there is none after a best effort on a full disk
+	}
+	s.release(c.live...)
+	s.collectSoon()
+	if err := cmp.Or(failure, recordErr); err != nil {
+		return fmt.Errorf("the snapshot after the call is incomplete: %w", err)
+	}
+	return nil
+}
+
+func (c *Call) sources() []*index { return slices.Concat(c.live, c.named) }
+
+// retire stops handing changes to a call, but keeps its times for those that are found late. The caller
+// holds saving.
+func (ix *index) retire(c *Call) {
+	const keep = 32
+	i := slices.Index(ix.calls, c)
+	if i < 0 {
+		return
+	}
+	ix.calls[i] = &Call{
+		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
+		retired: true,
+	}
+	if len(ix.calls) > keep {
+		i = slices.IndexFunc(ix.calls, func(c *Call) bool { return c.retired })
+		ix.calls = slices.Delete(ix.calls, i, i+1)
+	}
+}
+
+// abandon takes back a Begin that failed.
+func (c *Call) abandon() {
+	// The call gets no more changes, so its place in the lists can wait for a long capture to end.
+	c.mu.Lock()
+	c.started, c.ended = 0, 0
+	c.mu.Unlock()
+	for _, ix := range c.live {
+		c.store.spawn(func(ctx context.Context) {
+			if unlock, err := ix.lockSaving(ctx); err == nil {
+				ix.calls = slices.DeleteFunc(ix.calls, func(other *Call) bool { return other == c })
+				unlock()
+			}
+		})
+	}
+	c.leave()
+	_ = os.Remove(c.markerPath()) // most failures come before there is one
+	c.store.release(c.live...)
+	c.store.collectSoon()
+}

@@ -1,0 +1,135 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+)
+
+// Here is who asks: the conversation of a terminal, and the project that the terminal is in. Either may be empty.
+//
+// The turns "here" are the conversation's turns that changed the project. If it has none, they are the
+// project's turns of any conversation, so that one from the phone or from a closed terminal can be undone.
+// If there are none of those either, they are the conversation's turns anywhere.
+type Here struct{ Conversation, Project string }
+
+// turnsHere yields the turns here that changed something, the newest first. A journal that cannot be read
+// is yielded as an error.
+func (s *Store) turnsHere(here Here) iter.Seq2[*turn, error] {
+	project := realRoot(here.Project)
+	own := func(h *header) bool { return here.Conversation != "" && h.Conversation == here.Conversation }
+	scopes := []struct {
+		header func(*header) bool
+		turn   func(*turn) bool
+	}{
+		{func(h *header) bool { return project != "" && own(h) }, func(t *turn) bool { return t.touches(project) }},
+		{func(h *header) bool { return project != "" && h.Project == project }, func(t *turn) bool { return len(t.changes) > 0 }},
+		{own, func(t *turn) bool { return len(t.changes) > 0 }},
+	}
+	return func(yield func(*turn, error) bool) {
+		numbers, err := s.journals.list()
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, scope := range scopes {
+			found := false
+			for _, number := range slices.Backward(numbers) {
+				if h, err := s.journals.header(number); err == nil && (h == nil || !scope.header(h)) {
+					continue
+				}
+				t, err := s.loadTurn(number)
+				if err == nil && (t == nil || !scope.turn(t)) {
+					continue
+				}
+				if found = found || err == nil; !yield(t, err) {
+					return
+				}
+			}
+			if found {
+				return
+			}
+		}
+	}
+}
+
+// List returns up to limit turns here, the newest first. It passes over those whose journals are damaged.
+func (s *Store) List(ctx context.Context, here Here, limit int) (list []Summary, err error) {
+	if err := s.settle(ctx, here.Project); err != nil {
+		return nil, err
+	}
+	for t, err := range s.turnsHere(here) {
+		switch {
+		case errors.Is(err, errDamaged):
+		case err != nil:
+			return nil, err
+		case len(list) == limit:
+			return list, nil
+		default:
+			list = append(list, t.summary())
+		}
+	}
+	return list, nil
+}
+
+// Choose fills in the turn of an action that names none: the one whose undo or redo was cut short, or
+// else the last that is in effect, or for a redo the one undone last. With Force it goes back to the turn
+// of the last undo if that skipped files.
+func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, error) {
+	if err := s.settle(ctx, here.Project); err != nil || action.Turn != 0 {
+		return action, err
+	}
+	var latest, inEffect *turn
+	for t, err := range s.turnsHere(here) {
+		if err != nil && inEffect == nil {
+			return action, err
+		}
+		switch {
+		case err != nil:
+		case t.status == Undoing || t.status == Redoing:
+			action.Turn = t.number
+			return action, nil
+		case !t.last.Time.IsZero() && (!action.Redo || t.status == Undone) && (latest == nil || t.last.Time.After(latest.last.Time)):
+			latest = t
+		}
+		if err == nil && t.status == InEffect && inEffect == nil {
+			// Older turns matter only to a redo, which may follow an undo of any of them.
+			if inEffect = t; !action.Redo {
+				break
+			}
+		}
+	}
+	switch {
+	case action.Redo && latest == nil:
+		return action, errors.New("nothing to redo: no turn here is undone")
+	case action.Redo || action.Force && latest != nil && latest.status == Undone && latest.last.Forceable > 0:
+		action.Turn = latest.number
+	case inEffect != nil:
+		action.Turn = inEffect.number
+	case latest != nil:
+		return action, errors.New("nothing to undo: every turn here is undone already")
+	default:
+		return action, errors.New("nothing to undo: no turn has changed anything here")
+	}
+	return action, nil
+}
+
+// settle waits for recovery, and gives the project's calls the changes that its watch could not see.
+func (s *Store) settle(ctx context.Context, project string) error {
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	project = realRoot(project)
+	s.mu.Lock()
+	_, live := s.indexes[project]
+	s.mu.Unlock()
+	if !live || s.opts.Load().Disabled {
+		return nil
+	}
+	ix := s.acquire(project, false)
+	defer s.release(ix)
+	ix.audit(ctx)
+	_ = ix.snapshot(ctx, hashWhenFull, nil) // a full disk must not stand in the way of an undo
+	return ctx.Err()
+}

@@ -1,0 +1,237 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// collectionClock says when the collector runs. It has no timer: the end of a call asks it.
+type collectionClock struct {
+	last    time.Time
+	running bool
+}
+
+// collectSoon starts a collection in the background if enough time has passed or enough was written.
+func (s *Store) collectSoon() {
+	opts := s.opts.Load()
+	s.objects.mu.Lock()
+	grown := s.objects.written > opts.MaxSize/8
+	s.objects.mu.Unlock()
+
+	// The version file's time is that of the last collection, so that a new daemon need not start with one.
+	stamp := filepath.Join(s.dir, versionFile)
+	s.mu.Lock()
+	clock := &s.collection
+	if clock.last.IsZero() {
+		if info, err := os.Stat(stamp); err == nil {
+			clock.last = info.ModTime()
+		}
+	}
+	due := !clock.running && (grown || time.Since(clock.last) > min(time.Hour, opts.MaxAge/2))
+	clock.running = clock.running || due
+	s.mu.Unlock()
+	if !due {
+		return
+	}
+	s.spawn(func(ctx context.Context) {
+		err := s.collect(ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if clock.running = false; errors.Is(err, errBusy) || ctx.Err() != nil {
+			return
+		}
+		clock.last = time.Now()
+		if err := cmp.Or(err, os.Chtimes(stamp, time.Time{}, clock.last)); err != nil {
+			slog.Warn("cannot collect old snapshots", "error", err)
+		}
+	})
+}
+
+var errBusy = errors.New("the store is in use")
+
+// collect drops the turns that are too old or too many, and the objects that nothing needs any more.
+// Calls go on meanwhile: an object that one of them asks for is kept.
+func (s *Store) collect(ctx context.Context) error {
+	if err := s.startCollection(); err != nil {
+		return err
+	}
+	m := &marking{reader: reader{objects: s.objects}, needed: map[key]struct{}{}}
+	// A state moves from an index's log or a marker into a journal, so journals are read last.
+	err := cmp.Or(s.markIndexes(m), s.markRunning(m), s.markTurns(ctx, m), m.err)
+	live := s.objects.finishCollection(m.needed, err == nil)
+	if err != nil {
+		return err
+	}
+	return s.objects.repack(ctx, live)
+}
+
+func (s *Store) startCollection() error {
+	o := s.objects
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := o.load(); err != nil {
+		return err
+	}
+	if o.sessions > 0 || o.used != nil || !s.journals.allWritten() {
+		return errBusy
+	}
+	o.used, o.written = map[key]struct{}{}, 0
+	return nil
+}
+
+// marking gathers the objects that are needed, and their size on disk.
+type marking struct {
+	reader
+	needed map[key]struct{}
+	bytes  int64
+	// fresh lists what was added since it was last emptied.
+	fresh []key
+	err   error
+}
+
+func (m *marking) mark(s state) {
+	if _, known := m.needed[s.id.key()]; known && s.size <= chunkSize || !s.stored() {
+		return
+	}
+	ids, err := m.chunks(s)
+	if err != nil && !errors.Is(err, errMissing) && !errors.Is(err, errDamaged) {
+		m.err = err
+	}
+	for _, i := range append(ids, s.id) {
+		if _, known := m.needed[i.key()]; known {
+			continue
+		}
+		m.needed[i.key()] = struct{}{}
+		m.fresh = append(m.fresh, i.key())
+		m.objects.mu.Lock()
+		m.bytes += m.objects.table[i.key()].onDisk()
+		m.objects.mu.Unlock()
+	}
+}
+
+// onDisk estimates an object's share of its block.
+func (at location) onDisk() int64 {
+	if at.block == nil {
+		return 0
+	}
+	return int64(blockEntrySize) + int64(at.size)*int64(at.block.length)/int64(max(at.block.plain, 1))
+}
+
+// markIndexes marks the projects' present files, and forgets the projects that were long unused.
+func (s *Store) markIndexes(m *marking) error {
+	dir := filepath.Join(s.dir, indexesDir)
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		if strings.HasSuffix(path, ".new") || s.expireIndex(path) {
+			continue
+		}
+		latest := map[string]state{}
+		_, readErr := readLog(path, func(f indexFrame) error {
+			for _, r := range f.Records {
+				latest[r.Path] = r.State
+			}
+			return nil
+		})
+		if !errors.Is(readErr, errDamaged) {
+			err = cmp.Or(err, readErr)
+		}
+		for _, st := range latest {
+			m.mark(st)
+		}
+	}
+	return err
+}
+
+func (s *Store) expireIndex(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || time.Since(info.ModTime()) <= s.opts.Load().MaxAge {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for root := range s.indexes {
+		if s.indexPath(root) == path {
+			return false
+		}
+	}
+	return os.Remove(path) == nil
+}
+
+func (s *Store) markRunning(m *marking) error {
+	return s.readMarkers(func(_ string, found *marker) {
+		if found != nil {
+			for _, t := range found.Trees {
+				for _, r := range t.Records {
+					m.mark(r.State)
+				}
+			}
+		}
+	})
+}
+
+// markTurns marks the turns that stay, the newest first, and deletes the others. Size never takes the
+// newest, since the user may be about to undo it.
+func (s *Store) markTurns(ctx context.Context, m *marking) error {
+	turns, err := s.journals.list()
+	if err != nil {
+		return err
+	}
+	opts := s.opts.Load()
+	m.bytes = 0
+	for i, turn := range slices.Backward(turns) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		info, err := os.Stat(s.journals.path(turn))
+		if err != nil {
+			return err
+		}
+		if (time.Since(info.ModTime()) > opts.MaxAge || m.bytes > opts.MaxSize) && s.expireTurn(turn) {
+			continue
+		}
+		m.fresh, m.bytes = m.fresh[:0], m.bytes+info.Size()
+		if err := s.markTurn(turn, m); err != nil {
+			return err
+		}
+		if m.bytes > opts.MaxSize && i < len(turns)-1 && s.expireTurn(turn) {
+			for _, k := range m.fresh {
+				delete(m.needed, k)
+			}
+		}
+	}
+	return syncPath(s.journals.dir)
+}
+
+func (s *Store) markTurn(turn uint64, m *marking) error {
+	var changes []change
+	err := s.journals.read(turn, func(e entry) error {
+		if changes = append(changes, e.Changes...); e.Intent != nil {
+			changes = append(changes, e.Intent.Steps...)
+		}
+		return nil
+	})
+	for _, c := range changes {
+		m.mark(c.Before)
+		m.mark(c.After)
+	}
+	if errors.Is(err, errDamaged) {
+		return nil // such a turn cannot be undone, and goes with age
+	}
+	return err
+}
+
+func (s *Store) expireTurn(turn uint64) bool {
+	if !s.undoing.TryLock() {
+		return false
+	}
+	defer s.undoing.Unlock()
+	return !s.isRunning(turn) && s.journals.remove(turn) == nil
+}

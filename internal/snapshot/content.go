@@ -1,0 +1,231 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zeebo/blake3"
+	"golang.org/x/sys/unix"
+)
+
+// A file up to chunkSize is one object. A larger one is cut into chunks, and its id names the list of
+// theirs: no file is ever held in memory, and one that grew or changed in a few places costs a few chunks.
+const chunkSize = 512 << 10
+
+var errMissing = errors.New("missing")
+
+// writer reads files and packs what the store lacks. It belongs to one goroutine.
+type writer struct {
+	objects *objects // nil to hash only
+	floor   int64
+	// err is the first failure to store. From then on the writer only hashes.
+	err error
+
+	list                  []packed
+	listed                map[id]struct{}
+	plain, chunk, encoded []byte
+}
+
+var writers = sync.Pool{New: func() any { return &writer{listed: map[id]struct{}{}} }}
+
+func newWriter(o *objects, floor int64) *writer {
+	w := writers.Get().(*writer)
+	w.objects, w.floor, w.err = o, floor, nil
+	return w
+}
+
+// close stores what is left, and reports whether everything was stored.
+func (w *writer) close() error {
+	err := w.flush()
+	writers.Put(w)
+	return err
+}
+
+func (w *writer) put(data []byte) id {
+	i := id(blake3.Sum256(data))
+	if _, listed := w.listed[i]; listed || w.objects == nil || w.err != nil {
+		return i
+	}
+	if _, ok := w.objects.find(i); !ok {
+		w.add(i, data)
+	}
+	return i
+}
+
+func (w *writer) add(i id, data []byte) {
+	w.listed[i] = struct{}{}
+	w.list = append(w.list, packed{id: i, size: uint32(len(data))})
+	if w.plain = append(w.plain, data...); len(w.plain) >= blockTarget {
+		w.err = w.flush()
+	}
+}
+
+func (w *writer) flush() error {
+	if len(w.list) > 0 && w.err == nil {
+		var b block
+		w.encoded, b = encodeBlock(w.encoded, w.list, w.plain)
+		w.err = w.objects.add(w.encoded, b, w.list, w.floor)
+	}
+	w.list, w.plain = w.list[:0], w.plain[:0]
+	clear(w.listed)
+	return w.err
+}
+
+// read returns the state of a file or link that was just seen as st. Its error is about reading it.
+func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit bool) (state, error) {
+	if st.isLink() {
+		target := w.buffer(unix.PathMax)
+		n, err := unix.Readlinkat(dir, name, target)
+		if errors.Is(err, unix.EINVAL) {
+			err = unix.ENOENT // it is no link any more
+		}
+		if err != nil {
+			return state{}, err
+		}
+		st.size = int64(n)
+		return state{stat: st, id: w.put(target[:n])}, nil
+	}
+	// O_NONBLOCK, because a FIFO may have taken the file's place.
+	fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if err != nil {
+		return state{}, err
+	}
+	defer closeFD(fd)
+	return w.readFile(ctx, fd, inGit && name == "index")
+}
+
+func (w *writer) readFile(ctx context.Context, fd int, gitIndex bool) (s state, err error) {
+	if s.stat, _, err = statAt(fd, ""); err != nil {
+		return state{}, err
+	}
+	if !s.isFile() {
+		return state{}, unix.ENOENT
+	}
+	s.racy = isRacy(s.ctime)
+	var list []byte
+	var size int64
+	for more := true; more; {
+		chunk, err := readAt(fd, w.buffer(min(s.size-size, chunkSize)), size)
+		if err != nil {
+			return state{}, err
+		}
+		if size > 0 && len(chunk) == 0 {
+			break // the file has shrunk
+		}
+		s.id = w.put(chunk)
+		size += int64(len(chunk))
+		more = size < s.size && len(chunk) == chunkSize
+		if more || list != nil {
+			if list = append(list, s.id[:]...); ctx.Err() != nil {
+				return state{}, ctx.Err()
+			}
+		}
+	}
+	if s.size = size; size > chunkSize {
+		s.id = w.put(list)
+	}
+	if gitIndex {
+		s.gist = indexGist(fd, size)
+	}
+	return s, nil
+}
+
+func (w *writer) buffer(size int64) []byte {
+	w.chunk = slices.Grow(w.chunk[:0], int(size))
+	return w.chunk[:size]
+}
+
+// isRacy reports whether a change made now could get the same time as the one made at ctime.
+func isRacy(ctime int64) bool {
+	tick := 20 * time.Millisecond
+	if ctime%int64(10*time.Millisecond) == 0 {
+		tick = 2 * time.Second // as on FAT and old network file systems
+	}
+	return time.Since(time.Unix(0, ctime)) < tick
+}
+
+// reader gets objects back, checked against their ids. It belongs to one goroutine.
+type reader struct {
+	objects *objects
+	// recent holds the blocks last unpacked, since neighbours in a tree are neighbours in a pack.
+	recent []unpacked
+}
+
+type unpacked struct {
+	block *block
+	plain []byte
+}
+
+func (r *reader) get(i id) ([]byte, error) {
+	err := errMissing
+	// A second try finds an object that the collector has just moved.
+	for range 2 {
+		at, ok := r.objects.find(i)
+		if !ok {
+			break
+		}
+		var plain []byte
+		if plain, err = r.unpack(at.block); err != nil {
+			continue
+		}
+		if data := plain[at.offset : at.offset+at.size]; blake3.Sum256(data) == i {
+			return data, nil
+		}
+		r.objects.forget(at.block)
+		err = errDamaged
+	}
+	return nil, err
+}
+
+func (r *reader) unpack(b *block) ([]byte, error) {
+	const keep = 16
+	if i := slices.IndexFunc(r.recent, func(u unpacked) bool { return u.block == b }); i >= 0 {
+		return r.recent[i].plain, nil
+	}
+	plain, err := r.objects.unpack(b)
+	if err == nil {
+		r.recent = slices.Insert(r.recent[:min(len(r.recent), keep-1)], 0, unpacked{b, plain})
+	}
+	return plain, err
+}
+
+// chunks returns the objects that make up a stored file or link, in order.
+func (r *reader) chunks(s state) ([]id, error) {
+	if s.size <= chunkSize {
+		return []id{s.id}, nil
+	}
+	list, err := r.get(s.id)
+	if err == nil && len(list)%len(id{}) != 0 {
+		err = errDamaged
+	}
+	if err != nil {
+		return nil, err
+	}
+	var ids []id
+	for raw := range slices.Chunk(list, len(id{})) {
+		ids = append(ids, id(raw))
+	}
+	return ids, nil
+}
+
+// copyTo writes the contents of a stored file, or the target of a link.
+func (r *reader) copyTo(w io.Writer, s state) error {
+	ids, err := r.chunks(s)
+	if err != nil {
+		return err
+	}
+	for _, i := range ids {
+		data, err := r.get(i)
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

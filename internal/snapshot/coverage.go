@@ -1,0 +1,74 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// buildFolders are left out whole where git ignores them, as is any folder with one of buildMarkers.
+var (
+	buildFolders = setOf("node_modules", "bower_components", "target", "__pycache__", ".venv", ".tox", ".nox",
+		".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
+		".parcel-cache", ".angular", ".dart_tool", ".stack-work", "dist-newstyle", "_build", ".zig-cache", "zig-out")
+	buildMarkers = []string{"CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"}
+)
+
+// outputFolders mostly hold what a build makes, but people keep other things there too. So their small
+// files are stored, and deleting their large ones still counts as a delete of build output.
+var outputFolders = setOf("build", "dist")
+
+func setOf(names ...string) map[string]bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// isRebuildable reports whether a directory with these entries is a build folder that git ignores.
+func (g *gitView) isRebuildable(path string, entries []string) bool {
+	_, name := split(path)
+	marker := slices.IndexFunc(buildMarkers, func(m string) bool { return slices.Contains(entries, m) })
+	if marker < 0 && !buildFolders[name] {
+		return false
+	}
+	// Many tools put a .gitignore of "*" into their folder rather than count on the project's.
+	ignored := g.ignored(path, true) || marker >= 0 && g.ignored(join(path, buildMarkers[marker]), false)
+	return ignored && !g.mayTrack(path)
+}
+
+// isOutput reports whether a file lies in an ignored folder of build output.
+func (g *gitView) isOutput(path string) bool {
+	for dir, _ := split(path); len(dir) > len(g.root); dir, _ = split(dir) {
+		if outputFolders[dir[strings.LastIndexByte(dir, '/')+1:]] && g.ignored(dir, true) {
+			return true
+		}
+	}
+	return false
+}
+
+// isTooLarge reports whether a file is above the limit for its kind. Tracked files have none.
+func (g *gitView) isTooLarge(path string, size int64, opts *Options) bool {
+	limit := opts.MaxUntrackedFile
+	if g.ignored(path, false) {
+		limit = opts.MaxIgnoredFile
+	}
+	return size > limit && !g.mayTrack(path)
+}
+
+// why completes a sentence about a path that was left out.
+func (s stat) why() string {
+	switch s.omit {
+	case tooLarge:
+		return fmt.Sprintf("is too large for a snapshot (%s)", formatSize(s.size))
+	case rebuildable:
+		return "is a build folder, which snapshots leave out"
+	case unreadable:
+		return "cannot be read"
+	case special:
+		return "is a socket or a device"
+	default:
+		return "is left out of snapshots"
+	}
+}

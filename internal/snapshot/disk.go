@@ -1,0 +1,223 @@
+package snapshot
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Everything here goes from a directory's descriptor to one name in it and follows no link, so that
+// neither a snapshot nor an undo can be led out of the tree by what a call has planted.
+
+var euid = uint32(os.Geteuid())
+
+// gone reports whether err says that nothing of the expected type is at a path.
+func gone(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) ||
+		errors.Is(err, unix.ENAMETOOLONG)
+}
+
+// retry repeats a system call that a signal cut short, as happens on network file systems.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func openAt(dir int, name string, flags int) (fd int, err error) {
+	err = retry(func() error {
+		fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+		return err
+	})
+	return fd, err
+}
+
+// closeFD closes a descriptor that was not written to, so that its error tells nothing.
+func closeFD(fd int) { _ = unix.Close(fd) }
+
+// openDir opens the directory at an absolute path, for use with the *at calls.
+func openDir(path string) (int, error) {
+	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	// Step by step works past PATH_MAX, and where an old kernel or a container refuses openat2.
+	if !errors.Is(err, unix.ENAMETOOLONG) && !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.EPERM) {
+		return fd, err
+	}
+	fd, err = openAt(unix.AT_FDCWD, "/", flags)
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		if err != nil {
+			break
+		}
+		parent := fd
+		fd, err = openAt(parent, name, flags)
+		closeFD(parent)
+	}
+	return fd, err
+}
+
+// split divides an absolute path into a directory and a name in it.
+func split(path string) (dir, name string) {
+	if path == "/" {
+		return "/", "."
+	}
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(i, 1)], path[i+1:]
+}
+
+func join(dir, name string) string {
+	if dir == "/" {
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
+// inParent calls f with the directory that holds path, and path's name in it.
+func inParent(path string, f func(dir int, name string) error) error {
+	parent, name := split(path)
+	dir, err := openDir(parent)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	return f(dir, name)
+}
+
+// statAt describes a name in dir, or dir itself if name is empty, and says if it has other hard links.
+func statAt(dir int, name string) (st stat, linked bool, err error) {
+	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
+	var x unix.Statx_t
+	if err := retry(func() error { return unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x) }); err != nil {
+		return stat{}, false, err
+	}
+	nanos := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
+	st = stat{mode: uint32(x.Mode), inode: x.Ino}
+	if x.Mask&unix.STATX_BTIME != 0 {
+		const spread = 0x9e3779b97f4a7c15
+		st.inode ^= uint64(nanos(x.Btime)) * spread
+	}
+	switch st.kind() {
+	case unix.S_IFREG, unix.S_IFLNK:
+		st.size, st.mtime, st.ctime = int64(x.Size), nanos(x.Mtime), nanos(x.Ctime)
+	case unix.S_IFDIR, unix.S_IFIFO:
+	default:
+		st.omit = special
+	}
+	if name != "" && !mayRead(dir, name, st, x.Uid) {
+		st.omit = unreadable
+	}
+	return st, st.isFile() && x.Nlink > 1, nil
+}
+
+func mayRead(dir int, name string, st stat, owner uint32) bool {
+	need := uint32(unix.R_OK)
+	if st.isDir() {
+		need |= unix.X_OK
+	} else if !st.isFile() {
+		return true
+	}
+	return owner == euid && st.mode>>6&need == need || unix.Faccessat(dir, name, need, 0) == nil
+}
+
+// statPath describes an absolute path. One that lies behind a link is absent.
+func statPath(path string) (st stat, err error) {
+	err = inParent(path, func(dir int, name string) error {
+		st, _, err = statAt(dir, name)
+		return err
+	})
+	if gone(err) {
+		return stat{}, nil
+	}
+	return st, err
+}
+
+// listDir returns the names in a directory that is open for reading.
+func listDir(dir int) ([]string, error) {
+	var names []string
+	var buf [8192]byte
+	for {
+		var n int
+		err := retry(func() (err error) {
+			n, err = unix.ReadDirent(dir, buf[:])
+			return err
+		})
+		if err != nil || n == 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+}
+
+// inDir calls f with the directory at path and the names in it.
+func inDir(path string, f func(dir int, names []string)) error {
+	return inParent(path, func(parent int, name string) error {
+		dir, err := openAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err != nil {
+			return err
+		}
+		defer closeFD(dir)
+		names, err := listDir(dir)
+		if err == nil {
+			f(dir, names)
+		}
+		return err
+	})
+}
+
+// readAt fills buf from an offset of the file, or as much of it as the file has.
+func readAt(fd int, buf []byte, offset int64) ([]byte, error) {
+	for have := 0; have < len(buf); {
+		var n int
+		err := retry(func() (err error) {
+			n, err = unix.Pread(fd, buf[have:], offset+int64(have))
+			return err
+		})
+		if err != nil || n == 0 {
+			return buf[:have], err
+		}
+		have += n
+	}
+	return buf, nil
+}
+
+// realPath resolves the links in as much of path as exists.
+func realPath(path string) string {
+	path = filepath.Clean(path)
+	if fd, err := openDir(path); err == nil {
+		closeFD(fd)
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return realName(path)
+}
+
+// realName is realPath for a path whose last part is meant itself, even if it is a link.
+func realName(path string) string {
+	path = filepath.Clean(path)
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(realPath(dir), filepath.Base(path))
+	}
+	return path
+}
+
+// syncPath makes a file's contents, or a directory's names, survive a power cut.
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// coarseNow is the clock that the kernel stamps files with: no later change gets an earlier time.
+func coarseNow() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // fails only for an unknown clock
+	return now.Nano()
+}

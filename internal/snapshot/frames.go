@@ -1,0 +1,112 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+)
+
+// Every file of the store but the packs is a log: frames that are only ever appended. A frame is its
+// payload's length, the payload's checksum, a checksum of those two, and one value in gob.
+const frameHeaderSize = 12
+
+var (
+	errDamaged = errors.New("damaged")
+	errEnough  = errors.New("read no further")
+
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+
+// appendFrame adds the frame of v to log.
+func appendFrame[T any](log []byte, v T) []byte {
+	buf := bytes.NewBuffer(append(log, make([]byte, frameHeaderSize)...))
+	if err := gob.NewEncoder(buf).Encode(v); err != nil {
+		panic(err) // only a type that gob cannot encode fails
+	}
+	frame := buf.Bytes()[len(log):]
+	binary.LittleEndian.PutUint32(frame, uint32(len(frame)-frameHeaderSize))
+	binary.LittleEndian.PutUint32(frame[4:], checksum(frame[frameHeaderSize:]))
+	binary.LittleEndian.PutUint32(frame[8:], checksum(frame[:8]))
+	return buf.Bytes()
+}
+
+// readFrames calls f with each value and returns the length of the frames that were whole. A last frame
+// that is cut short is what a crash leaves, and no error. f may return errEnough.
+func readFrames[T any](r io.Reader, f func(T) error) (whole int64, err error) {
+	var header [frameHeaderSize]byte
+	var payload bytes.Buffer
+	for {
+		if _, err := io.ReadFull(r, header[:]); err != nil {
+			return whole, unlessCutShort(err)
+		}
+		if checksum(header[:8]) != binary.LittleEndian.Uint32(header[8:]) {
+			return whole, errDamaged
+		}
+		payload.Reset()
+		length, err := io.CopyN(&payload, r, int64(binary.LittleEndian.Uint32(header[:])))
+		if err != nil {
+			return whole, unlessCutShort(err)
+		}
+		var v T
+		if checksum(payload.Bytes()) != binary.LittleEndian.Uint32(header[4:]) || gob.NewDecoder(&payload).Decode(&v) != nil {
+			return whole, errDamaged
+		}
+		if err := f(v); errors.Is(err, errEnough) {
+			return whole, nil
+		} else if err != nil {
+			return whole, err
+		}
+		whole += frameHeaderSize + length
+	}
+}
+
+func unlessCutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil
+	}
+	return err
+}
+
+// readLog is readFrames for a file.
+func readLog[T any](path string, f func(T) error) (whole int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if whole, err = readFrames(bufio.NewReader(file), f); errors.Is(err, errDamaged) {
+		err = fmt.Errorf("%s is %w", path, err)
+	}
+	return whole, err
+}
+
+// appendLog adds frames to a log, all or none.
+func appendLog(path string, frames []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	if err == nil {
+		if _, err = file.Write(frames); err != nil {
+			err = errors.Join(err, file.Truncate(end))
+		}
+	}
+	return errors.Join(err, file.Close())
+}
+
+// cutLog drops what follows a log's whole frames, so that more can be appended.
+func cutLog(path string, whole int64) error {
+	if info, err := os.Stat(path); err != nil || info.Size() <= whole {
+		return err
+	}
+	return os.Truncate(path, whole)
+}

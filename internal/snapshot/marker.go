@@ -1,0 +1,167 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// marker is all that a new daemon needs to end a call that this one could not.
+type marker struct {
+	Turn, Call uint64
+	Header     header
+	Trees      []markedTree
+}
+
+// markedTree is a snapshot that a call began with.
+type markedTree struct {
+	Path                  string
+	Live, GitDir, Shallow bool
+	// Serial is the frame of a live index's log. Records are the whole snapshot of any other.
+	Serial  uint64
+	Records []record
+}
+
+// add notes an index that was just captured. The caller holds its saving.
+func (m *marker) add(ix *index) {
+	t := markedTree{Path: ix.path, Live: ix.live, GitDir: ix.gitDir, Shallow: ix.shallow, Serial: ix.log.serial}
+	if !ix.live {
+		for records := range ix.savedRecords {
+			t.Records = append(t.Records, records...)
+		}
+	}
+	m.Trees = append(m.Trees, t)
+}
+
+func (s *Store) markerPath(call uint64) string {
+	return filepath.Join(s.dir, runningDir, strconv.FormatUint(call, 10))
+}
+
+func (c *Call) markerPath() string { return c.store.markerPath(c.number) }
+
+func (c *Call) writeMarker(m marker) error {
+	if len(m.Trees) == 0 {
+		return nil
+	}
+	return appendLog(c.markerPath(), appendFrame(nil, m))
+}
+
+// beat makes a long call's snapshot survive a power cut, and keeps the marker's time near the present.
+// Both are for a crash that may never come, so a failure is not worth the user's attention.
+func (c *Call) beat(tick int) {
+	s := c.store
+	if tick == 1 {
+		_ = s.objects.sync()
+		for _, ix := range c.live {
+			_ = syncPath(s.indexPath(ix.path))
+		}
+		_ = cmp.Or(syncPath(filepath.Join(s.dir, indexesDir)), syncPath(c.markerPath()), syncPath(filepath.Join(s.dir, runningDir)))
+	}
+	_ = os.Chtimes(c.markerPath(), time.Time{}, time.Now())
+}
+
+// readMarkers calls f with each marker, and with a nil one for a file that holds none.
+func (s *Store) readMarkers(f func(path string, m *marker)) error {
+	calls, err := numberedFiles(filepath.Join(s.dir, runningDir))
+	for _, call := range calls {
+		var found *marker
+		_, _ = readLog(s.markerPath(call), func(m marker) error { // a call may have ended since the listing
+			found = &m
+			return errEnough
+		})
+		f(s.markerPath(call), found)
+	}
+	return err
+}
+
+// recoverCalls ends, in the background, the calls that the last daemon left running.
+func (s *Store) recoverCalls() error {
+	type pending struct {
+		call  *Call
+		trees []markedTree
+	}
+	var calls []pending
+	err := s.readMarkers(func(path string, m *marker) {
+		info, err := os.Stat(path)
+		if m == nil || err != nil {
+			_ = os.Remove(path) // the crash came before the call began
+			return
+		}
+		// A call's last beat may be a second old, and a busy machine delays it further.
+		const slack = 3 * time.Second
+		c := s.newCall(m.Turn, m.Header)
+		c.number, c.started, c.lastAlive = m.Call, 0, info.ModTime().Add(slack).UnixNano()
+		calls = append(calls, pending{c, m.Trees})
+		// Without this a frame that the crash cut short would hide those that follow it.
+		_ = s.journals.read(m.Turn, func(entry) error { return nil }) // undo reports the damage
+	})
+	if err != nil {
+		return err
+	}
+	s.spawn(func(context.Context) {
+		defer close(s.recovered)
+		for _, p := range calls {
+			p.call.resume(p.trees)
+		}
+		for _, p := range calls {
+			if err := p.call.End(); err != nil {
+				slog.Warn("cannot record an interrupted call", "turn", p.call.turn, "error", err)
+			}
+		}
+	})
+	return nil
+}
+
+// resume puts a call back where the crash left it. Nothing captures before all calls are back.
+func (c *Call) resume(trees []markedTree) {
+	for _, t := range trees {
+		if !t.Live {
+			ix := c.store.newIndex(t.Path)
+			ix.shallow, ix.calls = t.Shallow, []*Call{c}
+			ix.restore(t.Records)
+			c.named = append(c.named, ix)
+			continue
+		}
+		ix := c.store.acquire(t.Path, t.GitDir)
+		ix.mu.Lock()
+		// Against a log that has lost frames, files that were always there would look like the call's work.
+		if err := ix.load(); err == nil && ix.log.serial >= t.Serial {
+			ix.calls = append(ix.calls, c)
+		} else {
+			c.store.journals.add(c.turn, &c.header, entry{Beyond: []string{"a call in " + t.Path + " whose snapshot a crash destroyed"}})
+		}
+		ix.mu.Unlock()
+		c.live = append(c.live, ix)
+	}
+	c.store.enter(c)
+}
+
+// isRunning reports whether a call of the turn is between its Begin and its End.
+func (s *Store) isRunning(turn uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.running {
+		if c.turn == turn {
+			return true
+		}
+	}
+	return false
+}
+
+// LastTurn returns the highest number of a turn that the store knows, or 0.
+func (s *Store) LastTurn() uint64 {
+	// A directory that cannot be read fails the next snapshot, with a message.
+	turns, _ := s.journals.list()
+	_ = s.readMarkers(func(_ string, m *marker) {
+		if m != nil {
+			turns = append(turns, m.Turn)
+		}
+	})
+	later, _ := s.journals.list() // a marker may have turned into a journal meanwhile
+	return slices.Max(slices.Concat(turns, later, []uint64{0}))
+}

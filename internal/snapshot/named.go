@@ -1,0 +1,80 @@
+package snapshot
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// namedIndexes returns an index for each path that the call names and that the project's snapshot does
+// not cover, and a line for each that is too large for one.
+func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index, refused []string) {
+	// The value says whether all below the path is meant.
+	named := map[string]bool{}
+	for i, path := range slices.Concat(req.Paths, req.Trees) {
+		if !filepath.IsAbs(path) {
+			continue
+		}
+		path, whole := realName(path), i >= len(req.Paths)
+		if c.store.isExcluded(path) || c.covers(path, whole) {
+			continue
+		}
+		path, st := firstAbsent(path)
+		if st.omit != special {
+			named[path] = named[path] || whole || !st.isDir()
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(named)) {
+		if hasAncestor(path, func(dir string) bool { return named[dir] }) {
+			continue
+		}
+		ix := c.store.newIndex(path)
+		ix.shallow = !named[path]
+		if err := ix.survey(ctx); err != nil {
+			refused = append(refused, err.Error())
+			continue
+		}
+		indexes = append(indexes, ix)
+	}
+	return indexes, refused
+}
+
+// covers reports whether the project's snapshot is all that path gets. One file that is named in a
+// build folder, as by an edit in node_modules, is worth saving although the folder is not.
+func (c *Call) covers(path string, whole bool) bool {
+	for _, ix := range c.live {
+		if rules.Within(path, ix.path) {
+			ix.mu.Lock()
+			defer ix.mu.Unlock()
+			n, exact := ix.nearest(relative(ix.path, path))
+			return whole || exact || n.seen.omit != rebuildable
+		}
+	}
+	return false
+}
+
+// firstAbsent returns path, or the topmost directory that would have to be made for it.
+func firstAbsent(path string) (string, stat) {
+	st, err := statPath(path)
+	for err == nil && st.absent() {
+		parent, parentErr := statPath(filepath.Dir(path))
+		if parentErr != nil || !parent.absent() {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	return path, st
+}
+
+// hasAncestor reports whether f accepts one of the directories above path, the nearest first.
+func hasAncestor(path string, f func(dir string) bool) bool {
+	for path != "/" {
+		if path, _ = split(path); f(path) {
+			return true
+		}
+	}
+	return false
+}

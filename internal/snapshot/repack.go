@@ -1,0 +1,98 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+)
+
+// finishCollection forgets, if sweep is set, the objects that are neither needed nor were used meanwhile.
+// It returns the bytes that remain in use in each pack.
+func (o *objects) finishCollection(needed map[key]struct{}, sweep bool) map[uint32]int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	live := map[uint32]int64{}
+	packs, _ := numberedFiles(o.dir) // a pack that is missed now is seen the next time
+	for _, pack := range packs {
+		live[uint32(pack)] = 0
+	}
+	maps.DeleteFunc(o.table, func(k key, at location) bool {
+		_, isNeeded := needed[k]
+		_, wasUsed := o.used[k]
+		if sweep && !isNeeded && !wasUsed {
+			return true
+		}
+		live[at.block.pack] += at.onDisk()
+		return false
+	})
+	o.used = nil
+	return live
+}
+
+// repack rewrites the packs of which a quarter or more is waste. The emptiest go first, since they free
+// room for the others.
+func (o *objects) repack(ctx context.Context, live map[uint32]int64) error {
+	for _, pack := range slices.SortedFunc(maps.Keys(live), func(a, b uint32) int { return cmp.Compare(live[a], live[b]) }) {
+		info, err := os.Stat(o.path(pack))
+		if err == nil && live[pack] <= info.Size()*3/4 {
+			err = o.rewrite(pack)
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *objects) rewrite(pack uint32) (err error) {
+	o.mu.Lock()
+	if pack == o.number {
+		err = o.seal()
+	}
+	o.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(o.path(pack))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	w := newWriter(o, 0)
+	scanPack(file, info.Size(), func(b block, list []packed) {
+		b.pack = pack
+		err = cmp.Or(err, o.copyLive(w, b, list))
+	})
+	if err := cmp.Or(err, w.close(), o.sync()); err != nil {
+		return err
+	}
+	return os.Remove(o.path(pack))
+}
+
+// copyLive packs anew those objects of a block that the table still finds there.
+func (o *objects) copyLive(w *writer, b block, list []packed) error {
+	var plain []byte
+	for _, p := range list {
+		at, ok := o.find(p.id)
+		if !ok || at.block.pack != b.pack || at.block.at != b.at {
+			continue
+		}
+		if plain == nil {
+			var err error
+			if plain, err = o.unpack(at.block); errors.Is(err, errDamaged) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		w.add(p.id, plain[at.offset:at.offset+at.size])
+	}
+	return nil
+}

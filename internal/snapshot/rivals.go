@@ -1,0 +1,61 @@
+package snapshot
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// enter makes c a rival of the other conversations' running calls, and those of c.
+func (s *Store) enter(c *Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for other := range s.running {
+		if other.header.Conversation != c.header.Conversation {
+			other.addRival(c)
+			c.addRival(other)
+		}
+	}
+	s.running[c] = struct{}{}
+}
+
+func (c *Call) addRival(other *Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rivals = append(c.rivals, other)
+}
+
+// leave records which of the call's changes may be a rival's, and reports whether there were changes at all.
+func (c *Call) leave() (changed bool) {
+	c.store.mu.Lock()
+	delete(c.store.running, c)
+	c.store.mu.Unlock()
+	c.mu.Lock()
+	paths, rivals, sources := slices.Sorted(maps.Keys(c.changed)), c.rivals, c.sources()
+	c.rivals, c.named, c.ended = nil, nil, min(c.ended, time.Now().UnixNano())
+	c.mu.Unlock()
+	changed = len(paths) > 0
+	doubtful := slices.DeleteFunc(paths, func(path string) bool {
+		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) })
+	})
+	if len(doubtful) > 0 {
+		c.store.journals.add(c.turn, &c.header, entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
+	}
+	return changed
+}
+
+// mayHaveChanged reports whether path changed during c. That is known for the indexes that were just
+// captured, and for a call that has ended; otherwise all that c covers may have.
+func (c *Call) mayHaveChanged(path string, captured []*index) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 {
+		return changed
+	}
+	return slices.ContainsFunc(c.sources(), func(ix *index) bool {
+		return !slices.Contains(captured, ix) && rules.Within(path, ix.path) && (!ix.shallow || path == ix.path)
+	})
+}
