@@ -21,15 +21,16 @@ type Key struct {
 func Keys() []Key { return keysOf("", reflect.TypeFor[Config](), Default().tree()) }
 
 func keysOf(prefix string, table reflect.Type, defaults *value) (keys []Key) {
+	var inner []Key // as in a file, tables follow the plain keys
 	for _, f := range fieldsOf(table) {
 		name, fallback := prefix+f.name, defaults.child(step{name: f.name})
 		switch kind := f.Type.Kind(); {
 		case kind == reflect.Map && shapeOf(f.Type.Elem()) == aTable:
-			keys = append(keys, keysOf(name+".NAME.", f.Type.Elem(), newTable())...)
+			inner = append(inner, keysOf(name+".NAME.", f.Type.Elem(), newTable())...)
 		case kind == reflect.Slice && shapeOf(f.Type.Elem()) == aTable:
-			keys = append(keys, keysOf(name+"[].", f.Type.Elem(), newTable())...)
+			inner = append(inner, keysOf(name+"[].", f.Type.Elem(), newTable())...)
 		case kind == reflect.Struct && shapeOf(f.Type) == aTable && fallback != nil:
-			keys = append(keys, keysOf(name+".", f.Type, fallback)...)
+			inner = append(inner, keysOf(name+".", f.Type, fallback)...)
 		default:
 			key := Key{Name: name, Takes: shapeNames[shapeOf(f.Type)], Choices: choices[f.Type], Doc: keyDocs[name]}
 			if key.Choices != nil {
@@ -43,7 +44,7 @@ func keysOf(prefix string, table reflect.Type, defaults *value) (keys []Key) {
 			keys = append(keys, key)
 		}
 	}
-	return keys
+	return append(keys, inner...)
 }
 
 var shapeNames = map[shape]string{
@@ -51,7 +52,7 @@ var shapeNames = map[shape]string{
 	aList: "list", aTable: "table", aResource: "resource",
 }
 
-// keyDocs is the text of docs/config.md, of completion and of the settings tool.
+// keyDocs is the text of docs/config.md and of completion.
 var keyDocs = map[string]string{
 	"version": "The format of the file. A newer one is refused.",
 
