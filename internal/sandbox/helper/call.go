@@ -83,6 +83,7 @@ func (c *call) prepare() (err error) {
 	case wire.Init:
 		c.view, err = newView()
 	case wire.BwrapInit:
+		unix.CloseOnExec(wire.ControlFD + 1) // this program's own file
 		c.view, err = adoptView()
 	}
 	return err
@@ -104,7 +105,13 @@ func (c *call) obey(order wire.Order) {
 	case order.Op == wire.Signal && c.pid != 0:
 		_ = unix.Kill(-c.pid, unix.Signal(order.Number))
 	case order.Op == wire.Socket:
-		_ = answer(c.conn, func() (int, error) { return tcpSocket(order.Number) })
+		// A failure is an answer with no file: a report of one would end the call.
+		var fds []int
+		if fd, err := tcpSocket(order.Number); err == nil {
+			fds = []int{fd}
+		}
+		_ = c.conn.Send(&wire.Report{Event: wire.Done}, fds...)
+		wire.CloseAll(fds)
 	}
 }
 

@@ -2,6 +2,7 @@ package helper
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -41,7 +42,7 @@ func attach(tree int, m wire.Mount) error {
 // on the way, which is removed.
 func makeMountPoint(path string, directory bool) (int, error) {
 	at, err := openPath(unix.AT_FDCWD, "/")
-	names := strings.Split(path[1:], "/")
+	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 	for i := 0; i < len(names) && err == nil; i++ {
 		parent, name := at, names[i]
 		if at, err = openPath(parent, name); err != nil {
@@ -60,6 +61,18 @@ func makeMountPoint(path string, directory bool) (int, error) {
 		_ = unix.Close(parent)
 	}
 	return at, err
+}
+
+func makeLink(m wire.Mount) error {
+	dir, err := makeMountPoint(filepath.Dir(m.Target), true)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if err := unix.Symlinkat(m.Data, dir, filepath.Base(m.Target)); !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	return nil // an earlier call made it
 }
 
 func isMount(fd int) bool {

@@ -101,7 +101,7 @@ func (v *view) build(mounts []wire.Mount) error {
 	// Every source is taken before the first mount can hide it.
 	trees := make([]int, len(mounts))
 	for i, m := range mounts {
-		if !m.Kind.Covers() {
+		if m.Source != "" {
 			var err error
 			if trees[i], err = v.cloneSource(m); err != nil {
 				return fmt.Errorf("mount %s: %w", m.Source, err)
@@ -112,13 +112,18 @@ func (v *view) build(mounts []wire.Mount) error {
 	hiders := []string{"/dev"}
 	for i, m := range mounts {
 		var err error
-		if !m.Kind.Covers() {
+		switch {
+		case m.Kind == wire.Link:
+			err = makeLink(m)
+		case m.Source != "":
 			err = attach(trees[i], m)
-		} else if m.Kind == wire.HideDir && i+1 < len(mounts) && strings.HasPrefix(mounts[i+1].Target, m.Target+"/") {
+		case m.Kind == wire.HideDir && i+1 < len(mounts) && strings.HasPrefix(mounts[i+1].Target, m.Target+"/"):
 			hiders = append(hiders, m.Target)
 			err = v.cover(m, false)
-		} else if err = v.cover(m, true); absent(err) {
-			continue
+		default:
+			if err = v.cover(m, true); absent(err) {
+				continue
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("mount on %s: %w", m.Target, err)

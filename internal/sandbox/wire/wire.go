@@ -72,7 +72,8 @@ type MountKind int
 
 // The kinds of mount. Of two at one target, the greater goes on top.
 const (
-	Expose   MountKind = iota // Source, read-only
+	Link     MountKind = iota // no mount, but a symbolic link to Data
+	Expose                    // Source, read-only
 	Writable                  // Source
 	Device                    // Source, a device
 	Protect                   // what is there already, read-only

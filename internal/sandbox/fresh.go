@@ -1,0 +1,134 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// The sources of a fresh bubblewrap's overlays: a prefix and the layer's directory.
+const (
+	keptOverlay      = "overlay:"
+	throwawayOverlay = "tmp-overlay:"
+)
+
+// freshBwrap is the launcher for systems on which only bubblewrap itself may make namespaces, as
+// under Ubuntu's AppArmor profile. It starts one for each call.
+type freshBwrap struct {
+	bwrap, helper string
+	overlays      bool // bubblewrap has them since 0.11
+}
+
+func newFreshBwrap(bwrap, helper string) *freshBwrap {
+	help, _ := exec.Command(bwrap, "--help").Output() // a broken one fails its trial
+	return &freshBwrap{bwrap: bwrap, helper: helper, overlays: bytes.Contains(help, []byte("--overlay"))}
+}
+
+func (*freshBwrap) alive() bool          { return true }
+func (*freshBwrap) close()               {}
+func (*freshBwrap) release(*layer) error { return nil }
+
+// overlay gives the upper directory to one call at a time. What a parallel call adds is dropped.
+func (f *freshBwrap) overlay(l *layer, shared bool) (string, error) {
+	switch {
+	case !f.overlays:
+		return "", errors.ErrUnsupported
+	case shared:
+		return throwawayOverlay, nil
+	}
+	return keptOverlay + l.dir, nil
+}
+
+func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
+	// The helper runs from a descriptor, since the call's view may hide its path.
+	helper, err := os.Open(f.helper)
+	if err != nil {
+		return nil, err
+	}
+	line := bwrapLine{files: []*os.File{helper}}
+	defer line.close()
+	line.add(f.bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts",
+		"--cap-drop", "ALL", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
+	for _, m := range mounts {
+		if err := line.mount(m); err != nil {
+			return nil, err
+		}
+	}
+	for _, m := range mounts {
+		if m.Kind == wire.HideDir {
+			line.add("--remount-ro", m.Target)
+		}
+	}
+	line.add("--remount-ro", "/dev", "--", "/proc/self/fd/"+strconv.Itoa(wire.ControlFD+1), string(wire.BwrapInit))
+	if p.child, err = startChild(line.args, line.files...); err != nil {
+		return nil, err
+	}
+	p.conn, p.ownNetwork = p.child.conn, true
+	return nil, p.box.network.serve(p)
+}
+
+// bwrapLine is a command line of bubblewrap, and the files that follow the control socket.
+type bwrapLine struct {
+	args  []string
+	files []*os.File
+}
+
+func (b *bwrapLine) add(args ...string) { b.args = append(b.args, args...) }
+
+func (b *bwrapLine) close() {
+	for _, file := range b.files {
+		_ = file.Close()
+	}
+}
+
+func (b *bwrapLine) mount(m wire.Mount) error {
+	if dir, ok := strings.CutPrefix(m.Source, keptOverlay); ok {
+		l := layer{dir: dir}
+		b.add("--overlay-src", m.Target, "--overlay", l.upper(), l.work(), m.Target)
+		return nil
+	}
+	switch m.Kind {
+	case wire.Link:
+		b.add("--symlink", m.Data, m.Target)
+	case wire.Expose:
+		b.add("--ro-bind", m.Source, m.Target)
+	case wire.Writable:
+		if m.Source == throwawayOverlay {
+			b.add("--overlay-src", m.Target, "--tmp-overlay", m.Target)
+		} else {
+			b.add("--bind", m.Source, m.Target)
+		}
+	case wire.Device:
+		b.add("--dev-bind", m.Source, m.Target)
+	case wire.Protect:
+		b.add("--ro-bind-try", m.Target, m.Target)
+	case wire.HideDir:
+		b.add("--tmpfs", m.Target)
+	case wire.HideFile, wire.SealFile:
+		return b.mountData(m)
+	}
+	return nil
+}
+
+func (b *bwrapLine) mountData(m wire.Mount) error {
+	fd, err := unix.MemfdCreate("mask", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), "mask")
+	b.files = append(b.files, file)
+	mode := "0600"
+	if m.Kind == wire.SealFile {
+		mode = "0000"
+	}
+	b.add("--perms", mode, "--ro-bind-data", strconv.Itoa(wire.ControlFD+len(b.files)), m.Target)
+	_, err = file.WriteAt([]byte(m.Data), 0)
+	return err
+}

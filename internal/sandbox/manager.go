@@ -1,0 +1,159 @@
+// Package sandbox starts the processes of a call, confines them and ends them.
+//
+//	box := manager.Box(conversation)
+//	process, err := box.Start(ctx, command, confinement)
+//	exit, err := process.Wait()
+//
+// Every call runs under an efr-sandbox of its own, which ends all that the call started when the
+// command ends or the daemon goes. What else holds depends on the placement:
+//
+//   - In the sandbox, namespaces give the call its own view of files, processes and the network, and
+//     Landlock and seccomp hold it there. A check after the call catches what a mount cannot: a
+//     file that runs code and did not exist before.
+//   - A held call keeps the user's view, and Landlock and seccomp let it only read.
+//   - A call that runs as the user is not confined.
+//
+// Nothing here limits processor time, memory or disk, and what a call writes into the project runs
+// with the user's rights when the user builds it. If a layer cannot be set up, the call does not run.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+const helperName = "efr-sandbox"
+
+var errClosed = errors.New("the sandbox has been closed")
+
+// Options configure a [Manager].
+type Options struct {
+	// Dir holds the cache layers, the private /tmp directories and the quarantine.
+	Dir string
+	// Helper is the path of efr-sandbox. Empty means beside this program, else on PATH.
+	Helper string
+	// Writable lists the roots that sandboxed calls may write. The manager takes no program from
+	// them, whatever PATH says. It may be nil.
+	Writable func() []string
+}
+
+// Manager holds what all conversations share. It starts nothing before the first call.
+type Manager struct {
+	options Options
+	// abi is the kernel's Landlock ABI, or 0.
+	abi int
+	// alwaysFresh skips the keeper, as on a system that refuses it.
+	alwaysFresh bool
+
+	caches   cacheStore
+	verdicts verdicts
+	configs  configCache
+
+	starting sync.Mutex // guards launcher
+	launcher launcher
+
+	mu     sync.Mutex
+	boxes  map[string]*Box
+	calls  map[*Process]struct{}
+	closed bool
+}
+
+// NewManager returns the daemon's one manager.
+func NewManager(options Options) *Manager {
+	options.Dir = resolve(options.Dir)
+	return &Manager{
+		options: options,
+		abi:     landlockABI(),
+		caches:  cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
+		boxes:   map[string]*Box{},
+		calls:   map[*Process]struct{}{},
+	}
+}
+
+// Close ends every call, but for those that may outlive the daemon.
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	m.closed = true
+	boxes := slices.Collect(maps.Values(m.boxes))
+	m.mu.Unlock()
+	var err error
+	for _, box := range boxes {
+		err = errors.Join(err, box.Close())
+	}
+	m.caches.trimming.Wait()
+	m.starting.Lock()
+	defer m.starting.Unlock()
+	if m.launcher != nil {
+		m.launcher.close()
+	}
+	return err
+}
+
+// running lists the calls of one box, or of all if it is nil.
+func (m *Manager) running(box *Box) []*Process {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var calls []*Process
+	for p := range m.calls {
+		if box == nil || p.box == box {
+			calls = append(calls, p)
+		}
+	}
+	return calls
+}
+
+func (m *Manager) helper() (string, error) {
+	if m.options.Helper != "" {
+		return m.options.Helper, nil
+	}
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), helperName)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := m.program(helperName)
+	if err != nil {
+		return "", fmt.Errorf("%w; install it beside efrd", err)
+	}
+	return path, nil
+}
+
+// program finds a program on the daemon's PATH, where no sandboxed call can have put it.
+func (m *Manager) program(name string) (string, error) {
+	var writable []string
+	if m.options.Writable != nil {
+		for _, root := range m.options.Writable() {
+			writable = append(writable, resolve(root))
+		}
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if err == nil && !withinAny(resolve(dir), writable) && !withinAny(resolve(path), writable) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not on efrd's PATH", name)
+}
+
+// resolve follows the links in an absolute path, as far as it exists.
+func resolve(path string) string { return new(rules.Disk).Resolve(path, true).Path }
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return rules.Within(path, dir) })
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/efr-dev/efr/internal/sandbox/proctree"
+)
+
+// maxDepth ends a walk up the process tree that ids reused under it have bent into a cycle.
+const maxDepth = 4096
+
+// FromCall reports whether a process descends from a call or from this daemon, also after setsid,
+// a double fork or a restart of the daemon. Where it cannot tell, it says yes.
+func FromCall(pid int) bool {
+	self := os.Getpid()
+	if pid == self {
+		return false
+	}
+	if pid <= 0 {
+		return true // it lives in a namespace that the daemon cannot see into
+	}
+	if marked, err := proctree.Marked(pid); marked || err != nil {
+		return true
+	}
+	// Hooks and servers carry no mark, and root can shed it.
+	for depth := range maxDepth {
+		parent, err := proctree.Parent(pid)
+		switch {
+		case parent == self:
+			return true
+		case err != nil:
+			// With /proc mounted hidepid, the walk ends at another user's process, such as login.
+			return depth == 0 || !errors.Is(syscall.Kill(pid, 0), syscall.EPERM)
+		case parent == 0:
+			return false
+		}
+		pid = parent
+	}
+	return true
+}

@@ -1,0 +1,202 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+var errReaperLost = errors.New("the call's efr-sandbox was killed")
+
+// Process is a running call: a command and all that it starts.
+type Process struct {
+	box   *Box
+	conn  *wire.Conn
+	child *child // nil under the keeper
+	// helperPID is the call's efr-sandbox. group is the command's process group, for a call that has
+	// no process namespace.
+	helperPID, group int
+
+	ownNetwork bool
+	asking     sync.Mutex
+	answers    chan int
+
+	hints hinter
+	masks []string // the project's files that the call may not read
+
+	done chan struct{}
+	exit Exit
+	err  error
+}
+
+// Exit is how a call ended.
+type Exit struct {
+	// Code is the command's status, or 128 plus the number of the signal that ended it.
+	Code   int
+	Signal syscall.Signal
+	// Notices say what the check after the call did, such as a move to quarantine. They are for the
+	// user and for the model.
+	Notices []string
+}
+
+func (b *Box) newProcess() *Process {
+	return &Process{box: b, answers: make(chan int), done: make(chan struct{})}
+}
+
+// launch starts the command, with no namespaces if l is nil. On success, await must follow.
+func (p *Process) launch(l launcher, launch wire.Launch, command Command) (err error) {
+	var extra []int
+	if l != nil {
+		extra, err = l.launch(p, launch.Mounts)
+		defer wire.CloseAll(extra)
+	} else {
+		err = p.startReaper()
+	}
+	var pid int
+	if err == nil {
+		pid, err = p.sendLaunch(launch, command, extra)
+	}
+	if err != nil {
+		if p.conn != nil {
+			_ = p.conn.Close()
+		}
+		return p.child.lastWords(err)
+	}
+	if p.helperPID = p.conn.Sender; l == nil {
+		p.group = pid
+	}
+	return nil
+}
+
+func (p *Process) startReaper() error {
+	helper, err := p.box.manager.helper()
+	if err != nil {
+		return err
+	}
+	if p.child, err = startChild([]string{helper, string(wire.Reaper)}); err != nil {
+		return err
+	}
+	p.conn = p.child.conn
+	return nil
+}
+
+func (p *Process) sendLaunch(launch wire.Launch, command Command, extra []int) (pid int, err error) {
+	files := slices.Clone(command.Files)
+	for len(files) < 3 {
+		files = append(files, nil)
+	}
+	launch.Terminal = -1
+	if command.Terminal != nil {
+		if launch.Terminal = slices.Index(files, command.Terminal); launch.Terminal < 0 {
+			launch.Terminal, files = len(files), append(files, command.Terminal)
+		}
+	}
+	fds := make([]int, len(files))
+	for i, file := range files {
+		if file == nil {
+			if file, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return 0, err
+			}
+			defer file.Close()
+		}
+		fds[i] = int(file.Fd())
+	}
+	// If this fails, the helper has gone, and may have said why.
+	sendErr := p.conn.Send(&wire.Order{Op: wire.Start, Launch: launch}, append(fds, extra...)...)
+	runtime.KeepAlive(files)
+	if sendErr != nil && !errors.Is(sendErr, syscall.EPIPE) {
+		return 0, sendErr
+	}
+	return p.next(wire.Started)
+}
+
+// next reads reports up to the awaited one, and returns its number.
+func (p *Process) next(awaited wire.Event) (int, error) {
+	for {
+		var report wire.Report
+		fds, err := p.conn.Receive(&report)
+		switch {
+		case err != nil:
+			return 0, err
+		case report.Event == awaited:
+			return report.Number, nil
+		case report.Event == wire.Failed:
+			return 0, errors.New(report.Error)
+		case len(fds) > 0:
+			p.answers <- fds[0]
+		default:
+			p.answers <- -1
+		}
+	}
+}
+
+// await returns once the command and what it started have ended.
+func (p *Process) await() (Exit, error) {
+	defer p.conn.Close()
+	number, err := p.next(wire.Exited)
+	if p.ownNetwork {
+		_ = p.conn.Close()
+		<-p.child.exited // its overlays are in use until then
+	}
+	if errors.Is(err, io.EOF) {
+		if p.group != 0 {
+			_ = syscall.Kill(-p.group, syscall.SIGKILL)
+		}
+		err = errReaperLost
+	}
+	if err != nil {
+		return Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}, err
+	}
+	if status := syscall.WaitStatus(number); status.Signaled() {
+		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}, nil
+	}
+	return Exit{Code: syscall.WaitStatus(number).ExitStatus()}, nil
+}
+
+// socket makes a socket in the namespace of a running call that has its own.
+func (p *Process) socket(family int) (int, error) {
+	p.asking.Lock()
+	defer p.asking.Unlock()
+	if err := p.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
+		return -1, err
+	}
+	select {
+	case fd := <-p.answers:
+		if fd >= 0 {
+			return fd, nil
+		}
+	case <-p.done:
+	}
+	return -1, syscall.ECONNREFUSED
+}
+
+// Signal signals the command's process group.
+func (p *Process) Signal(signal syscall.Signal) error {
+	if err := p.conn.Send(&wire.Order{Op: wire.Signal, Number: int(signal)}); err != nil {
+		return fmt.Errorf("signal the call: %w", os.ErrProcessDone)
+	}
+	return nil
+}
+
+// Kill ends every process of a call that still runs, also under Grant.Outlive. It does not wait.
+func (p *Process) Kill() {
+	p.conn.CloseWrite()
+	if p.group != 0 {
+		_ = p.child.process.Signal(syscall.SIGCONT) // an unconfined command can stop its subreaper
+	}
+}
+
+// Wait returns once the command has ended, all that it started is gone (but for Grant.Outlive) and
+// the check after the call is done. An error is efr's own failure, and the notices count even then.
+// It may be called more than once.
+func (p *Process) Wait() (Exit, error) {
+	<-p.done
+	return p.exit, p.err
+}

@@ -1,0 +1,140 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// fileID tells a file from one that has taken its name. It is zero for a missing one.
+type fileID struct{ device, inode uint64 }
+
+func idOf(path string) fileID {
+	var stat syscall.Stat_t
+	if syscall.Lstat(path, &stat) != nil {
+		return fileID{}
+	}
+	return fileID{stat.Dev, stat.Ino}
+}
+
+// purpose is what a guarded path is for, which decides what a call may leave there.
+type purpose uint8
+
+const (
+	runsCode     purpose = iota // .envrc, .vscode and their kin
+	gitConfig                   // config or config.worktree
+	gitHooks                    // the hooks directory
+	gitCommonDir                // a worktree's pointer to its repository
+	gitLink                     // a .git that is not a directory
+)
+
+// guarded is a file or directory that runs code with no one looking.
+type guarded struct {
+	path    string
+	purpose purpose
+	tracked bool
+	// gitDir is the git directory that the path lies in or leads to.
+	gitDir string
+	// via is the link or the config that leads here, for a path that is guarded for no other reason.
+	via string
+}
+
+// mask is a file or directory of the project that a call may not read.
+type mask struct {
+	path string
+	// secret says that a pattern of the user's names it; else it is a .env file.
+	secret  bool
+	tracked bool
+}
+
+// project is what matters in the project at one moment.
+type project struct {
+	masks []mask
+	// trackedEnv are the .env files that git tracks, which are not masked.
+	trackedEnv []string
+	guarded    []guarded
+	// dotGits are the paths called .git.
+	dotGits []string
+	// repos maps each work tree to its git directory, and gitDirs lists all those that a call can write.
+	repos   map[string]string
+	gitDirs []string
+	// targets maps each link among the guarded paths to where it leads, which may not exist.
+	targets map[string]string
+}
+
+// listProject sorts the project's notable paths by their role.
+func listProject(c Confinement) (*project, error) {
+	p, places := &project{repos: map[string]string{}, targets: map[string]string{}}, c.Policy.Places
+	if places.Project == "" {
+		return p, nil
+	}
+	if c.Notable == nil {
+		return p, errors.New("the project's files are not listed")
+	}
+	entries, err := c.Notable()
+	if err != nil {
+		return p, fmt.Errorf("list the project's files: %w", err)
+	}
+	for _, entry := range entries {
+		path := filepath.Join(places.Project, entry.Path)
+		switch role := places.Role(entry.Path); {
+		case strings.Contains("/"+entry.Path, "/.git/"): // addGitDir knows these better than a name can
+		case role == rules.RoleGit:
+			p.dotGits = append(p.dotGits, path)
+		case role == rules.RoleProtected:
+			p.guard(guarded{path: path, tracked: entry.Tracked})
+		case role == rules.RoleEnv && entry.Tracked:
+			p.trackedEnv = append(p.trackedEnv, path)
+		case role == rules.RoleEnv || role == rules.RoleSecret:
+			p.addMask(mask{path: path, secret: role == rules.RoleSecret, tracked: entry.Tracked}, c)
+		}
+	}
+	return p, nil
+}
+
+func (p *project) addMask(m mask, c Confinement) {
+	found := new(rules.Disk).Resolve(m.path, true)
+	name := filepath.Base(found.Path)
+	switch {
+	case !found.Exists || rules.Within(found.Path, "/dev") || rules.Within(c.Policy.Places.Project, found.Path):
+	case !m.secret && found.Folder: // a virtualenv
+	case !m.secret && strings.HasPrefix(name, ".env.") && !rules.EnvFile(name): // a link to a template
+	case withinAny(m.path, c.Grant.Unmask) || withinAny(found.Path, c.Grant.Unmask):
+	default:
+		m.path = found.Path
+		p.masks = append(p.masks, m)
+	}
+}
+
+// guard adds a path if it exists. If it is a link, what it leads to runs just the same.
+func (p *project) guard(g guarded) {
+	info, err := os.Lstat(g.path)
+	if err != nil {
+		return
+	}
+	if i := slices.IndexFunc(p.guarded, func(other guarded) bool { return other.path == g.path }); i >= 0 {
+		if g.via == "" {
+			p.guarded[i] = g
+		}
+		return
+	}
+	p.guarded = append(p.guarded, g)
+	if info.Mode()&fs.ModeSymlink != 0 && g.purpose != gitLink {
+		p.guardTarget(g.path)
+	}
+}
+
+// guardTarget guards what a link leads to, unless that holds the link itself.
+func (p *project) guardTarget(link string) {
+	if target := resolve(link); !rules.Within(link, target) {
+		p.targets[link] = target
+		p.guard(guarded{path: target, tracked: true, via: link})
+	}
+}

@@ -1,0 +1,250 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// patrolEvery is how often the git directories are checked under a long call. The user's prompt runs
+// git while a job runs, and a mount cannot keep a file from being made.
+const patrolEvery = time.Second
+
+// verdicts remembers contents of guarded files that came from the user (true) or were quarantined.
+type verdicts struct{ sync.Map }
+
+func verdictKey(path string, c content) [sha256.Size]byte {
+	return sha256.Sum256([]byte(path + "\x00" + c.data))
+}
+
+// patrol checks the repositories that existed before the call until the returned function is called.
+func (g *guard) patrol() (stop func()) {
+	if g == nil || len(g.before.gitDirs) == 0 || g.confinement.Grant.PlainGit {
+		return func() {}
+	}
+	var mu sync.Mutex
+	var timer *time.Timer
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(patrolEvery, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer == nil {
+			return
+		}
+		for _, dir := range g.before.gitDirs {
+			for _, entry := range gitEntries {
+				if !g.disposable(dir) {
+					g.review(guarded{path: filepath.Join(dir, entry.path), purpose: entry.purpose, gitDir: dir})
+				}
+			}
+		}
+		timer.Reset(patrolEvery)
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
+	}
+}
+
+// check runs once the call's processes are gone, and returns the notices.
+func (g *guard) check() []string {
+	if g == nil {
+		return nil
+	}
+	for path, c := range g.saved {
+		g.box.manager.verdicts.LoadOrStore(verdictKey(path, c), true)
+	}
+	after, err := listProject(g.confinement)
+	if err != nil {
+		g.findings.fail(g.places.Project, err)
+	}
+	// What was guarded is checked even if the call has made it hard to find.
+	after.dotGits = append(after.dotGits, g.before.dotGits...)
+	g.addRepos(after)
+	for _, item := range g.before.guarded {
+		if item.purpose == runsCode {
+			after.guard(item)
+		}
+	}
+	for _, dir := range after.gitDirs {
+		if !slices.Contains(g.before.gitDirs, dir) {
+			g.box.madeRepos.Store(dir, true)
+		}
+	}
+	// Git's own files go first, since judging the others runs git.
+	slices.SortStableFunc(after.guarded, func(a, b guarded) int { return int(b.purpose) - int(a.purpose) })
+	for _, item := range after.guarded {
+		// If a link or a key of the call's own leads to a path, it is that which goes: the path may be
+		// any file of the user's.
+		if item.via == "" || g.before.targets[item.via] == item.path || g.wasGuarded(item.path) {
+			g.review(item)
+		}
+	}
+	for _, path := range after.trackedEnv {
+		if g.maskedIDs[idOf(path)] {
+			g.untrack(path)
+		}
+	}
+	return g.findings.notices(g.places)
+}
+
+func (g *guard) wasGuarded(path string) bool {
+	return slices.ContainsFunc(g.before.guarded, func(item guarded) bool { return item.path == path })
+}
+
+func (g *guard) review(item guarded) {
+	if g.lifted(item.path) || g.wasCovered(item) {
+		return
+	}
+	paths, err := filesUnder(item.path)
+	if err != nil {
+		g.findings.fail(item.path, err)
+	}
+	for _, path := range paths {
+		if !g.lifted(path) && !g.grantedBelow(item.path, path) {
+			g.reviewFile(item, path)
+		}
+	}
+}
+
+func (g *guard) grantedBelow(root, path string) bool {
+	return slices.ContainsFunc(g.confinement.Grant.Write, func(granted string) bool {
+		granted = filepath.Clean(granted)
+		return rules.Within(granted, root) && rules.Within(path, granted)
+	})
+}
+
+// wasCovered reports whether a mount kept the call from a path, so that any change is the user's.
+// Renaming a directory takes the mounts in it along, and frees their old paths.
+func (g *guard) wasCovered(item guarded) bool {
+	if item.purpose == gitLink && !slices.Contains(g.before.guarded, item) {
+		return false // it leads somewhere else now
+	}
+	parent, ok := g.covered[item.path]
+	return ok && parent == idOf(filepath.Dir(item.path)) || g.coveredIDs[idOf(item.path)] == filepath.Base(item.path)
+}
+
+func (g *guard) reviewFile(item guarded, path string) {
+	now, err := readContent(path)
+	old, existed := g.saved[path]
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return
+	case err != nil:
+	case item.purpose == gitLink:
+		if slices.Contains(g.before.guarded, item) && now == old || now.mode.IsRegular() && g.insideRepo(item.gitDir) {
+			return
+		}
+	case existed && now == old:
+		return
+	case item.purpose == gitConfig && now.mode.IsRegular() && path == item.path:
+		g.reviewConfig(path, old, now)
+		return
+	case item.purpose == gitHooks && strings.HasSuffix(path, ".sample"):
+		return
+	case item.purpose == gitCommonDir && commonDirOf(item.gitDir) != item.gitDir:
+		return
+	case item.purpose == runsCode && g.confinement.Grant.PlainGit && g.cameFromGit(path, now):
+		g.findings.fromGit = append(g.findings.fromGit, path)
+		return
+	}
+	g.box.manager.verdicts.Store(verdictKey(path, now), false)
+	if g.quarantine(path, item.path) && existed && now != old {
+		g.restore(path, old)
+	}
+}
+
+// insideRepo reports whether a git directory lies where the guard looks for them.
+func (g *guard) insideRepo(gitDir string) bool {
+	return withinAny(gitDir, g.writable) && (strings.Contains(gitDir, "/.git/") || rules.Within(gitDir, g.shared))
+}
+
+func (g *guard) reviewConfig(path string, old, now content) {
+	if !old.mode.IsRegular() {
+		old = content{}
+	}
+	clean, keys, err := g.cleanConfig(path, old.data, now.data)
+	if err == nil && len(keys) == 0 {
+		return
+	}
+	if err != nil {
+		clean = old.data
+	}
+	if g.quarantine(path, path) {
+		g.restore(path, content{data: clean, mode: now.mode})
+		g.findings.keys = append(g.findings.keys, keys...)
+	}
+}
+
+// cameFromGit reports whether a file holds what git's index does, or what the user had there before,
+// as after git stash pop. A conflict is left for its resolution, which is checked like any write.
+func (g *guard) cameFromGit(path string, now content) bool {
+	if users, known := g.box.manager.verdicts.Load(verdictKey(path, now)); known {
+		return users == true
+	}
+	dir, name := filepath.Split(path)
+	if blob, err := g.git(dir, "cat-file", "--filters", ":./"+name); err == nil {
+		return blob == now.data
+	}
+	conflict, err := g.git(dir, "ls-files", "--unmerged", "--", name)
+	return err == nil && conflict != ""
+}
+
+// untrack takes a masked file out of git's index again, since a tracked one is not masked.
+func (g *guard) untrack(path string) {
+	if _, err := g.git(filepath.Dir(path), "update-index", "--force-remove", "--", filepath.Base(path)); err != nil {
+		g.findings.fail(path, err)
+		return
+	}
+	g.findings.untracked = append(g.findings.untracked, path)
+}
+
+// git runs git in the call's own view: the repository is the call's work, and may run its code.
+func (g *guard) git(dir string, args ...string) (string, error) {
+	m := g.box.manager
+	git, err := m.program("git")
+	if err != nil {
+		return "", err
+	}
+	with, err := m.ready()
+	if err != nil {
+		return "", err
+	}
+	view := g.view
+	view.caches, view.devices = nil, nil
+	launch := sandboxLaunch(view, m.abi)
+	launch.Argv, launch.Dir = append([]string{git, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...), dir
+	launch.Env = []string{"HOME=" + g.places.Home, "GIT_LITERAL_PATHSPECS=1"}
+	out, in, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer out.Close()
+	p := g.box.newProcess()
+	defer close(p.done)
+	err = p.launch(with, launch, Command{Files: []*os.File{nil, in}})
+	if _ = in.Close(); err != nil {
+		return "", err
+	}
+	defer time.AfterFunc(gitTimeout, p.Kill).Stop()
+	output, _ := io.ReadAll(io.LimitReader(out, maxContent+1)) // a short read equals no file
+	_ = out.Close()
+	exit, err := p.await()
+	if err == nil && exit.Code != 0 {
+		err = fmt.Errorf("git %s exited with %d", args[0], exit.Code)
+	}
+	return string(output), err
+}
