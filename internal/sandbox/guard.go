@@ -153,7 +153,7 @@ func (g *guard) coverMasks(l *layout) {
 		if m.tracked {
 			kind = wire.SealFile // git must not take it for emptied
 		}
-		if !l.hide(m.path, kind) {
+		if !l.hide(wire.Mount{Kind: kind, Target: m.path}) {
 			continue
 		}
 		if g.maskedIDs[idOf(m.path)] = true; m.secret {

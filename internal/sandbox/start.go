@@ -37,6 +37,8 @@ type Confinement struct {
 	// called before the call and after it, also when the call's context has ended. It may be nil
 	// where there is no project.
 	Notable func() ([]Entry, error)
+	// StandIns gives the mask of a hidden file, by its resolved path, a content in place of none.
+	StandIns map[string][]byte
 
 	// MinABI, Caches and MaxCacheSize are the config's [sandbox] keys.
 	MinABI       int

@@ -92,7 +92,7 @@ func runtimeDir(places *rules.Places) string {
 func (l *layout) addPlaces(c Confinement, hidden []string) {
 	places := c.Policy.Places
 	for _, path := range hidden {
-		if l.hide(path, wire.HideFile) {
+		if l.hide(wire.Mount{Kind: wire.HideFile, Target: path, Data: string(c.StandIns[path])}) {
 			l.pin(path)
 		}
 	}
@@ -103,7 +103,7 @@ func (l *layout) addPlaces(c Confinement, hidden []string) {
 		l.pin(path)
 	}
 	session := runtimeDir(places)
-	l.hide(session, wire.HideFile)
+	l.hide(wire.Mount{Kind: wire.HideFile, Target: session})
 	// Version managers keep links to their tools in the runtime directory, and put those on PATH.
 	spelled := terminalPaths(places, func(path string) bool { return inTemporary(path) || rules.Within(path, session) })
 	for _, path := range spelled {
@@ -125,16 +125,16 @@ func (l *layout) expose(path string, hidden []string) {
 	}
 }
 
-// hide masks a directory, or a file with the given kind of mask. It reports whether there is one.
-func (l *layout) hide(path string, kind wire.MountKind) bool {
-	info, err := os.Lstat(path)
+// hide adds a file's mask, or a directory's if that is what is there. It reports whether anything is.
+func (l *layout) hide(m wire.Mount) bool {
+	info, err := os.Lstat(m.Target)
 	if err != nil || info.Mode()&fs.ModeSymlink != 0 {
 		return false
 	}
 	if info.IsDir() {
-		kind = wire.HideDir
+		m.Kind = wire.HideDir
 	}
-	l.covers = append(l.covers, wire.Mount{Kind: kind, Target: path})
+	l.covers = append(l.covers, m)
 	return true
 }
 
