@@ -72,12 +72,7 @@ func newFixture(t testing.TB, v variant) *fixture {
 		rig.Must(t, f.manager.Close())
 		rig.Must(t, rig.RemoveAll(root))
 	})
-	if err := f.manager.Available(1); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
-	}
+	rig.Need(t, f.manager.Available(1))
 	f.host("git init -q && git commit -qm init --allow-empty")
 	return f
 }

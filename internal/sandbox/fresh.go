@@ -2,7 +2,10 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -71,7 +74,51 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 		return nil, err
 	}
 	p.conn, p.ownNetwork = p.child.conn, true
-	return nil, p.box.network.serve(p)
+	if err := p.box.network.serve(p); err != nil {
+		return nil, err
+	}
+	p.reachJobs()
+	return nil, nil
+}
+
+// reachJobs relays the ports on which the box's other calls listen now into a call's own network.
+func (p *Process) reachJobs() {
+	for _, job := range p.box.manager.running(p.box) {
+		ports, _ := job.Ports() // it has just ended
+		for _, port := range ports {
+			l := newListener(&p.box.network, port)
+			if l.attach(p.socketBeforeStart, p.done) != nil {
+				continue // the call finds the port closed
+			}
+			go func() {
+				for {
+					select {
+					case conn := <-l.conns:
+						go relay(conn, job, port)
+					case <-p.done:
+						l.stop()
+						return
+					}
+				}
+			}()
+		}
+	}
+}
+
+func relay(client net.Conn, job *Process, port int) {
+	defer client.Close()
+	server, err := dialLoopback(context.Background(), job.socket, port)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() {
+		_, _ = io.Copy(server, client)
+		if tcp, ok := server.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+	}()
+	_, _ = io.Copy(client, server)
 }
 
 // bwrapLine is a command line of bubblewrap, and the files that follow the control socket.

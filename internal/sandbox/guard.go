@@ -70,6 +70,17 @@ func newGuard(b *Box, c Confinement, roots, granted []string) (*guard, error) {
 	return g, nil
 }
 
+// takeMasks takes over the hidden paths that lie in the project, and returns the others.
+func (g *guard) takeMasks(hidden []string) []string {
+	return slices.DeleteFunc(hidden, func(path string) bool {
+		inside := g.workTreeOf(path) != "" && rules.Within(path, g.places.Project)
+		if inside {
+			g.before.masks = append(g.before.masks, mask{path: path, secret: true})
+		}
+		return inside
+	})
+}
+
 func (g *guard) masked() (paths []string) {
 	for _, m := range g.before.masks {
 		paths = append(paths, m.path)
@@ -150,8 +161,8 @@ func (g *guard) coverMasks(l *layout) {
 	excludes := map[string]string{}
 	for _, m := range g.before.masks {
 		kind := wire.HideFile
-		if m.tracked {
-			kind = wire.SealFile // git must not take it for emptied
+		if m.secret {
+			kind = wire.SealFile // it may be tracked, and git must not take it for emptied
 		}
 		if !l.hide(wire.Mount{Kind: kind, Target: m.path}) {
 			continue
@@ -159,7 +170,7 @@ func (g *guard) coverMasks(l *layout) {
 		if g.maskedIDs[idOf(m.path)] = true; m.secret {
 			l.pin(m.path)
 		}
-		if workTree := g.workTreeOf(m.path); workTree != "" && !m.tracked {
+		if workTree := g.workTreeOf(m.path); workTree != "" {
 			excludes[filepath.Join(g.before.repos[workTree], "info/exclude")] += excludePattern(m.path[len(workTree)+1:])
 		}
 	}

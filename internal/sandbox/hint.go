@@ -20,7 +20,7 @@ const maxHintInput = 64 << 10
 
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
-	refused, readOnly, missing, path, privilege, offline, localPort, bus *regexp.Regexp
+	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
@@ -28,10 +28,11 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 		refused:   regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM|cannot connect|can't connect|failed to connect`),
 		readOnly:  regexp.MustCompile(`(?i)read-only file ?system|EROFS|resource busy|EBUSY`),
 		missing:   regexp.MustCompile(`(?i)no such file|ENOENT|not found|cannot open|can't open`),
-		path:      regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]|: (/[^:]+)$|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
+		path:      regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]| (/[^:]+)(?::|$)|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
 		privilege: regexp.MustCompile(`(?i)no new privileges|must be owned by uid 0|effective uid is not 0|is owned by uid 65534`),
 		offline:   regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
-		localPort: regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)\W.{0,24}?(?:port |:)?\b(\d{2,5})\b.*(?:refused|couldn't connect|could not connect)|ECONNREFUSED 127\.0\.0\.1:(\d+)|(?:localhost|127\.0\.0\.1):(\d+).*refused`),
+		localPort: regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
+		noServer:  regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
 		bus:       regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
@@ -88,9 +89,9 @@ func (h hinter) explainLine(line string) string {
 		return "The sandbox caused this: it does not reach the system's services." + again(rules.Grant{Sockets: []string{"/run/dbus/system_bus_socket"}})
 	case s.offline.MatchString(line):
 		return "The sandbox caused this: its only way out is the proxy in $HTTPS_PROXY, and this program does not use it." + again(rules.Grant{Outside: true})
-	case port != nil:
+	case port != nil && s.noServer.MatchString(line):
 		return "The sandbox has a loopback of its own, so it may have caused this, if the server runs on the user's machine." +
-			again(rules.Grant{Hosts: []string{"127.0.0.1:" + cmp.Or(port[1:]...)}})
+			again(rules.Grant{Hosts: []string{"127.0.0.1:" + port[1]}})
 	}
 	return ""
 }
@@ -112,6 +113,10 @@ func (h hinter) pathsIn(line string) (paths []string) {
 	const maxPaths = 16
 	for _, match := range knownSymptoms().path.FindAllStringSubmatch(line, maxPaths) {
 		path := strings.TrimRight(cmp.Or(match[1:]...), ".")
+		// Whether a space ends the path or is part of it, only the disk can tell.
+		if word, _, spaced := strings.Cut(path, " "); spaced && match[2] != "" && !exists(filepath.Dir(path)) {
+			path = word
+		}
 		paths = append(paths, resolveFrom(h.dir, path))
 	}
 	slices.Reverse(paths)

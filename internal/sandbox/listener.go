@@ -26,6 +26,12 @@ type listener struct {
 	sockets sync.WaitGroup
 }
 
+func newListener(n *network, port int) *listener {
+	l := &listener{network: n, port: port, conns: make(chan net.Conn)}
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	return l
+}
+
 // attach listens in one more namespace, until that is gone.
 func (l *listener) attach(source socketSource, gone <-chan struct{}) error {
 	fd, err := source(unix.AF_INET)

@@ -77,13 +77,7 @@ func (n *network) serve(p *Process) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, l := range n.listeners {
-		err := l.attach(func(family int) (int, error) {
-			if err := p.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
-				return -1, err
-			}
-			return readAnswer(p.conn)
-		}, p.done)
-		if err != nil {
+		if err := l.attach(p.socketBeforeStart, p.done); err != nil {
 			return err
 		}
 	}
@@ -110,8 +104,7 @@ func (b *Box) Listen(port int) (net.Listener, error) {
 	n := &b.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	l := &listener{network: n, port: port, conns: make(chan net.Conn)}
-	l.ctx, l.stop = context.WithCancel(context.Background())
+	l := newListener(n, port)
 	if k, ok := launcher.(*keeper); ok {
 		if err = n.join(k); err == nil {
 			err = l.attach(n.socket, k.exited)
@@ -149,20 +142,24 @@ func (b *Box) Dial(ctx context.Context, port int) (net.Conn, error) {
 			sources = append(sources, p.socket)
 		}
 	}
-	var first error
+	var err error
 	for _, source := range sources {
-		conn, err := connect(ctx, source, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback, Port: port})
-		if first == nil {
-			first = err
-		}
-		if err != nil {
-			conn, err = connect(ctx, source, unix.AF_INET6, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: port})
-		}
-		if err == nil {
+		var conn net.Conn
+		if conn, err = dialLoopback(ctx, source, port); err == nil {
 			return conn, nil
 		}
 	}
-	return nil, fmt.Errorf("connect to port %d in the sandbox: %w", port, first)
+	return nil, fmt.Errorf("connect to port %d in the sandbox: %w", port, err)
+}
+
+func dialLoopback(ctx context.Context, source socketSource, port int) (net.Conn, error) {
+	conn, err := connect(ctx, source, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback, Port: port})
+	if err != nil {
+		if conn, err := connect(ctx, source, unix.AF_INET6, &unix.SockaddrInet6{Addr: [16]byte{15: 1}, Port: port}); err == nil {
+			return conn, nil
+		}
+	}
+	return conn, err
 }
 
 func connect(ctx context.Context, source socketSource, family int, address unix.Sockaddr) (net.Conn, error) {

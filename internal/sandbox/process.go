@@ -160,6 +160,14 @@ func (p *Process) await() (Exit, error) {
 	return Exit{Code: syscall.WaitStatus(number).ExitStatus()}, nil
 }
 
+// socketBeforeStart makes a socket in the namespace of a call that has its own, before it starts.
+func (p *Process) socketBeforeStart(family int) (int, error) {
+	if err := p.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
+		return -1, err
+	}
+	return readAnswer(p.conn)
+}
+
 // socket makes a socket in the namespace of a running call that has its own.
 func (p *Process) socket(family int) (int, error) {
 	p.asking.Lock()

@@ -50,8 +50,7 @@ type guarded struct {
 type mask struct {
 	path string
 	// secret says that a pattern of the user's names it; else it is a .env file.
-	secret  bool
-	tracked bool
+	secret bool
 }
 
 // project is what matters in the project at one moment.
@@ -93,7 +92,7 @@ func listProject(c Confinement) (*project, error) {
 		case role == rules.RoleEnv && entry.Tracked:
 			p.trackedEnv = append(p.trackedEnv, path)
 		case role == rules.RoleEnv || role == rules.RoleSecret:
-			p.addMask(mask{path: path, secret: role == rules.RoleSecret, tracked: entry.Tracked}, c)
+			p.addMask(mask{path: path, secret: role == rules.RoleSecret}, c)
 		}
 	}
 	return p, nil

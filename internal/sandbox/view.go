@@ -30,7 +30,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	if s.guard, err = newGuard(b, c, l.roots, l.granted); err != nil {
 		return err
 	}
-	l.addPlaces(c, hiddenPaths(c))
+	l.addPlaces(c, s.guard.takeMasks(hiddenPaths(c)))
 	s.guard.cover(&l)
 	l.addGrant(c.Grant, command.Terminal)
 	if m.abi < fullABI {

@@ -1,7 +1,10 @@
 package proctree
 
 import (
+	"fmt"
 	"os"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,26 +15,33 @@ import (
 
 // Mark marks this process, and all that it starts, as part of a call.
 func Mark() error {
-	limit, err := lockLimit(0)
-	if err != nil {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &limit); err != nil {
 		return err
 	}
-	limit = min(max(limit, 1), 1<<31) - 1
-	return unix.Prlimit(0, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: limit, Max: limit}, nil)
+	lower := min(max(limit.Max, 1), 1<<31) - 1
+	return unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: lower, Max: lower})
 }
 
-// Marked reports whether a process is marked as part of a call, compared with this one.
+// Marked reports whether a process is marked as part of a call, compared with this one. It reads
+// /proc, since prlimit refuses a process of another group, such as a shell after newgrp.
 func Marked(pid int) (bool, error) {
-	own, err := lockLimit(0)
+	var own unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own); err != nil {
+		return false, err
+	}
+	limits, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
 	if err != nil {
 		return false, err
 	}
-	other, err := lockLimit(pid)
-	return other < own, err
-}
-
-func lockLimit(pid int) (uint64, error) {
-	var limit unix.Rlimit
-	err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
-	return limit.Max, os.NewSyscallError("prlimit", err)
+	_, row, _ := strings.Cut(string(limits), "Max file locks")
+	columns := strings.Fields(row)
+	if len(columns) < 2 {
+		return false, fmt.Errorf("process %d has no limits in /proc", pid)
+	}
+	if columns[1] == "unlimited" {
+		return false, nil
+	}
+	hard, err := strconv.ParseUint(columns[1], 10, 64)
+	return hard < own.Max, err
 }
