@@ -57,6 +57,11 @@ func (d *document) checkSyntax() error {
 		at := strings.IndexAny(d.text, "\x00\uFFFD")
 		return &Problem{d.file, d.line(at), "this is not UTF-8 text; save the file as UTF-8"}
 	}
+	// The search for a key that comes twice takes time by the square. This allows some 5,000 rules.
+	const maxEntries = 30_000
+	if strings.Count(d.text, "=")+strings.Count(d.text, "[") > maxEntries {
+		return &Problem{d.file, 1, fmt.Sprintf("the file has more than %d keys, lists and tables; shorten it", maxEntries)}
+	}
 	var discard map[string]any
 	err := toml.Unmarshal([]byte(d.text), &discard)
 	if err == nil {

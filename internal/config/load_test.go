@@ -151,7 +151,8 @@ var badConfigs = [][2]string{
 	{"[[guardrails]]\nstage = 'input'", "either a pattern or a command"},
 	{"version = 2\nnew_key = 1", "f:1: the file has format version 2"},
 	{"\xff\xfe[\x00", "not UTF-8"},
-	{"a = " + strings.Repeat("[", 100_000), "f:1: not valid TOML"},
+	{"a = " + strings.Repeat("[", 20_000), "f:1: not valid TOML"},
+	{strings.Repeat("[[a]]\n", 20_000), "more than 30000 keys"},
 }
 
 func TestEachFaultIsOneProblemWithItsLine(t *testing.T) {
@@ -199,7 +200,7 @@ func TestGet(t *testing.T) {
 // FuzzParse holds that any text gives an error or a config, and that a shown config loads to itself.
 func FuzzParse(f *testing.F) {
 	f.Add(fullText())
-	for _, c := range badConfigs[:len(badConfigs)-1] {
+	for _, c := range badConfigs[:len(badConfigs)-2] {
 		f.Add(c[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
