@@ -1,0 +1,86 @@
+// Talks to efrd. The device's key lives in this origin's storage and goes in a header.
+
+const keyName = "efr-device-key";
+// efrd sends a heartbeat every 10 seconds.
+const silenceLimit = 25_000;
+const longestPause = 5_000;
+
+export const isPaired = () => localStorage.getItem(keyName) !== null;
+
+async function request(path, options) {
+  const key = localStorage.getItem(keyName);
+  const response = await fetch(`api/${path}`, { ...options, headers: { Authorization: `Bearer ${key}` } });
+  if (response.ok) return response;
+  if (response.status === 401 && path !== "pair" && key === localStorage.getItem(keyName)) {
+    localStorage.removeItem(keyName);
+    dispatchEvent(new Event("unpaired"));
+  }
+  const body = await response.json().catch(() => ({}));
+  throw new Error(body.error ?? `the server answered ${response.status}`);
+}
+
+export const get = async (path, signal) => (await request(path, { signal })).json();
+
+export const post = async (path, body = {}) => (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+
+export async function pair(code) {
+  const name = navigator.userAgent.match(/iPhone|iPad|Android|Macintosh|Windows/)?.[0] ?? "browser";
+  localStorage.setItem(keyName, (await post("pair", { code, name })).key);
+}
+
+// pause waits, but not past the moment when the phone wakes or finds a network.
+export function pause(milliseconds, signal) {
+  const over = new AbortController();
+  return new Promise((resolve) => {
+    const options = { signal: over.signal };
+    setTimeout(resolve, milliseconds);
+    addEventListener("online", resolve, options);
+    document.addEventListener("visibilitychange", resolve, options);
+    signal.addEventListener("abort", resolve, options);
+  }).finally(() => over.abort());
+}
+
+// readLines calls onLine for each line until the stream ends, fails or falls silent.
+async function readLines(path, signal, onLine) {
+  const silence = new AbortController();
+  const giveUp = () => silence.abort();
+  let timer = setTimeout(giveUp, silenceLimit);
+  signal.addEventListener("abort", giveUp, { signal: silence.signal });
+  try {
+    const response = await request(path, { signal: silence.signal });
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = "", piece; !(piece = await reader.read()).done; ) {
+      clearTimeout(timer);
+      timer = setTimeout(giveUp, silenceLimit);
+      const lines = (rest + piece.value).split("\n");
+      rest = lines.pop();
+      lines.forEach(onLine);
+    }
+  } finally {
+    clearTimeout(timer);
+    giveUp();
+  }
+}
+
+// follow delivers each stored event of a conversation once and in order, across lost connections.
+export async function follow(conversation, signal, { onEvent, onConnection }) {
+  let after = "0";
+  for (let failures = 0; !signal.aborted; failures++) {
+    let problem = "";
+    await readLines(`conversations/${conversation}/events?after=${after}`, signal, (line) => {
+      const event = line ? JSON.parse(line) : {};
+      if (event.error) {
+        problem = event.error;
+        return;
+      }
+      onConnection(true);
+      if (!line) return;
+      failures = 0;
+      after = event.seq ?? after;
+      onEvent(event);
+    }).catch(() => {});
+    if (signal.aborted) return;
+    onConnection(false, problem);
+    await pause(Math.min(250 * 2 ** failures, longestPause), signal);
+  }
+}
