@@ -45,6 +45,8 @@ var ErrUnreachable = errors.New("efrd cannot be reached")
 type Conn struct {
 	paths config.Paths
 	start bool
+	// version is sent with each call, unless it is empty.
+	version string
 
 	client  func() (*grpc.ClientConn, error)
 	used    atomic.Bool
@@ -55,6 +57,13 @@ type Conn struct {
 
 // New returns a connection that starts efrd when none runs, and replaces an idle one of another version.
 func New(paths config.Paths) *Conn {
+	c := AnyVersion(paths)
+	c.version = buildinfo.Version
+	return c
+}
+
+// AnyVersion returns a connection that starts efrd when none runs, and never replaces one.
+func AnyVersion(paths config.Paths) *Conn {
 	c := Existing(paths)
 	c.start = true
 	return c
@@ -97,8 +106,8 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, reply any, op
 	if err != nil {
 		return err
 	}
-	if c.start {
-		ctx = metadata.AppendToOutgoingContext(ctx, efrv1.VersionKey, buildinfo.Version)
+	if c.version != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, efrv1.VersionKey, c.version)
 	}
 	for deadline := time.Now().Add(startTimeout); ; time.Sleep(retryPause) {
 		var trailer metadata.MD
@@ -124,7 +133,7 @@ func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 		return nil, err
 	}
 	if !c.greeted.Load() {
-		if _, err := efrv1.NewDaemonServiceClient(c).Status(ctx, &efrv1.StatusRequest{}); err != nil {
+		if _, err := efrv1.NewDaemonServiceClient(c).Ping(ctx, &efrv1.PingRequest{}); err != nil {
 			return nil, err
 		}
 	}

@@ -51,10 +51,10 @@ func Present() bool {
 	return term.IsTerminal(0) || term.IsTerminal(1) || term.IsTerminal(2)
 }
 
-// Foreground reports whether a file is this process's terminal, and the process its foreground job.
-func Foreground(file *os.File) bool {
+// Background reports whether the terminal behind a file is another job's for now.
+func Background(file *os.File) bool {
 	group, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
+	return err == nil && group != unix.Getpgrp()
 }
 
 // Open takes the terminal over until [Terminal.Close].

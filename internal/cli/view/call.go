@@ -64,8 +64,8 @@ func (c *call) indent() string {
 func (c *call) how() []string {
 	var facts []string
 	switch {
-	case c.placement == efrv1.Placement_PLACEMENT_UNSPECIFIED || c.tool != "shell" && c.placement != efrv1.Placement_PLACEMENT_SANDBOX:
-	case c.placement == efrv1.Placement_PLACEMENT_SANDBOX && c.tool == "shell":
+	case c.tool != "shell":
+	case c.placement == efrv1.Placement_PLACEMENT_SANDBOX:
 		facts = append(facts, "sandbox")
 	case c.placement == efrv1.Placement_PLACEMENT_HELD:
 		facts = append(facts, "read-only")

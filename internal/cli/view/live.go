@@ -61,16 +61,10 @@ func (v *Text) Draw(input Input) error {
 	return v.canvas.draw(rows[max(0, len(rows)-room):], v.width)
 }
 
-// Clear takes the live rows away, so that something else can use the terminal.
-func (v *Text) Clear() error {
+// clear takes the live rows away, so that something else can use the terminal.
+func (v *Text) clear() error {
 	v.canvas.endLine()
 	return v.canvas.draw(nil, v.width)
-}
-
-// Close writes out a reply that was cut short.
-func (v *Text) Close() error {
-	v.endReply()
-	return v.Clear()
 }
 
 func (v *Text) liveCall(c *call, sign string, now time.Time) []string {

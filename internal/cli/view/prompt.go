@@ -26,9 +26,9 @@ func (s *Session) startPrompt(ctx context.Context) error {
 	event := s.waiting[0]
 	if text, ok := s.View.(*Text); ok {
 		if question := event.GetQuestion(); question != nil {
-			text.Asked(question)
+			text.asked(question)
 		}
-		if err := text.Clear(); err != nil {
+		if err := text.clear(); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
 	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
@@ -195,7 +196,7 @@ func (s *Session) act(ctx context.Context, draw bool) error {
 // takeKeys lets typing steer, unless the keyboard is someone else's: that of a pager, of the foreground
 // job, or of the shell, for which lines already wait.
 func (s *Session) takeKeys() {
-	if _, isText := s.View.(*Text); !isText || !tty.Foreground(os.Stdout) || tty.Unread(os.Stdout) {
+	if _, isText := s.View.(*Text); !isText || !term.IsTerminal(1) || tty.Background(os.Stdout) || tty.Unread(os.Stdout) {
 		return
 	}
 	if terminal, err := tty.Open(); err == nil {
@@ -220,13 +221,17 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 }
 
 func (s *Session) steer(ctx context.Context) {
-	text := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(s.input.Steer), ",!"))
+	text := strings.ToValidUTF8(s.input.Steer, "?")
+	text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), ",!"))
 	if text != "" {
 		_, err := s.Turns.Steer(ctx, &efrv1.SteerRequest{
-			Caller: s.Caller, Conversation: s.Last.GetConversation(), Text: strings.ToValidUTF8(text, "?"),
+			Caller: s.Caller, Conversation: s.Last.GetConversation(), Text: text,
 		})
 		if s.warn(err); err != nil {
 			return
+		}
+		if view, ok := s.View.(*Text); ok {
+			view.steered(text)
 		}
 	}
 	s.input.Steer = ""
@@ -250,6 +255,15 @@ func (s *Session) warn(err error) {
 	}
 }
 
+// Flush writes out all that was taken, and leaves no live rows.
+func (s *Session) Flush() error {
+	if text, ok := s.View.(*Text); ok {
+		text.endReply()
+		return text.clear()
+	}
+	return s.View.Draw(Input{})
+}
+
 // leave gives the terminal back.
 func (s *Session) leave() error {
 	if s.prompt != nil {
@@ -257,13 +271,10 @@ func (s *Session) leave() error {
 		<-s.prompt.done
 		s.prompt = nil
 	}
-	err := s.View.Draw(Input{})
-	if text, ok := s.View.(*Text); ok {
-		if s.input.Steer != "" {
-			text.notice("not sent: "+screen.Line(s.input.Steer), false)
-		}
-		err = text.Close()
+	if text, ok := s.View.(*Text); ok && s.input.Steer != "" {
+		text.notice("not sent: "+screen.Line(s.input.Steer), false)
 	}
+	err := s.Flush()
 	if s.terminal != nil {
 		s.terminal.Close()
 	}

@@ -45,6 +45,8 @@ type Text struct {
 	// lastStored is the time of the last event from the log.
 	lastStored time.Time
 	input      Input
+	// steers were shown when they were typed, and are logged when the model takes them up.
+	steers []string
 }
 
 // turnState is what the status row tells.
@@ -58,7 +60,9 @@ type turnState struct {
 
 // NewText returns a view that writes to a terminal or a pipe.
 func NewText(out *os.File) *Text {
-	v := newText(out, screen.StyleFor(out), func() (int, int) { return unlimited, unlimited })
+	// A background job shares the screen with the shell, and cannot redraw on it.
+	style := screen.Style{Color: screen.StyleFor(out).Color && !tty.Background(out)}
+	v := newText(out, style, func() (int, int) { return unlimited, unlimited })
 	if v.style.Color {
 		v.size = func() (int, int) { return screen.Size(out) }
 	}
@@ -127,7 +131,11 @@ func (v *Text) showTurn(event *efrv1.Event) {
 		v.say(rest)
 		v.endReply()
 	case *efrv1.Event_Steered:
-		v.prompt(",! " + kind.Steered.GetText())
+		if len(v.steers) > 0 && v.steers[0] == kind.Steered.GetText() {
+			v.steers = v.steers[1:]
+		} else {
+			v.prompt(",! " + kind.Steered.GetText())
+		}
 	case *efrv1.Event_Compacted:
 		v.notice("the conversation outgrew the model's context, and its start was summarised", false)
 	case *efrv1.Event_Undone:
@@ -272,7 +280,7 @@ func (v *Text) endReply() {
 	v.turn.thinking = false
 }
 
-// prompt shows the start of a message of the user's, which may hold a whole piped file.
+// prompt shows the start of a message of the user's.
 func (v *Text) prompt(text string) {
 	const most = 6
 	lines := strings.SplitN(strings.TrimSpace(text), "\n", most+1)
@@ -304,11 +312,12 @@ func (v *Text) lines(rows []string) {
 	}
 }
 
-// Asked notes that the user has seen a question, with its diff.
-func (v *Text) Asked(question *efrv1.Question) { v.call(question.GetCall().GetId()).asked = true }
-
-// Paused shows a question that the user is not asked now.
-func (v *Text) Paused(question *efrv1.Question) {
-	v.canvas.endLine()
-	v.canvas.write(tty.Describe(v.style, question))
+func (v *Text) steered(text string) {
+	v.steers = append(v.steers, text)
+	if v.style.Color {
+		v.prompt(",! " + text)
+	}
 }
+
+// asked notes that the user has seen a question, with its diff.
+func (v *Text) asked(question *efrv1.Question) { v.call(question.GetCall().GetId()).asked = true }
