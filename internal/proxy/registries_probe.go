@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -140,6 +141,8 @@ func urlsIn(text string) []*url.URL {
 	var urls []*url.URL
 	for _, match := range union(anyURL.FindAllString(text, -1), nil) {
 		if u, err := url.Parse(match); err == nil && len(hostsOf([]*url.URL{u})) == 1 {
+			// JoinPath would make an empty path a relative one.
+			u.Path = cmp.Or(u.Path, "/")
 			urls = append(urls, u)
 		}
 	}

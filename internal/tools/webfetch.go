@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -14,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 	"golang.org/x/net/idna"
@@ -31,6 +31,7 @@ const (
 	// maxFetchPage is far above maxFetchText, since a page is mostly markup.
 	maxFetchPage = 5 << 20
 	maxFetchText = 64 << 10
+	fetchCut     = "\n[cut here; to read it all, save it with curl in the shell]"
 )
 
 // WebFetch is the web_fetch tool. It sends a GET with no cookie and no login.
@@ -112,11 +113,13 @@ func fetch(ctx context.Context, scope *Scope, permit Permit, address *url.URL) R
 		return failedWith(cmp.Or(context.Cause(ctx), err))
 	}
 	defer resp.Body.Close()
-	text, err := pageText(resp, int(cmp.Or(permit.MaxBytes, maxFetchText)))
+	heading := fmt.Sprintf("%.300s (%.50s)", resp.Request.URL, resp.Status)
+	room := int(cmp.Or(permit.MaxBytes, maxFetchText)) - len(heading+"\n\n"+fetchCut)
+	text, err := pageText(resp, max(room, 0))
 	if err != nil {
-		return failedWith(fmt.Errorf("%s (%s): %w", resp.Request.URL, resp.Status, cmp.Or(context.Cause(ctx), err)))
+		return failedWith(fmt.Errorf("%s: %w", heading, cmp.Or(context.Cause(ctx), err)))
 	}
-	return Result{Text: fmt.Sprintf("%s (%s)\n\n%s", resp.Request.URL, resp.Status, text), Failed: resp.StatusCode >= http.StatusBadRequest}
+	return Result{Text: heading + "\n\n" + text, Failed: resp.StatusCode >= http.StatusBadRequest}
 }
 
 // checkRedirect leaves the host to the gateway. It keeps one site from learning the address at another.
@@ -130,35 +133,26 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 }
 
 func pageText(resp *http.Response, limit int) (string, error) {
-	raw := &io.LimitedReader{R: resp.Body, N: maxFetchPage}
-	body := bufio.NewReader(raw)
-	start, _ := body.Peek(512)
-	if len(start) == 0 {
-		return "", nil
-	}
-	contentType := cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(start))
-	media, params, _ := mime.ParseMediaType(contentType)
-	if !strings.HasPrefix(media, "text/") && !strings.HasPrefix(http.DetectContentType(start), "text/") {
-		return "", fmt.Errorf("it is %s, not text; to save it, use curl in the shell", contentType)
-	}
-	isPage := media == "text/html" || media == "application/xhtml+xml"
-	if !isPage && params["charset"] == "" {
-		contentType = "text/plain; charset=utf-8"
-	}
-	decoded, err := charset.NewReader(body, contentType)
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxFetchPage))
 	if err != nil {
 		return "", err
 	}
-	var text string
-	if isPage {
-		text, err = readable.Text(decoded, resp.Request.URL)
-	} else {
-		var data []byte
-		data, err = io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
-		text = string(data)
+	sniffed := http.DetectContentType(body)
+	contentType := cmp.Or(resp.Header.Get("Content-Type"), sniffed)
+	media, _, _ := mime.ParseMediaType(contentType)
+	if !strings.HasPrefix(media, "text/") && !strings.HasPrefix(sniffed, "text/") {
+		return "", fmt.Errorf("it is %s, not text; to save it, use curl in the shell", media)
 	}
-	if len(text) > limit || raw.N == 0 {
-		text = strings.ToValidUTF8(text[:min(limit, len(text))], "") + "\n[cut here; to read it all, save it with curl in the shell]"
+	// The library guesses from the first kilobyte, and takes a UTF-8 page with a plain start for Latin-1.
+	text := string(body)
+	if encoding, _, declared := charset.DetermineEncoding(body, contentType); declared || !utf8.Valid(body) {
+		text, err = encoding.NewDecoder().String(text)
+	}
+	if err == nil && (media == "text/html" || media == "application/xhtml+xml") {
+		text, err = readable.Text(strings.NewReader(text), resp.Request.URL)
+	}
+	if len(text) > limit || len(body) == maxFetchPage {
+		text = strings.ToValidUTF8(text[:min(limit, len(text))], "") + fetchCut
 	}
 	return text, err
 }
