@@ -20,6 +20,7 @@ import (
 	_ "github.com/rogpeppe/go-internal/testscript"
 	_ "github.com/skip2/go-qrcode"
 	_ "github.com/spf13/cobra"
+	_ "github.com/spf13/cobra/doc"
 	_ "github.com/yuin/goldmark"
 	_ "github.com/zeebo/blake3"
 	_ "go.etcd.io/bbolt"

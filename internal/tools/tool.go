@@ -24,6 +24,16 @@ type Tool interface {
 	Prepare(ctx context.Context, scope *Scope, input []byte) (*Call, error)
 }
 
+// Named returns the tool of a list that has a name, or nil.
+func Named(list []Tool, name string) Tool {
+	for _, tool := range list {
+		if tool.Spec().Name == name {
+			return tool
+		}
+	}
+	return nil
+}
+
 // Scope is where one call is read and run.
 type Scope struct {
 	Config *config.Config
