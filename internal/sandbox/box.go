@@ -21,7 +21,9 @@ type Box struct {
 	manager *Manager
 	name    string
 	dir     string
-	network network
+	// quarantine receives what the check after a call takes away.
+	quarantine string
+	network    network
 
 	closed bool // under the manager's lock
 	// madeRepos holds the git directories that this conversation's calls made.
@@ -42,7 +44,7 @@ func (m *Manager) Box(conversation string) *Box {
 }
 
 func (m *Manager) newBox(dir string) *Box {
-	return &Box{manager: m, dir: filepath.Join(m.options.Dir, "boxes", dir)}
+	return &Box{manager: m, dir: filepath.Join(m.options.Dir, "boxes", dir), quarantine: filepath.Join(m.options.Dir, "quarantine")}
 }
 
 // Tmp is the host directory that the box's calls see as /tmp. It exists.

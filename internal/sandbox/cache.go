@@ -57,7 +57,7 @@ func (store *cacheStore) mount(s *setup, l *layout, env []string, c Confinement)
 	places := c.Policy.Places
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	set := store.set(filepath.Join(store.dir, cacheFormat, shortHash(places.Project)))
+	set := store.set(store.setDir(places.Project))
 	// Every project sees its own at this one path, so a variable that a shell has kept stays right.
 	private, own := filepath.Join(store.dir, "private"), filepath.Join(set.dir, "private")
 	if err := errors.Join(os.MkdirAll(private, 0o700), os.MkdirAll(own, 0o700)); err != nil {
@@ -88,6 +88,12 @@ func (store *cacheStore) mount(s *setup, l *layout, env []string, c Confinement)
 	s.cleanups = append(s.cleanups, func() { store.leave(set, s.launcher, c.MaxCacheSize, free) })
 	return env, nil
 }
+
+func (store *cacheStore) setDir(project string) string {
+	return filepath.Join(store.dir, cacheFormat, shortHash(project))
+}
+
+func (store *cacheStore) trash() string { return filepath.Join(store.dir, "trash") }
 
 func (store *cacheStore) set(dir string) *cacheSet {
 	if store.sets[dir] == nil {

@@ -56,7 +56,7 @@ func (store *cacheStore) trim(with launcher, limit int64) {
 				total -= set.size
 			}
 		}
-		removeAll(filepath.Join(store.dir, "trash"))
+		removeAll(store.trash())
 		store.mu.Lock()
 		store.size.measured, store.size.running = total, false
 		// Calls that ended meanwhile could not start a measurement of their own.
@@ -100,7 +100,7 @@ func (store *cacheStore) discard(with launcher, dir string) bool {
 		}
 	}
 	delete(store.sets, dir)
-	trash := filepath.Join(store.dir, "trash")
+	trash := store.trash()
 	return os.MkdirAll(trash, 0o700) == nil && os.Rename(dir, filepath.Join(trash, filepath.Base(dir))) == nil
 }
 

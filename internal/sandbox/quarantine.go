@@ -103,11 +103,10 @@ func (g *guard) quarantine(path, root string) bool {
 
 func (g *guard) moveAway(path string) (err error) {
 	if g.findings.dir == "" {
-		all := filepath.Join(g.box.manager.options.Dir, "quarantine")
-		if err := os.MkdirAll(all, 0o700); err != nil {
+		if err := os.MkdirAll(g.box.quarantine, 0o700); err != nil {
 			return err
 		}
-		if g.findings.dir, err = os.MkdirTemp(all, time.Now().Format("2006-01-02-150405-")); err != nil {
+		if g.findings.dir, err = os.MkdirTemp(g.box.quarantine, time.Now().Format("2006-01-02-150405-")); err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ import (
 
 // try is a line that succeeds if one of efr-sandbox's probes does.
 func try(probe, arg string) string {
-	return fmt.Sprintf("%s probe %s '%s' | grep -x ok", rig.Bin(helperName), probe, arg)
+	return fmt.Sprintf(`why=$(%s probe %s '%s') && echo "$why" && test -z "$why" || exit`, rig.Bin(helperName), probe, arg)
 }
 
 func listen(t *testing.T, network, address string) net.Addr {

@@ -49,19 +49,18 @@ var probes = map[string]func(arg string) error{
 	},
 }
 
-// probe takes pairs of a probe's name and its argument. It prints a line for each: "ok" if the
-// thing could be done, else why not.
+// probe tries one thing, or nothing, and prints why it could not be done. It fails only if it is
+// given no probe that it knows, so that a refusal is not mistaken for a program that did not run.
 func probe(args []string) int {
-	for ; len(args) >= 2; args = args[2:] {
-		try, ok := probes[args[0]]
-		if !ok {
-			return 2
-		}
-		if err := try(args[1]); err != nil {
-			fmt.Printf("%q\n", err)
-		} else {
-			fmt.Println("ok")
-		}
+	if len(args) == 0 {
+		return 0
+	}
+	try, ok := probes[args[0]]
+	if !ok || len(args) != 2 {
+		return 2
+	}
+	if err := try(args[1]); err != nil {
+		fmt.Println(err)
 	}
 	return 0
 }

@@ -1,0 +1,52 @@
+package sandbox
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// seenAs returns the mount that a path is seen through. With none, it is the host's, read-only.
+func seenAs(mounts []wire.Mount, path string) (top wire.Mount) {
+	for _, m := range mounts {
+		if rules.Within(path, m.Target) {
+			top = m
+		}
+	}
+	return top
+}
+
+func TestPlanNeverWidens(t *testing.T) {
+	path := rapid.Custom(func(t *rapid.T) string {
+		names := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a b", "a.b", "c"}), 1, 4).Draw(t, "names")
+		return rapid.SampledFrom([]string{"/", "/tmp/"}).Draw(t, "top") + strings.Join(names, "/")
+	})
+	paths := rapid.SliceOfN(path, 0, 4)
+	rapid.Check(t, func(t *rapid.T) {
+		l := layout{tmp: "/box/tmp", shm: "/box/shm", roots: paths.Draw(t, "roots"), exposed: paths.Draw(t, "exposed")}
+		hidden, protected := paths.Draw(t, "hidden"), paths.Draw(t, "protected")
+		for kind, list := range map[wire.MountKind][]string{wire.HideDir: hidden, wire.Protect: protected} {
+			for _, target := range list {
+				l.covers = append(l.covers, wire.Mount{Kind: kind, Target: target})
+				l.pin(target)
+			}
+		}
+		mounts := l.mounts()
+		for _, probe := range slices.Concat(hidden, protected, l.roots, l.exposed, paths.Draw(t, "probes")) {
+			top := seenAs(mounts, probe)
+			private := top.Source == l.tmp
+			writable := top.Kind == wire.Writable && !private
+			if want := withinAny(probe, l.roots) && !l.covered(probe); writable != want {
+				t.Errorf("%s is writable: %v, by %+v", probe, writable, mounts)
+			}
+			if withinAny(probe, hidden) && top.Kind != wire.HideDir && !private {
+				t.Errorf("%s is not hidden by %+v", probe, mounts)
+			}
+		}
+	})
+}
