@@ -90,8 +90,11 @@ func (l layout) candidates() []wire.Mount {
 	return all
 }
 
-func (l layout) covered(path string) bool {
-	return slices.ContainsFunc(l.covers, func(m wire.Mount) bool { return rules.Within(path, m.Target) })
+func (l layout) covered(path string) bool { return l.coveredBy(path, wire.Protect) }
+
+// coveredBy reports whether a cover of at least some strength lies over a path.
+func (l layout) coveredBy(path string, least wire.MountKind) bool {
+	return slices.ContainsFunc(l.covers, func(m wire.Mount) bool { return m.Kind >= least && rules.Within(path, m.Target) })
 }
 
 func (l layout) groundUnder(m wire.Mount, above []wire.Mount) ground {
@@ -117,7 +120,10 @@ func (l layout) needed(m wire.Mount, on ground) bool {
 	case wire.Link:
 		return on == onPrivate || on == onMask
 	case wire.Expose:
-		return on == onPrivate || on == onMask && slices.Contains(l.revealed, m.Target)
+		if slices.Contains(l.revealed, m.Target) {
+			return on == onPrivate || on == onMask
+		}
+		return on == onPrivate && !l.coveredBy(filepath.Dir(m.Target), wire.HideFile)
 	case wire.Writable:
 		if m.Source != m.Target || slices.Contains(l.granted, m.Target) {
 			return true

@@ -114,14 +114,8 @@ func (l *layout) addPlaces(c Confinement, hidden []string) {
 			continue
 		}
 		if found := new(rules.Disk).Resolve(path, true); found.Exists && inTemporary(found.Path) {
-			l.expose(found.Path, hidden)
+			l.exposed = append(l.exposed, found.Path)
 		}
-	}
-}
-
-func (l *layout) expose(path string, hidden []string) {
-	if !withinAny(filepath.Dir(path), hidden) {
-		l.exposed = append(l.exposed, path)
 	}
 }
 
@@ -217,7 +211,8 @@ func (l *layout) maskHostSockets() {
 		if path = "/" + path; !ok || seen[path] {
 			continue
 		}
-		seen[path], path = true, resolve(path)
+		seen[path] = true
+		path, _ = filepath.EvalSymlinks(path) // Lstat fails in turn
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 && !slices.Contains(l.sockets, path) {
 			l.covers = append(l.covers, wire.Mount{Kind: wire.SealFile, Target: path})
 		}
