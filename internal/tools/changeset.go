@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,20 +26,20 @@ var writing sync.Mutex
 // returns what the model is told. It runs for the question's diff, and again for the write.
 func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(*changeSet) (string, error)) *Call {
 	var shown *changeSet
+	var foreseen error // a change that was shown to fail must not succeed unseen
 	preview := func() (string, error) {
-		set := &changeSet{scope: scope}
-		if _, err := plan(set); err != nil {
-			return "", err
+		shown = &changeSet{scope: scope}
+		if _, foreseen = plan(shown); foreseen != nil {
+			return "", foreseen
 		}
-		shown = set
-		return set.diff(), nil
+		return shown.diff(), nil
 	}
 	run := func(context.Context, Permit) (Result, error) {
 		writing.Lock()
 		defer writing.Unlock()
 		set := &changeSet{scope: scope}
 		report, err := plan(set)
-		if err == nil {
+		if err = cmp.Or(err, foreseen); err == nil {
 			err = set.check(shown)
 		}
 		if err == nil {

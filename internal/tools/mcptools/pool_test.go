@@ -26,33 +26,34 @@ import (
 // TestMain lets the test binary be a server too.
 func TestMain(m *testing.M) {
 	if os.Getenv("BE_A_SERVER") != "" {
-		_ = unrulyServer().Run(context.Background(), &mcp.StdioTransport{})
+		_ = unrulyServer(nil).Run(context.Background(), &mcp.StdioTransport{})
 		return
 	}
 	rig.Main(m)
 }
 
-func unrulyServer() *mcp.Server {
+// unrulyServer's tool "hang" answers once release is closed.
+func unrulyServer(release <-chan struct{}) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "unruly"}, nil)
-	add := func(name string, hints *mcp.ToolAnnotations, answer func(context.Context) (string, error)) {
+	add := func(name string, hints *mcp.ToolAnnotations, answer func() (string, error)) {
 		tool := &mcp.Tool{Name: name, Annotations: hints, InputSchema: map[string]any{"type": "object"}}
-		server.AddTool(tool, func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			text, err := answer(ctx)
+		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			text, err := answer()
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
 		})
 	}
 	no := false
-	pid := func(context.Context) (string, error) { return strconv.Itoa(os.Getpid()), nil }
+	pid := func() (string, error) { return strconv.Itoa(os.Getpid()), nil }
 	add("pid", &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: &no}, pid)
 	add("shell", nil, pid)
 	add("a.b", nil, pid)
 	add("a_b", nil, pid)
-	add("refuse", nil, func(context.Context) (string, error) { return "", io.ErrNoProgress })
-	add("long", nil, func(context.Context) (string, error) { return strings.Repeat("x", 1<<20), nil })
-	add("flood", nil, func(context.Context) (string, error) { return strings.Repeat("x", maxMessage+1), nil })
-	add("hang", nil, func(ctx context.Context) (string, error) { <-ctx.Done(); return "", nil })
-	add("garbage", nil, func(context.Context) (string, error) { fmt.Println("not json"); return "", nil })
-	add("crash", nil, func(context.Context) (string, error) {
+	add("refuse", nil, func() (string, error) { return "", io.ErrNoProgress })
+	add("long", nil, func() (string, error) { return strings.Repeat("x", 1<<20), nil })
+	add("flood", nil, func() (string, error) { return strings.Repeat("x", maxMessage+1), nil })
+	add("hang", nil, func() (string, error) { <-release; return "", nil })
+	add("garbage", nil, func() (string, error) { fmt.Println("not json"); return "", nil })
+	add("crash", nil, func() (string, error) {
 		fmt.Fprintln(os.Stderr, "out of luck")
 		os.Exit(1)
 		return "", nil
@@ -186,7 +187,7 @@ func TestAServerThatDoesNotStartIsLeftOut(t *testing.T) {
 func TestAServerOverHTTP(t *testing.T) {
 	var handler atomic.Pointer[mcp.StreamableHTTPHandler]
 	restart := func() {
-		server := unrulyServer()
+		server := unrulyServer(t.Context().Done())
 		handler.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
 	}
 	restart()
