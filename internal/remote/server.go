@@ -51,7 +51,8 @@ type Server struct {
 
 // site is the page as it is served now.
 type site struct {
-	web *http.Server
+	web      *http.Server
+	listener net.Listener
 	// url is where a phone finds it, and hosts are the other Host headers that it answers to.
 	url         *url.URL
 	hosts       []string
@@ -80,7 +81,8 @@ func (s *Server) apply(settings config.Remote) {
 		if settings == s.settings {
 			return
 		}
-		_ = s.site.web.Close()
+		// The listener too, as Serve may not have taken it yet and its port may be needed at once.
+		_, _ = s.site.web.Close(), s.site.listener.Close()
 	}
 	s.settings, s.site, s.problem = settings, nil, errOff
 	if settings.Listen != "" {
@@ -152,6 +154,7 @@ func (s *Server) serve(settings config.Remote) (*site, error) {
 		_ = listener.Close()
 		return nil, err
 	}
+	site.listener = listener
 	site.web = &http.Server{
 		Handler:        site.guard(s.api.routes()),
 		ReadTimeout:    requestTimeout,
