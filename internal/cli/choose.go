@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -64,10 +66,18 @@ func (s setting) name() string {
 
 func (s setting) command(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:       s.name() + " [NAME|default]",
-		Short:     "Show or choose the " + s.name() + " of this terminal's prompts",
-		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: append(s.choices[:len(s.choices):len(s.choices)], "default"),
+		Use:   s.name() + " [NAME|default]",
+		Short: "Show or choose the " + s.name() + " of this terminal's prompts",
+		Args:  cobra.MaximumNArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			switch {
+			case len(args) > 0:
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			case s.id == efrv1.Setting_SETTING_MODEL:
+				return append(a.modelNames(cmd.Context()), "default"), cobra.ShellCompDirectiveNoFileComp
+			}
+			return append(slices.Clone(s.choices), "default"), cobra.ShellCompDirectiveNoFileComp
+		},
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -96,6 +106,18 @@ func (s setting) command(a *app) *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// modelNames asks the provider, for as long as someone waits after pressing Tab.
+func (a *app) modelNames(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	models, err := dial(a, efrv1.NewModelServiceClient)
+	if err != nil {
+		return nil
+	}
+	list, _ := models.ListModels(ctx, &efrv1.ListModelsRequest{Caller: a.caller()})
+	return slices.DeleteFunc(list.GetNames(), func(name string) bool { return screen.Line(name) != name })
 }
 
 func (s setting) request(args []string) (*efrv1.ChooseRequest, error) {

@@ -42,6 +42,9 @@ func Main(args []string) int {
 	return a.report(cmd, err)
 }
 
+// Root returns the tree of commands, for tools that document it.
+func Root() *cobra.Command { return newRoot(&app{}) }
+
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "efr",

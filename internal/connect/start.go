@@ -61,7 +61,7 @@ func startDaemon(ctx context.Context, paths config.Paths) (net.Conn, error) {
 
 // launch starts efrd apart from this terminal. If it fails, the channel gets what it wrote to the log.
 func launch(paths config.Paths) (<-chan error, error) {
-	program, err := findDaemon()
+	program, err := FindDaemon()
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,8 @@ func launch(paths config.Paths) (<-chan error, error) {
 	return exited, nil
 }
 
-func findDaemon() (string, error) {
+// FindDaemon returns the efrd beside this program, or else the one on PATH.
+func FindDaemon() (string, error) {
 	if self, err := os.Executable(); err == nil {
 		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), "efrd")); err == nil {
 			return beside, nil

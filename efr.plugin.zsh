@@ -1,0 +1,1 @@
+shell/zsh/efr.plugin.zsh
