@@ -26,6 +26,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -64,6 +65,8 @@ type Manager struct {
 	boxes  map[string]*Box
 	calls  map[*Process]struct{}
 	closed bool
+	// expiredAt is when old boxes were last cleared away.
+	expiredAt time.Time
 }
 
 // NewManager returns the daemon's one manager.

@@ -236,6 +236,14 @@ func TestCachesHaveACap(t *testing.T) {
 	f.host(`test -z "$(find ~/.local -name big 2>/dev/null)"`)
 }
 
+func TestOldBoxesGo(t *testing.T) {
+	f := newFixture(t, usual)
+	f.host(`cd ~/.local/share/efr/sandbox/boxes; mkdir -p old/tmp recent/tmp; touch -d '15 days ago' old; touch -d '13 days ago' recent`)
+	f.ok("true")
+	f.manager.caches.trimming.Wait()
+	f.host("cd ~/.local/share/efr/sandbox/boxes; test ! -e old -a -e recent")
+}
+
 func TestHints(t *testing.T) {
 	f := newFixture(t, usual)
 	f.host("mkdir ~/.ssh; echo x > ~/.ssh/id; echo x > .envrc")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
@@ -21,6 +22,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	if s.launcher, err = m.ready(); err != nil {
 		return err
 	}
+	b.touch(time.Now())
 	l := layout{tmp: b.Tmp(), shm: b.shm()}
 	writes := slices.DeleteFunc(slices.Clone(c.Grant.Write), func(path string) bool { return isPrivate(places, filepath.Clean(path)) })
 	if l.granted, err = s.openGrants(writes); err != nil {
