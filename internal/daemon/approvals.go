@@ -1,0 +1,87 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/gate"
+	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/store"
+)
+
+func init() {
+	register(func(d *Daemon, r grpc.ServiceRegistrar) {
+		efrv1.RegisterApprovalServiceServer(r, approvalService{Daemon: d})
+	})
+}
+
+type approvalService struct {
+	efrv1.UnimplementedApprovalServiceServer
+	*Daemon
+}
+
+func (s approvalService) ListApprovals(context.Context, *efrv1.ListApprovalsRequest) (*efrv1.ListApprovalsResponse, error) {
+	questions, err := s.log.Questions()
+	return &efrv1.ListApprovalsResponse{Questions: questions}, err
+}
+
+func (s approvalService) Export(req *efrv1.ExportRequest, stream grpc.ServerStreamingServer[efrv1.Chunk]) error {
+	setup, err := s.setup()
+	if err != nil {
+		return err
+	}
+	id, err := s.exported(req)
+	if err != nil {
+		return err
+	}
+	export, hide := store.Export{Question: req.QuestionId}, s.keyHider(setup.Config, callerOf(req.Caller).env)
+	for event, err := range s.log.After(id, 0) {
+		if err != nil {
+			return err
+		}
+		export.Events = append(export.Events, store.Portable(event, hide))
+	}
+	data, err := export.Marshal()
+	if err != nil {
+		return err
+	}
+	for chunk := range slices.Chunk(data, 256<<10) {
+		if err := stream.Send(&efrv1.Chunk{Data: chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// exported returns the id of the conversation that a request means.
+func (d *Daemon) exported(req *efrv1.ExportRequest) (string, error) {
+	if req.QuestionId == "" {
+		return d.meant(req.Caller, req.Conversation)
+	}
+	asked, err := d.log.Question(req.QuestionId)
+	if err == nil && asked == nil {
+		err = answerError(gate.ErrNoQuestion)
+	}
+	return asked.GetConversation(), err
+}
+
+// keyHider hides more than the log does: also stored model keys, and whatever has the form of a key,
+// even where the user typed it or switched that guardrail off.
+func (d *Daemon) keyHider(cfg *config.Config, env []string) func(string) string {
+	var stored []string
+	for _, provider := range model.Providers(cfg) {
+		if server, err := d.models(cfg, nil).Server(provider); err == nil && server.Key != "" {
+			stored = append(stored, "MODEL_API_KEY="+server.Key)
+		}
+	}
+	redactor, formats := guard.NewRedactor(model.KeyVariables(cfg), env, stored), guard.Guard{Config: config.Default()}
+	return func(text string) string {
+		text, _ = formats.HideKeys(redactor.Hide(text))
+		return text
+	}
+}

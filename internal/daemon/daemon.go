@@ -1,0 +1,203 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/gate"
+	"github.com/efr-dev/efr/internal/model/provider"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/remote"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/store"
+	"github.com/efr-dev/efr/internal/tools/mcptools"
+)
+
+// Daemon is a running efrd.
+type Daemon struct {
+	paths   config.Paths
+	started time.Time
+	// ctx ends, with gate.ErrStopping, when the daemon is to stop.
+	ctx  context.Context
+	stop func()
+
+	log       *store.Store
+	settings  *gate.Settings
+	snapshots *snapshot.Store
+	sandbox   *sandbox.Manager
+	shells    *shell.Manager
+	servers   mcptools.Pool
+	gate      *gate.Gate
+	phone     *remote.Server
+	inProcess *bufconn.Listener
+
+	// answering lets one answer at a time decide whether it resumes a turn.
+	answering sync.Mutex
+
+	mu            sync.Mutex
+	conversations map[string]*conversation
+	// lastEnv is the environment of the latest prompt, for a turn that has no terminal.
+	lastEnv []string
+	working int
+	work    sync.WaitGroup
+	rest    *time.Timer
+}
+
+func open(signals context.Context, paths config.Paths) (*Daemon, error) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	d := &Daemon{
+		paths: paths, started: time.Now(), ctx: ctx, stop: func() { cancel(gate.ErrStopping) },
+		conversations: map[string]*conversation{}, lastEnv: os.Environ(), inProcess: newInProcess(),
+	}
+	context.AfterFunc(signals, d.stop)
+	var err error
+	if d.log, err = store.Open(paths.Database()); err != nil {
+		return nil, err
+	}
+	if d.snapshots, err = snapshot.Open(paths.Snapshots(), d.snapshotOptions(config.Default())); err != nil {
+		return nil, err
+	}
+	d.log.SkipTurns(d.snapshots.LastTurn())
+	registries, err := proxy.OpenRegistries(filepath.Join(paths.Data, "registries"))
+	if err != nil {
+		return nil, err
+	}
+	d.sandbox = sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox(), Writable: d.writable})
+	d.shells = d.openShells()
+	asPhone, err := d.phoneConn()
+	if err != nil {
+		return nil, err
+	}
+	d.phone = remote.New(asPhone, paths)
+	d.settings = gate.NewSettings(paths, d.follow)
+	d.gate = &gate.Gate{
+		Paths: paths, Programs: ownPrograms(), Settings: d.settings, Log: d.log, Snapshots: d.snapshots,
+		Sandbox: d.sandbox, Registries: registries, Desk: gate.NewDesk(d.log), Open: provider.Open,
+	}
+	if err := d.recoverTurns(); err != nil {
+		slog.Error("close the turns that were running when efrd last stopped", "error", err)
+	}
+	return d, nil
+}
+
+func (d *Daemon) close() error {
+	d.phone.Close()
+	d.servers.Close()
+	d.gate.Registries.Close()
+	d.shells.Close()
+	return errors.Join(d.sandbox.Close(), d.snapshots.Close(), d.log.Close())
+}
+
+// ownPrograms names efr's executables, which lie side by side.
+func ownPrograms() (programs []string) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil
+	}
+	for _, name := range []string{"efr", "efr-sandbox"} {
+		programs = append(programs, filepath.Join(filepath.Dir(self), name))
+	}
+	return append(programs, self)
+}
+
+// setup returns the config and the projects that are in force.
+func (d *Daemon) setup() (gate.Setup, error) {
+	setup, err := d.settings.Current()
+	if err != nil {
+		return setup, precondition(err)
+	}
+	return setup, nil
+}
+
+// writable lists what a sandboxed call of any project can write, so that no program is taken from there.
+func (d *Daemon) writable() (roots []string) {
+	setup, err := d.settings.Current()
+	if err != nil {
+		return nil
+	}
+	for _, root := range setup.Projects {
+		if !gate.HoldsHome(root, d.paths.Home) {
+			roots = append(roots, root)
+		}
+	}
+	for _, root := range setup.Config.Sandbox.WriteRoots {
+		roots = append(roots, d.paths.ExpandHome(root))
+	}
+	return roots
+}
+
+// follow tells the daemon's parts of a setup that has come into force.
+func (d *Daemon) follow(setup gate.Setup) {
+	d.snapshots.SetOptions(d.snapshotOptions(setup.Config))
+	d.servers.Follow(setup.Config)
+	d.phone.Apply(setup.Config.Remote)
+}
+
+func (d *Daemon) snapshotOptions(cfg *config.Config) snapshot.Options {
+	places := rules.NewPlaces(rules.Layout{
+		Home: d.paths.Home, Env: os.Environ(), SecretPaths: cfg.Permissions.SecretPaths,
+		ConfigDir: d.paths.Config, DataDir: d.paths.Data, StateDir: d.paths.State, RunDir: d.paths.Run,
+	})
+	limits := cfg.Snapshot
+	return snapshot.Options{
+		Disabled: !limits.Enabled, Home: d.paths.Home,
+		MaxIgnoredFile: int64(limits.MaxIgnoredFile), MaxUntrackedFile: int64(limits.MaxUntrackedFile),
+		MaxAge: limits.MaxAge.Duration, MaxSize: int64(limits.MaxSize), MinFree: int64(limits.MinFree),
+		Exclude: append(places.Secrets(), places.ConfigDir, places.DataDir, places.StateDir, places.RunDir),
+	}
+}
+
+// busy marks work that the daemon finishes before it stops, and that keeps it from making way for
+// another version. Once the daemon is stopping, no new work is taken.
+func (d *Daemon) busy() (done func(), err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
+		return nil, errStopping
+	}
+	d.working++
+	d.work.Add(1)
+	if d.rest != nil {
+		d.rest.Stop()
+	}
+	return sync.OnceFunc(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		// Left alone, the runtime would give memory back slowly, and keep waking up to do so.
+		if d.working--; d.working == 0 {
+			d.rest = time.AfterFunc(2*time.Second, debug.FreeOSMemory)
+		}
+		d.work.Done()
+	}), nil
+}
+
+func (d *Daemon) stopIfIdle() {
+	jobs := d.runningJobs()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.working == 0 && jobs == 0 {
+		d.stop()
+	}
+}
+
+// finishWork waits for the turns, which the daemon's context has told to stop.
+func (d *Daemon) finishWork() {
+	d.mu.Lock() // whoever passed busy's check has been counted by now
+	working := d.working
+	d.mu.Unlock()
+	if working > 0 {
+		d.work.Wait()
+	}
+}

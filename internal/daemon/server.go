@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/buildinfo"
+)
+
+const (
+	// maxRequest has room for a line that is past the reader's own limit, which then gets a verdict.
+	maxRequest = 32 << 20
+	// window is fixed, which spares each connection the pings that would size it.
+	window = 1 << 20
+	// farewell is how long clients get to read the ends of their turns when the daemon stops.
+	farewell = 2 * time.Second
+)
+
+// services are the parts of the API.
+var services []func(*Daemon, grpc.ServiceRegistrar)
+
+// register adds a part of the API. Only the user may call it, unless leastPeer says otherwise.
+func register(service func(*Daemon, grpc.ServiceRegistrar)) { services = append(services, service) }
+
+// serve answers requests until the daemon is told to stop.
+func (d *Daemon) serve() error {
+	server := grpc.NewServer(
+		grpc.Creds(newPeerCheck()), grpc.MaxRecvMsgSize(maxRequest),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.UnaryInterceptor(d.unary), grpc.StreamInterceptor(d.stream))
+	for _, service := range services {
+		service(d, server)
+	}
+	go d.watchConfig()
+	again := make(chan os.Signal, 1)
+	signal.Notify(again, listenAgain)
+	accept := func(listener net.Listener) {
+		if err := server.Serve(listener); err != nil && !errors.Is(err, net.ErrClosed) {
+			slog.Error("accept", "error", err)
+		}
+	}
+	go accept(d.inProcess)
+	current, err := listen(d.paths)
+	if err != nil {
+		return err
+	}
+	go accept(current)
+
+	for d.ctx.Err() == nil {
+		select {
+		case <-d.ctx.Done():
+		case <-again:
+			if current.reachable() {
+				continue
+			}
+			next, err := listen(d.paths)
+			if err != nil {
+				slog.Error("make the socket again", "error", err)
+				continue
+			}
+			_ = current.Close() // nobody can reach it any more
+			current = next
+			go accept(current)
+		}
+	}
+	err = current.remove()
+	d.finishWork()
+	hurry := time.AfterFunc(farewell, server.Stop)
+	defer hurry.Stop()
+	server.GracefulStop()
+	return err
+}
+
+// phoneConn connects to the API as the phone.
+func (d *Daemon) phoneConn() (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///efrd",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxRequest)),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return d.inProcess.DialContext(ctx) }))
+}
+
+func newInProcess() *bufconn.Listener { return bufconn.Listen(64 << 10) }
+
+func (d *Daemon) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := d.admit(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	response, err := handle(ctx, request)
+	if message, ok := response.(proto.Message); ok && err == nil {
+		efrv1.Scrub(message, nil)
+	}
+	return response, err
+}
+
+func (d *Daemon) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if err := d.admit(stream.Context(), info.FullMethod); err != nil {
+		return err
+	}
+	return handle(service, stream)
+}
+
+// admit checks who calls, and makes way for a client of another version if nothing is going on.
+func (d *Daemon) admit(ctx context.Context, method string) error {
+	who := peerOf(ctx)
+	if err := who.may(method); err != nil {
+		return err
+	}
+	versions := metadata.ValueFromIncomingContext(ctx, efrv1.VersionKey)
+	if who == user && len(versions) > 0 && !slices.Contains(versions, buildinfo.Version) {
+		d.stopIfIdle()
+	}
+	if d.ctx.Err() != nil && method != efrv1.DaemonService_Stop_FullMethodName {
+		return errStopping
+	}
+	return nil
+}
+
+var errStopping = status.Error(codes.Unavailable, "efrd is stopping")
+
+func precondition(err error) error { return status.Error(codes.FailedPrecondition, err.Error()) }

@@ -1,0 +1,77 @@
+package daemon
+
+import (
+	"context"
+	"os"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/buildinfo"
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/gate"
+)
+
+func init() {
+	register(func(d *Daemon, r grpc.ServiceRegistrar) {
+		efrv1.RegisterDaemonServiceServer(r, daemonService{Daemon: d})
+	})
+}
+
+type daemonService struct {
+	efrv1.UnimplementedDaemonServiceServer
+	*Daemon
+}
+
+func (daemonService) Ping(context.Context, *efrv1.PingRequest) (*efrv1.PingResponse, error) {
+	return &efrv1.PingResponse{}, nil
+}
+
+func (s daemonService) Stop(context.Context, *efrv1.StopRequest) (*efrv1.StopResponse, error) {
+	s.stop()
+	return &efrv1.StopResponse{Pid: int64(os.Getpid())}, nil
+}
+
+func (s daemonService) Reload(context.Context, *efrv1.ReloadRequest) (*efrv1.ReloadResponse, error) {
+	if err := s.settings.Reload(); err != nil {
+		return nil, precondition(err)
+	}
+	return &efrv1.ReloadResponse{}, nil
+}
+
+func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efrv1.StatusResponse, error) {
+	from := callerOf(req.Caller)
+	terminal, err := s.log.Terminal(from.terminal)
+	if err != nil {
+		return nil, err
+	}
+	questions, err := s.log.Questions()
+	if err != nil {
+		return nil, err
+	}
+	setup, err := s.settings.Current()
+	if err != nil {
+		setup = gate.Setup{Config: config.Default()} // only to show something beside the error
+	}
+	cfg := setup.Config
+	out := &efrv1.StatusResponse{
+		Version: buildinfo.Version, Pid: int64(os.Getpid()), Started: timestamppb.New(s.started),
+		Choices: s.choices(cfg, terminal, from.env), FullMode: fullModeState(cfg),
+		Project: setup.Projects.Containing(from.dir), Conversation: terminal.Conversation,
+		RunningTurns: int32(s.runningTurns()), WaitingQuestions: int32(len(questions)), Jobs: int32(s.runningJobs()),
+		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(),
+	}
+	held, problem := s.settings.State()
+	if out.ConfigHeld = held; problem != nil {
+		out.ConfigError = problem.Error()
+	}
+	endpoint, err := s.models(cfg, from.env).Resolve("", terminal.Model)
+	if out.Provider = endpoint.Provider; err != nil {
+		out.ModelError = err.Error()
+	}
+	if err := s.sandbox.Available(cfg.Sandbox.MinLandlockABI); err != nil {
+		out.SandboxError = err.Error()
+	}
+	return out, nil
+}
