@@ -110,7 +110,7 @@ func responseItems(m model.Message) (items []responses.ResponseInputItemUnionPar
 		return append(items, item)
 	}
 	if m.Role == model.User {
-		return append(items, responses.ResponseInputItemParamOfMessage(m.Text, responses.EasyInputMessageRoleUser))
+		return append(items, responseMessage(m.Text, responses.EasyInputMessageRoleUser))
 	}
 	for _, item := range nativeItems(m) {
 		items = append(items, param.Override[responses.ResponseInputItemUnionParam](item))
@@ -119,10 +119,16 @@ func responseItems(m model.Message) (items []responses.ResponseInputItemUnionPar
 		return items
 	}
 	if m.Text != "" {
-		items = append(items, responses.ResponseInputItemParamOfMessage(m.Text, responses.EasyInputMessageRoleAssistant))
+		items = append(items, responseMessage(m.Text, responses.EasyInputMessageRoleAssistant))
 	}
 	for _, call := range m.Calls {
 		items = append(items, responses.ResponseInputItemParamOfFunctionCall(call.Input, call.ID, call.Name))
 	}
 	return items
+}
+
+func responseMessage(text string, role responses.EasyInputMessageRole) responses.ResponseInputItemUnionParam {
+	item := responses.ResponseInputItemParamOfMessage(text, role)
+	item.OfMessage.Type = responses.EasyInputMessageTypeMessage // optional for OpenAI, but llama.cpp needs it
+	return item
 }

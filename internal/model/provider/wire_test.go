@@ -82,7 +82,7 @@ var wireCases = map[string]struct {
 		{"type":"response.completed","response":{"status":"completed","output":[],"usage":{"input_tokens":9,"input_tokens_details":{"cached_tokens":4},"output_tokens":3}}}`)},
 	"responses: all in the last event": {api: config.OpenAIResponses, text: "hi", stream: events(`
 		{"type":"response.completed","response":{"status":"completed","output":[{"type":"message","role":"assistant","content":[{"type":"output_text","text":"hi"}]}]}}`)},
-	"responses: text only in deltas": {api: config.OpenAIResponses, text: "hi", calls: "a{}", back: []string{`"hi"`}, stream: events(`
+	"responses: text only in deltas": {api: config.OpenAIResponses, text: "hi", calls: "a{}", back: []string{`{"content":"hi","role":"assistant","type":"message"}`}, stream: events(`
 		{"type":"response.output_text.delta","delta":"hi"}
 		{"type":"response.output_item.done","item":{"type":"function_call","call_id":"1","name":"a","arguments":"{}"}}
 		{"type":"response.completed","response":{"status":"completed"}}`)},
