@@ -2,18 +2,14 @@ package proxy
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
-// getenv returns a variable's value; of several, the last, as exec does.
 func getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
+	value, _ := rules.LookupEnv(env, name)
+	return value
 }
 
 // Loopback is the sandbox's own, so it must not go through the proxy.

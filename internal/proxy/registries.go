@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,11 +26,12 @@ const (
 // Registries learns where the user's package managers download from, by asking them. A manager is
 // asked when a connection first needs it, and again when its set-up changes.
 type Registries struct {
-	dir      string
-	managers []manager
-	ctx      context.Context
-	cancel   context.CancelFunc
-	workers  sync.WaitGroup
+	dir        string
+	managers   []manager
+	ctx        context.Context
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
+	lastSurvey atomic.Pointer[survey]
 
 	mu     sync.Mutex
 	memory memory
@@ -59,8 +61,8 @@ func (r *Registries) Close() {
 	r.workers.Wait()
 }
 
-// Known returns the "host:port" of GitHub and of each registry learnt so far. It costs a few reads of
-// small files. The one case in which it waits, once, is a set-up that mentions loopback: tools reach
+// Known returns the "host:port" of GitHub and of each registry learnt so far. It costs a stat of each
+// config file. The one case in which it waits, once, is a set-up that mentions loopback: tools reach
 // such a mirror without the proxy, so it must be forwarded before the call starts.
 func (r *Registries) Known(ctx context.Context, setup Setup) []string {
 	views := r.views(setup)
@@ -113,13 +115,14 @@ func (r *Registries) Remember(setup Setup, programs []string, hostPort string) b
 	return true
 }
 
+// views is on the path of every call, so it reads the config files only when one has changed.
 func (r *Registries) views(setup Setup) []view {
-	setup = setup.trusted()
-	views := make([]view, len(r.managers))
-	for i := range r.managers {
-		views[i] = setup.view(&r.managers[i])
+	last := r.lastSurvey.Load()
+	if last == nil || !last.holdsFor(setup) {
+		last = newSurvey(setup, r.managers)
+		r.lastSurvey.Store(last)
 	}
-	return views
+	return last.views
 }
 
 // named needs the lock.

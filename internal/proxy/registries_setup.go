@@ -8,6 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // Setup is the user's side of a call, from which registries are learnt.
@@ -31,7 +35,7 @@ func (s Setup) trusted() Setup {
 			continue
 		}
 		// auto never uses the home directory, or one above it, as a project.
-		if real := resolved(root); !within(resolved(home), real) {
+		if real := resolved(root); !rules.Within(resolved(home), real) {
 			out.Writable = append(out.Writable, filepath.Clean(root), real)
 		}
 	}
@@ -57,10 +61,6 @@ func resolved(path string) string {
 	return filepath.Clean(path)
 }
 
-func within(path, root string) bool {
-	return path == root || strings.HasPrefix(path, strings.TrimSuffix(root, "/")+"/")
-}
-
 // maxLinks is the kernel's limit on the links that one path may lead through.
 const maxLinks = 40
 
@@ -70,7 +70,7 @@ func (s Setup) isWritable(path string) bool {
 }
 
 func (s Setup) leadsToWritable(path string, links int) bool {
-	if links == 0 || slices.ContainsFunc(s.Writable, func(root string) bool { return within(path, root) }) {
+	if links == 0 || slices.ContainsFunc(s.Writable, func(root string) bool { return rules.Within(path, root) }) {
 		return true
 	}
 	for end := 1; end <= len(path); end++ {
@@ -147,4 +147,53 @@ func (s Setup) view(m *manager) view {
 	v.key = fmt.Sprintf("%s-%.12x", m.programs[0], sha256.Sum256([]byte(all)))
 	v.mentionsLoopback = loopbackURL.MatchString(all)
 	return v
+}
+
+// survey is the view of each manager, with all that the views were made from.
+type survey struct {
+	setup Setup
+	files map[string]fileStamp
+	views []view
+}
+
+// fileStamp is zero for a file that does not exist.
+type fileStamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+func stampOf(path string) fileStamp {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat)
+	return fileStamp{stat.Ino, stat.Size, stat.Ctim}
+}
+
+func newSurvey(setup Setup, managers []manager) *survey {
+	s := &survey{
+		setup: Setup{slices.Clone(setup.Env), setup.Project, slices.Clone(setup.Writable)},
+		files: map[string]fileStamp{},
+	}
+	trusted := setup.trusted()
+	// The stamps come first, so that a change during the reading shows the next time.
+	for _, m := range managers {
+		for _, pattern := range m.configs {
+			if path := trusted.expand(pattern); path != "" {
+				s.files[path] = stampOf(path)
+			}
+		}
+	}
+	for i := range managers {
+		s.views = append(s.views, trusted.view(&managers[i]))
+	}
+	return s
+}
+
+func (s *survey) holdsFor(setup Setup) bool {
+	for path, stamp := range s.files {
+		if stampOf(path) != stamp {
+			return false
+		}
+	}
+	return s.setup.Project == setup.Project && slices.Equal(s.setup.Env, setup.Env) && slices.Equal(s.setup.Writable, setup.Writable)
 }

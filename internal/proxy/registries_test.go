@@ -137,6 +137,10 @@ func TestAManagerIsAskedOnceForEachSetUp(t *testing.T) {
 	}
 	u.Env = append(u.Env, "GOPROXY=http://"+second)
 	u.wantLearnt(second, secondFiles)
+	u.write(".config/go/env", "GOFLAGS=-v\n")
+	if u.wantLearnt(second, secondFiles); u.runs() != 3 {
+		t.Errorf("after two changes the tool has run %d times", u.runs())
+	}
 }
 
 func TestNothingThatTheSandboxWritesIsUsed(t *testing.T) {
