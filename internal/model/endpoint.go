@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNoModel is the error of a prompt when nothing chooses a provider.
-var ErrNoModel = errors.New("no model is set up; run efr login, or set OPENAI_API_KEY or ANTHROPIC_API_KEY; " +
+var ErrNoModel = errors.New("no model is set up; run efr login openai or efr login anthropic, or set OPENAI_API_KEY or ANTHROPIC_API_KEY; " +
 	"for a model on this machine, run efr config set model.provider ollama and then efr models")
 
 // Setup is all that decides which models there are.
@@ -36,11 +36,14 @@ type Server struct {
 	Key string
 	// KeyVariable is the variable that Key is read from first, if there is one.
 	KeyVariable string
-	// KeySource says for a message where Key came from: a variable's name, or "efr login".
+	// KeySource says for a message where Key came from: a variable's name, or [FromLogin].
 	KeySource string
 	// Proxy holds the terminal's proxy variables.
 	Proxy httpproxy.Config
 }
+
+// FromLogin is the source of a stored key.
+const FromLogin = "efr login"
 
 // Endpoint is one model at one server.
 type Endpoint struct {
@@ -76,17 +79,24 @@ func Providers(cfg *config.Config) []string {
 	return slices.Compact(names)
 }
 
-// Resolve finds the model to use, and contacts no server. An empty provider or name leaves that to
-// the config, and then to the keys that there are. A name of the form "provider:name" chooses both.
-func (s Setup) Resolve(provider, name string) (Endpoint, error) {
-	configured := s.Config.Model
-	if provider == "" || provider == configured.Provider {
+// Choose completes a choice of provider and model. What is empty is left to the config, and then to
+// the keys that there are; it may stay empty. A name of the form "provider:name" chooses both.
+func (s Setup) Choose(provider, name string) (string, string) {
+	if configured := s.Config.Model; provider == "" || provider == configured.Provider {
 		name = cmp.Or(name, configured.Name)
 	}
 	if prefix, rest, found := strings.Cut(name, ":"); found && slices.Contains(Providers(s.Config), prefix) {
 		provider, name = prefix, rest
 	}
-	provider = cmp.Or(provider, s.DefaultProvider(name))
+	if provider == "" {
+		provider = s.defaultProvider(name)
+	}
+	return provider, cmp.Or(name, builtins[provider].defaultModel)
+}
+
+// Resolve finds the model that [Setup.Choose] picks, and contacts no server.
+func (s Setup) Resolve(provider, name string) (Endpoint, error) {
+	provider, name = s.Choose(provider, name)
 	if provider == "" {
 		return Endpoint{}, ErrNoModel
 	}
@@ -94,9 +104,10 @@ func (s Setup) Resolve(provider, name string) (Endpoint, error) {
 	if err != nil {
 		return Endpoint{}, err
 	}
-	if name = cmp.Or(name, builtins[provider].defaultModel); name == "" {
+	if name == "" {
 		return Endpoint{}, fmt.Errorf("no model of %s is chosen; efr models lists them, and efr config set model.name NAME chooses one", provider)
 	}
+	configured := s.Config.Model
 	tokens := contextTokens(name)
 	if configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
 		tokens = configured.ContextTokens
@@ -104,9 +115,9 @@ func (s Setup) Resolve(provider, name string) (Endpoint, error) {
 	return Endpoint{Server: server, Name: name, ContextTokens: tokens}, nil
 }
 
-// DefaultProvider is the config's provider, or else the config's only table of one, or else a maker
+// defaultProvider is the config's provider, or else the config's only table of one, or else a maker
 // whose key is at hand: for a model that is named, its own maker first. It is empty if there is none.
-func (s Setup) DefaultProvider(name string) string {
+func (s Setup) defaultProvider(name string) string {
 	if s.Config.Model.Provider != "" {
 		return s.Config.Model.Provider
 	}
@@ -173,7 +184,7 @@ func (s Setup) Server(provider string) (Server, error) {
 		return Server{}, err
 	}
 	if key != "" {
-		return server.WithKey(key, "efr login")
+		return server.WithKey(key, FromLogin)
 	}
 	// Any other server may need no key, and says so if it does.
 	if server.KeyVariable != "" && server.BaseURL.String() == builtins[provider].BaseURL {
