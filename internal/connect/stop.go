@@ -53,5 +53,6 @@ func locked(paths config.Paths) bool {
 		return false
 	}
 	defer lock.Close()
-	return errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	probe := unix.Flock_t{Type: unix.F_WRLCK}
+	return unix.FcntlFlock(lock.Fd(), unix.F_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
 }

@@ -45,6 +45,9 @@ type Session struct {
 	// Resumed says that an answer set a paused turn going, which a new stream must follow.
 	Resumed bool
 
+	// running is the id of the turn on the screen, and others are those of turns beside it.
+	running string
+	others  []string
 	// waiting are the questions and password prompts that have no answer yet.
 	waiting  []*efrv1.Event
 	terminal *tty.Terminal
@@ -61,6 +64,9 @@ func (s *Session) Take(event *efrv1.Event) {
 	if event.GetSeq() != 0 {
 		s.Last = event
 	}
+	if s.beside(event) {
+		return
+	}
 	switch {
 	case event.GetQuestion() != nil, event.GetPasswordPrompt() != nil:
 		s.waiting = append(s.waiting, event)
@@ -75,6 +81,21 @@ func (s *Session) Take(event *efrv1.Event) {
 		s.prompt.cancel()
 	}
 	s.View.Show(event)
+}
+
+// beside reports whether an event is of a turn with no model, such as efr run's, that began while the
+// turn on the screen ran. It has a screen of its own.
+func (s *Session) beside(event *efrv1.Event) bool {
+	origin := event.GetTurnStarted().GetOrigin()
+	switch {
+	case s.running != "" && (origin == efrv1.Origin_ORIGIN_RUN || origin == efrv1.Origin_ORIGIN_AGENT):
+		s.others = append(s.others, event.GetTurnId())
+	case event.GetTurnStarted() != nil:
+		s.running = event.GetTurnId()
+	case event.GetTurnId() == s.running && (event.GetTurnEnded() != nil || event.GetTurnPaused() != nil):
+		s.running = ""
+	}
+	return slices.Contains(s.others, event.GetTurnId())
 }
 
 // closes reports whether an event leaves nothing to ask about an earlier one.

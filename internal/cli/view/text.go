@@ -190,7 +190,11 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 	v.turn = turnState{running: true, mode: start.GetSettings().GetMode(), started: at}
 	if v.Prompts {
 		v.canvas.gap()
-		v.prompt(", " + start.GetPrompt())
+		from := ", "
+		if origin := start.GetOrigin(); origin != efrv1.Origin_ORIGIN_TERMINAL {
+			from = efrv1.Name(origin) + ": "
+		}
+		v.prompt(from + start.GetPrompt())
 	}
 	// A turn that got less than it asked for says so before all else.
 	var others []string
