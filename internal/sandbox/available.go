@@ -93,7 +93,7 @@ func (m *Manager) ready() (launcher, error) {
 		m.launcher.close()
 	}
 	m.launcher = nil
-	helper, err := m.helper()
+	helper, err := m.helperPath()
 	if err != nil {
 		return nil, &Unavailable{Short: helperName + " not found", Long: helperName + " not found", Fix: "install " + helperName + " beside efrd"}
 	}

@@ -51,11 +51,11 @@ func (f *freshBwrap) overlay(l *layer, shared bool) (string, error) {
 
 func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 	// The helper runs from a descriptor, since the call's view may hide its path.
-	helper, err := os.Open(f.helper)
+	program, err := os.Open(f.helper)
 	if err != nil {
 		return nil, err
 	}
-	line := bwrapLine{files: []*os.File{helper}}
+	line := bwrapLine{files: []*os.File{program}}
 	defer line.close()
 	line.add(f.bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts",
 		"--cap-drop", "ALL", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
@@ -70,10 +70,11 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 		}
 	}
 	line.add("--remount-ro", "/dev", "--", "/proc/self/fd/"+strconv.Itoa(wire.ControlFD+1), string(wire.BwrapInit))
-	if p.child, err = startChild(line.args, line.files...); err != nil {
+	child, err := startChild(line.args, line.files...)
+	if err != nil {
 		return nil, err
 	}
-	p.conn, p.ownNetwork = p.child.conn, true
+	p.helper, p.ownNetwork = &helper{conn: child.conn, child: child}, true
 	if err := p.box.network.serve(p); err != nil {
 		return nil, err
 	}

@@ -46,13 +46,11 @@ func startChild(argv []string, files ...*os.File) (*child, error) {
 }
 
 // keeper is the fast launcher: one long-lived bubblewrap holds a user namespace and the cache
-// overlays, and each call gets mount, process and IPC namespaces within it.
+// overlays, and each call has mount, process and IPC namespaces to itself within it.
 type keeper struct {
 	*child
-	mu sync.Mutex // one order at a time
-	// spare is an init that has started and waits for a call. It has made no mask yet, so nothing in
-	// it can go stale but the set of overlays.
-	spare *wire.Conn
+	mu    sync.Mutex // one order at a time
+	inits pool
 }
 
 func startKeeper(bwrap, helper string) (*keeper, error) {
@@ -79,9 +77,7 @@ func (k *keeper) alive() bool {
 // close does not wait: unmounting an overlay flushes the whole disk.
 func (k *keeper) close() {
 	_ = k.conn.Close()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.dropSpare()
+	k.inits.close()
 }
 
 // ask sends an order and returns the descriptor that comes with the answer, or -1.
@@ -89,7 +85,7 @@ func (k *keeper) ask(order wire.Order, fds ...int) (int, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if order.Op == wire.Overlay || order.Op == wire.Unmount {
-		k.dropSpare()
+		defer k.inits.retire() // each has a copy of the keeper's mounts as they were
 	}
 	if err := k.conn.Send(&order, fds...); err != nil {
 		return -1, fmt.Errorf("reach the sandbox's keeper: %w", err)
@@ -111,14 +107,7 @@ func readAnswer(conn *wire.Conn) (int, error) {
 	return fds[0], nil
 }
 
-func (k *keeper) dropSpare() {
-	if k.spare != nil {
-		_ = k.spare.Close()
-		k.spare = nil
-	}
-}
-
-func (k *keeper) spawn() (*wire.Conn, error) {
+func (k *keeper) spawn() (*helper, error) {
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
@@ -127,7 +116,7 @@ func (k *keeper) spawn() (*wire.Conn, error) {
 	if err := k.conn.Send(&wire.Order{Op: wire.Spawn}, int(theirs.Fd())); err != nil {
 		return nil, errors.Join(fmt.Errorf("reach the sandbox's keeper: %w", err), conn.Close())
 	}
-	return conn, nil
+	return &helper{conn: conn}, nil
 }
 
 func (k *keeper) launch(p *Process, _ []wire.Mount) ([]int, error) {
@@ -135,15 +124,11 @@ func (k *keeper) launch(p *Process, _ []wire.Mount) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if p.conn = k.spare; p.conn == nil {
-		if p.conn, err = k.spawn(); err != nil {
-			wire.CloseAll([]int{network})
-			return nil, err
-		}
+	if p.helper, err = k.inits.take(k.spawn); err != nil {
+		wire.CloseAll([]int{network})
+		return nil, err
 	}
-	k.spare, _ = k.spawn() // without one, the next call starts its own
+	k.inits.fill(k.spawn)
 	return []int{network}, nil
 }
 

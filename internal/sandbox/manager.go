@@ -57,6 +57,7 @@ type Manager struct {
 	caches   cacheStore
 	verdicts verdicts
 	configs  configCache
+	reapers  pool
 
 	starting sync.Mutex // guards launcher
 	launcher launcher
@@ -91,6 +92,7 @@ func (m *Manager) Close() error {
 	for _, box := range boxes {
 		err = errors.Join(err, box.Close())
 	}
+	m.reapers.close()
 	m.caches.trimming.Wait()
 	m.starting.Lock()
 	defer m.starting.Unlock()
@@ -113,7 +115,7 @@ func (m *Manager) running(box *Box) []*Process {
 	return calls
 }
 
-func (m *Manager) helper() (string, error) {
+func (m *Manager) helperPath() (string, error) {
 	if m.options.Helper != "" {
 		return m.options.Helper, nil
 	}

@@ -43,10 +43,10 @@ func (p *Process) Owns(conn net.Conn) bool {
 
 // sockets lists the TCP sockets that the call's processes have open.
 func (p *Process) sockets() ([]tcpSocket, error) {
-	select {
-	case <-p.done:
-		return nil, nil // the helper's id may be another process's by now
-	default:
+	p.owning.Lock()
+	defer p.owning.Unlock()
+	if p.released {
+		return nil, nil // the helper may run another call by now
 	}
 	pids, err := proctree.Descendants(p.helperPID)
 	if err != nil {

@@ -17,9 +17,11 @@ var errReaperLost = errors.New("the call's efr-sandbox was killed")
 
 // Process is a running call: a command and all that it starts.
 type Process struct {
-	box   *Box
-	conn  *wire.Conn
-	child *child // nil under the keeper
+	box *Box
+	// helper is this call's until released is set. Whoever signals it holds owning.
+	helper           *helper
+	owning           sync.Mutex
+	killed, released bool
 	// helperPID is the call's efr-sandbox. group is the command's process group, for a call that has
 	// no process namespace.
 	helperPID, group int
@@ -57,34 +59,35 @@ func (p *Process) launch(l launcher, launch wire.Launch, command Command) (err e
 		extra, err = l.launch(p, launch.Mounts)
 		defer wire.CloseAll(extra)
 	} else {
-		err = p.startReaper()
+		p.helper, err = p.box.manager.reapers.take(p.box.manager.startReaper)
 	}
 	var pid int
 	if err == nil {
 		pid, err = p.sendLaunch(launch, command, extra)
 	}
 	if err != nil {
-		if p.conn != nil {
-			_ = p.conn.Close()
+		if p.helper == nil {
+			return err
 		}
-		return p.child.lastWords(err)
+		_ = p.helper.conn.Close()
+		return p.helper.child.lastWords(err)
 	}
-	if p.helperPID = p.conn.Sender; l == nil {
+	if p.helperPID = p.helper.conn.Sender; l == nil {
 		p.group = pid
 	}
 	return nil
 }
 
-func (p *Process) startReaper() error {
-	helper, err := p.box.manager.helper()
+func (m *Manager) startReaper() (*helper, error) {
+	path, err := m.helperPath()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if p.child, err = startChild([]string{helper, string(wire.Reaper)}); err != nil {
-		return err
+	child, err := startChild([]string{path, string(wire.Reaper)})
+	if err != nil {
+		return nil, err
 	}
-	p.conn = p.child.conn
-	return nil
+	return &helper{conn: child.conn, child: child}, nil
 }
 
 func (p *Process) sendLaunch(launch wire.Launch, command Command, extra []int) (pid int, err error) {
@@ -109,26 +112,25 @@ func (p *Process) sendLaunch(launch wire.Launch, command Command, extra []int) (
 		fds[i] = int(file.Fd())
 	}
 	// If this fails, the helper has gone, and may have said why.
-	sendErr := p.conn.Send(&wire.Order{Op: wire.Start, Launch: launch}, append(fds, extra...)...)
+	sendErr := p.helper.conn.Send(&wire.Order{Op: wire.Start, Launch: launch}, append(fds, extra...)...)
 	runtime.KeepAlive(files)
 	if sendErr != nil && !errors.Is(sendErr, syscall.EPIPE) {
 		return 0, sendErr
 	}
-	return p.next(wire.Started)
+	report, err := p.next(wire.Started)
+	return report.Number, err
 }
 
-// next reads reports up to the awaited one, and returns its number.
-func (p *Process) next(awaited wire.Event) (int, error) {
+// next reads reports up to the awaited one.
+func (p *Process) next(awaited wire.Event) (wire.Report, error) {
 	for {
 		var report wire.Report
-		fds, err := p.conn.Receive(&report)
+		fds, err := p.helper.conn.Receive(&report)
 		switch {
-		case err != nil:
-			return 0, err
-		case report.Event == awaited:
-			return report.Number, nil
+		case err != nil || report.Event == awaited:
+			return report, err
 		case report.Event == wire.Failed:
-			return 0, errors.New(report.Error)
+			return report, errors.New(report.Error)
 		case len(fds) > 0:
 			p.answers <- fds[0]
 		default:
@@ -137,13 +139,21 @@ func (p *Process) next(awaited wire.Event) (int, error) {
 	}
 }
 
+func (p *Process) release(reusable bool) {
+	p.owning.Lock()
+	defer p.owning.Unlock()
+	if p.released = true; reusable && !p.killed {
+		p.helper.pool.put(p.helper)
+	} else {
+		_ = p.helper.conn.Close()
+	}
+}
+
 // await returns once the command and what it started have ended.
 func (p *Process) await() (Exit, error) {
-	defer p.conn.Close()
-	number, err := p.next(wire.Exited)
-	if p.ownNetwork {
-		_ = p.conn.Close()
-		<-p.child.exited // its overlays are in use until then
+	report, err := p.next(wire.Exited)
+	if p.release(err == nil && !report.Last); p.ownNetwork {
+		<-p.helper.child.exited // its overlays are in use until then
 	}
 	if errors.Is(err, io.EOF) {
 		if p.group != 0 {
@@ -154,25 +164,26 @@ func (p *Process) await() (Exit, error) {
 	if err != nil {
 		return Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}, err
 	}
-	if status := syscall.WaitStatus(number); status.Signaled() {
+	status := syscall.WaitStatus(report.Number)
+	if status.Signaled() {
 		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}, nil
 	}
-	return Exit{Code: syscall.WaitStatus(number).ExitStatus()}, nil
+	return Exit{Code: status.ExitStatus()}, nil
 }
 
 // socketBeforeStart makes a socket in the namespace of a call that has its own, before it starts.
 func (p *Process) socketBeforeStart(family int) (int, error) {
-	if err := p.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
+	if err := p.helper.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
 		return -1, err
 	}
-	return readAnswer(p.conn)
+	return readAnswer(p.helper.conn)
 }
 
 // socket makes a socket in the namespace of a running call that has its own.
 func (p *Process) socket(family int) (int, error) {
 	p.asking.Lock()
 	defer p.asking.Unlock()
-	if err := p.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
+	if err := p.helper.conn.Send(&wire.Order{Op: wire.Socket, Number: family}); err != nil {
 		return -1, err
 	}
 	select {
@@ -187,7 +198,9 @@ func (p *Process) socket(family int) (int, error) {
 
 // Signal signals the command's process group.
 func (p *Process) Signal(signal syscall.Signal) error {
-	if err := p.conn.Send(&wire.Order{Op: wire.Signal, Number: int(signal)}); err != nil {
+	p.owning.Lock()
+	defer p.owning.Unlock()
+	if p.released || p.helper.conn.Send(&wire.Order{Op: wire.Signal, Number: int(signal)}) != nil {
 		return fmt.Errorf("signal the call: %w", os.ErrProcessDone)
 	}
 	return nil
@@ -195,9 +208,15 @@ func (p *Process) Signal(signal syscall.Signal) error {
 
 // Kill ends every process of a call that still runs, also under Grant.Outlive. It does not wait.
 func (p *Process) Kill() {
-	p.conn.CloseWrite()
+	p.owning.Lock()
+	defer p.owning.Unlock()
+	if p.released {
+		return
+	}
+	p.killed = true
+	p.helper.conn.CloseWrite()
 	if p.group != 0 {
-		_ = p.child.process.Signal(syscall.SIGCONT) // an unconfined command can stop its subreaper
+		_ = p.helper.child.process.Signal(syscall.SIGCONT) // an unconfined command can stop its subreaper
 	}
 }
 

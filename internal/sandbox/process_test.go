@@ -65,6 +65,27 @@ func TestNothingOutlivesItsCall(t *testing.T) {
 	})
 }
 
+func TestACallLeavesNothingForTheNext(t *testing.T) {
+	f := newFixture(t, usual)
+	const look = "ls /dev /dev/pts; ulimit -n; ipcs -q; wc -l < /proc/self/mountinfo; ! pgrep sleep"
+	f.ok("true")
+	clean := f.ok(look)
+	for range maxIdle + 1 {
+		f.grant.Devices = []string{"/dev/fuse"}
+		done := f.start("ipcmk -Q; prlimit --pid 1 --nofile=99:99; sleep 600 &")
+		done.end()
+		f.grant.Devices = nil
+		next := f.start("read x; " + look)
+		done.Kill()
+		if err := done.Signal(syscall.SIGKILL); err == nil {
+			t.Error("signalled a call that has ended")
+		}
+		if got := next.end(); got.output != clean {
+			t.Errorf("got\n%s\nwant\n%s", got.output, clean)
+		}
+	}
+}
+
 func TestTerminal(t *testing.T) {
 	inEachPlacement(t, func(t *testing.T, f *fixture) {
 		master, slave, err := pty.Open()
@@ -99,8 +120,8 @@ func TestDescendantsStayRecognisable(t *testing.T) {
 	rig.Must(t, err)
 	rig.Must(t, f.manager.Close())
 	rig.Must(t, syscall.Kill(pid, 0))
-	rig.Must(t, j.child.process.Kill())
-	<-j.child.exited
+	rig.Must(t, j.helper.child.process.Kill())
+	<-j.helper.child.exited
 	if !FromCall(pid) {
 		t.Error("a process that lost its subreaper passes for the user")
 	}

@@ -88,6 +88,10 @@ func assemble(refused string, ioctls []uint32, conditional ...seccomp.NameWithCo
 			{Operation: seccomp.BitsSet, Value: unix.CLONE_NEWUSER},
 		}})
 	}
+	// The limits of the call's helper would pass to the next call.
+	conditional = append(conditional, seccomp.NameWithConditions{Name: "prlimit64", Conditions: seccomp.ArgumentConditions{
+		{Argument: 0, Operation: seccomp.NotEqual}, {Argument: 2, Operation: seccomp.NotEqual},
+	}})
 	policy := seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{
 		{Action: seccomp.ActionErrno | seccomp.Action(unix.ENOSYS), Names: present(missing)},
 		{Action: seccomp.ActionErrno, Names: present(refused), NamesWithCondtions: conditional},

@@ -158,7 +158,7 @@ func (t trial) tryLeftovers(ctx context.Context) (findings []Finding, err error)
 
 // probe returns why a probe was stopped, or "" if it was not.
 func (t trial) probe(ctx context.Context, placement rules.Placement, name, arg string) (string, error) {
-	helper, err := t.box.manager.helper()
+	helper, err := t.box.manager.helperPath()
 	if err != nil {
 		return "", err
 	}

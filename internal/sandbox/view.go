@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
@@ -70,9 +73,17 @@ func hiddenPaths(c Confinement) []string {
 	denied, _ := c.Policy.DeniedPaths()
 	hidden := slices.DeleteFunc(places.Hidden(), func(path string) bool {
 		own := rules.Within(path, places.DataDir) || rules.Within(path, places.RunDir)
-		return !own && (withinAny(path, c.Grant.Unmask) || grantsWrite(c.Grant, path))
+		return shutAnyway(path) || !own && (withinAny(path, c.Grant.Unmask) || grantsWrite(c.Grant, path))
 	})
 	return append(hidden, denied...)
+}
+
+// shutAnyway reports whether a path is another user's and closed to this one, as /etc/shadow is. To
+// leave it out saves a mount, and a Landlock rule for each of its hundreds of siblings.
+func shutAnyway(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && int(stat.Uid) != os.Getuid() &&
+		errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && errors.Is(unix.Access(path, unix.X_OK), unix.EACCES)
 }
 
 func grantsWrite(grant rules.Grant, path string) bool {

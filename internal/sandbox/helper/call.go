@@ -24,46 +24,41 @@ type call struct {
 	view *view // nil for a reaper
 
 	pid, pidfd int
+	outlive    bool
 	status     *unix.WaitStatus // set once the command has ended
+	// last says that this process takes no call after this one.
+	last bool
 }
 
-func runCall(conn *wire.Conn, role wire.Role) error {
-	c := &call{conn: conn, role: role}
-	if err := c.prepare(); err != nil {
+// runCalls serves one call after another, since starting this program costs more than all the rest
+// of a short one. Nothing of a call is left for the next: its processes are gone, and its mounts,
+// its IPC objects and its confinement were made for it alone.
+func runCalls(conn *wire.Conn, role wire.Role) error {
+	if err := becomeReaper(); err != nil {
 		return err
 	}
-	launch, fds, err := c.awaitLaunch()
-	if err != nil {
-		return err
+	home := -1
+	if role == wire.Init {
+		var err error
+		if home, err = makeBase(); err != nil {
+			return err
+		}
 	}
-	err = c.start(launch, fds)
-	wire.CloseAll(fds)
-	if err != nil {
-		return err
+	for {
+		c := &call{conn: conn, role: role}
+		if err := c.run(); err != nil || c.last {
+			return err
+		}
+		_ = unix.Close(c.pidfd)
+		if c.view != nil {
+			if err := c.view.leave(home); err != nil {
+				return err
+			}
+		}
 	}
-	_ = conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
-
-	err = c.supervise()
-	outlives := launch.Outlive && c.status != nil
-	if !outlives {
-		c.killAll()
-	}
-	if err != nil {
-		return err
-	}
-	status := unix.WaitStatus(unix.SIGKILL)
-	if c.status != nil {
-		status = *c.status
-	}
-	err = conn.Send(&wire.Report{Event: wire.Exited, Number: int(status)})
-	if outlives {
-		c.reap(0) // they stay the descendants of a call
-	}
-	return err
 }
 
-// prepare does all that does not depend on the command, perhaps long before there is one.
-func (c *call) prepare() (err error) {
+func becomeReaper() error {
 	// Catching these also gives the command their default action if the daemon ignores them.
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
@@ -79,12 +74,59 @@ func (c *call) prepare() (err error) {
 	); err != nil {
 		return fmt.Errorf("become the call's subreaper: %w", err)
 	}
+	return nil
+}
+
+func (c *call) run() error {
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good: the thread that is confined ends with this goroutine
+		started <- c.start()
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	err := c.supervise()
+	stays := c.outlive && c.status != nil
+	if !stays {
+		c.killAll()
+	}
+	if err != nil {
+		return err
+	}
+	report := wire.Report{Event: wire.Exited, Number: int(unix.SIGKILL)}
+	if c.status != nil {
+		report.Number = int(*c.status)
+	}
+	c.last = c.last || c.role == wire.BwrapInit || c.reap(unix.WNOHANG)
+	report.Last = c.last
+	err = c.conn.Send(&report)
+	if stays {
+		c.reap(0) // they stay the descendants of a call
+	}
+	return err
+}
+
+// start waits for a command, with all done that does not depend on it, and starts it.
+func (c *call) start() (err error) {
 	switch c.role {
 	case wire.Init:
 		c.view, err = newView()
 	case wire.BwrapInit:
 		unix.CloseOnExec(wire.ControlFD + 1) // this program's own file
 		c.view, err = adoptView()
+	}
+	if err != nil {
+		return err
+	}
+	launch, fds, err := c.awaitLaunch()
+	if err != nil {
+		return err
+	}
+	err = c.confineAndExec(launch, fds)
+	wire.CloseAll(fds)
+	if c.outlive = launch.Outlive; err == nil {
+		_ = c.conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
 	}
 	return err
 }
@@ -115,24 +157,7 @@ func (c *call) obey(order wire.Order) {
 	}
 }
 
-func (c *call) start(launch *wire.Launch, fds []int) error {
-	if c.view != nil {
-		if err := c.view.build(launch.Mounts); err != nil {
-			return err
-		}
-	}
-	if launch.Filter == "" {
-		return c.exec(launch, fds)
-	}
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good: the confined thread ends with this goroutine
-		done <- c.execConfined(launch, fds)
-	}()
-	return <-done
-}
-
-func (c *call) execConfined(launch *wire.Launch, fds []int) error {
+func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 	if c.role == wire.Init {
 		network := len(fds) - 1
 		if err := enterNetwork(fds[network]); err != nil {
@@ -140,8 +165,15 @@ func (c *call) execConfined(launch *wire.Launch, fds []int) error {
 		}
 		fds = fds[:network]
 	}
-	if err := confineThread(launch, fds, c.view != nil); err != nil {
-		return err
+	if c.view != nil {
+		if err := c.view.build(launch.Mounts); err != nil {
+			return err
+		}
+	}
+	if c.view != nil || launch.Filter != "" {
+		if err := confineThread(launch, fds, c.view != nil); err != nil {
+			return err
+		}
 	}
 	return c.exec(launch, fds)
 }
@@ -171,6 +203,9 @@ func (c *call) exec(launch *wire.Launch, fds []int) (err error) {
 func (c *call) supervise() error {
 	watched := []unix.PollFd{{Fd: wire.ControlFD, Events: unix.POLLIN}, {Fd: int32(c.pidfd), Events: unix.POLLIN}}
 	if c.view != nil {
+		if err := c.view.enter(); err != nil {
+			return err
+		}
 		watched = append(watched, unix.PollFd{Fd: int32(c.view.changes), Events: unix.POLLPRI})
 	}
 	for {
@@ -189,6 +224,7 @@ func (c *call) supervise() error {
 		if ready > 0 && watched[0].Revents != 0 {
 			var order wire.Order
 			if _, err := c.conn.Receive(&order); err != nil {
+				c.last = true
 				return nil //nolint:nilerr // the end of the stream is the order to kill
 			}
 			c.obey(order)

@@ -28,7 +28,7 @@ func Main(args []string) int {
 	case wire.Keeper:
 		return serve(keep)
 	case wire.Init, wire.BwrapInit, wire.Reaper:
-		return serve(func(conn *wire.Conn) error { return runCall(conn, role) })
+		return serve(func(conn *wire.Conn) error { return runCalls(conn, role) })
 	case wire.Probe:
 		return probe(args[1:])
 	}
@@ -68,6 +68,12 @@ func tcpSocket(family int) (int, error) {
 // that is there now was swapped in.
 func openPath(dir int, path string) (int, error) {
 	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// openOwn opens one of this thread's files in /proc.
+func openOwn(name string) (int, error) {
+	fd, err := unix.Open("/proc/thread-self/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return fd, os.NewSyscallError("open "+name, err)
 }
 
 // absent reports whether an error says that the user has nothing to reach at a path.

@@ -17,7 +17,7 @@ import (
 // sandboxed call, so its end, also by a kill -9 of the daemon, is theirs.
 func keep(conn *wire.Conn) error {
 	signal.Ignore(unix.SIGCHLD) // the kernel reaps the inits
-	home, err := openNetwork()
+	home, err := openOwn("ns/net")
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func obey(conn *wire.Conn, order wire.Order, fds []int, home int) error {
 	return conn.Send(&wire.Report{Event: wire.Done})
 }
 
-// spawn starts a call's init. Whoever waits on the other end of control hears of a failure.
+// spawn starts an init. Whoever waits on the other end of control hears of a failure.
 func spawn(control int) {
 	_, err := syscall.ForkExec("/proc/self/exe", []string{"efr-sandbox", string(wire.Init)}, &syscall.ProcAttr{
 		Dir:   "/",
 		Files: []uintptr{0, 1, 1, uintptr(control)},
-		Sys:   &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC},
+		Sys:   &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID},
 	})
 	if err == nil {
 		return
@@ -78,11 +78,6 @@ func spawn(control int) {
 		defer conn.Close()
 		_ = conn.Send(failure(fmt.Errorf("make the call's namespaces: %w", err)))
 	}
-}
-
-func openNetwork() (int, error) {
-	fd, err := unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return fd, os.NewSyscallError("open the network namespace", err)
 }
 
 func enterNetwork(fd int) error {
@@ -107,7 +102,7 @@ func newNetwork() (int, error) {
 	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback); err != nil {
 		return -1, os.NewSyscallError("bring up the loopback", err)
 	}
-	return openNetwork()
+	return openOwn("ns/net")
 }
 
 // mountOverlay names its layers by descriptor, since a comma or colon in a path would be read as

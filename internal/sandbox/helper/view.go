@@ -15,7 +15,8 @@ import (
 // view is the file tree that a sandboxed call sees.
 type view struct {
 	// adopted says that bubblewrap made the mounts, and that this process cannot change them.
-	adopted bool
+	adopted   bool
+	namespace int
 	// hostDev is the host's /dev, and stage a tmpfs that holds what masks are made of. Both lie
 	// under the call's own /dev, out of its reach.
 	hostDev, stage int
@@ -25,30 +26,60 @@ type view struct {
 	covers  []wire.Mount
 }
 
-func adoptView() (*view, error) {
-	changes, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return &view{adopted: true, changes: changes}, os.NewSyscallError("watch the mounts", err)
+// makeBase turns this process's mounts into what every view starts from: the host's tree, read-only,
+// with a /proc of its own. It returns their namespace.
+func makeBase() (int, error) {
+	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := unix.Mount("proc", "/proc", "proc", inert|unix.MS_RDONLY, ""); err != nil {
+		return -1, fmt.Errorf("mount /proc: %w", err)
+	}
+	shut := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &shut); err != nil {
+		return -1, fmt.Errorf("make / read-only: %w", err)
+	}
+	// Only a thread with a root directory of its own may change its mount namespace.
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return -1, os.NewSyscallError("unshare", err)
+	}
+	return openOwn("ns/mnt")
 }
 
-// newView makes the host's tree read-only, with a /proc and a /dev of the call's own.
+func adoptView() (*view, error) {
+	changes, err := openOwn("mountinfo")
+	return &view{adopted: true, changes: changes}, err
+}
+
+// newView moves this thread into a copy of the base, with a /dev of its own.
 func newView() (*view, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWIPC); err != nil {
+		return nil, os.NewSyscallError("make the call's namespaces", err)
+	}
 	v, err := adoptView()
 	if err != nil {
 		return nil, err
 	}
 	v.adopted = false
-	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	if err := unix.Mount("proc", "/proc", "proc", inert|unix.MS_RDONLY, ""); err != nil {
-		return nil, fmt.Errorf("mount /proc: %w", err)
-	}
-	shut := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
-	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &shut); err != nil {
-		return nil, fmt.Errorf("make / read-only: %w", err)
+	if v.namespace, err = openOwn("ns/mnt"); err != nil {
+		return nil, err
 	}
 	if err := v.makeDev(); err != nil {
 		return nil, fmt.Errorf("make /dev: %w", err)
 	}
 	return v, nil
+}
+
+// enter moves this thread into the view, to look after it.
+func (v *view) enter() error {
+	if v.adopted {
+		return nil
+	}
+	return os.NewSyscallError("enter the call's mounts", unix.Setns(v.namespace, unix.CLONE_NEWNS))
+}
+
+// leave moves this thread back to the base, which is the end of the view.
+func (v *view) leave(base int) error {
+	defer wire.CloseAll([]int{v.hostDev, v.stage, v.changes, v.namespace})
+	return os.NewSyscallError("leave the call's mounts", unix.Setns(base, unix.CLONE_NEWNS))
 }
 
 func (v *view) makeDev() (err error) {

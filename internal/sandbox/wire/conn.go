@@ -53,6 +53,17 @@ func (c *Conn) CloseWrite() {
 	}
 }
 
+// Quiet reports whether the other end is there and has said nothing.
+func (c *Conn) Quiet() (quiet bool) {
+	if raw, err := c.file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			quiet = ready == 0 && err == nil
+		})
+	}
+	return quiet
+}
+
 // Send sends a message and copies of the descriptors.
 func (c *Conn) Send(m Message, fds ...int) error {
 	data := encode(make([]byte, headerSize, 512), m)

@@ -8,9 +8,10 @@ type Role string
 // The roles.
 const (
 	// Keeper is the long-lived process in bubblewrap that holds the cache overlays, and makes
-	// network namespaces and each call's Init.
+	// network namespaces and each Init.
 	Keeper Role = "keeper"
-	// Init is process 1 of a call that the keeper started. It makes the call's mounts.
+	// Init is process 1 of a namespace that the keeper made, for one call at a time. It makes each
+	// call's mounts.
 	Init Role = "init"
 	// BwrapInit is process 1 of a call with a bubblewrap of its own, which has made the mounts.
 	BwrapInit Role = "bwrap-init"
@@ -125,6 +126,8 @@ type Report struct {
 	Event  Event
 	Number int
 	Error  string
+	// Last says, with Exited, that the helper takes no further call.
+	Last bool
 }
 
 func (o *Order) fields(c *codec) {
@@ -159,4 +162,5 @@ func (r *Report) fields(c *codec) {
 	number(c, &r.Event)
 	number(c, &r.Number)
 	text(c, &r.Error)
+	flag(c, &r.Last)
 }
