@@ -120,6 +120,7 @@ func (s *Store) settle(ctx context.Context, project string) error {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
+	_ = s.journals.flush() // if the disk is still full, the undo says so
 	project = realRoot(project)
 	s.mu.Lock()
 	_, live := s.indexes[project]

@@ -44,7 +44,7 @@ func (s *Store) collectSoon() {
 		err := s.collect(ctx)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if clock.running = false; errors.Is(err, errBusy) || ctx.Err() != nil {
+		if clock.running = false; ctx.Err() != nil {
 			return
 		}
 		clock.last = time.Now()
@@ -54,36 +54,27 @@ func (s *Store) collectSoon() {
 	})
 }
 
-var errBusy = errors.New("the store is in use")
-
 // collect drops the turns that are too old or too many, and the objects that nothing needs any more.
 // Calls go on meanwhile: an object that one of them asks for is kept.
 func (s *Store) collect(ctx context.Context) error {
-	if err := s.startCollection(); err != nil {
+	s.collecting.Lock()
+	defer s.collecting.Unlock()
+	if err := s.objects.startCollection(ctx); err != nil {
 		return err
 	}
 	m := &marking{reader: reader{objects: s.objects}, needed: map[key]struct{}{}}
 	// A state moves from an index's log or a marker into a journal, so journals are read last.
+	// Old turns go even when the disk is too full to write the new ones.
+	written := s.journals.allWritten()
 	err := cmp.Or(s.markIndexes(m), s.markRunning(m), s.markTurns(ctx, m), m.err)
+	if err == nil && !written {
+		err = errors.New("some snapshots could not be written yet")
+	}
 	live := s.objects.finishCollection(m.needed, err == nil)
 	if err != nil {
 		return err
 	}
 	return s.objects.repack(ctx, live)
-}
-
-func (s *Store) startCollection() error {
-	o := s.objects
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if err := o.load(); err != nil {
-		return err
-	}
-	if o.sessions > 0 || o.used != nil || !s.journals.allWritten() {
-		return errBusy
-	}
-	o.used, o.written = map[key]struct{}{}, 0
-	return nil
 }
 
 // marking gathers the objects that are needed, and their size on disk.
@@ -229,9 +220,7 @@ func (s *Store) markTurn(turn uint64, m *marking) error {
 }
 
 func (s *Store) expireTurn(turn uint64) bool {
-	if !s.undoing.TryLock() {
-		return false
-	}
+	s.undoing.Lock()
 	defer s.undoing.Unlock()
 	return !s.isRunning(turn) && s.journals.remove(turn) == nil
 }

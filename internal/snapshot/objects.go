@@ -42,6 +42,8 @@ type objects struct {
 	written int64
 	// sessions counts those who may hold ids that no log holds yet.
 	sessions int
+	// quiet is set while a collection waits for the sessions to end.
+	quiet chan struct{}
 	// used is set during a collection, and lists the objects that were asked for since it began.
 	used map[key]struct{}
 }
@@ -73,6 +75,7 @@ func (o *objects) hold() (release func(), err error) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.sessions--
+		o.startCollectionIfQuiet()
 	}, nil
 }
 

@@ -9,6 +9,33 @@ import (
 	"slices"
 )
 
+// startCollection waits for a moment at which every id that is in use is in some log, and from then on
+// notes the objects that are asked for. It holds up nobody.
+func (o *objects) startCollection(ctx context.Context) error {
+	release, err := o.hold()
+	if err != nil {
+		return err
+	}
+	quiet := make(chan struct{})
+	o.mu.Lock()
+	o.quiet = quiet
+	o.mu.Unlock()
+	release()
+	select {
+	case <-quiet:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (o *objects) startCollectionIfQuiet() {
+	if o.quiet != nil && o.sessions == 0 {
+		close(o.quiet)
+		o.quiet, o.used, o.written = nil, map[key]struct{}{}, 0
+	}
+}
+
 // finishCollection forgets, if sweep is set, the objects that are neither needed nor were used meanwhile.
 // It returns the bytes that remain in use in each pack.
 func (o *objects) finishCollection(needed map[key]struct{}, sweep bool) map[uint32]int64 {

@@ -104,6 +104,8 @@ type Store struct {
 	recovered chan struct{}
 	// undoing lets one undo run at a time, and keeps the collector from its journal.
 	undoing sync.Mutex
+	// collecting lets one collection run at a time.
+	collecting sync.Mutex
 
 	mu       sync.Mutex
 	indexes  map[string]*index

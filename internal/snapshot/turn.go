@@ -95,7 +95,8 @@ func (t *turn) addUndo(e entry) {
 		}
 		t.status = status
 		for _, step := range e.Intent.Steps {
-			if t.pending[step.Path] = step; !e.Intent.Redo {
+			// A directory that is only opened up for the time being is nothing to redo.
+			if t.pending[step.Path] = step; !e.Intent.Redo && step.visible() {
 				t.undos[step.Path] = step
 			}
 		}
