@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/rules"
@@ -166,4 +167,10 @@ func newProjectRemove(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) warmProject(context.Context, string) {}
+// warmProject has the daemon take the first snapshot now, so that the first call need not wait for it.
+// A failure costs only that time, and the project is registered all the same.
+func (a *app) warmProject(ctx context.Context, root string) {
+	if undo, err := dial(a, efrv1.NewUndoServiceClient); err == nil {
+		_, _ = undo.Warm(ctx, &efrv1.WarmRequest{Root: []byte(root)})
+	}
+}
