@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
@@ -82,12 +81,24 @@ func (l layout) candidates() []wire.Mount {
 	}
 	bind(wire.Writable, slices.Concat(l.granted, l.pinned))
 	bind(wire.Expose, slices.Concat(l.exposed, l.revealed))
-	// With the slash as the least byte, all that lies below a path follows it at once.
-	order := func(m wire.Mount) string { return strings.ReplaceAll(m.Target, "/", "\x00") }
 	slices.SortStableFunc(all, func(a, b wire.Mount) int {
-		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(comparePaths(a.Target, b.Target), cmp.Compare(a.Kind, b.Kind))
 	})
 	return all
+}
+
+// comparePaths takes the slash as the least byte, so all that lies below a path follows it at once.
+func comparePaths(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/' || b[i] != '/' && a[i] < b[i]:
+			return -1
+		default:
+			return 1
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 func (l layout) covered(path string) bool { return l.coveredBy(path, wire.Protect) }

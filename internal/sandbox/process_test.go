@@ -67,7 +67,7 @@ func TestNothingOutlivesItsCall(t *testing.T) {
 
 func TestACallLeavesNothingForTheNext(t *testing.T) {
 	f := newFixture(t, usual)
-	const look = "ls /dev /dev/pts; ulimit -n; ipcs -q; wc -l < /proc/self/mountinfo; ! pgrep sleep"
+	const look = "ls /dev /dev/pts; ulimit -n; ipcs -q; grep -e Cap -e Seccomp /proc/self/status; wc -l < /proc/self/mountinfo; ! pgrep sleep"
 	f.ok("true")
 	clean := f.ok(look)
 	for range maxIdle + 1 {

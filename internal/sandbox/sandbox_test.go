@@ -90,7 +90,7 @@ func TestReachesNothingOutside(t *testing.T) {
 		f.placement, f.grant.Sockets = rules.InSandbox, []string{f.path("s")}
 		f.ok(probes[1])
 		f.fails(probes[2])
-		f.fails("unshare -U true")
+		f.fails("unshare -U true || unshare -m true || umount /tmp || mount -t tmpfs x /tmp")
 		f.fails("ls /proc/1/fd/")
 	})
 }

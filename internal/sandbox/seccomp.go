@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// forbidden are the system calls that no confined call needs: they reach the user's keyring, change
-// mounts or namespaces, or open parts of the kernel that are common ways out of a sandbox.
+// forbidden are the system calls that no confined call needs: they reach the user's keyring, or open
+// parts of the kernel that are common ways out of a sandbox. Mounting and joining a namespace take a
+// capability, which a call neither has nor can get from a user namespace of its own.
 const forbidden = `add_key keyctl request_key bpf perf_event_open userfaultfd open_by_handle_at syslog
-	mount umount2 pivot_root setns fsopen fsconfig fsmount fspick move_mount open_tree mount_setattr
 	kexec_load kexec_file_load init_module finit_module delete_module swapon swapoff reboot acct`
 
 // missing are answered as an old kernel would, so that programs fall back. A filter cannot see the
@@ -26,7 +26,7 @@ const missing = "clone3 io_uring_setup io_uring_enter io_uring_register"
 // In the sandbox, read-only mounts and namespaces stop them.
 const changing = `chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat
 	setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr truncate
-	ptrace process_vm_readv process_vm_writev pidfd_getfd
+	setns ptrace process_vm_readv process_vm_writev pidfd_getfd
 	shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl mq_open mq_unlink`
 
 const (

@@ -22,6 +22,8 @@ type call struct {
 	conn *wire.Conn
 	role wire.Role
 	view *view // nil for a reaper
+	// filter is the seccomp program that this whole process is under.
+	filter string
 
 	pid, pidfd int
 	outlive    bool
@@ -44,8 +46,7 @@ func runCalls(conn *wire.Conn, role wire.Role) error {
 			return err
 		}
 	}
-	for {
-		c := &call{conn: conn, role: role}
+	for c := (&call{conn: conn, role: role}); ; c = (&call{conn: conn, role: role, filter: c.filter}) {
 		if err := c.run(); err != nil || c.last {
 			return err
 		}
@@ -111,7 +112,9 @@ func (c *call) run() error {
 func (c *call) start() (err error) {
 	switch c.role {
 	case wire.Init:
-		c.view, err = newView()
+		if c.view, err = newView(); err == nil {
+			err = emptyBoundingSet()
+		}
 	case wire.BwrapInit:
 		unix.CloseOnExec(wire.ControlFD + 1) // this program's own file
 		c.view, err = adoptView()
@@ -171,7 +174,7 @@ func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 		}
 	}
 	if c.view != nil || launch.Filter != "" {
-		if err := confineThread(launch, fds, c.view != nil); err != nil {
+		if err := c.confineThread(launch, fds); err != nil {
 			return err
 		}
 	}

@@ -19,22 +19,46 @@ const fileRights = ll.AccessFSExecute | ll.AccessFSWriteFile | ll.AccessFSReadFi
 
 // confineThread takes away this thread's rights, and so those of the command that it starts.
 // go-landlock's own Restrict would confine the supervisor too.
-func confineThread(launch *wire.Launch, files []int, masked bool) error {
+func (c *call) confineThread(launch *wire.Launch, files []int) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
+	}
+	if err := c.applyFilter(launch.Filter); err != nil {
+		return fmt.Errorf("apply seccomp: %w", err)
 	}
 	if err := dropCapabilities(uint32(launch.KeepCaps)); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	if launch.Landlock.Handled != 0 {
-		if err := applyLandlock(launch.Landlock, files, masked); err != nil {
+		if err := applyLandlock(launch.Landlock, files, c.view != nil); err != nil {
 			return fmt.Errorf("apply Landlock: %w", err)
 		}
 	}
-	if err := applySeccomp([]byte(launch.Filter)); err != nil {
-		return fmt.Errorf("apply seccomp: %w", err)
+	return nil
+}
+
+// applyFilter filters this thread. An init can do its own work under the sandbox's filter, so it
+// takes that on for good, and the kernel compiles it only once.
+func (c *call) applyFilter(filter string) error {
+	switch {
+	case c.role != wire.Init:
+		return applySeccomp([]byte(filter), 0)
+	case filter == "" || filter != c.filter:
+		c.filter = filter
+		return applySeccomp([]byte(filter), unix.SECCOMP_FILTER_FLAG_TSYNC)
 	}
 	return nil
+}
+
+// emptyBoundingSet keeps every program that this thread starts from having a capability.
+func emptyBoundingSet() error {
+	for capability := uintptr(0); ; capability++ {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
+			return nil // past the last one
+		} else if err != nil {
+			return fmt.Errorf("drop capabilities: %w", err)
+		}
+	}
 }
 
 func dropCapabilities(keep uint32) error {
@@ -43,33 +67,24 @@ func dropCapabilities(keep uint32) error {
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		return err
 	}
-	if sets[0].Effective&(1<<unix.CAP_SETPCAP) != 0 {
-		for capability := uintptr(0); ; capability++ {
-			if keep>>capability&1 != 0 {
-				continue
-			}
-			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
-				break // past the last one
-			} else if err != nil {
-				return err
-			}
-		}
-	}
 	keep &= sets[0].Permitted
 	sets = [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
 	return unix.Capset(&header, &sets[0])
 }
 
-func applySeccomp(filter []byte) error {
+func applySeccomp(filter []byte, flags uintptr) error {
 	program := unix.SockFprog{
 		Len:    uint16(len(filter) / unix.SizeofSockFilter),
 		Filter: (*unix.SockFilter)(unsafe.Pointer(unsafe.SliceData(filter))),
 	}
 	// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process down.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
 		uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return errno
+	}
+	if thread != 0 {
+		return fmt.Errorf("thread %d did not take the filter", thread)
 	}
 	return nil
 }
