@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"os"
+	"runtime"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -60,7 +61,7 @@ func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efr
 		Choices: s.choices(cfg, terminal, from.env), FullMode: fullModeState(cfg),
 		Project: setup.Projects.Containing(from.dir), Conversation: terminal.Conversation,
 		RunningTurns: int32(s.runningTurns()), WaitingQuestions: int32(len(questions)), Jobs: int32(s.runningJobs()),
-		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(),
+		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(), Goroutines: int32(runtime.NumGoroutine()),
 	}
 	held, problem := s.settings.State()
 	if out.ConfigHeld = held; problem != nil {

@@ -277,7 +277,9 @@ type StatusResponse struct {
 	Jobs             int32  `protobuf:"varint,15,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	Away             bool   `protobuf:"varint,16,opt,name=away,proto3" json:"away,omitempty"`
 	// Where the phone page is served, or why it is not.
-	Remote        string `protobuf:"bytes,17,opt,name=remote,proto3" json:"remote,omitempty"`
+	Remote string `protobuf:"bytes,17,opt,name=remote,proto3" json:"remote,omitempty"`
+	// For finding leaks.
+	Goroutines    int32 `protobuf:"varint,18,opt,name=goroutines,proto3" json:"goroutines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +431,13 @@ func (x *StatusResponse) GetRemote() string {
 		return x.Remote
 	}
 	return ""
+}
+
+func (x *StatusResponse) GetGoroutines() int32 {
+	if x != nil {
+		return x.Goroutines
+	}
+	return 0
 }
 
 // What the next prompt of a terminal gets, and where each value comes from.
@@ -672,7 +681,7 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\vPingRequest\"\x0e\n" +
 	"\fPingResponse\"7\n" +
 	"\rStatusRequest\x12&\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"\xb0\x04\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"\xd0\x04\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x03R\x03pid\x124\n" +
@@ -693,7 +702,10 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\x11waiting_questions\x18\x0e \x01(\x05R\x10waitingQuestions\x12\x12\n" +
 	"\x04jobs\x18\x0f \x01(\x05R\x04jobs\x12\x12\n" +
 	"\x04away\x18\x10 \x01(\bR\x04away\x12\x16\n" +
-	"\x06remote\x18\x11 \x01(\tR\x06remote\"\x87\x02\n" +
+	"\x06remote\x18\x11 \x01(\tR\x06remote\x12\x1e\n" +
+	"\n" +
+	"goroutines\x18\x12 \x01(\x05R\n" +
+	"goroutines\"\x87\x02\n" +
 	"\aChoices\x12,\n" +
 	"\bsettings\x18\x01 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
 	"\vmode_source\x18\x02 \x01(\x0e2\x0e.efr.v1.SourceR\n" +
