@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -88,9 +87,7 @@ func runAlone(ctx context.Context, turn *gate.Turn, request gate.Request) error 
 }
 
 // sharedTools are those that other agents may call.
-func sharedTools() []tools.Tool {
-	return append(slices.DeleteFunc(shellTools(), func(t tools.Tool) bool { return t.Spec().Name != "shell" }), tools.FileTools()...)
-}
+func sharedTools() []tools.Tool { return append(shellTools(), tools.FileTools()...) }
 
 func (s turnService) ListTools(context.Context, *efrv1.ListToolsRequest) (*efrv1.ListToolsResponse, error) {
 	setup, err := s.setup()

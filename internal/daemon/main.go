@@ -12,6 +12,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/buildinfo"
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/mcpserve"
 )
 
 const usage = `usage: efrd [--version]
@@ -23,6 +24,8 @@ efrd runs efr's daemon in the foreground. efr starts it when none runs.
 func Main(args []string) int {
 	switch {
 	case len(args) == 0:
+	case args[0] == "mcp": // efr mcp serve runs here, since efr links no SDK
+		return mcpserve.Main(args[1:])
 	case args[0] == "--version":
 		fmt.Println("efrd", buildinfo.Version)
 		return 0
