@@ -135,6 +135,9 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		return err
 	}
 	if beyond := slices.Concat(req.Beyond, refused); len(beyond) > 0 {
+		for i, what := range beyond {
+			beyond[i] = strings.ToValidUTF8(what, "\uFFFD")
+		}
 		c.store.journals.add(c.turn, &c.header, entry{Beyond: beyond})
 	}
 	return ctx.Err()

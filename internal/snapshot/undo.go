@@ -86,7 +86,7 @@ func (s *Store) Plan(ctx context.Context, action Action) (*Plan, error) {
 // is among the result's Skipped, and the others go on.
 func (s *Store) Apply(ctx context.Context, action Action, token []byte) (*Plan, error) {
 	return s.withPlan(ctx, action, func(p *planner) error {
-		if token != nil && !slices.Equal(token, p.token()) {
+		if len(token) > 0 && !slices.Equal(token, p.token()) {
 			return errors.New("files have changed since the preview, so nothing was done; run the command again")
 		}
 		return s.apply(ctx, p)
@@ -194,7 +194,7 @@ func (p *Plan) Tell() string {
 		text += " Left as they are: " + list(left) + "."
 	}
 	if len(p.Beyond) > 0 {
-		text += " Not taken back: " + strings.ToValidUTF8(strings.Join(p.Beyond, "; "), "\uFFFD") + "."
+		text += " Not taken back: " + strings.Join(p.Beyond, "; ") + "."
 	}
 	return text
 }

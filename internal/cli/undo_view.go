@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/screen"
+)
+
+// shownSteps keeps a preview on one screen. Deletions come first, so they are the last to be cut.
+const shownSteps = 30
+
+// planView puts an undo's plan into words.
+type planView struct {
+	*efrv1.UndoResponse
+	redo  bool
+	style screen.Style
+}
+
+var stepWords = map[efrv1.UndoVerb]string{
+	efrv1.UndoVerb_UNDO_VERB_RESTORE: "restore", efrv1.UndoVerb_UNDO_VERB_DELETE: "delete",
+	efrv1.UndoVerb_UNDO_VERB_CHMOD: "chmod", efrv1.UndoVerb_UNDO_VERB_MOVE: "move",
+}
+
+var skipWords = map[efrv1.SkipCause]string{
+	efrv1.SkipCause_SKIP_CAUSE_CONFLICT: "skipped", efrv1.SkipCause_SKIP_CAUSE_KEPT: "kept",
+	efrv1.SkipCause_SKIP_CAUSE_LOST: "cannot restore", efrv1.SkipCause_SKIP_CAUSE_FAILED: "cannot restore",
+}
+
+func (v planView) render(whole bool) string {
+	var out strings.Builder
+	turn := v.GetTurn()
+	fmt.Fprintf(&out, "%s %s\n", v.style.Bold(fmt.Sprintf("Turn %d:", turn.GetTurn())), screen.Line(turnLabel(turn)))
+	if status := turn.GetStatus(); status == efrv1.UndoStatus_UNDO_STATUS_UNDOING || status == efrv1.UndoStatus_UNDO_STATUS_REDOING {
+		fmt.Fprintf(&out, "  %s\n", v.style.Dim("("+undoStates[status]+"; this is what is left to do)"))
+	}
+	lines := v.stepLines()
+	if !whole && len(lines) > shownSteps {
+		lines = append(lines[:shownSteps], v.style.Dim(fmt.Sprintf("and %d more; --dry-run lists them all", len(lines)-shownSteps)))
+	}
+	for _, line := range append(lines, v.gitLines()...) {
+		fmt.Fprintf(&out, "  %s\n", line)
+	}
+	out.WriteString(v.renderSkips(v.GetSkipped()))
+	for _, what := range v.GetBeyond() {
+		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("cannot take back:"), screen.Line(what))
+	}
+	return out.String()
+}
+
+func (v planView) stepLines() []string {
+	var deletions, others []string
+	for _, step := range v.GetSteps() {
+		if len(step.GetGitDir()) > 0 && string(step.GetGitDir()) != string(step.GetPath()) {
+			continue
+		}
+		line := v.path(step.GetPath())
+		if step.GetDir() && line != "." {
+			line += "/"
+		}
+		if len(step.GetSource()) > 0 {
+			line = v.path(step.GetSource()) + " back to " + line
+		}
+		if step.GetForced() {
+			line += v.style.Yellow(" (with a change that is not the turn's)")
+		}
+		word := fmt.Sprintf("%-8s", stepWords[step.GetVerb()])
+		if step.GetVerb() == efrv1.UndoVerb_UNDO_VERB_DELETE {
+			deletions = append(deletions, v.style.Red(word)+line)
+		} else {
+			others = append(others, v.style.Green(word)+line)
+		}
+	}
+	return append(deletions, others...)
+}
+
+// gitLines has one line for each repository that stays, naming the parts that a user knows.
+func (v planView) gitLines() (lines []string) {
+	var dirs []string
+	parts, whole := map[string][]string{}, map[string]bool{}
+	for _, step := range v.GetSteps() {
+		dir, path := string(step.GetGitDir()), string(step.GetPath())
+		if whole[dir] = whole[dir] || dir == "" || dir == path; whole[dir] {
+			continue
+		}
+		if _, known := parts[dir]; !known {
+			dirs, parts[dir] = append(dirs, dir), nil
+		}
+		rel := strings.TrimPrefix(path, dir+"/")
+		if !step.GetDir() && (rel == "HEAD" || rel == "index" || rel == "config" || strings.HasPrefix(rel, "refs/")) {
+			parts[dir] = append(parts[dir], screen.Line(rel))
+		}
+	}
+	const shown = 6
+	for _, dir := range dirs {
+		line, names := v.style.Green("restore ")+"git's state in "+v.path([]byte(dir)), parts[dir]
+		if len(names) > shown {
+			names = append(names[:shown], "…")
+		}
+		if len(names) > 0 {
+			line += " (" + strings.Join(names, ", ") + ")"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (v planView) renderSkips(skipped []*efrv1.UndoSkip) string {
+	var lines []string
+	for _, skip := range skipped {
+		what := v.path(skip.GetPath())
+		if dir := skip.GetGitDir(); len(dir) > 0 && skip.GetCause() == efrv1.SkipCause_SKIP_CAUSE_CONFLICT {
+			what = "git's state in " + v.path(dir)
+		}
+		line := fmt.Sprintf("  %s %s: %s\n", v.style.Yellow(skipWords[skip.GetCause()]), what, screen.Line(skip.GetReason()))
+		if len(skip.GetGitDir()) == 0 || !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "")
+}
+
+func (v planView) skips(cause efrv1.SkipCause) []*efrv1.UndoSkip {
+	return slices.DeleteFunc(slices.Clone(v.GetSkipped()), func(s *efrv1.UndoSkip) bool { return s.GetCause() != cause })
+}
+
+func (v planView) done() string {
+	if v.redo {
+		return "redone"
+	}
+	return "undone"
+}
+
+// outcome is the last line, with the command that a user may want next.
+func (v planView) outcome() string {
+	turn := v.GetTurn().GetTurn()
+	switch conflicts := len(v.skips(efrv1.SkipCause_SKIP_CAUSE_CONFLICT)); {
+	case v.redo:
+		return fmt.Sprintf("Turn %d is redone.", turn)
+	case conflicts > 0:
+		return fmt.Sprintf("Turn %d is undone, but for what was skipped; efr undo --force --turn %[1]d reverts that too.", turn)
+	}
+	return fmt.Sprintf("Turn %d is undone; efr undo --redo brings it back.", turn)
+}
+
+// path is relative to the turn's project where it lies in it.
+func (v planView) path(raw []byte) string {
+	path, project := string(raw), string(v.GetTurn().GetProject())
+	if rel, inside := strings.CutPrefix(path, project+"/"); inside && project != "" {
+		return screen.Line(rel)
+	}
+	return screen.Line(screen.Path(path))
+}
+
+func turnLabel(turn *efrv1.ChangedTurn) string {
+	const width = 60
+	label := []rune(strings.Join(strings.Fields(turn.GetLabel()), " "))
+	if len(label) > width {
+		return string(label[:width-1]) + "…"
+	}
+	return string(label)
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,198 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/snapshot"
+)
+
+func init() {
+	register(func(d *Daemon, server grpc.ServiceRegistrar) {
+		efrv1.RegisterUndoServiceServer(server, undoService{daemon: d})
+	})
+}
+
+const (
+	// planPart is how many paths go in one message, which must stay below gRPC's limit.
+	planPart = 250
+	// diffPart is how many bytes of a diff do.
+	diffPart = 3 << 20
+	// listedTurns is how far back efr undo --list goes.
+	listedTurns = 100
+)
+
+type undoService struct {
+	efrv1.UnimplementedUndoServiceServer
+	daemon *Daemon
+}
+
+// here finds the caller's conversation and project.
+func (s undoService) here(c *efrv1.Caller) (snapshot.Here, error) {
+	setup, err := s.daemon.setup()
+	if err != nil {
+		return snapshot.Here{}, err
+	}
+	from := callerOf(c)
+	terminal, err := s.daemon.log.Terminal(from.terminal)
+	return snapshot.Here{Conversation: terminal.Conversation, Project: setup.Projects.Containing(from.dir)}, err
+}
+
+func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingServer[efrv1.UndoResponse]) error {
+	plan, err := s.undo(stream.Context(), req)
+	if err != nil {
+		return err
+	}
+	err = stream.Send(&efrv1.UndoResponse{Turn: changedTurn(plan.Of), Token: plan.Token, Beyond: plan.Beyond})
+	for steps := range slices.Chunk(plan.Steps, planPart) {
+		if err == nil {
+			err = stream.Send(&efrv1.UndoResponse{Steps: undoSteps(steps)})
+		}
+	}
+	for skipped := range slices.Chunk(plan.Skipped, planPart) {
+		if err == nil {
+			err = stream.Send(&efrv1.UndoResponse{Skipped: undoSkips(skipped)})
+		}
+	}
+	return err
+}
+
+func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*snapshot.Plan, error) {
+	d := s.daemon
+	done, err := d.busy()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	setup, err := d.setup()
+	if err != nil {
+		return nil, err
+	}
+	if !setup.Config.Undo.Enabled {
+		return nil, precondition(errors.New("undo is switched off (undo.enabled is false); efr config set undo.enabled true switches it on"))
+	}
+	here, err := s.here(req.Caller)
+	if err != nil {
+		return nil, err
+	}
+	action, err := d.snapshots.Choose(ctx, here, snapshot.Action{Turn: req.Turn, Redo: req.Redo, Force: req.Force})
+	if err != nil && !setup.Config.Snapshot.Enabled {
+		err = fmt.Errorf("%w; snapshots are switched off (snapshot.enabled is false)", err)
+	}
+	if err != nil {
+		return nil, precondition(err)
+	}
+	if !req.Apply {
+		plan, err := d.snapshots.Plan(ctx, action)
+		return plan, asPrecondition(err)
+	}
+	plan, err := d.snapshots.Apply(ctx, action, req.Token)
+	if err != nil {
+		return nil, precondition(err)
+	}
+	err = d.log.Append(&efrv1.Event{
+		Conversation: plan.Of.Conversation, Turn: plan.Turn,
+		Kind: &efrv1.Event_Undone{Undone: &efrv1.Undone{Turn: plan.Turn, Redo: plan.Redo, Summary: plan.Tell()}},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the files are as you asked, but the log cannot record it, so the model will not know: %w", err)
+	}
+	return plan, nil
+}
+
+func asPrecondition(err error) error {
+	if err == nil {
+		return nil
+	}
+	return precondition(err)
+}
+
+func (s undoService) ListChanges(ctx context.Context, req *efrv1.ListChangesRequest) (*efrv1.ListChangesResponse, error) {
+	here, err := s.here(req.Caller)
+	if err != nil {
+		return nil, err
+	}
+	turns, err := s.daemon.snapshots.List(ctx, here, listedTurns)
+	out := &efrv1.ListChangesResponse{}
+	for _, turn := range turns {
+		out.Turns = append(out.Turns, changedTurn(turn))
+	}
+	return out, err
+}
+
+func (s undoService) Diff(req *efrv1.DiffRequest, stream grpc.ServerStreamingServer[efrv1.DiffResponse]) error {
+	here, err := s.here(req.Caller)
+	if err != nil {
+		return err
+	}
+	turn, err := s.daemon.snapshots.Diff(stream.Context(), here, req.Turn, func(diff string) error {
+		for part := range slices.Chunk([]byte(diff), diffPart) {
+			if err := stream.Send(&efrv1.DiffResponse{Diff: part}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return precondition(err)
+	}
+	return stream.Send(&efrv1.DiffResponse{Turn: changedTurn(turn)})
+}
+
+func (s undoService) Warm(_ context.Context, req *efrv1.WarmRequest) (*efrv1.WarmResponse, error) {
+	setup, err := s.daemon.setup()
+	if err != nil {
+		return nil, err
+	}
+	root := setup.Projects.Containing(filepath.Clean(string(req.Root)))
+	if root == "" {
+		return nil, precondition(fmt.Errorf("%q is no registered project; efr project add registers it", req.Root))
+	}
+	s.daemon.snapshots.Warm(root)
+	return &efrv1.WarmResponse{}, nil
+}
+
+var (
+	undoStatuses = map[snapshot.Status]efrv1.UndoStatus{
+		snapshot.InEffect: efrv1.UndoStatus_UNDO_STATUS_APPLIED, snapshot.Undoing: efrv1.UndoStatus_UNDO_STATUS_UNDOING,
+		snapshot.Undone: efrv1.UndoStatus_UNDO_STATUS_UNDONE, snapshot.Redoing: efrv1.UndoStatus_UNDO_STATUS_REDOING,
+	}
+	undoVerbs = map[snapshot.Verb]efrv1.UndoVerb{
+		snapshot.Restore: efrv1.UndoVerb_UNDO_VERB_RESTORE, snapshot.Remove: efrv1.UndoVerb_UNDO_VERB_DELETE,
+		snapshot.Chmod: efrv1.UndoVerb_UNDO_VERB_CHMOD, snapshot.MoveBack: efrv1.UndoVerb_UNDO_VERB_MOVE,
+	}
+	skipCauses = map[snapshot.Cause]efrv1.SkipCause{
+		snapshot.Conflict: efrv1.SkipCause_SKIP_CAUSE_CONFLICT, snapshot.Kept: efrv1.SkipCause_SKIP_CAUSE_KEPT,
+		snapshot.Lost: efrv1.SkipCause_SKIP_CAUSE_LOST, snapshot.Failed: efrv1.SkipCause_SKIP_CAUSE_FAILED,
+	}
+)
+
+func changedTurn(s snapshot.Summary) *efrv1.ChangedTurn {
+	return &efrv1.ChangedTurn{
+		Turn: s.Turn, Conversation: s.Conversation, Label: s.Label, Project: []byte(s.Project), Started: timestamppb.New(s.Started),
+		Status: undoStatuses[s.Status], Files: int64(len(s.Files)), Git: s.Git, Changes: s.Describe(),
+	}
+}
+
+func undoSteps(steps []snapshot.Step) (out []*efrv1.UndoStep) {
+	for _, s := range steps {
+		out = append(out, &efrv1.UndoStep{
+			Path: []byte(s.Path), Verb: undoVerbs[s.Verb], Dir: s.Dir, Source: []byte(s.Source), Forced: s.Forced, GitDir: []byte(s.GitDir),
+		})
+	}
+	return out
+}
+
+func undoSkips(skipped []snapshot.Skip) (out []*efrv1.UndoSkip) {
+	for _, s := range skipped {
+		out = append(out, &efrv1.UndoSkip{Path: []byte(s.Path), Cause: skipCauses[s.Cause], Reason: s.Reason, GitDir: []byte(s.GitDir)})
+	}
+	return out
+}
