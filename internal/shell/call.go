@@ -1,0 +1,219 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox"
+)
+
+// grace is how long a program that is told to end has to remove its lock files.
+const grace = 500 * time.Millisecond
+
+// Call is one command line to run.
+type Call struct {
+	// Program is the absolute path of the shell.
+	Program string
+	Line    string
+	State   State
+	Bounds  Bounds
+	// Timeout does not count the time in which the call waits for a person. 0 means none.
+	Timeout time.Duration
+	// MaxBytes bounds [Outcome.Output].
+	MaxBytes int
+	// Live, if set, gets the output as it comes.
+	Live io.Writer
+	// Password, if set, asks the user when the line prompts for one on its terminal.
+	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
+	// Streams, if set, are a caller's own. Such a call leaves the session's record as it is.
+	Streams *Streams
+}
+
+// Outcome is how a call ended.
+type Outcome struct {
+	sandbox.Exit
+	// Output is clean text: all of it, or its head and tail and the name of a file that holds more.
+	Output string
+	// Cut says why efr ended the line, and is nil if it ended by itself.
+	Cut error
+	// Notes tell what the output may not: a refused host, a failure that the sandbox caused.
+	Notes []string
+}
+
+// The reasons, beside the end of its context, for which a call is cut.
+var (
+	ErrTimeout  = errors.New("timed out")
+	errKeyboard = errors.New("it waits for keys, and nobody types here; use its non-interactive form")
+)
+
+// Run runs a line to its end, and ends it with all its processes when ctx ends. An error is efr's own.
+func (s *Session) Run(ctx context.Context, call Call) (Outcome, error) {
+	run, err := s.launch(ctx, call, false)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return run.wait()
+}
+
+// running is a call between its start and its end.
+type running struct {
+	session *Session
+	call    Call
+	ctx     context.Context
+	cut     context.CancelCauseFunc
+	clock   *clock
+	output  *capture
+	// sink leads to output.
+	sink    io.WriteCloser
+	wiring  *wiring
+	state   *handback
+	process *Process
+}
+
+func (s *Session) launch(ctx context.Context, call Call, background bool) (*running, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	r := &running{session: s, call: call, output: newCapture(call.MaxBytes, s.newSpill)}
+	r.ctx, r.cut = context.WithCancelCause(ctx)
+	r.clock = startClock(call.Timeout, func() { r.cut(fmt.Errorf("%w after %s", ErrTimeout, call.Timeout)) })
+	if decide := call.Bounds.Proxy.Decide; decide != nil {
+		r.call.Bounds.Proxy.Decide = func(ctx context.Context, hostPort string) proxy.Verdict {
+			defer r.clock.hold()()
+			return decide(ctx, hostPort)
+		}
+	}
+	if err := r.start(background); err != nil {
+		r.close()
+		return nil, err
+	}
+	context.AfterFunc(r.ctx, r.terminate)
+	r.wiring.pump(r.ctx, r.process)
+	if t := r.wiring.terminal; t != nil && !t.Raw && !background {
+		go r.attend(t)
+	}
+	return r, nil
+}
+
+func (r *running) start(background bool) (err error) {
+	call := r.call
+	// Long output lands in $SCRATCH, which the sandbox reads, so secrets are hidden on the way there.
+	hidden := &guard.Redactor{}
+	if call.Bounds.Placement != rules.InSandbox {
+		hidden = guard.NewRedactor(nil, call.State.Env)
+	}
+	r.sink = hidden.Writer(r.output)
+	if r.wiring, err = wire(r.streams(background)); err != nil {
+		return err
+	}
+
+	keep := call.Streams == nil && !background
+	if call.Streams != nil {
+		call.Line = execLast(call.Line)
+	}
+	ordersFile, err := memoryFile(orders(call, keep))
+	if err != nil {
+		return err
+	}
+	defer ordersFile.Close()
+	var stateFile *os.File
+	if keep {
+		if r.state, stateFile, err = openHandback(); err != nil {
+			return err
+		}
+		defer stateFile.Close()
+	}
+	// The call is ended by terminate, which asks before it kills.
+	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), sandbox.Command{
+		Argv: argv(call.Program), Env: call.State.Env, Dir: call.State.Dir,
+		Files: append(r.wiring.files[:], ordersFile, stateFile), Terminal: r.wiring.controlling(),
+	}, call.Bounds)
+	return err
+}
+
+// streams returns the call's streams, with a copy of their output going to the sink.
+func (r *running) streams(background bool) Streams {
+	if r.call.Streams == nil {
+		screen := io.MultiWriter(r.sink, cmp.Or(r.call.Live, io.Discard))
+		// Many watchers end when their input does, so a job's is a terminal on which nobody types.
+		return Streams{Terminal: &Terminal{In: background, Out: true, Err: true, Size: hiddenSize, Screen: screen}}
+	}
+	streams, copied := *r.call.Streams, &lockedWriter{w: r.sink}
+	streams.Out = io.MultiWriter(streams.Out, copied)
+	if streams.Err != nil {
+		streams.Err = io.MultiWriter(streams.Err, copied)
+	}
+	if streams.Terminal != nil {
+		terminal := *streams.Terminal
+		terminal.Screen = io.MultiWriter(terminal.Screen, copied)
+		streams.Terminal = &terminal
+	}
+	return streams
+}
+
+// errEnded cancels the context of a call that is over.
+var errEnded = errors.New("the call has ended")
+
+func (r *running) terminate() {
+	if errors.Is(context.Cause(r.ctx), errEnded) {
+		return
+	}
+	_ = r.process.Signal(syscall.SIGTERM) // it may have ended by itself
+	timer := time.AfterFunc(grace, r.process.Kill)
+	defer timer.Stop()
+	_, _ = r.process.Wait()
+	r.process.Kill() // what was allowed to outlive the call does not outlive a cut one
+}
+
+func (r *running) wait() (Outcome, error) {
+	exit, err := r.process.Wait()
+	r.cut(errEnded)
+	outcome := Outcome{Exit: exit, Notes: r.process.Release()}
+	if cause := context.Cause(r.ctx); !errors.Is(cause, errEnded) {
+		outcome.Cut = cause
+	}
+	r.wiring.drain(r.call.Bounds.Grant.Outlive && outcome.Cut == nil)
+	state := r.close()
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Output = r.output.text()
+	if exit.Code != 0 && outcome.Cut == nil {
+		outcome.Notes = append(outcome.Notes, r.process.Hint(outcome.Output))
+	}
+	after, whole, err := parseState(state)
+	if err != nil {
+		outcome.Notes = append(outcome.Notes, err.Error())
+	} else if whole {
+		before := r.call.State
+		before.Env = r.process.env
+		r.session.remember(before, after, r.call.Bounds.Placement)
+	}
+	outcome.Notes = slices.DeleteFunc(outcome.Notes, func(note string) bool { return note == "" })
+	return outcome, nil
+}
+
+// close frees what the call holds, and returns the state that its shell wrote.
+func (r *running) close() []byte {
+	r.cut(errEnded)
+	r.clock.hold()
+	if r.wiring != nil {
+		r.wiring.close()
+	}
+	_ = r.sink.Close() // a capture takes every write
+	r.output.close()
+	if r.state == nil {
+		return nil
+	}
+	return r.state.finish()
+}

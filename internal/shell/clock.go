@@ -1,0 +1,43 @@
+package shell
+
+import (
+	"sync"
+	"time"
+)
+
+// clock is a time-out that can be held. A nil clock never runs out.
+type clock struct {
+	mu    sync.Mutex
+	timer *time.Timer
+	left  time.Duration
+	since time.Time
+	holds int
+}
+
+func startClock(limit time.Duration, expired func()) *clock {
+	if limit <= 0 {
+		return nil
+	}
+	return &clock{timer: time.AfterFunc(limit, expired), left: limit, since: time.Now()}
+}
+
+// hold stops the clock until the returned function is called.
+func (c *clock) hold() (resume func()) {
+	if c == nil {
+		return func() {}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.holds++; c.holds == 1 {
+		c.timer.Stop()
+		c.left -= time.Since(c.since)
+	}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.holds--; c.holds == 0 {
+			c.since = time.Now()
+			c.timer.Reset(c.left)
+		}
+	}
+}

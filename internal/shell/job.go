@@ -1,0 +1,219 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+const (
+	// maxRunningJobs stops a model that starts its server again and again.
+	maxRunningJobs = 16
+	// maxEndedJobs are kept for their output.
+	maxEndedJobs = 64
+)
+
+// Job describes a call that runs in the background, or did.
+type Job struct {
+	ID           int
+	Conversation string
+	Line         string
+	Dir          string
+	Placement    rules.Placement
+	Started      time.Time
+	// Ports are those on which it listens now.
+	Ports []Port
+
+	// Ended is zero while it runs.
+	Ended time.Time
+	// Stopped says that it was told to end.
+	Stopped bool
+	// Outcome holds only the Output so far while it runs.
+	Outcome
+}
+
+// Status is such as "running" or "exited with status 1".
+func (j Job) Status() string {
+	switch {
+	case j.Ended.IsZero():
+		return "running"
+	case j.Stopped:
+		return "stopped"
+	case j.Cut != nil:
+		return "ended: " + j.Cut.Error()
+	}
+	return fmt.Sprintf("exited with status %d", j.Code)
+}
+
+// String is one line that says how the job is and where it can be reached.
+func (j Job) String() string {
+	first, _, more := strings.Cut(strings.TrimSpace(j.Line), "\n")
+	if more {
+		first += " …"
+	}
+	text := fmt.Sprintf("job %d (%.200s): %s", j.ID, first, j.Status())
+	for _, port := range j.Ports {
+		text += fmt.Sprintf("; port %d, for the user at %s", port.Inside, port.URL())
+	}
+	return text
+}
+
+// Report is what the model reads of a job: how it is, and its output.
+func (j Job) Report() string {
+	parts := slices.Concat([]string{j.String(), strings.TrimRight(j.Output, "\n")}, j.Notes, j.Notices)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
+}
+
+type job struct {
+	id           int
+	conversation string
+	run          *running
+	done         chan struct{}
+
+	mu    sync.Mutex
+	info  Job
+	doors map[int]*door
+}
+
+var errStopped = errors.New("stopped")
+
+// StartJob starts a line that goes on after its call and its turn, as confined as that call. It leaves
+// the session's record as it is.
+func (s *Session) StartJob(call Call) (Job, error) {
+	m := s.manager
+	if running := m.findJobs(func(j *job) bool { return j.conversation == s.conversation && !j.ended() }); len(running) >= maxRunningJobs {
+		return Job{}, fmt.Errorf("%d jobs run already; stop one with the jobs tool", len(running))
+	}
+	call.Live, call.Password = nil, nil
+	run, err := s.launch(context.Background(), call, true)
+	if err != nil {
+		return Job{}, err
+	}
+	j := &job{conversation: s.conversation, run: run, done: make(chan struct{}), doors: map[int]*door{}}
+	m.mu.Lock()
+	m.lastJob++
+	j.id = m.lastJob
+	j.info = Job{
+		ID: j.id, Conversation: s.conversation, Line: call.Line, Dir: call.State.Dir,
+		Placement: call.Bounds.Placement, Started: time.Now(),
+	}
+	started := j.info
+	m.jobs = append(m.jobs, j)
+	m.mu.Unlock()
+	go m.watch(j)
+	return started, nil
+}
+
+func (m *Manager) watch(j *job) {
+	var watching sync.WaitGroup
+	watching.Go(j.watchPorts)
+	outcome, err := j.run.wait()
+	if err != nil {
+		outcome.Cut = err
+	}
+	watching.Wait()
+
+	j.mu.Lock()
+	j.info.Outcome, j.info.Ended, j.info.Stopped = outcome, time.Now(), errors.Is(outcome.Cut, errStopped)
+	ended := j.info
+	j.mu.Unlock()
+	close(j.done)
+
+	m.mu.Lock()
+	if old := slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return !j.ended() }); len(old) > maxEndedJobs {
+		m.jobs = slices.DeleteFunc(m.jobs, func(j *job) bool { return j == old[0] })
+	}
+	m.mu.Unlock()
+	if !ended.Stopped && m.options.JobEnded != nil {
+		m.options.JobEnded(ended)
+	}
+}
+
+func (j *job) ended() bool {
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (j *job) describe() Job {
+	j.refreshPorts()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	info := j.info
+	if info.Ended.IsZero() {
+		info.Output, info.Ports = j.run.output.text(), j.ports()
+		if network := j.run.process.network; network != nil {
+			info.Notes = network.Problems()
+		}
+	}
+	return info
+}
+
+func (m *Manager) findJobs(match func(*job) bool) []*job {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return !match(j) })
+}
+
+// stopJobs returns once the jobs' processes are gone.
+func (m *Manager) stopJobs(match func(*job) bool) {
+	jobs := m.findJobs(match)
+	for _, j := range jobs {
+		j.run.cut(errStopped)
+	}
+	for _, j := range jobs {
+		<-j.done
+	}
+}
+
+// RunningJobs counts the jobs that have not ended.
+func (m *Manager) RunningJobs() int {
+	return len(m.findJobs(func(j *job) bool { return !j.ended() }))
+}
+
+// Jobs is a view of the jobs of one conversation, or of all.
+type Jobs struct {
+	manager      *Manager
+	conversation string
+}
+
+// Jobs returns the jobs of all conversations.
+func (m *Manager) Jobs() Jobs { return Jobs{manager: m} }
+
+// Jobs returns the conversation's jobs.
+func (s *Session) Jobs() Jobs { return Jobs{s.manager, s.conversation} }
+
+func (v Jobs) holds(j *job) bool { return v.conversation == "" || j.conversation == v.conversation }
+
+// List describes the jobs, oldest first.
+func (v Jobs) List() []Job {
+	var list []Job
+	for _, j := range v.manager.findJobs(v.holds) {
+		list = append(list, j.describe())
+	}
+	return list
+}
+
+// Get describes one job. Its error says that there is none.
+func (v Jobs) Get(id int) (Job, error) {
+	found := v.manager.findJobs(func(j *job) bool { return j.id == id && v.holds(j) })
+	if len(found) == 0 {
+		return Job{}, fmt.Errorf("there is no job %d", id)
+	}
+	return found[0].describe(), nil
+}
+
+// Stop ends a job with all its processes, and describes it.
+func (v Jobs) Stop(id int) (Job, error) {
+	v.manager.stopJobs(func(j *job) bool { return j.id == id && v.holds(j) })
+	return v.Get(id)
+}

@@ -1,0 +1,211 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shell"
+)
+
+const (
+	defaultShellTimeout = 10 * time.Minute
+	// maxShellTimeout bounds timeout_s where the config sets no limit. Longer work is a job.
+	maxShellTimeout = 24 * time.Hour
+	// maxLine is far above what a model writes in one call, and keeps reading a line quick.
+	maxLine = 4 << 20
+	// timedOutStatus is what timeout(1) exits with.
+	timedOutStatus = 124
+	// noteRoom is the part of max_bytes that is left for efr's own lines below the output.
+	noteRoom = 1024
+)
+
+// Shell runs a command line in the conversation's hidden shell.
+type Shell struct {
+	// Streams are those of `efr run`, and nil for a model. With them a line starts from the scope's
+	// directory and environment alone, and has a time-out only if one is given.
+	Streams *shell.Streams
+}
+
+// ShellInput is the input of [Shell].
+type ShellInput struct {
+	Command    string          `json:"command"`
+	TimeoutS   float64         `json:"timeout_s,omitempty"`
+	Background bool            `json:"background,omitempty"`
+	Needs      json.RawMessage `json:"needs,omitempty"`
+}
+
+// Spec implements [Tool].
+func (Shell) Spec() model.Tool {
+	return model.Tool{
+		Name: "shell",
+		Description: "Run a command line. The shell is zsh, set up so that bash syntax works. The directory, exported " +
+			"variables and functions last from call to call. Nobody types: stdin is empty, and pagers and editors do not " +
+			"open. Long output comes back as its head and tail, with the rest in a file in $SCRATCH, which is also the " +
+			"place for your own temporary files. All processes end with the call, so start a server or a watcher with " +
+			"background, not with &.\n" +
+			"In auto mode the line runs in a sandbox that can write the project, $SCRATCH and a /tmp of its own, and " +
+			"reaches the package registries. Put what must leave it, such as git push, in a call by itself; that call " +
+			"sees neither the sandbox's /tmp nor the variables set in it. When a result says that the sandbox caused a " +
+			"failure, call again with the narrowest needs that it names.",
+		Schema: json.RawMessage(`{"type":"object","properties":{
+"command":{"type":"string"},
+"timeout_s":{"type":"number","description":"Seconds until the line is ended. Default 600; none for a job."},
+"background":{"type":"boolean","description":"Run as a job: the call returns at once, and you are told when the job ends. Later calls and the user's browser can reach its ports."},
+"needs":{"type":"object","description":"What this one call needs beyond the sandbox. Each needs an approval.","properties":{
+"write":{"type":"array","items":{"type":"string"},"description":"Paths to write. End a new directory with a slash."},
+"hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, as name or name:port."},
+"sockets":{"type":"array","items":{"type":"string"},"description":"Paths of Unix sockets."},
+"devices":{"type":"array","items":{"type":"string"},"description":"Paths below /dev."},
+"outside":{"type":"boolean","description":"Run with no sandbox. The last resort."}},"additionalProperties":false}
+},"required":["command"],"additionalProperties":false}`),
+	}
+}
+
+// Prepare implements [Tool].
+func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+	in, needs, err := readShellInput(input)
+	if err != nil {
+		return nil, err
+	}
+	line := &shellLine{ShellInput: in, needs: needs, scope: scope, streams: t.Streams}
+	if err := line.read(); err != nil {
+		return nil, err
+	}
+	return &Call{Summary: in.Command, Effects: slices.Clone(line.effects), Run: line.run}, nil
+}
+
+func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) {
+	if err := readFields(input, &in, "command"); err != nil {
+		return in, grant, err
+	}
+	switch {
+	case strings.TrimSpace(in.Command) == "":
+		return in, grant, errors.New("the command is empty")
+	case len(in.Command) > maxLine:
+		return in, grant, fmt.Errorf("the command has %d bytes, and the limit is %d; put it in a script", len(in.Command), maxLine)
+	case strings.ContainsRune(in.Command, 0):
+		return in, grant, errors.New(`the command holds a NUL byte; write it as $'\0'`)
+	case in.TimeoutS < 0:
+		return in, grant, errors.New("timeout_s is negative; give seconds, or leave it out")
+	case string(in.Needs) == "null":
+		return in, grant, nil
+	}
+	var needs struct {
+		Write   []string `json:"write"`
+		Hosts   []string `json:"hosts"`
+		Sockets []string `json:"sockets"`
+		Devices []string `json:"devices"`
+		Outside bool     `json:"outside"`
+	}
+	if err := readFields(in.Needs, &needs); err != nil {
+		return in, grant, fmt.Errorf("needs: %w", err)
+	}
+	return in, rules.Grant{Write: needs.Write, Hosts: needs.Hosts, Sockets: needs.Sockets, Devices: needs.Devices, Outside: needs.Outside}, nil
+}
+
+func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
+	state, err := l.stateFor(permit.Placement)
+	if err != nil {
+		return Result{Text: err.Error(), Failed: true, ExitCode: 1, Notices: l.forCaller(err.Error())}, nil
+	}
+	program, err := l.scope.findShell()
+	if err != nil {
+		return Result{}, err
+	}
+	call := shell.Call{
+		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(ctx, permit),
+		Timeout: l.timeout(permit.Timeout), Live: permit.Output, Streams: l.streams,
+		MaxBytes: int(max(permit.MaxBytes-noteRoom, permit.MaxBytes/2)),
+	}
+	if permit.Grant.Password {
+		call.Password = permit.Password
+	}
+	if l.Background {
+		job, err := l.scope.Shell.StartJob(call)
+		return Result{Text: fmt.Sprintf("started job %d. The jobs tool shows its output and ports, and you are told when it ends.", job.ID)}, err
+	}
+	outcome, err := l.scope.Shell.Run(ctx, call)
+	if err != nil {
+		return Result{}, err
+	}
+	return l.result(outcome, state.Dir), nil
+}
+
+// timeout returns what the input asks for, within the config's limit.
+func (l *shellLine) timeout(limit time.Duration) time.Duration {
+	switch asked := time.Duration(min(l.TimeoutS, maxShellTimeout.Seconds()) * float64(time.Second)); {
+	case l.Background:
+		return asked
+	case asked > 0:
+		return min(asked, cmp.Or(limit, asked))
+	case l.streams != nil:
+		return limit
+	}
+	return cmp.Or(limit, defaultShellTimeout)
+}
+
+func (l *shellLine) result(outcome shell.Outcome, startedIn string) Result {
+	result := Result{ExitCode: outcome.Code, Failed: outcome.Code != 0 || outcome.Cut != nil}
+	var notes []string
+	if startedIn != l.scope.Dir {
+		notes = append(notes, fmt.Sprintf("%s is not there for this call, so it started in %s", l.scope.Dir, startedIn))
+	}
+	switch {
+	case errors.Is(outcome.Cut, shell.ErrTimeout):
+		result.ExitCode = timedOutStatus
+		notes = append(notes, fmt.Sprintf("the command %v, and was ended", outcome.Cut))
+	case errors.Is(outcome.Cut, context.Canceled):
+		notes = append(notes, "the command was interrupted")
+	case outcome.Cut != nil:
+		notes = append(notes, fmt.Sprintf("the command was ended: %v", outcome.Cut))
+	}
+	notes = append(notes, outcome.Notes...)
+	result.Notices = append(l.forCaller(notes...), outcome.Notices...)
+
+	notes = append(notes, outcome.Notices...)
+	if l.streams == nil {
+		notes = append(notes, l.settle(startedIn)...)
+	}
+	if outcome.Cut == nil && outcome.Code != 0 {
+		notes = append(notes, fmt.Sprintf("exit status %d", outcome.Code))
+	}
+	result.Text = strings.TrimRight(outcome.Output, "\n")
+	for _, note := range notes {
+		result.Text += "\n[" + note + "]"
+	}
+	result.Text = cmp.Or(strings.TrimPrefix(result.Text, "\n"), "[no output]")
+	return result
+}
+
+// forCaller returns the notes if a person called, who reads no result text.
+func (l *shellLine) forCaller(notes ...string) []string {
+	if l.streams == nil {
+		return nil
+	}
+	return slices.Clone(notes)
+}
+
+// settle moves the shell out of a directory that the line deleted, and says where the shell now is.
+func (l *shellLine) settle(startedIn string) []string {
+	dir := l.scope.Shell.Dir()
+	nearest := l.scope.nearestDir(dir, l.scope.Policy.Mode == rules.Auto)
+	switch {
+	case nearest == startedIn && dir == l.scope.Dir:
+		if l.scope.nearestDir(dir, false) != dir {
+			l.scope.Shell.Chdir(nearest)
+		}
+		return nil
+	case nearest != dir:
+		l.scope.Shell.Chdir(nearest)
+		return []string{fmt.Sprintf("%s is gone, so the shell is now in %s", dir, nearest)}
+	}
+	return []string{"the shell is now in " + dir}
+}

@@ -1,0 +1,80 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/shell"
+)
+
+// bounds turn a permit into the confinement and the network of a call.
+func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
+	limits := s.Config.Sandbox
+	bounds := shell.Bounds{Confinement: sandbox.Confinement{
+		Placement: permit.Placement, Grant: permit.Grant, Policy: s.Policy,
+		MinABI: limits.MinLandlockABI, Caches: limits.Caches, MaxCacheSize: int64(limits.MaxCacheSize),
+	}}
+	if s.Policy.Places.Project != "" {
+		// The check after a call must also run when the call was interrupted, or is a job.
+		bounds.Notable = func() ([]sandbox.Entry, error) { return s.notable(context.WithoutCancel(ctx)) }
+	}
+	if permit.Placement != rules.InSandbox {
+		return bounds
+	}
+	bounds.Proxy = proxy.Options{
+		Policy: proxy.Policy{
+			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
+				return proxy.Verdict(permit.Reach(ctx, hostPort))
+			},
+			Env: s.Env, MaxUpload: int64(s.Config.Network.MaxUpload),
+		},
+		Forward: slices.Concat(s.Policy.Network.Allow, s.Policy.Network.Known, permit.Grant.Hosts),
+	}
+	for _, rule := range s.Policy.Rules {
+		if rule.Effect == rules.Allow && rule.Resource.Host != "" {
+			bounds.Proxy.Forward = append(bounds.Proxy.Forward, rule.Resource.Host)
+		}
+	}
+	return bounds
+}
+
+func (s *Scope) notable(ctx context.Context) ([]sandbox.Entry, error) {
+	places := s.Policy.Places
+	found, err := s.Snapshots.Notable(ctx, places.Project, places.NotableKey(), places.Notable)
+	entries := make([]sandbox.Entry, len(found))
+	for i, path := range found {
+		entries[i] = sandbox.Entry{Path: path.Rel, Tracked: path.Tracked}
+	}
+	return entries, err
+}
+
+// findShell prefers the system's shell, which takes one look and which no call can have written.
+func (s *Scope) findShell() (string, error) {
+	name, places := []string{s.Config.Shell.Program}, s.Policy.Places
+	argv, err := program.Find(name, []string{"PATH=/usr/bin:/bin"}, places)
+	if err != nil {
+		argv, err = program.Find(name, program.SafePath(s.Env, places), places)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the hidden shell (shell.program): %w", err)
+	}
+	return argv[0], nil
+}
+
+// startProgram starts a program where a line would run, with no shell around it. The caller calls
+// release once it has ended.
+func (s *Scope) startProgram(ctx context.Context, permit Permit, argv []string, files []*os.File) (_ *sandbox.Process, release func(), _ error) {
+	sandboxed := permit.Placement == rules.InSandbox
+	state := s.Shell.State(shell.Start{Dir: s.nearestDir(s.Dir, sandboxed), Env: s.Env, Sandboxed: sandboxed, Fresh: true})
+	process, err := s.Shell.Start(ctx, sandbox.Command{Argv: argv, Env: state.Env, Dir: state.Dir, Files: files}, s.bounds(ctx, permit))
+	if err != nil {
+		return nil, func() {}, err
+	}
+	return process.Process, func() { process.Release() }, nil
+}
