@@ -110,9 +110,13 @@ func (d *Daemon) prepareResume(asked *efrv1.Event, from caller, approvals efrv1.
 	if r.running, err = d.claim(c, first.TurnId); err != nil {
 		return nil, err
 	}
-	if dir := asked.GetQuestion().Dir; c.Shell.Dir() != dir {
-		c.Shell.Follow(dir, model.WithoutKeys(setup.Config, env))
+	if c.Shell.Dir() == "" { // the daemon has restarted since
+		if err := c.Shell.Follow(started.Dir, model.WithoutKeys(setup.Config, env)); err != nil {
+			r.running.release()
+			return nil, err
+		}
 	}
+	c.Shell.Chdir(asked.GetQuestion().Dir)
 	return r, nil
 }
 

@@ -10,7 +10,6 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/gate"
-	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -135,7 +134,7 @@ func (s turnService) Explain(ctx context.Context, req *efrv1.ExplainRequest) (*e
 // imagine returns a turn that only decides: it has no id, and a hidden shell that never runs.
 func (d *Daemon) imagine(setup gate.Setup, from caller, settings *efrv1.Settings) *gate.Turn {
 	return d.gate.Begin(gate.Start{
-		Conversation: &gate.Conversation{Shell: d.shells.Throwaway(from.dir, model.WithoutKeys(setup.Config, from.env))},
+		Conversation: &gate.Conversation{Shell: d.shells.Preview("", from.dir)},
 		Started:      &efrv1.TurnStarted{Origin: efrv1.Origin_ORIGIN_TERMINAL, Dir: from.dir, Settings: settings},
 		Env:          from.env, Setup: setup,
 	})

@@ -5,8 +5,10 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-func (d *Daemon) openShells() *shell.Manager { return &shell.Manager{Scratch: d.paths.Scratch()} }
+func (d *Daemon) openShells() *shell.Manager {
+	return shell.NewManager(shell.Options{Paths: d.paths, Sandbox: d.sandbox})
+}
 
 func (d *Daemon) runningJobs() int { return 0 }
 
-func shellTools() []tools.Tool { return nil }
+func shellTools() []tools.Tool { return []tools.Tool{tools.Shell{}, tools.Jobs{}} }

@@ -49,7 +49,9 @@ func (d *Daemon) plan(c *conversation, turnID string, o opening) (gate.Start, er
 		}
 	}
 	if o.origin != efrv1.Origin_ORIGIN_RUN {
-		c.Shell.Follow(dir, model.WithoutKeys(cfg, o.from.env))
+		if err := c.Shell.Follow(dir, model.WithoutKeys(cfg, o.from.env)); err != nil {
+			return gate.Start{}, err
+		}
 		dir = c.Shell.Dir()
 	}
 	base := configured(cfg)
