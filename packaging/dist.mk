@@ -18,7 +18,7 @@ install: build share ## Install into PREFIX (~/.local, or /usr/local for root), 
 uninstall: ## Remove what install put there; your config and data stay
 	cd '$(DESTDIR)$(PREFIX)' && rm -f bin/efr bin/efrd bin/efr-sandbox share/man/man1/efr.1.gz share/man/man1/efr-*.1.gz \
 		share/bash-completion/completions/efr share/zsh/site-functions/_efr share/fish/vendor_completions.d/efr.fish \
-		share/systemd/user/efrd.service && rm -rf share/doc/efr
+		share/systemd/user/efrd.service && rm -rf share/efr share/doc/efr
 
 # share makes the files that are the same on every architecture.
 share: build
@@ -32,7 +32,7 @@ dist: $(addprefix dist-,$(ARCHES)) ## Make static archives and .debs in dist/
 
 dist-%: share $(NFPM)
 	rm -rf .tools/dist/$* && mkdir -p dist
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
 	packaging/install.sh .tools/dist/$*/bin .tools/share .tools/dist/$*/tar /usr/local
 	tar -C .tools/dist/$*/tar/usr --owner=0 --group=0 --sort=name --transform 's,^local,efr_$(RELEASE)_linux_$*,' \
 		-czf dist/efr_$(RELEASE)_linux_$*.tar.gz local

@@ -21,6 +21,7 @@ install -D -m 755 -t "$root/bin" "$programs/efr" "$programs/efrd" "$programs/efr
 install -D -m 644 "$share/efr.bash" "$root/share/bash-completion/completions/efr"
 install -D -m 644 "$share/efr.zsh" "$root/$zsh/_efr"
 install -D -m 644 "$share/efr.fish" "$root/share/fish/vendor_completions.d/efr.fish"
+install -D -m 644 -t "$root/share/efr" shell/zsh/efr.plugin.zsh shell/zsh/efr.zsh
 install -D -m 644 -t "$root/share/man/man1" "$share"/man/*
 install -D -m 644 -t "$root/share/doc/efr" README.md
 install -D -m 644 -t "$root/share/doc/efr/docs" docs/*.md

@@ -32,7 +32,7 @@ func TestAnInstalledEfrRunsTheMainJob(t *testing.T) {
 func checkFiles(t *testing.T, prefix string) {
 	for _, pattern := range []string{
 		"share/man/man1/efr.1.gz", "share/man/man1/efr-undo.1.gz", "*/systemd/user/efrd.service", "share/zsh/*/_efr",
-		"share/bash-completion/completions/efr", "share/fish/vendor_completions.d/efr.fish", "share/doc/efr/docs/install.md",
+		"share/bash-completion/completions/efr", "share/fish/vendor_completions.d/efr.fish", "share/doc/efr/docs/install.md", "share/efr/efr.plugin.zsh",
 	} {
 		if found, _ := filepath.Glob(filepath.Join(prefix, pattern)); len(found) != 1 {
 			t.Errorf("%s has no %s", prefix, pattern)
