@@ -160,7 +160,7 @@ func (p patchPart) update(set *changeSet, target *changedFile) (report string, e
 	if err != nil {
 		return "", err
 	}
-	target.mode = cmp.Or(target.mode, mode)
+	target.mode, target.origin = cmp.Or(target.mode, mode), source
 	entry.exists, entry.content, entry.mode = false, "", 0
 	return "Moved " + p.source.name + " to " + p.target.name + ".", nil
 }

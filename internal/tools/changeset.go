@@ -67,6 +67,8 @@ type changedFile struct {
 	content string
 	// mode is 0 to keep the file's own.
 	mode fs.FileMode
+	// origin is the file that was moved here, if any.
+	origin *changedFile
 }
 
 // open returns a file as the call has left it so far.
@@ -157,29 +159,35 @@ func (s *changeSet) commit() error {
 func (s *changeSet) diff() string {
 	var out strings.Builder
 	for _, f := range s.files {
-		if !f.changed() {
-			continue
+		movedAway := slices.ContainsFunc(s.files, func(to *changedFile) bool { return to != f && to.shownFrom() == f })
+		if f.changed() && !movedAway {
+			out.WriteString(s.diffOf(f))
 		}
-		from, to := s.scope.shown(f.namedFile), s.scope.shown(f.namedFile)
-		if !f.before.exists {
-			from = "/dev/null"
-		}
-		if !f.exists {
-			to = "/dev/null"
-		}
-		before := f.before.content
-		if f.mode != 0 {
-			fmt.Fprintf(&out, "mode %o %s\n", f.mode, to)
-		}
-		if f.before.exists && (!f.before.whole || isBinary(before)) {
-			fmt.Fprintf(&out, "%s (%d bytes) is not shown\n", from, f.before.stamp.Size)
-			before = ""
-		}
-		hunks := udiff.Unified(from, to, patch.Plain(before), patch.Plain(f.content))
-		if hunks == "" {
-			hunks = fmt.Sprintf("--- %s\n+++ %s\n", from, to)
-		}
-		out.WriteString(hunks)
 	}
 	return strings.ToValidUTF8(out.String(), "\uFFFD")
+}
+
+// shownFrom returns the file whose old text the diff of f starts from, so that a plain move is short.
+func (f *changedFile) shownFrom() *changedFile {
+	if o := f.origin; o != nil && o.before.exists && !o.exists && !f.before.exists && f.exists {
+		return o
+	}
+	return f
+}
+
+func (s *changeSet) diffOf(f *changedFile) (diff string) {
+	const none = "/dev/null"
+	old := f.shownFrom()
+	from, to, before := s.scope.shown(old.namedFile), s.scope.shown(f.namedFile), old.before.content
+	if !old.before.exists {
+		from = none
+	} else if !old.before.whole || isBinary(before) {
+		diff, before = fmt.Sprintf("the old %s (%d bytes) is not shown\n", from, old.before.stamp.Size), ""
+	}
+	if !f.exists {
+		to = none
+	} else if f.mode != 0 && f.mode != old.before.stamp.Mode {
+		diff += fmt.Sprintf("mode %o %s\n", f.mode, to)
+	}
+	return diff + cmp.Or(udiff.Unified(from, to, patch.Plain(before), patch.Plain(f.content)), "--- "+from+"\n+++ "+to+"\n")
 }

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"path/filepath"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/cmdline"
@@ -24,14 +23,11 @@ type namedFile struct {
 
 // findFile resolves a path in the view that the conversation's commands have.
 func (s *Scope) findFile(name string, followLast bool) (namedFile, error) {
-	view := cmdline.Context{Dir: s.Dir, Places: s.Policy.Places}
-	if s.Policy.Mode == rules.Auto && s.Shell != nil {
+	view := s.view(s.Policy.Mode == rules.Auto)
+	view.Dir = s.Dir
+	if view.Tmp != "" {
 		// efr's own directory may lie behind a link, and the files are opened without following any.
-		tmp, err := filepath.EvalSymlinks(any(s.Shell).(interface{ Tmp() string }).Tmp())
-		if err != nil {
-			return namedFile{}, err
-		}
-		view.Tmp = tmp
+		view.Tmp = new(rules.Disk).Resolve(view.Tmp, true).Path
 	}
 	path, err := cmdline.Resolve(name, followLast, view)
 	return namedFile{path, name, followLast}, err

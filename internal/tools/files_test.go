@@ -274,7 +274,9 @@ func TestAPatchChangesAllFilesOrNone(t *testing.T) {
 		d.fails(d.call(ApplyPatch{}, "patch", envelope(good+bad)), why)
 		d.holds(before)
 	}
-	d.succeeds(d.call(ApplyPatch{}, "patch", envelope(good)))
+	if diff := d.run(d.call(ApplyPatch{}, "patch", envelope(good))).Diff; !strings.Contains(diff, "\n--- b\n+++ moved\n--- c\n+++ /dev/null\n") {
+		t.Errorf("diff = %q", diff)
+	}
 	d.holds(deskFiles{"a": "one\nmore\n", "moved": "2\n", "new/dir/n": "n\n", "../kept": "4\n"})
 	d.hasMode("moved", 0o700)
 }

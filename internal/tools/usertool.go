@@ -14,6 +14,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 )
 
@@ -104,5 +105,15 @@ func (t userTool) run(ctx context.Context, scope *Scope, permit Permit, input []
 // start runs the tool in the shell's directory. Outside the sandbox in auto it runs as a hook does,
 // where nothing that a sandboxed call wrote can be loaded.
 func (t userTool) start(ctx context.Context, scope *Scope, permit Permit, files []*os.File) (*sandbox.Process, func(), error) {
-	return nil, func() {}, errors.ErrUnsupported //START
+	places := scope.Policy.Places
+	if permit.Placement != rules.InSandbox && scope.Policy.Mode == rules.Auto {
+		outside := *scope
+		outside.Dir, outside.Env = places.Home, program.SafePath(scope.Env, places)
+		scope = &outside
+	}
+	argv, err := program.Find(t.Command, scope.Env, places)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	return scope.startProgram(ctx, permit, argv, files)
 }
