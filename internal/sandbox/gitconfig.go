@@ -21,7 +21,7 @@ const gitTimeout = 30 * time.Second
 type setting struct{ key, value string }
 
 // harmlessKeys are what ordinary git work writes and what can run no code, by section. A star
-// stands for any subsection. Git has too many keys that run programs to list those instead.
+// stands for any subsection or key. Git has too many keys that run programs to list those instead.
 var harmlessKeys = map[string]string{
 	"core": `repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol
 		safecrlf quotepath abbrev sparsecheckout sparsecheckoutcone untrackedcache longpaths whitespace`,
@@ -44,8 +44,14 @@ var harmlessKeys = map[string]string{
 	"commit":      "gpgsign verbose",
 	"tag":         "gpgsign sort",
 	"gc":          "auto",
-	"color":       "ui",
-	"advice":      "detachedhead",
+	"color":       "*",
+	"color.*":     "*",
+	"advice":      "*",
+	"status":      "*",
+	"log":         "date decorate follow abbrevcommit",
+	"diff":        "algorithm renames colormoved context mnemonicprefix noprefix submodule",
+	"blame":       "ignorerevsfile",
+	"lfs.*":       "access locksverify",
 	"lfs":         "repositoryformatversion",
 }
 
@@ -63,7 +69,8 @@ func (s setting) harmless(gitDir string, roots []string) bool {
 	if dot := strings.LastIndexByte(rest, '.'); dot >= 0 {
 		section, rest = section+".*", rest[dot+1:]
 	}
-	return slices.Contains(strings.Fields(harmlessKeys[section]), rest) && (rest == "description" || !runsProgram.MatchString(s.value))
+	listed := harmlessKeys[section] == "*" || slices.Contains(strings.Fields(harmlessKeys[section]), rest)
+	return listed && (rest == "description" || !runsProgram.MatchString(s.value))
 }
 
 // gitConfigCommand runs git config on one file, which reads no other and runs nothing.

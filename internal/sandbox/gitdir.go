@@ -103,12 +103,6 @@ func (g *guard) addRepos(p *project) {
 			g.addConfigured(p, filepath.Dir(dotGit), common)
 		}
 	}
-	// If .git is made invalid, git takes a directory that has a HEAD for a bare repository.
-	root := g.places.Project
-	if head := filepath.Join(root, "HEAD"); root != "" && exists(head) &&
-		slices.ContainsFunc(gitEntries, func(e guarded) bool { return exists(filepath.Join(root, e.path)) }) {
-		p.guard(guarded{path: head})
-	}
 	p.guarded = slices.DeleteFunc(p.guarded, func(item guarded) bool { return !withinAny(item.path, g.writable) })
 }
 

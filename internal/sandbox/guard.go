@@ -39,6 +39,8 @@ type guard struct {
 	saved map[string]content
 	// maskedIDs are the files under a mask.
 	maskedIDs map[fileID]bool
+	// bare holds what ran code in each bare repository, by its HEAD.
+	bare map[string]string
 
 	findings findings
 }
@@ -47,6 +49,7 @@ func newGuard(b *Box, c Confinement, roots, granted []string) (*guard, error) {
 	g := &guard{
 		box: b, confinement: c, places: c.Policy.Places,
 		covered: map[string]fileID{}, coveredIDs: map[fileID]string{}, saved: map[string]content{}, maskedIDs: map[fileID]bool{},
+		bare: map[string]string{},
 	}
 	g.writable = slices.DeleteFunc(slices.Concat(roots, granted), func(path string) bool { return path == g.places.Scratch })
 	if g.places.Project != "" {
@@ -59,6 +62,9 @@ func newGuard(b *Box, c Confinement, roots, granted []string) (*guard, error) {
 		return nil, err
 	}
 	g.addRepos(g.before)
+	for _, head := range g.before.heads {
+		g.bare[head] = g.codeInBare(head)
+	}
 	// A call that still runs may have had git track a masked file, to get the mask off for this one.
 	for _, other := range b.manager.running(nil) {
 		for _, path := range g.before.trackedEnv {

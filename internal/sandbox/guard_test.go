@@ -99,6 +99,7 @@ func TestOrdinaryGitWorkCompletes(t *testing.T) {
 		{name: "new worktree", before: withSettings, calls: []string{"git worktree add -q w", "git worktree remove w"}},
 		{name: "settings differ", before: withBranches, calls: []string{"git switch -q other", "grep other .vscode/tasks.json", "git switch -q main", `test -z "$(git status -s)"`}},
 		{name: "stashed settings", before: withSettings + "; echo edit > .vscode/tasks.json", calls: []string{"git stash -q", "git stash pop -q", "grep edit .vscode/tasks.json"}},
+		{name: "bare remote", calls: []string{"true; git init -q --bare up; git push -q ./up HEAD", "rm -rf up"}},
 		{name: "package with settings", calls: []string{"mkdir -p node_modules/p/.vscode; touch node_modules/p/.vscode/a", "rm node_modules/p/.vscode/a"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -59,8 +59,8 @@ type project struct {
 	// trackedEnv are the .env files that git tracks, which are not masked.
 	trackedEnv []string
 	guarded    []guarded
-	// dotGits are the paths called .git.
-	dotGits []string
+	// dotGits are the paths called .git, and heads those called HEAD outside any of them.
+	dotGits, heads []string
 	// repos maps each work tree to its git directory, and gitDirs lists all those that a call can write.
 	repos   map[string]string
 	gitDirs []string
@@ -77,6 +77,7 @@ func listProject(c Confinement) (*project, error) {
 	if c.Notable == nil {
 		return p, errors.New("the project's files are not listed")
 	}
+	p.heads = []string{filepath.Join(places.Project, "HEAD")}
 	entries, err := c.Notable()
 	if err != nil {
 		return p, fmt.Errorf("list the project's files: %w", err)
@@ -85,6 +86,8 @@ func listProject(c Confinement) (*project, error) {
 		path := filepath.Join(places.Project, entry.Path)
 		switch role := places.Role(entry.Path); {
 		case strings.Contains("/"+entry.Path, "/.git/"): // addGitDir knows these better than a name can
+		case filepath.Base(path) == "HEAD" && role == rules.RoleGit:
+			p.heads = append(p.heads, path)
 		case role == rules.RoleGit:
 			p.dotGits = append(p.dotGits, path)
 		case role == rules.RoleProtected:

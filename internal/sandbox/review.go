@@ -93,6 +93,9 @@ func (g *guard) check() []string {
 			g.review(item)
 		}
 	}
+	for _, head := range after.heads {
+		g.reviewBare(head)
+	}
 	for _, path := range after.trackedEnv {
 		if g.maskedIDs[idOf(path)] {
 			g.untrack(path)

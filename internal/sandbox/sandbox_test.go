@@ -91,7 +91,7 @@ func TestReachesNothingOutside(t *testing.T) {
 		f.ok(probes[1])
 		f.fails(probes[2])
 		f.fails("unshare -U true || unshare -m true || umount /tmp || mount -t tmpfs x /tmp")
-		f.fails("ls /proc/1/fd/")
+		f.fails("readlink /proc/1/fd/3 || ls /proc/1/root/ || cat /proc/1/environ")
 	})
 }
 
