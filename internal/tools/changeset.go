@@ -48,15 +48,19 @@ func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(
 		if err != nil {
 			return failedWith(fmt.Errorf("%w. Nothing was changed", err)), nil
 		}
-		return Result{Text: report, Diff: set.diff()}, nil
+		return Result{Text: report, Diff: set.shortDiff()}, nil
 	}
 	return &Call{Summary: summary, Effects: effects, Preview: preview, Run: run}
 }
 
+// maxLoaded bounds the old text that one call holds in memory.
+const maxLoaded = 8 * maxEditable
+
 // changeSet is the files that one call changes, before and after.
 type changeSet struct {
-	scope *Scope
-	files []*changedFile
+	scope  *Scope
+	files  []*changedFile
+	loaded int
 }
 
 type changedFile struct {
@@ -84,6 +88,9 @@ func (s *changeSet) open(file namedFile) (*changedFile, error) {
 		}
 	} else if file.followed {
 		return nil, fmt.Errorf("cannot change %s: efr cannot follow this link", file.name)
+	}
+	if s.loaded += len(state.content); s.loaded > maxLoaded {
+		return nil, fmt.Errorf("the files are larger than %d MiB together; split the patch", maxLoaded>>20)
 	}
 	if s.scope.Seen.stale(file.Path, state) {
 		return nil, fmt.Errorf("%s has changed since you read it, and not by your calls; "+
@@ -154,6 +161,25 @@ func (s *changeSet) commit() error {
 		}
 	}
 	return err
+}
+
+// shortDiff is the diff of a change that has been made. Nobody has to approve it, so it is not worth
+// seconds of work or a long entry in the log.
+func (s *changeSet) shortDiff() string {
+	const maxCompared, maxShown = 2 << 20, 64 << 10
+	const rest = "… efr diff shows the whole change\n"
+	size := s.loaded
+	for _, f := range s.files {
+		size += len(f.content)
+	}
+	if size > maxCompared {
+		return rest
+	}
+	diff := s.diff()
+	if len(diff) > maxShown {
+		return diff[:strings.LastIndexByte(diff[:maxShown], '\n')+1] + rest
+	}
+	return diff
 }
 
 func (s *changeSet) diff() string {

@@ -20,7 +20,7 @@ import (
 
 // Errors for a path that holds no regular file.
 var (
-	ErrSwapped = errors.New("the path now leads through a link that efr has not judged")
+	ErrSwapped = errors.New("the path leads through a link that efr has not judged")
 	ErrFolder  = errors.New("it is a directory")
 	ErrSpecial = errors.New("it is a device, a FIFO or a socket, not a regular file")
 )
