@@ -64,7 +64,7 @@ func Resolve(path string, followLast bool, ctx Context) (Path, error) {
 		path = ctx.Dir + "/" + path
 	}
 	disk := ctx.disk()
-	return resolve(&disk, path, followLast), nil
+	return ctx.resolve(&disk, path, followLast), nil
 }
 
 // Effect returns the effect of a file tool on the path.
@@ -75,10 +75,12 @@ func (p Path) Effect(kind rules.Kind, part string) rules.Effect {
 // maxPath is the kernel's limit on the length of a path.
 const maxPath = 4096
 
-func resolve(disk *rules.Disk, absolute string, followLast bool) Path {
+func (c *Context) resolve(disk *rules.Disk, absolute string, followLast bool) Path {
 	found := disk.Resolve(absolute, followLast)
 	path := Path{Found: found, OnHost: disk.Host(found.Path)}
-	if named := filepath.Clean(absolute); named != found.Path {
+	if other := c.Places.OtherName(found); other != "" && other != found.Path && followLast {
+		path.Named = other
+	} else if named := filepath.Clean(absolute); named != found.Path {
 		path.Named = named
 	}
 	return path

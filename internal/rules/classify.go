@@ -10,6 +10,7 @@ var concernOfKind = map[Kind]*concern{
 	Unknown: cannotKnow, Unparsed: cannotParse, Unread: runsUnread, Install: installs, Outside: asksOutside,
 	Outlive: outlives, Detach: detaches, ChangeUser: changesUser, Container: drivesEngine, Control: controlsEfr,
 	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote, Login: usesLogin,
+	Inherit: inherits,
 }
 
 // classify finds the row of the built-in rules for an effect. For a tree that asks because of what it
@@ -20,6 +21,8 @@ func (p *Policy) classify(e *Effect) (c *concern, holds string) {
 		return requestIgnored, "" // there is no sandbox to widen
 	case e.reachesHost() && matchAnyHost(p.Network.Deny, e.Host):
 		return deniedHost, ""
+	case e.Kind == Execute && e.Implied:
+		return onlyWraps, ""
 	case e.Kind == Execute:
 		return commandConcern(e.Command), ""
 	case e.Kind == Connect:
@@ -123,10 +126,16 @@ func (p *Policy) closedPlace(e *Effect, is place) *concern {
 
 var engineSockets = setOf("docker.sock podman.sock containerd.sock crio.sock unix.socket libvirt-sock")
 
+// GuardsFolder reports whether a directory is the home, a project or one of the system, or holds one.
+func (p *Places) GuardsFolder(dir string) bool { return p.guards(&Effect{Path: dir, Folder: true}) }
+
 // guards reports whether a delete takes the home, a project or a directory of the system.
 func (p *Places) guards(e *Effect) bool {
 	holds := func(dir string) bool { return dir != "" && Within(dir, e.Path) }
-	if holds(p.Home) || !e.Some && (holds(p.Project) || slices.ContainsFunc(p.Projects, holds)) {
+	takes := func(root string) bool {
+		return holds(root) && (!e.Some || len(e.Names) > 0 && e.Picks(filepath.Base(root)))
+	}
+	if holds(p.Home) || takes(p.Project) || slices.ContainsFunc(p.Projects, takes) {
 		return true
 	}
 	if Within(e.Path, p.Home) || Within(e.Path, p.Project) || Within(e.Path, p.Scratch) {

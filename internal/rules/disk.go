@@ -15,7 +15,12 @@ type Found struct {
 	// Path is absolute and free of "..", and of links unless Link is set.
 	Path                 string
 	Exists, Folder, Link bool
+
+	shared fileID
 }
+
+// A fileID tells apart the files that have several hard links. It is zero for all others.
+type fileID struct{ device, inode uint64 }
 
 // Disk resolves paths as the kernel would for a call, also where their end does not exist yet. It
 // remembers what it has seen, so use one for a single call. The zero value is the daemon's own view.
@@ -29,11 +34,13 @@ type Disk struct {
 type node struct {
 	exists, folder bool
 	target         string
+	shared         fileID
 }
 
 // Resolve follows "..", and every link in an absolute path but the last, which it follows if asked.
 func (d *Disk) Resolve(path string, followLast bool) Found {
 	done, at, links := "", node{exists: true, folder: true}, 0
+	inProcess := false
 	for rest := path; rest != ""; {
 		name, after, more := strings.Cut(rest, "/")
 		rest = after
@@ -41,6 +48,9 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 		case "", ".":
 			continue
 		case "..":
+			if inProcess {
+				return Found{Path: "/proc/self/root"} // it may lead anywhere, as that link does
+			}
 			done = done[:max(strings.LastIndexByte(done, '/'), 0)]
 			at = d.look(done, true)
 			continue
@@ -48,7 +58,8 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 		next := done + "/" + name
 		found := d.look(next, at.folder)
 		// Links under /proc lead elsewhere for each process that follows them.
-		if found.target == "" || !more && !followLast || links == maxLinks || Within(next, "/proc") {
+		inProcess = inProcess || Within(next, "/proc") && (found.target != "" || processSecrets[name])
+		if found.target == "" || !more && !followLast || links == maxLinks || inProcess {
 			done, at = next, found
 			continue
 		}
@@ -63,7 +74,7 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 	if done == "" {
 		done = "/"
 	}
-	return Found{Path: done, Exists: at.exists, Folder: at.folder, Link: at.target != ""}
+	return Found{Path: done, Exists: at.exists, Folder: at.folder, Link: at.target != "", shared: at.shared}
 }
 
 // AssumeLink makes later paths resolve as if a link had been made, as a line may do on its way.
@@ -91,6 +102,9 @@ func (d *Disk) look(path string, parentExists bool) node {
 	var stat syscall.Stat_t
 	if host := d.Host(path); syscall.Lstat(host, &stat) == nil {
 		n = node{exists: true, folder: stat.Mode&syscall.S_IFMT == syscall.S_IFDIR}
+		if !n.folder && stat.Nlink > 1 {
+			n.shared = fileID{stat.Dev, stat.Ino}
+		}
 		if stat.Mode&syscall.S_IFMT == syscall.S_IFLNK {
 			n.target, _ = os.Readlink(host) // a link that has just gone leads nowhere
 		}

@@ -35,6 +35,7 @@ const (
 	Mention                  // Path is an argument of a program that efr does not know
 	Detach                   // a process leaves its call, unless a sandbox ends it
 	Unparsed                 // a line that does not parse, or is past a limit
+	Inherit                  // the line uses a variable that only sandboxed calls have
 )
 
 // Source is the sort of tool that an effect comes from.
@@ -84,7 +85,8 @@ type Effect struct {
 	Names []string
 	// Depth limits a LookTree to so many levels; 0 is no limit.
 	Depth int
-	// Implied says that the command itself picks Path or Host, not its arguments.
+	// Implied says that the command itself picks Path or Host, not its arguments. Of an Execute, it says
+	// that another command of the line answers for this one.
 	Implied bool
 
 	// HoldsSecret says that a file below Path matches a pattern of permissions.secret_paths.
@@ -117,7 +119,7 @@ var kindNames = [...]string{
 	Device: "device", Install: "install", Outside: "leave the sandbox", Outlive: "outlive the turn",
 	ChangeUser: "change of user", Container: "container engine", Control: "control of efr",
 	Settings: "change of settings", UseTool: "use", Look: "look at", LookTree: "list all of",
-	Mention: "name", Detach: "detach", Unparsed: "unreadable line",
+	Mention: "name", Detach: "detach", Unparsed: "unreadable line", Inherit: "variable",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -160,6 +162,8 @@ type Command struct {
 	Verb int
 	// File is where the program lies, if that is not among the installed programs.
 	File string
+	// OnPath says that the line names it plainly, and $PATH leads to File, as in a virtual environment.
+	OnPath bool
 	// Altered says that the line sets a variable or an option that can make the program run other code.
 	Altered bool
 

@@ -112,11 +112,24 @@ func processSecret(path string) bool {
 		return false
 	}
 	process, rest, _ := strings.Cut(rest, "/")
-	return process != "self" && process != "thread-self" && strings.Trim(process, "0123456789*") == "" && hasPart(rest, processSecrets)
+	// "self" counts too: to a file tool it is efrd, and its links lead round every other check.
+	return (strings.HasSuffix(process, "self") || strings.Trim(process, "0123456789*") == "") && hasPart(rest, processSecrets)
 }
 
 // IsSecret reports whether a resolved path is a secret or lies in one.
 func (p *Places) IsSecret(path string) bool { return p.at(path)&(secret|vault) != 0 }
+
+// Closes reports whether a resolved path is closed to reading, or to writing, by what it lies in.
+func (p *Places) Closes(path string, toWriting bool) bool {
+	closed := secret | vault | ownData
+	if toWriting {
+		closed |= ownConfig | ownFile
+	}
+	return p.at(path)&closed != 0
+}
+
+// OtherName returns the guarded path that a file is a hard link to, or "".
+func (p *Places) OtherName(file Found) string { return p.byFile[file.shared] }
 
 // existing lists the places of some kinds that exist, less those that lie in another of the list.
 func (p *Places) existing(kinds place) []string {

@@ -22,7 +22,7 @@ func (c *CommandPattern) fit(places *Places, command *Command, strict bool) fit 
 
 func (c *CommandPattern) namesProgram(places *Places, command *Command, strict bool) bool {
 	if !strings.Contains(c.Program, "/") {
-		return matchWord(c.Program, command.Program) && (!strict || command.File == "")
+		return matchWord(c.Program, command.Program) && (!strict || command.File == "" || command.OnPath)
 	}
 	if command.File == "" {
 		// An installed program is the same one by its name and by its path.

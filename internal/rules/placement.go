@@ -38,6 +38,9 @@ func (c *call) followOutside() {
 			if wholeLine && isExit {
 				continue
 			}
+		case inherits:
+			f.concern, f.rule = staysInside, nil
+			continue
 		case cannotKnow:
 		default:
 			continue
@@ -58,8 +61,8 @@ func (c *call) leaves(f *finding) bool {
 		return true
 	case !e.NeedsParent || !e.Writes():
 		return false
-	case f.concern == writesUnseen || f.concern == isMasked:
-		return e.Kind == Delete // a mount cannot be removed from within
+	case f.concern == writesUnseen:
+		return e.Kind == Delete || !e.Folder // a mount cannot be removed or replaced from within
 	}
 	return !c.Places.SandboxWrites(e.Path) && !(e.Kind == Write && e.Folder && c.runsOtherCode())
 }
@@ -94,7 +97,7 @@ func (c *call) place(decision Decision) (Placement, Grant) {
 func (c *call) onlyReads() bool {
 	return len(c.findings) > 0 && !slices.ContainsFunc(c.findings, func(f finding) bool {
 		e := f.effect
-		plain := e.reads() || e.Kind == Write || f.concern == onlyReads || f.concern == onlyWraps
+		plain := e.reads() || e.Kind == Inherit || e.Kind == Write || f.concern == onlyReads || f.concern == onlyWraps
 		return f.concern != requestIgnored && (e.Source != FromShell || !plain)
 	})
 }

@@ -60,6 +60,8 @@ type Places struct {
 
 	entries []entry
 	byPath  map[string]place
+	// byFile holds the places that have several names.
+	byFile map[fileID]string
 	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
 	secretPatterns, protectPatterns []string
 	writeRoots                      []string
@@ -71,7 +73,7 @@ type Places struct {
 
 // NewPlaces looks up where the places of a layout really lie. It costs some tens of system calls.
 func NewPlaces(layout Layout) *Places {
-	p := &Places{Layout: layout, byPath: make(map[string]place, 256), entries: make([]entry, 0, 256)}
+	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
 	var disk Disk
 	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project} {
 		if *dir != "" {
@@ -230,13 +232,17 @@ func (p *Places) addWithLinks(disk *Disk, dir string, is place) {
 	}
 	children, _ := os.ReadDir(found.Path) // what cannot be listed cannot be followed by a call either
 	for _, child := range children {
-		if child.Type()&os.ModeSymlink != 0 {
-			p.add(disk, found.Path+"/"+child.Name(), is)
+		path := found.Path + "/" + child.Name()
+		if file := disk.Resolve(path, false); file.Link || file.shared != (fileID{}) {
+			p.add(disk, path, is)
 		}
 	}
 }
 
 func (p *Places) enter(found Found, is place) {
+	if found.shared != (fileID{}) {
+		p.byFile[found.shared] = found.Path
+	}
 	if p.byPath[found.Path]&is == 0 {
 		p.byPath[found.Path] |= is
 		p.entries = append(p.entries, entry{found.Path, is, found.Exists, found.Folder})

@@ -39,6 +39,6 @@ func (e *Effect) onlyReads() bool {
 	case UseTool:
 		return e.Traits.ReadOnly
 	default:
-		return e.reads() || e.Kind == Mention || e.Kind == Connect
+		return e.reads() || e.Kind == Mention || e.Kind == Inherit || e.Kind == Connect
 	}
 }

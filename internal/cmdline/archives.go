@@ -1,0 +1,126 @@
+package cmdline
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func archivePrograms() []program {
+	return []program{
+		{names: "zcat bzcat xzcat zstdcat lz4cat lzcat", is: readOnly, options: "-o=write! --rm! --files,--files0,--filelist=?names!", operands: "read*"},
+		{names: "gzip gunzip pigz bzip2 bunzip2 xz unxz lzma zstd unzstd compress uncompress", is: readOnly, then: compress, only: "with -c, -l or -t, or as a filter",
+			options: "-c,--stdout,--to-stdout -l,--list -t,--test -r,--recursive -k,--keep -o=write! -S,--suffix= -T,--threads= --rm! --files,--files0,--filelist=?names!"},
+		{names: "tar bsdtar gtar", is: readOnly, raw: true, then: tar, only: "with -t"},
+		{names: "unzip", is: readOnly, options: "-l,-t,-p,-v,-z,-Z,-c -d= -P= -T!", then: unzip, only: "with -l, -t, -p, -v or -Z"},
+		{names: "zipinfo", is: readOnly, operands: "read text*"},
+		{names: "zip", is: fullyRead, options: "-m,--move -x,--exclude= -i,--include= -P= -TT,--unzip-command=code -@=?code -O,--out=write", then: zip},
+		{names: "7z 7za 7zr rar", then: sevenZip},
+	}
+}
+
+var compressedSuffixes = map[string]string{"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "lzma": ".lzma", "zstd": ".zst", "compress": ".Z"}
+
+func compress(in *invocation) {
+	for _, file := range in.operands {
+		in.touch(searches, file)
+		switch suffix := compressedSuffixes[in.command.Program]; {
+		case in.has("-c", "-l", "-t", "-o") || file == "-":
+			continue
+		case in.isFolder(file) || !known(file):
+			in.touch(fills, file)
+			continue
+		case suffix == "" || in.spells("-d|--decompress"):
+			in.touch(replaces, strings.TrimSuffix(file, filepath.Ext(file)))
+		default:
+			in.touch(replaces, file+suffix)
+		}
+		if !in.has("-k") {
+			in.touch(movesOut, file)
+		}
+	}
+}
+
+var tarOptions = compile(&program{is: readOnly, options: `-c,--create,-r,--append,-u,--update,-A,--catenate,--concatenate,--delete -x,--extract,--get -t,--list
+	-O,--to-stdout -f,--file= -C,--directory= -T,--files-from=names -X,--exclude-from=read --exclude= --transform,--xform= --strip-components=
+	-b= -H,--format= -N,--newer= -K= -V= -L= --owner= --group= --mode= --mtime= --remove-files -P,--absolute-names --checkpoint=?
+	-g,--listed-incremental=write --index-file=write --volno-file=write -I,--use-compress-program=code --to-command=code
+	--checkpoint-action=code -F,--info-script,--new-volume-script=code --rsh-command=code --rmt-command=code`})
+
+func tar(in *invocation) {
+	in.args = dashedTar(in.args)
+	in.leadingOptions(tarOptions)
+	archive, dirs := in.last("-f"), in.values("-C")
+	if host, _, ok := remotePath(archive); ok {
+		in.logIn(host, true)
+	}
+	switch {
+	case in.has("-c"):
+		in.command.ReadOnly = false
+		in.touch(writes, archive)
+		// Each -C holds for the names after it, so a name is looked for in all of them.
+		if len(dirs) == 0 || len(in.operands) > 0 && slices.Index(in.args, in.operands[0]) < slices.IndexFunc(in.args, func(arg string) bool { return strings.HasSuffix(arg, dirs[0]) }) {
+			in.pack(in.has("--remove-files"), in.operands)
+		}
+		for _, dir := range dirs {
+			in.use("cd", in.expandHome(dir))
+			in.pack(in.has("--remove-files"), in.operands)
+		}
+	case in.has("-x") && !in.has("-O"):
+		in.touch(reads, archive)
+		for _, dir := range orHere(dirs) {
+			in.touch(fills, in.expandHome(dir))
+		}
+		if in.has("-P") {
+			in.runsUnread("the archive chooses where it writes")
+		}
+	default:
+		in.touch(reads, archive)
+		in.command.ReadOnly = in.command.ReadOnly && in.has("-t", "-x")
+	}
+}
+
+// dashedTar turns the old form, "czf out.tgz", into options.
+func dashedTar(args []string) []string {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") || !known(args[0]) {
+		return args
+	}
+	var dashed []string
+	rest := args[1:]
+	for _, letter := range args[0] {
+		name := "-" + string(letter)
+		if dashed = append(dashed, name); tarOptions.option[name] != nil && tarOptions.option[name].takes && len(rest) > 0 {
+			dashed, rest = append(dashed, rest[0]), rest[1:]
+		}
+	}
+	return append(dashed, rest...)
+}
+
+func (in *invocation) pack(removes bool, files []string) {
+	for _, file := range files {
+		if in.touch(searches, file); removes {
+			in.touch(movesOut, file)
+		}
+	}
+}
+
+func unzip(in *invocation) {
+	in.touch(reads, in.operand(0))
+	// A second minus, as in -l--l, takes an option back.
+	undone := slices.ContainsFunc(in.args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.Contains(arg[1:], "-") })
+	if !in.has("-l") || undone || len(in.args) > 0 && !strings.HasPrefix(in.args[0], "-") {
+		in.touch(fills, orHere(in.values("-d"))[0])
+	}
+}
+
+func zip(in *invocation) {
+	in.touch(rewrites, in.operand(0))
+	in.pack(in.has("-m"), in.operandsFrom(1))
+}
+
+func sevenZip(in *invocation) {
+	if in.is("a|u") {
+		in.touch(rewrites, in.operand(1))
+		in.pack(in.spells("-sdel"), orHere(in.operandsFrom(2)))
+	}
+}
