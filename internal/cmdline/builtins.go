@@ -70,7 +70,7 @@ func printf(in *invocation) {
 		in.hidden(strings.Join(in.args, " "), "a subscript in a variable's name can run a command", &in.at)
 	}
 	takesText := conversions(format)
-	inOrder := len(takesText) > 0 && !strings.Contains(format, "$") && !slices.ContainsFunc(args, mayBeOption)
+	inOrder := len(takesText) > 0 && !strings.Contains(format, "$") && !strings.Contains(strings.Join(args, ""), anyText+anyText) // an unquoted one may be any number of words
 	for i, arg := range args {
 		if inOrder && !takesText[i%len(takesText)] || !inOrder && slices.Contains(takesText, false) {
 			in.needNumber(arg, &in.at)

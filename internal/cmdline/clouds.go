@@ -19,7 +19,7 @@ const deleteVerbs = "delete|destroy|remove|rm|purge|terminate|drop|delete-*|term
 func cloudPrograms() []program {
 	return []program{
 		{names: "docker podman nerdctl docker-compose podman-compose", does: does(rules.Container), then: container,
-			options: "-H,--host= --context= -f,--file=? --project-name= --profile= --env-file=read", signs: []sign{
+			options: "-H,--host= --context= --project-name= --profile= --env-file=read", signs: []sign{
 				{"volume rm|remove|prune; system reset; system prune --volumes; compose down|rm -v|--volumes; down|rm -v|--volumes; container rm -v|--volumes; stack|service|secret rm", destroys},
 				{"push; image|compose|manifest push; --push", publishes},
 			}},

@@ -16,9 +16,12 @@ import (
 )
 
 // ZshOptions are what a line must run under, on top of `zsh -f`, to mean what [Read] takes it to mean.
-// They make zsh split words, keep unmatched globs and print as bash does, and turn off glob qualifiers,
+// They make zsh expand, redirect and print as bash does, and turn off glob qualifiers,
 // which can run code.
-var ZshOptions = []string{"no_equals", "no_nomatch", "no_bad_pattern", "no_bare_glob_qual", "sh_word_split", "bsd_echo"}
+var ZshOptions = []string{
+	"no_equals", "no_nomatch", "no_bad_pattern", "no_bare_glob_qual", "no_multios", "no_aliases", "sh_word_split",
+	"sh_glob", "sh_nullcmd", "sh_file_expansion", "glob_subst", "ksh_arrays", "bash_rematch", "bsd_echo",
+}
 
 // Context is the state of the shell that would run a line.
 type Context struct {

@@ -104,7 +104,7 @@ func (in *invocation) doubt(name string) string {
 	case !known(name):
 		in.add(rules.Effect{Kind: rules.Unknown, Part: in.part, Command: in.command, Detail: "its program is only known when it runs"})
 		return "its program is only known when it runs"
-	case slices.Contains(in.Functions, name), slices.ContainsFunc(in.Functions, calledByZsh):
+	case slices.Contains(in.Functions, name):
 		in.command.Altered = true
 		return "an earlier call defined a function that it runs"
 	}
@@ -119,10 +119,6 @@ func (in *invocation) doubt(name string) string {
 		return "the line changes which code it runs"
 	}
 	return ""
-}
-
-func calledByZsh(function string) bool {
-	return function == "chpwd" || function == "zshexit" || function == "command_not_found_handler" || strings.HasPrefix(function, "TRAP")
 }
 
 // distrust takes back what the table said in the command's favour.

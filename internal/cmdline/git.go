@@ -85,9 +85,12 @@ func gitOther(in *invocation) {
 	}
 }
 
+var gitChecksOut = setOf("switch checkout restore stash rebase merge pull reset cherry-pick revert clone worktree submodule am bisect")
+
 // gitOverrides reads the -c options, before the subcommand is read.
 func gitOverrides(in *invocation) {
 	in.touch(looks, ".")
+	in.command.Checkout = gitChecksOut[in.operand(0)]
 	in.overrides = in.values("-c")
 	for _, setting := range in.overrides {
 		key, value, _ := strings.Cut(setting, "=")

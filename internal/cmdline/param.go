@@ -7,8 +7,6 @@ import (
 
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/efr-dev/efr/internal/rules"
 )
 
 // modifiers are the letters that zsh takes for a history modifier after "$name:".
@@ -29,6 +27,9 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 			values, found = unknown, true
 		}
 	}
+	if p.Index == nil && len(values) > 1 && x.dialect != plainZsh && syntax.ValidName(p.Param.Value) {
+		values = values[:1]
+	}
 	if found && quoted && p.Param.Value != "@" && !strings.Contains(x.textOf(p), "[@]") {
 		values = []string{strings.Join(values, " ")}
 	}
@@ -48,7 +49,7 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 			x.hidden(text[1:], "efr does not know this expansion", x.state)
 		}
 		values = unknown
-	case !found || p.Short && x.dialect != posixShell && continues(p, next):
+	case !found || p.Short && continues(p, next, x.dialect):
 		values = unknown
 	}
 	if p.Length || p.IsSet {
@@ -58,7 +59,7 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 }
 
 // continues reports whether zsh reads the text after a $name as a part of it.
-func continues(p *syntax.ParamExp, next []syntax.WordPart) bool {
+func continues(p *syntax.ParamExp, next []syntax.WordPart, d dialect) bool {
 	if len(next) == 0 {
 		return false
 	}
@@ -68,7 +69,7 @@ func continues(p *syntax.ParamExp, next []syntax.WordPart) bool {
 	}
 	first := lit.Value[0]
 	return first >= 0x80 || numeric(p.Param.Value) && first >= '0' && first <= '9' ||
-		first == ':' && len(lit.Value) > 1 && strings.Contains(modifiers, lit.Value[1:2])
+		d == plainZsh && first == ':' && len(lit.Value) > 1 && strings.Contains(modifiers, lit.Value[1:2])
 }
 
 // lookup finds a variable or a positional parameter.
@@ -78,24 +79,13 @@ func (x *expansion) lookup(name string) ([]string, bool) {
 	}
 	position, err := strconv.Atoi(name)
 	if err != nil || position == 0 {
-		values, found := x.variable(x.state, name)
-		if found && x.Tmp != "" && len(values) == 1 && known(values[0]) && x.state.find(name) == nil {
-			x.noteInherited(name, values[0])
-		}
-		return values, found
+		return x.variable(x.state, name)
 	}
 	args, found := x.variable(x.state, "@")
 	if !found || position > len(args) || strings.Contains(strings.Join(args[:position-1], ""), anyText) {
 		return []string{anyText}, true
 	}
 	return args[position-1 : position], true
-}
-
-// noteInherited records the use of a value that only sandboxed calls have.
-func (x *expansion) noteInherited(name, value string) {
-	if inRecord, ok := rules.LookupEnv(x.Env, name); ok && inRecord == value && !efrVariables[name] && value != x.Places.Getenv(name) {
-		x.add(rules.Effect{Kind: rules.Inherit, Part: "$" + name})
-	}
 }
 
 func (x *expansion) operate(p *syntax.ParamExp, values []string, found, quoted bool) []string {

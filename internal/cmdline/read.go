@@ -56,8 +56,8 @@ type dialect uint8
 
 const (
 	hiddenShell dialect = iota // zsh with ZshOptions
-	plainZsh                   // zsh as a line starts it: it splits no variable
-	posixShell                 // sh or bash: it also globs a variable's value
+	plainZsh                   // zsh as a line starts it: it neither splits nor globs a variable's value
+	posixShell                 // sh or bash
 )
 
 // A source is a text that is being read: the line, or a script within it.

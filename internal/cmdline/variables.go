@@ -10,23 +10,23 @@ import (
 )
 
 // numberVariables are numbers that the shell keeps. It evaluates what is assigned to one.
-var numberVariables = setOf(`? $ ! # status ARGC RANDOM SECONDS EPOCHSECONDS LINENO PPID GID EGID UID EUID SHLVL
+var numberVariables = setOf(`? $ ! # ARGC RANDOM SECONDS EPOCHSECONDS LINENO PPID GID EGID UID EUID SHLVL
 	COLUMNS LINES OPTIND HISTSIZE SAVEHIST HISTCMD ERRNO TTYIDLE FUNCNEST KEYTIMEOUT LISTMAX MAILCHECK
 	TRY_BLOCK_ERROR TRY_BLOCK_INTERRUPT ZSH_SUBSHELL ZLE_RPROMPT_INDENT pipestatus PIPESTATUS`)
 
 // shellVariables are set by the shell itself, whatever the environment says.
-var shellVariables = setOf(`_ - 0 PWD OLDPWD IFS REPLY reply MATCH match OPTARG argv path cdpath fpath HOST USERNAME TTY
+var shellVariables = setOf(`_ - 0 status PWD OLDPWD IFS REPLY reply MATCH match OPTARG argv path cdpath fpath HOST USERNAME TTY
 	OSTYPE MACHTYPE ZSH_NAME ZSH_VERSION ZSH_ARGZERO ZSH_EXECUTION_STRING BASH BASH_SOURCE BASH_REMATCH HOSTNAME`)
 
-// efrVariables are the same in and outside the sandbox.
-var efrVariables = setOf("HOME SCRATCH PWD OLDPWD TMPDIR")
-
 // steeringVariables change which code the shell or a program runs, or where it finds its settings.
-var steeringVariables = setOf(`path cdpath fpath module_path manpath argv commands functions aliases galiases saliases
-	options nameddirs dirstack histchars HOME PWD OLDPWD SHELL ENV BASH_ENV ZDOTDIR SHELLOPTS BASHOPTS NULLCMD READNULLCMD
+var steeringVariables = setOf(`PATH CDPATH FPATH MODULE_PATH galiases saliases nameddirs dirstack histchars HOME PWD OLDPWD SHELL ENV BASH_ENV ZDOTDIR SHELLOPTS BASHOPTS NULLCMD READNULLCMD
 	TMPPREFIX STTY ARGV0 USERNAME UID EUID GID EGID PS4 PROMPT4 PROMPT_COMMAND GLOBIGNORE POSIXLY_CORRECT PS_PERSONALITY
 	EDITOR VISUAL BROWSER LESS MORE GZIP BZIP BZIP2 UNZIP ZIPINFO GREP MAGIC TAPE RSYNC_RSH RUSTC CC GOFLAGS GOROOT
 	GOTOOLCHAIN GOENV GNUPGHOME KUBECONFIG CURL_HOME WGETRC`)
+
+// zshTables steer a plain zsh. The hidden shell makes them ordinary variables, as scripts for bash
+// use these names; one that a line sets in zsh's way is still taken at its word.
+var zshTables = setOf("path cdpath fpath module_path manpath argv commands functions aliases options")
 
 var (
 	steeringPrefixes = strings.Fields("LD_ GIT_ XDG_ SSH_ SUDO_ BASH_ LESS PYTHONSTART PYTHONHOME PERL5 RUBY GLIBC_ MALLOC_ npm_config_ NPM_CONFIG_ dis_ EFR_")
@@ -62,9 +62,9 @@ func (r *reader) assign(s *state, name string, values []string, export bool) {
 	_, inherited := rules.LookupEnv(r.Env, name)
 	export = export || inherited || old != nil && old.exported
 	// A variable of the script's own, such as FILE_PATH, steers nothing until it is exported.
-	if steers(name, value) && (export || steeringVariables[name] || name == "PATH" || name == "CDPATH" || name == "FPATH" || strings.HasSuffix(name, "_functions")) {
-		s.altered = true
-		r.add(rules.Effect{Kind: rules.Unread, Part: name + "=…", Detail: "the variable changes which code runs"})
+	steersShell := steeringVariables[name] || strings.HasSuffix(name, "_functions")
+	if steers(name, value) && (export || steersShell) || zshTables[name] && (export || r.dialect == plainZsh) {
+		r.steer(s, name)
 	}
 	if export && strings.Contains(value, "/") {
 		in := invocation{reader: r, at: *s, part: name + "=…"}
@@ -75,6 +75,11 @@ func (r *reader) assign(s *state, name string, values []string, export bool) {
 	if old == nil || old.exported != export || !slices.Equal(old.values, values) {
 		s.bind(name, values, export)
 	}
+}
+
+func (r *reader) steer(s *state, name string) {
+	s.altered = true
+	r.add(rules.Effect{Kind: rules.Unread, Part: name + "=…", Detail: "the variable changes which code runs"})
 }
 
 // assignment reads NAME=value, NAME+=value and NAME=(words). It expands in one state and sets in another.
@@ -88,6 +93,9 @@ func (r *reader) assignment(a *syntax.Assign, from, into *state, export bool) {
 				values = append(values, r.words([]*syntax.Word{element.Value}, from)...)
 			}
 		}
+	}
+	if zshTables[name] && (a.Array != nil || a.Index != nil) {
+		r.steer(into, name)
 	}
 	old, _ := r.variable(from, name)
 	switch {

@@ -45,7 +45,7 @@ func (r *reader) words(list []*syntax.Word, s *state) []string {
 			for _, field := range x.fields {
 				words = r.glob(words, field, s)
 			}
-			if x.spills && words[len(words)-1] != anyText {
+			if x.spills {
 				words = append(words, anyText)
 			}
 		}
@@ -212,9 +212,9 @@ func (x *expansion) substitute(part syntax.WordPart, next []syntax.WordPart, quo
 
 // split adds the unquoted result of a substitution.
 func (x *expansion) split(value string) {
-	add := x.text
-	if x.dialect == posixShell {
-		add = x.raw
+	add, escapes := x.raw, strings.Contains(value, `\`)
+	if x.dialect == plainZsh || escapes {
+		add = x.text
 	}
 	separators := " \t\n"
 	if b := x.state.find("IFS"); b != nil && b.values != nil {
@@ -223,7 +223,7 @@ func (x *expansion) split(value string) {
 	switch {
 	case !x.splits:
 		x.text(value)
-	case strings.Contains(value, anyText) || !known(separators) || x.dialect == plainZsh && strings.ContainsAny(value, separators):
+	case strings.Contains(value, anyText) || escapes && strings.ContainsAny(value, "*?[") || !known(separators) || x.dialect == plainZsh && strings.ContainsAny(value, separators):
 		x.spills = true
 		x.text(anyText)
 	case !known(value):

@@ -10,7 +10,6 @@ var concernOfKind = map[Kind]*concern{
 	Unknown: cannotKnow, Unparsed: cannotParse, Unread: runsUnread, Install: installs, Outside: asksOutside,
 	Outlive: outlives, Detach: detaches, ChangeUser: changesUser, Container: drivesEngine, Control: controlsEfr,
 	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote, Login: usesLogin,
-	Inherit: inherits,
 }
 
 // classify finds the row of the built-in rules for an effect. For a tree that asks because of what it
@@ -165,7 +164,8 @@ func (p *Policy) heldBy(e *Effect) string {
 		kinds |= ownConfig
 	}
 	for _, place := range p.Places.entries {
-		if place.exists && place.is&kinds != 0 && Within(place.path, e.Path) && e.reaches(place) && !p.opens(e, place) {
+		inside := below(place.path, e.Path) || place.path == e.Path && place.is == ownConfig
+		if place.exists && place.is&kinds != 0 && inside && e.reaches(place) && !p.opens(e, place) {
 			return place.path
 		}
 	}
@@ -179,13 +179,13 @@ func (p *Policy) heldBy(e *Effect) string {
 }
 
 // reaches reports whether a tree effect touches a place below its path. The name of a secret is no
-// secret, but the names within one are.
+// secret, but the names within one are; those in /etc only root can list.
 func (e *Effect) reaches(place entry) bool {
 	if e.Kind != LookTree {
 		return place.folder || e.Picks(filepath.Base(place.path))
 	}
 	levels := strings.Count(place.path[len(strings.TrimSuffix(e.Path, "/")):], "/")
-	return place.folder && (e.Depth == 0 || e.Depth > levels)
+	return place.folder && !Within(place.path, "/etc") && (e.Depth == 0 || e.Depth > levels)
 }
 
 // Picks reports whether a tree effect may act on an entry with this name.

@@ -69,8 +69,6 @@ var (
 	cannotKnow    = &concern{"unknown", Ask, Sandbox, Allow, "spell it out", sensitive}
 	cannotParse   = &concern{"unreadable line", Ask, Sandbox, Ask, "fix or shorten the line", sensitive | namedOnly}
 	unreadOutside = &concern{"unread code outside", Ask, Ask, Allow, "it would run outside the sandbox with the line's exit; give the exit a call of its own", leaves}
-	inherits      = &concern{"variable", Allow, Sandbox, Allow, "", 0}
-	staysInside   = &concern{"variable of the sandbox", Deny, Deny, Deny, "it was set in the sandbox, and this line runs outside; write its value out", sensitive | namedOnly}
 	installs      = &concern{"install", Ask, Sandbox, Allow, "it installs packages", 0}
 	detaches      = &concern{"outlives the turn", Ask, Sandbox, Ask, "its process outlives the turn; a background job ends with efr", 0}
 	outlives      = &concern{"outlives the turn", Ask, Ask, Ask, "it outlives the turn", leaves}

@@ -35,7 +35,6 @@ const (
 	Mention                  // Path is an argument of a program that efr does not know
 	Detach                   // a process leaves its call, unless a sandbox ends it
 	Unparsed                 // a line that does not parse, or is past a limit
-	Inherit                  // the line uses a variable that only sandboxed calls have
 )
 
 // Source is the sort of tool that an effect comes from.
@@ -119,7 +118,7 @@ var kindNames = [...]string{
 	Device: "device", Install: "install", Outside: "leave the sandbox", Outlive: "outlive the turn",
 	ChangeUser: "change of user", Container: "container engine", Control: "control of efr",
 	Settings: "change of settings", UseTool: "use", Look: "look at", LookTree: "list all of",
-	Mention: "name", Detach: "detach", Unparsed: "unreadable line", Inherit: "variable",
+	Mention: "name", Detach: "detach", Unparsed: "unreadable line",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -175,6 +174,8 @@ type Command struct {
 	Wrapper bool
 	// PlainGit says that it is a git command that runs no code named in the line.
 	PlainGit bool
+	// Checkout says that it is a git command that may put tracked files into the work tree.
+	Checkout bool
 }
 
 // Traits is what a custom tool declares about itself. The zero value declares nothing, and so

@@ -20,7 +20,9 @@ func (c *call) followOutside() {
 	// What the model asks to run outside is the one command of the line that is no helper.
 	if wholeLine && len(exits) == 1 {
 		if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.concern == runsCommand }); i >= 0 {
-			exits[c.findings[i].effect.Command] = true
+			for _, f := range c.findings {
+				exits[f.effect.Command] = exits[f.effect.Command] || f.effect.Part == c.findings[i].effect.Part
+			}
 		}
 	} else {
 		wholeLine = false
@@ -38,9 +40,6 @@ func (c *call) followOutside() {
 			if wholeLine && isExit {
 				continue
 			}
-		case inherits:
-			f.concern, f.rule = staysInside, nil
-			continue
 		case cannotKnow:
 		default:
 			continue
@@ -97,7 +96,7 @@ func (c *call) place(decision Decision) (Placement, Grant) {
 func (c *call) onlyReads() bool {
 	return len(c.findings) > 0 && !slices.ContainsFunc(c.findings, func(f finding) bool {
 		e := f.effect
-		plain := e.reads() || e.Kind == Inherit || e.Kind == Write || f.concern == onlyReads || f.concern == onlyWraps
+		plain := e.reads() || e.Kind == Write || f.concern == onlyReads || f.concern == onlyWraps
 		return f.concern != requestIgnored && (e.Source != FromShell || !plain)
 	})
 }
@@ -128,6 +127,7 @@ func (c *call) sandboxGrant() Grant {
 		case e.Kind == Device:
 			grant.Devices = appendNew(grant.Devices, e.Path)
 		case e.Kind == Execute && e.Command != nil:
+			grant.Checkout = grant.Checkout || e.Command.Checkout
 			git = git || e.Command.PlainGit
 			other = other || !e.Command.PlainGit && !e.Command.ReadOnly && !e.Command.FullyRead
 		}

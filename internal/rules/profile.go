@@ -21,9 +21,9 @@ func (c Capabilities) missing(e *Effect) string {
 		return "shell"
 	case !c.FileRead && e.reads():
 		return "file_read"
-	case !c.FileWrite && e.Writes():
+	case !c.FileWrite && (e.Writes() || !c.Shell && e.Kind == UseTool && !e.Traits.ReadOnly && !e.Traits.Additive):
 		return "file_write"
-	case !c.Web && e.reachesHost():
+	case !c.Web && (e.reachesHost() || e.Kind == UseTool && !e.Traits.ClosedWorld):
 		return "web"
 	case !c.InstallPackages && e.Kind == Install:
 		return "install_packages"
@@ -39,6 +39,6 @@ func (e *Effect) onlyReads() bool {
 	case UseTool:
 		return e.Traits.ReadOnly
 	default:
-		return e.reads() || e.Kind == Mention || e.Kind == Inherit || e.Kind == Connect
+		return e.reads() || e.Kind == Mention || e.Kind == Connect
 	}
 }

@@ -63,6 +63,9 @@ type Grant struct {
 	// PlainGit says that the line holds nothing but git commands, so git's config and tracked
 	// protected files are writable, and are checked after the call.
 	PlainGit bool `json:"-" toml:"-"`
+	// Checkout says that a git command of the line may replace tracked protected files, so these are
+	// writable, and what they hold is checked after the call.
+	Checkout bool `json:"-" toml:"-"`
 	// Outlive says that the call's processes may stay after it.
 	Outlive bool `json:"-" toml:"-"`
 	// Password says that the call may read a password from the user's terminal.
