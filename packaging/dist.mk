@@ -1,4 +1,4 @@
-# Installing and releasing. The Makefile includes this, and gives it VERSION, LDFLAGS and build.
+# Installing and releasing. The Makefile includes this, and gives it GO, VERSION, LDFLAGS and build.
 
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 ARCHES ?= amd64 arm64
@@ -11,11 +11,11 @@ RELEASE = $(shell echo '$(VERSION)' | sed -E 's/^v//; /^[0-9]+\.[0-9]/!s/^/0.0.0
 
 .PHONY: install uninstall dist check-install share nfpm
 
-install: build share ## Install into PREFIX (~/.local, or /usr/local for root), below DESTDIR
+install: build share
 	packaging/install.sh bin .tools/share '$(DESTDIR)' '$(PREFIX)'
 	@echo 'efr is in $(DESTDIR)$(PREFIX)/bin. Add this line to ~/.zshrc: eval "$$(efr init zsh)"'
 
-uninstall: ## Remove what install put there; your config and data stay
+uninstall:
 	cd '$(DESTDIR)$(PREFIX)' && rm -f bin/efr bin/efrd bin/efr-sandbox share/man/man1/efr.1.gz share/man/man1/efr-*.1.gz \
 		share/bash-completion/completions/efr share/zsh/site-functions/_efr share/fish/vendor_completions.d/efr.fish \
 		share/systemd/user/efrd.service && rm -rf share/efr share/doc/efr
@@ -24,15 +24,15 @@ uninstall: ## Remove what install put there; your config and data stay
 share: build
 	rm -rf .tools/share && mkdir -p .tools/share/man
 	for shell in bash zsh fish; do bin/efr completion $$shell > .tools/share/efr.$$shell || exit; done
-	CGO_ENABLED=0 go run -trimpath -ldflags '$(LDFLAGS)' ./packaging/manpages .tools/share/man
+	CGO_ENABLED=0 $(GO) run -trimpath -ldflags '$(LDFLAGS)' ./packaging/manpages .tools/share/man
 	gzip -9n .tools/share/man/*.1
 
-dist: $(addprefix dist-,$(ARCHES)) ## Make static archives and .debs in dist/
+dist: $(addprefix dist-,$(ARCHES))
 	cd dist && sha256sum efr_$(RELEASE)_* > SHA256SUMS
 
 dist-%: share $(NFPM)
 	rm -rf .tools/dist/$* && mkdir -p dist
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
 	packaging/install.sh .tools/dist/$*/bin .tools/share .tools/dist/$*/tar /usr/local
 	tar -C .tools/dist/$*/tar/usr --owner=0 --group=0 --sort=name --transform 's,^local,efr_$(RELEASE)_linux_$*,' \
 		-czf dist/efr_$(RELEASE)_linux_$*.tar.gz local
@@ -42,7 +42,7 @@ dist-%: share $(NFPM)
 nfpm: $(NFPM)
 
 $(NFPM):
-	GOBIN='$(CURDIR)/$(dir $@)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	GOBIN='$(CURDIR)/$(dir $@)' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-check-install: ## Run a sandboxed turn from the .deb and from an installed clone
+check-install:
 	packaging/check-install.sh
