@@ -34,7 +34,7 @@ func TestMCPServeWithTheTypeScriptClient(t *testing.T) {
 		{"name": "shell", "arguments": {"command": "mkdir made"}},
 		{"name": "edit", "arguments": {"path": "a.txt", "old": "old", "new": "new"}},
 		{"name": "read_file", "arguments": {"path": "~/.ssh/id_ed25519"}}]`))
-	want := regexp.MustCompile(`^tools apply_patch edit read_file shell write_file\nasked .*mkdir made.*\nshell ok .*\nedit ok .*\nread_file failed .*secret.*\n$`)
+	want := regexp.MustCompile(`^tools apply_patch edit jobs read_file shell write_file\nasked .*mkdir made.*\nshell ok .*\nedit ok .*\nread_file failed .*secret.*\n$`)
 	if !want.MatchString(got.Stdout) || strings.Contains(got.Stdout, "planted") || home.Read("app/a.txt") != "new\n" {
 		t.Fatalf("got %+v", got)
 	}
