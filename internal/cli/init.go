@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
-	"github.com/efr-dev/efr/shell/zsh"
+	"github.com/efr-dev/efr/internal/cli/early"
 )
 
 func init() { register(newInitCommand) }
@@ -16,10 +14,6 @@ func newInitCommand(*app) *cobra.Command {
 		Short: "Print the zsh plugin",
 		Long:  "Print the zsh plugin. To load it, add this line to ~/.zshrc:\n\n  eval \"$(efr init zsh)\"",
 		Args:  cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"zsh"},
-		RunE: func(*cobra.Command, []string) error {
-			program, _ := os.Executable() // without it the plugin looks only on PATH
-			_, err := os.Stdout.WriteString(zsh.Init(program))
-			return err
-		},
+		RunE: func(*cobra.Command, []string) error { return early.PrintPlugin() },
 	}
 }

@@ -1,10 +1,7 @@
 // Package zsh holds efr's zsh plugin.
 package zsh
 
-import (
-	_ "embed"
-	"strings"
-)
+import _ "embed" // for the source
 
 //go:embed efr.zsh
 var source string
@@ -18,6 +15,15 @@ func Init(program string) string {
 		quote(program) + " " + quote(source) + "\n"
 }
 
+// quote does without package strings, which would have each new shell wait for half of the standard
+// library to be initialised.
 func quote(text string) string {
-	return "$'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
+	quoted := make([]byte, 0, 2*len(text))
+	for _, c := range []byte(text) {
+		if c == '\'' {
+			quoted = append(quoted, `'"'"`...)
+		}
+		quoted = append(quoted, c)
+	}
+	return "'" + string(quoted) + "'"
 }

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"math"
 	"os"
 	"strings"
 
@@ -8,10 +9,14 @@ import (
 	"golang.org/x/term"
 )
 
-// Size returns the columns and rows of the terminal behind a file, or the classic ones if it has none.
+// Size returns the columns and rows of the terminal behind a file, or the classic ones if it does not
+// know them. A pipe has no limit.
 func Size(file *os.File) (width, height int) {
 	width, height, err := term.GetSize(int(file.Fd()))
-	if err != nil || width <= 0 || height <= 0 {
+	if err != nil {
+		return math.MaxInt32, math.MaxInt32
+	}
+	if width <= 0 || height <= 0 {
 		return 80, 24
 	}
 	return width, height

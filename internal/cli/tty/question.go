@@ -2,6 +2,7 @@ package tty
 
 import (
 	"context"
+	"math"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ type Reply struct {
 // Ask rings the bell, shows a question whole and waits for a deliberate answer: Enter, a paste and
 // typing that was under way are none.
 func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, error) {
-	t.print(bell + Describe(t.style, question))
+	t.print(bell + describe(t.style, question, screen.Width(t.file)))
 	keys, letters := t.keyHelp(question.GetAlwaysRules() != "")
 	letter, err := t.choose(ctx, keys, letters)
 	t.print(letter + "\n")
@@ -63,6 +64,10 @@ func (t *Terminal) keyHelp(lasting bool) (help, letters string) {
 // Describe renders a question: the whole line or diff, and below it what in it asks and why, so that a
 // long line cannot push that off the screen.
 func Describe(style screen.Style, question *efrv1.Question) string {
+	return describe(style, question, math.MaxInt)
+}
+
+func describe(style screen.Style, question *efrv1.Question, width int) string {
 	var out strings.Builder
 	out.WriteString(style.Yellow("? ") + style.Bold(screen.Line(question.GetCall().GetTool())) + " needs your approval")
 	if dir := question.GetDir(); dir != "" {
@@ -82,7 +87,7 @@ func Describe(style screen.Style, question *efrv1.Question) string {
 	detail("connects to: ", question.GetHost())
 	detail("asks for: ", ruling.GetAsksFor()...)
 	for _, reason := range ruling.GetReasons() {
-		detail("why: ", reason)
+		out.WriteString(strings.Join(screen.Hang("  why: ", screen.Line(screen.Exact(reason)), "       ", width), "\n") + "\n")
 	}
 	detail("a yes grants: ", ruling.GetGrants()...)
 	if ruling.GetMode() == efrv1.Mode_MODE_AUTO && ruling.GetPlacement() == efrv1.Placement_PLACEMENT_USER {

@@ -113,7 +113,7 @@ func (v *Text) row(c *call, sign string, facts []string) []string {
 	if room >= min(leastTitle, ansi.StringWidth(title)) {
 		return []string{ansi.Truncate(title, room, "…") + v.style.Dim(tail)}
 	}
-	below := hang(c.indent()+"  ", eachWord(strings.Join(facts, " · "), v.style.Dim), c.indent()+"  ", v.width)
+	below := screen.Hang(c.indent()+"  ", screen.EachWord(strings.Join(facts, " · "), v.style.Dim), c.indent()+"  ", v.width)
 	return append([]string{ansi.Truncate(title, v.width, "…")}, below...)
 }
 
@@ -153,8 +153,8 @@ func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
 	v.lines(v.row(c, sign, facts))
 	v.lines(v.outputRows(c, output))
 	for _, reason := range why {
-		if reason != "" {
-			v.note(c.indent()+"  ", reason, v.style.Dim)
+		for line := range strings.Lines(screen.Text(reason)) {
+			v.lines(screen.Hang(c.indent()+"  ", screen.EachWord(strings.TrimSpace(line), v.style.Dim), c.indent()+"  ", v.width))
 		}
 	}
 	if !c.asked {
@@ -184,7 +184,7 @@ func (v *Text) diff(c *call, diff string) {
 		v.canvas.line(c.indent() + "  " + ansi.Truncate(line, v.width-len(c.indent())-2, "…"))
 	}
 	if left := len(lines) - len(shown); left > 0 {
-		v.note(c.indent()+"  ", fmt.Sprintf("… %d more lines; efr diff shows them", left), v.style.Dim)
+		v.canvas.line(c.indent() + v.style.Dim(fmt.Sprintf("  … %d more lines; efr diff shows them", left)))
 	}
 }
 

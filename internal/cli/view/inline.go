@@ -62,7 +62,7 @@ func code(style screen.Style, text string) (rendered string, size int, open bool
 	if !closed {
 		return mark, len(mark), true
 	}
-	return eachWord(inner, style.Cyan), len(inner) + 2*len(mark), false
+	return screen.EachWord(inner, style.Cyan), len(inner) + 2*len(mark), false
 }
 
 // emphasis is stricter than CommonMark about where marks may stand, since a programmer's prose is full
@@ -85,7 +85,7 @@ func emphasis(style screen.Style, before rune, text string) (rendered string, si
 			paint = style.Italic
 		}
 		inner, _ := inline(style, text[len(mark):end], true)
-		return eachWord(inner, paint), end + len(mark), false
+		return screen.EachWord(inner, paint), end + len(mark), false
 	}
 	return mark, len(mark), true
 }
@@ -101,9 +101,9 @@ func link(style screen.Style, before rune, text string) (rendered string, size i
 		return "[", 1, true
 	}
 	rendered, _ = inline(style, label, true)
-	rendered = eachWord(rendered, style.Underline)
+	rendered = screen.EachWord(rendered, style.Underline)
 	if target != label {
-		rendered += " " + eachWord("("+target+")", style.Dim)
+		rendered += " " + screen.EachWord("("+target+")", style.Dim)
 	}
 	return rendered, len(label) + len(target) + len("[]()"), false
 }
@@ -111,12 +111,4 @@ func link(style screen.Style, before rune, text string) (rendered string, size i
 // wordy leaves out scripts that set no spaces between words.
 func wordy(r rune) bool {
 	return unicode.IsDigit(r) || unicode.In(r, unicode.Latin, unicode.Greek, unicode.Cyrillic)
-}
-
-func eachWord(text string, paint func(string) string) string {
-	words := strings.Split(text, " ")
-	for i, word := range words {
-		words[i] = paint(word)
-	}
-	return strings.Join(words, " ")
 }

@@ -19,7 +19,7 @@ type markdown struct {
 	// source is what has not been rendered of the current line.
 	source string
 	// prose is the current line once its start has shown it to be text that wraps.
-	prose *paragraph
+	prose *screen.Paragraph
 	// fence is the mark that opened the current code block, and language its label.
 	fence, language string
 	table           []string
@@ -52,7 +52,7 @@ func (m *markdown) unfinished() []string {
 	const visible = 2000
 	text := strings.ToValidUTF8(m.source[max(0, len(m.source)-visible):], "")
 	if m.prose != nil {
-		text = m.prose.row + m.prose.spaces + text
+		text = m.prose.Unfinished() + text
 	}
 	rows := m.tableRows(m.table[max(0, len(m.table)-maxLiveRows):])
 	if text != "" {
@@ -71,11 +71,9 @@ func (m *markdown) advance(ended bool) {
 	}
 	var styled string
 	styled, m.source = inline(m.style, expandTabs(m.source), ended)
-	m.prose.add(styled, m.width, m.emit)
+	m.prose.Add(styled, m.width, m.emit)
 	if ended {
-		if m.prose.filled {
-			m.emit(m.prose.row)
-		}
+		m.emit(m.prose.Row)
 		m.prose = nil
 	}
 }
@@ -91,19 +89,19 @@ func (m *markdown) startProse(ended bool) bool {
 	m.endTable()
 
 	indent := expandTabs(m.source[:len(m.source)-len(text)])
-	p := &paragraph{row: indent, indent: indent, paint: func(word string) string { return word }}
+	p := &screen.Paragraph{Row: indent, Indent: indent}
 	switch {
 	case strings.TrimSpace(rest) == "":
 		rest = text
 	case strings.Trim(mark, "#") == "":
-		p.paint = m.style.Bold
+		p.Paint = m.style.Bold
 	case mark == ">":
-		p.row += m.style.Dim("│ ")
-		p.indent = p.row
+		p.Row += m.style.Dim("│ ")
+		p.Indent = p.Row
 	case mark == "-" || mark == "*":
-		p.row, p.indent = indent+"• ", indent+"  "
+		p.Row, p.Indent = indent+"• ", indent+"  "
 	case len(mark) > 1 && strings.TrimLeft(mark, "0123456789") == ".":
-		p.row, p.indent = indent+mark+" ", indent+strings.Repeat(" ", len(mark)+1)
+		p.Row, p.Indent = indent+mark+" ", indent+strings.Repeat(" ", len(mark)+1)
 	default:
 		rest = text
 	}
@@ -143,29 +141,3 @@ func fenceOf(text string) string {
 }
 
 func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }
-
-// paragraph fills rows with words.
-type paragraph struct {
-	row, indent string
-	// spaces go before the next word, unless it starts a row.
-	spaces string
-	filled bool
-	paint  func(string) string
-}
-
-// add leaves a word that is wider than a row, such as an address, for the terminal to wrap.
-func (p *paragraph) add(styled string, width int, emit func(string)) {
-	for i, word := range strings.Split(styled, " ") {
-		if i > 0 {
-			p.spaces += " "
-		}
-		if word == "" {
-			continue
-		}
-		if p.filled && ansi.StringWidth(p.row+p.spaces+word) > width {
-			emit(p.row)
-			p.row, p.spaces = p.indent, ""
-		}
-		p.row, p.spaces, p.filled = p.row+p.spaces+p.paint(word), "", true
-	}
-}

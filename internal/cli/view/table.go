@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/efr-dev/efr/internal/cli/screen"
 )
 
 func (m *markdown) endTable() {
@@ -28,7 +30,7 @@ func (m *markdown) tableRows(lines []string) []string {
 			}
 			widths[column] = max(widths[column], ansi.StringWidth(cell))
 			if i == 0 && len(lines) > 1 && isRuler(lines[1]) {
-				cells[column] = eachWord(cell, m.style.Bold)
+				cells[column] = screen.EachWord(cell, m.style.Bold)
 			}
 		}
 		table = append(table, cells)
@@ -42,7 +44,7 @@ func (m *markdown) tableRows(lines []string) []string {
 	var rows []string
 	for _, cells := range table {
 		if total > m.width {
-			rows = append(rows, hang("", strings.Join(cells, m.style.Dim(bar)), "  ", m.width)...)
+			rows = append(rows, screen.Hang("", strings.Join(cells, m.style.Dim(bar)), "  ", m.width)...)
 			continue
 		}
 		for column, cell := range cells[:len(cells)-1] {
@@ -63,12 +65,4 @@ func (m *markdown) cells(line string) []string {
 		cells[i], _ = inline(m.style, strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|"), true)
 	}
 	return cells
-}
-
-// hang wraps text at spaces, with one prefix before the first row and another before the others.
-func hang(first, text, indent string, width int) []string {
-	var rows []string
-	p := paragraph{row: first, indent: indent, paint: func(word string) string { return word }}
-	p.add(text, width, func(row string) { rows = append(rows, row) })
-	return append(rows, p.row)
 }

@@ -22,7 +22,7 @@ import (
 // FullWarning says what full mode means.
 const FullWarning = "full mode: commands run with your rights, with no sandbox and no questions."
 
-// unlimited is the width of a pipe.
+// unlimited is the size for plain text, which is never cut or wrapped.
 const unlimited = math.MaxInt32
 
 // Text shows turns to a person. With colour it also renders markdown and keeps live rows; without, it
@@ -200,7 +200,7 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 	var others []string
 	for _, note := range start.GetNotes() {
 		if strings.Contains(note, "this turn runs as") {
-			v.note("", note, v.style.Dim)
+			v.note(note, v.style.Dim)
 		} else {
 			others = append(others, note)
 		}
@@ -211,13 +211,13 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 	}
 	switch {
 	case v.turn.mode == efrv1.Mode_MODE_FULL:
-		v.note("", scope, v.style.Red)
-		v.note("", FullWarning, v.style.Red)
+		v.note(scope, v.style.Red)
+		v.note(FullWarning, v.style.Red)
 	case len(chosen) > 0 || v.style.Color:
-		v.note("", scope, v.style.Dim)
+		v.note(scope, v.style.Dim)
 	}
 	for _, note := range others {
-		v.note("", note, v.style.Dim)
+		v.note(note, v.style.Dim)
 	}
 }
 
@@ -244,13 +244,13 @@ func settingWords(settings *efrv1.Settings) []string {
 func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 	v.endReply()
 	for _, note := range end.GetNotes() {
-		v.note("", note, v.style.Dim)
+		v.note(note, v.style.Dim)
 	}
 	switch {
 	case end.GetEnding() == efrv1.Ending_ENDING_INTERRUPTED:
-		v.note("", "interrupted", v.style.Yellow)
+		v.note("interrupted", v.style.Yellow)
 	case end.GetEnding() == efrv1.Ending_ENDING_FAILED && v.Prompts && at.Before(v.opened):
-		v.note("", end.GetError(), v.style.Red)
+		v.note(end.GetError(), v.style.Red)
 	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
 		v.canvas.line(v.status(at))
@@ -291,22 +291,22 @@ func (v *Text) prompt(text string) {
 	if len(lines) > most {
 		lines[most] = "…"
 	}
-	v.note("", strings.Join(lines, "\n"), v.style.Bold)
+	v.note(strings.Join(lines, "\n"), v.style.Bold)
 }
 
 func (v *Text) notice(text string, warning bool) {
 	if warning {
-		v.note("", text, v.style.Yellow)
+		v.note(text, v.style.Yellow)
 	} else {
-		v.note("", text, v.style.Dim)
+		v.note(text, v.style.Dim)
 	}
 }
 
 // note writes untrusted text on lines of its own. They are left for the terminal to wrap, so that a
 // path or a command in them can be copied.
-func (v *Text) note(indent, text string, paint func(string) string) {
+func (v *Text) note(text string, paint func(string) string) {
 	for line := range strings.SplitSeq(screen.Text(strings.TrimSpace(text)), "\n") {
-		v.canvas.line(indent + paint(line))
+		v.canvas.line(paint(line))
 	}
 }
 
