@@ -11,6 +11,8 @@
 # scripts/setup.sh puts a Go toolchain here on a machine whose own is missing or too old.
 export PATH := $(CURDIR)/.tools/go/bin:$(PATH)
 export CGO_ENABLED := 0
+# gRPC's tracing links html/template, which keeps the linker from dropping unused methods of the SDKs.
+export GOFLAGS := $(shell PATH="$(PATH)" go env GOFLAGS) -tags=grpcnotrace
 SHELL := /bin/sh
 GO := env go
 
