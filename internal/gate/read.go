@@ -148,10 +148,11 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		Scratch: t.Conversation.Shell.Scratch(), Project: project, Projects: setup.Projects,
 		SecretPaths: cfg.Permissions.SecretPaths, WriteRoots: cfg.Sandbox.WriteRoots, Mask: cfg.Sandbox.Mask,
 		Protect: slices.Concat(cfg.Sandbox.Protect, cfg.Scripts(t.Paths)),
+		Rules:   slices.Concat(cfg.Permissions.Rules, t.Conversation.ownRules()),
 	})
 	policy := rules.Policy{
 		Mode: mode, Profile: actor.Profile, Capabilities: cfg.Permissions.Capabilities, Places: places,
-		Rules:    slices.Concat(cfg.Permissions.Rules, t.Conversation.ownRules()),
+		Rules:    places.Rules,
 		Network:  rules.Network{Allow: cfg.Network.Allow, Deny: cfg.Network.Deny},
 		Approval: cfg.Tools[tool].Approval,
 	}
