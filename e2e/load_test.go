@@ -30,7 +30,7 @@ func TestManyTerminals(t *testing.T) {
 	}
 	server.Add(modeltest.Reply{Repeat: true, Func: func(request modeltest.Request) modeltest.Reply {
 		if name := request.Messages[0].Text; len(request.Messages) == 1 {
-			return modeltest.Shell("echo " + name + " $OWN; mkdir " + name)
+			return modeltest.Shell("echo " + name + " $OWN; mkdir made" + name[4:])
 		}
 		return modeltest.Say(request.Last())
 	}})
@@ -50,7 +50,7 @@ func TestManyTerminals(t *testing.T) {
 			got := efr("send", "--json", "--approvals", "wait", name)
 			others := slices.DeleteFunc(regexp.MustCompile(`term\d\d`).FindAllString(got.Stdout, -1), func(seen string) bool { return seen == name })
 			ran := strings.Contains(got.Stdout, name+" env-of-"+name)
-			if got.Code != 0 || len(others) > 0 || ran != approved(i) || home.Exists(dir+"/"+name) != ran ||
+			if got.Code != 0 || len(others) > 0 || ran != approved(i) || home.Exists(dir+"/made"+name[4:]) != ran ||
 				!strings.Contains(got.Stdout, `"settings":{"mode":"`+modes[i%4]+`"`) {
 				t.Errorf("%s in %s, approved %v: %+v", name, modes[i%4], approved(i), got)
 			}
