@@ -136,7 +136,7 @@ func (u undoer) apply(ctx context.Context, show bool) error {
 		return err
 	}
 	result := planView{plan, u.req.Redo, u.style()}
-	failed := result.skips(efrv1.SkipCause_SKIP_CAUSE_FAILED)
+	failed := result.skips(efrv1.Cause_CAUSE_FAILED)
 	if show {
 		err = u.show(plan, false)
 	} else {
@@ -171,7 +171,7 @@ func (u undoer) list(ctx context.Context) error {
 	return u.printTable(rows)
 }
 
-var undoStates = map[efrv1.UndoStatus]string{
-	efrv1.UndoStatus_UNDO_STATUS_APPLIED: "applied", efrv1.UndoStatus_UNDO_STATUS_UNDONE: "undone",
-	efrv1.UndoStatus_UNDO_STATUS_UNDOING: "undo cut short", efrv1.UndoStatus_UNDO_STATUS_REDOING: "redo cut short",
+var undoStates = map[efrv1.Standing]string{
+	efrv1.Standing_STANDING_APPLIED: "applied", efrv1.Standing_STANDING_UNDONE: "undone",
+	efrv1.Standing_STANDING_UNDOING: "undo cut short", efrv1.Standing_STANDING_REDOING: "redo cut short",
 }

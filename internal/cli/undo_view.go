@@ -19,21 +19,16 @@ type planView struct {
 	style screen.Style
 }
 
-var stepWords = map[efrv1.UndoVerb]string{
-	efrv1.UndoVerb_UNDO_VERB_RESTORE: "restore", efrv1.UndoVerb_UNDO_VERB_DELETE: "delete",
-	efrv1.UndoVerb_UNDO_VERB_CHMOD: "chmod", efrv1.UndoVerb_UNDO_VERB_MOVE: "move",
-}
-
-var skipWords = map[efrv1.SkipCause]string{
-	efrv1.SkipCause_SKIP_CAUSE_CONFLICT: "skipped", efrv1.SkipCause_SKIP_CAUSE_KEPT: "kept",
-	efrv1.SkipCause_SKIP_CAUSE_LOST: "cannot restore", efrv1.SkipCause_SKIP_CAUSE_FAILED: "cannot restore",
+var skipWords = map[efrv1.Cause]string{
+	efrv1.Cause_CAUSE_CONFLICT: "skipped", efrv1.Cause_CAUSE_KEPT: "kept",
+	efrv1.Cause_CAUSE_LOST: "cannot restore", efrv1.Cause_CAUSE_FAILED: "cannot restore",
 }
 
 func (v planView) render(whole bool) string {
 	var out strings.Builder
 	turn := v.GetTurn()
 	fmt.Fprintf(&out, "%s %s\n", v.style.Bold(fmt.Sprintf("Turn %d:", turn.GetTurn())), screen.Line(turnLabel(turn)))
-	if status := turn.GetStatus(); status == efrv1.UndoStatus_UNDO_STATUS_UNDOING || status == efrv1.UndoStatus_UNDO_STATUS_REDOING {
+	if status := turn.GetStatus(); status == efrv1.Standing_STANDING_UNDOING || status == efrv1.Standing_STANDING_REDOING {
 		fmt.Fprintf(&out, "  %s\n", v.style.Dim("("+undoStates[status]+"; this is what is left to do)"))
 	}
 	lines := v.stepLines()
@@ -66,8 +61,8 @@ func (v planView) stepLines() []string {
 		if step.GetForced() {
 			line += v.style.Yellow(" (with a change that is not the turn's)")
 		}
-		word := fmt.Sprintf("%-8s", stepWords[step.GetVerb()])
-		if step.GetVerb() == efrv1.UndoVerb_UNDO_VERB_DELETE {
+		word := fmt.Sprintf("%-8s", efrv1.Name(step.GetVerb()))
+		if step.GetVerb() == efrv1.Verb_VERB_DELETE {
 			deletions = append(deletions, v.style.Red(word)+line)
 		} else {
 			others = append(others, v.style.Green(word)+line)
@@ -111,7 +106,7 @@ func (v planView) renderSkips(skipped []*efrv1.UndoSkip) string {
 	var lines []string
 	for _, skip := range skipped {
 		what := v.path(skip.GetPath())
-		if dir := skip.GetGitDir(); len(dir) > 0 && skip.GetCause() == efrv1.SkipCause_SKIP_CAUSE_CONFLICT {
+		if dir := skip.GetGitDir(); len(dir) > 0 && skip.GetCause() == efrv1.Cause_CAUSE_CONFLICT {
 			what = "git's state in " + v.path(dir)
 		}
 		line := fmt.Sprintf("  %s %s: %s\n", v.style.Yellow(skipWords[skip.GetCause()]), what, screen.Line(skip.GetReason()))
@@ -122,7 +117,7 @@ func (v planView) renderSkips(skipped []*efrv1.UndoSkip) string {
 	return strings.Join(lines, "")
 }
 
-func (v planView) skips(cause efrv1.SkipCause) []*efrv1.UndoSkip {
+func (v planView) skips(cause efrv1.Cause) []*efrv1.UndoSkip {
 	return slices.DeleteFunc(slices.Clone(v.GetSkipped()), func(s *efrv1.UndoSkip) bool { return s.GetCause() != cause })
 }
 
@@ -136,7 +131,7 @@ func (v planView) done() string {
 // outcome is the last line, with the command that a user may want next.
 func (v planView) outcome() string {
 	turn := v.GetTurn().GetTurn()
-	switch conflicts := len(v.skips(efrv1.SkipCause_SKIP_CAUSE_CONFLICT)); {
+	switch conflicts := len(v.skips(efrv1.Cause_CAUSE_CONFLICT)); {
 	case v.redo:
 		return fmt.Sprintf("Turn %d is redone.", turn)
 	case conflicts > 0:

@@ -160,17 +160,17 @@ func (s undoService) Warm(_ context.Context, req *efrv1.WarmRequest) (*efrv1.War
 }
 
 var (
-	undoStatuses = map[snapshot.Status]efrv1.UndoStatus{
-		snapshot.InEffect: efrv1.UndoStatus_UNDO_STATUS_APPLIED, snapshot.Undoing: efrv1.UndoStatus_UNDO_STATUS_UNDOING,
-		snapshot.Undone: efrv1.UndoStatus_UNDO_STATUS_UNDONE, snapshot.Redoing: efrv1.UndoStatus_UNDO_STATUS_REDOING,
+	undoStatuses = map[snapshot.Status]efrv1.Standing{
+		snapshot.InEffect: efrv1.Standing_STANDING_APPLIED, snapshot.Undoing: efrv1.Standing_STANDING_UNDOING,
+		snapshot.Undone: efrv1.Standing_STANDING_UNDONE, snapshot.Redoing: efrv1.Standing_STANDING_REDOING,
 	}
-	undoVerbs = map[snapshot.Verb]efrv1.UndoVerb{
-		snapshot.Restore: efrv1.UndoVerb_UNDO_VERB_RESTORE, snapshot.Remove: efrv1.UndoVerb_UNDO_VERB_DELETE,
-		snapshot.Chmod: efrv1.UndoVerb_UNDO_VERB_CHMOD, snapshot.MoveBack: efrv1.UndoVerb_UNDO_VERB_MOVE,
+	undoVerbs = map[snapshot.Verb]efrv1.Verb{
+		snapshot.Restore: efrv1.Verb_VERB_RESTORE, snapshot.Remove: efrv1.Verb_VERB_DELETE,
+		snapshot.Chmod: efrv1.Verb_VERB_CHMOD, snapshot.MoveBack: efrv1.Verb_VERB_MOVE,
 	}
-	skipCauses = map[snapshot.Cause]efrv1.SkipCause{
-		snapshot.Conflict: efrv1.SkipCause_SKIP_CAUSE_CONFLICT, snapshot.Kept: efrv1.SkipCause_SKIP_CAUSE_KEPT,
-		snapshot.Lost: efrv1.SkipCause_SKIP_CAUSE_LOST, snapshot.Failed: efrv1.SkipCause_SKIP_CAUSE_FAILED,
+	skipCauses = map[snapshot.Cause]efrv1.Cause{
+		snapshot.Conflict: efrv1.Cause_CAUSE_CONFLICT, snapshot.Kept: efrv1.Cause_CAUSE_KEPT,
+		snapshot.Lost: efrv1.Cause_CAUSE_LOST, snapshot.Failed: efrv1.Cause_CAUSE_FAILED,
 	}
 )
 

@@ -22,173 +22,173 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type UndoStatus int32
+type Standing int32
 
 const (
-	UndoStatus_UNDO_STATUS_UNSPECIFIED UndoStatus = 0
-	UndoStatus_UNDO_STATUS_APPLIED     UndoStatus = 1
+	Standing_STANDING_UNSPECIFIED Standing = 0
+	Standing_STANDING_APPLIED     Standing = 1
 	// An undo was cut short; another finishes it.
-	UndoStatus_UNDO_STATUS_UNDOING UndoStatus = 2
-	UndoStatus_UNDO_STATUS_UNDONE  UndoStatus = 3
-	UndoStatus_UNDO_STATUS_REDOING UndoStatus = 4
+	Standing_STANDING_UNDOING Standing = 2
+	Standing_STANDING_UNDONE  Standing = 3
+	Standing_STANDING_REDOING Standing = 4
 )
 
-// Enum value maps for UndoStatus.
+// Enum value maps for Standing.
 var (
-	UndoStatus_name = map[int32]string{
-		0: "UNDO_STATUS_UNSPECIFIED",
-		1: "UNDO_STATUS_APPLIED",
-		2: "UNDO_STATUS_UNDOING",
-		3: "UNDO_STATUS_UNDONE",
-		4: "UNDO_STATUS_REDOING",
+	Standing_name = map[int32]string{
+		0: "STANDING_UNSPECIFIED",
+		1: "STANDING_APPLIED",
+		2: "STANDING_UNDOING",
+		3: "STANDING_UNDONE",
+		4: "STANDING_REDOING",
 	}
-	UndoStatus_value = map[string]int32{
-		"UNDO_STATUS_UNSPECIFIED": 0,
-		"UNDO_STATUS_APPLIED":     1,
-		"UNDO_STATUS_UNDOING":     2,
-		"UNDO_STATUS_UNDONE":      3,
-		"UNDO_STATUS_REDOING":     4,
+	Standing_value = map[string]int32{
+		"STANDING_UNSPECIFIED": 0,
+		"STANDING_APPLIED":     1,
+		"STANDING_UNDOING":     2,
+		"STANDING_UNDONE":      3,
+		"STANDING_REDOING":     4,
 	}
 )
 
-func (x UndoStatus) Enum() *UndoStatus {
-	p := new(UndoStatus)
+func (x Standing) Enum() *Standing {
+	p := new(Standing)
 	*p = x
 	return p
 }
 
-func (x UndoStatus) String() string {
+func (x Standing) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (UndoStatus) Descriptor() protoreflect.EnumDescriptor {
+func (Standing) Descriptor() protoreflect.EnumDescriptor {
 	return file_efr_v1_undo_proto_enumTypes[0].Descriptor()
 }
 
-func (UndoStatus) Type() protoreflect.EnumType {
+func (Standing) Type() protoreflect.EnumType {
 	return &file_efr_v1_undo_proto_enumTypes[0]
 }
 
-func (x UndoStatus) Number() protoreflect.EnumNumber {
+func (x Standing) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use UndoStatus.Descriptor instead.
-func (UndoStatus) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Standing.Descriptor instead.
+func (Standing) EnumDescriptor() ([]byte, []int) {
 	return file_efr_v1_undo_proto_rawDescGZIP(), []int{0}
 }
 
-type UndoVerb int32
+type Verb int32
 
 const (
-	UndoVerb_UNDO_VERB_UNSPECIFIED UndoVerb = 0
-	UndoVerb_UNDO_VERB_RESTORE     UndoVerb = 1
-	UndoVerb_UNDO_VERB_DELETE      UndoVerb = 2
-	UndoVerb_UNDO_VERB_CHMOD       UndoVerb = 3
-	UndoVerb_UNDO_VERB_MOVE        UndoVerb = 4
+	Verb_VERB_UNSPECIFIED Verb = 0
+	Verb_VERB_RESTORE     Verb = 1
+	Verb_VERB_DELETE      Verb = 2
+	Verb_VERB_CHMOD       Verb = 3
+	Verb_VERB_MOVE        Verb = 4
 )
 
-// Enum value maps for UndoVerb.
+// Enum value maps for Verb.
 var (
-	UndoVerb_name = map[int32]string{
-		0: "UNDO_VERB_UNSPECIFIED",
-		1: "UNDO_VERB_RESTORE",
-		2: "UNDO_VERB_DELETE",
-		3: "UNDO_VERB_CHMOD",
-		4: "UNDO_VERB_MOVE",
+	Verb_name = map[int32]string{
+		0: "VERB_UNSPECIFIED",
+		1: "VERB_RESTORE",
+		2: "VERB_DELETE",
+		3: "VERB_CHMOD",
+		4: "VERB_MOVE",
 	}
-	UndoVerb_value = map[string]int32{
-		"UNDO_VERB_UNSPECIFIED": 0,
-		"UNDO_VERB_RESTORE":     1,
-		"UNDO_VERB_DELETE":      2,
-		"UNDO_VERB_CHMOD":       3,
-		"UNDO_VERB_MOVE":        4,
+	Verb_value = map[string]int32{
+		"VERB_UNSPECIFIED": 0,
+		"VERB_RESTORE":     1,
+		"VERB_DELETE":      2,
+		"VERB_CHMOD":       3,
+		"VERB_MOVE":        4,
 	}
 )
 
-func (x UndoVerb) Enum() *UndoVerb {
-	p := new(UndoVerb)
+func (x Verb) Enum() *Verb {
+	p := new(Verb)
 	*p = x
 	return p
 }
 
-func (x UndoVerb) String() string {
+func (x Verb) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (UndoVerb) Descriptor() protoreflect.EnumDescriptor {
+func (Verb) Descriptor() protoreflect.EnumDescriptor {
 	return file_efr_v1_undo_proto_enumTypes[1].Descriptor()
 }
 
-func (UndoVerb) Type() protoreflect.EnumType {
+func (Verb) Type() protoreflect.EnumType {
 	return &file_efr_v1_undo_proto_enumTypes[1]
 }
 
-func (x UndoVerb) Number() protoreflect.EnumNumber {
+func (x Verb) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use UndoVerb.Descriptor instead.
-func (UndoVerb) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Verb.Descriptor instead.
+func (Verb) EnumDescriptor() ([]byte, []int) {
 	return file_efr_v1_undo_proto_rawDescGZIP(), []int{1}
 }
 
-type SkipCause int32
+type Cause int32
 
 const (
-	SkipCause_SKIP_CAUSE_UNSPECIFIED SkipCause = 0
+	Cause_CAUSE_UNSPECIFIED Cause = 0
 	// Someone else has or may have changed it. Force takes it.
-	SkipCause_SKIP_CAUSE_CONFLICT SkipCause = 1
+	Cause_CAUSE_CONFLICT Cause = 1
 	// Undo does not delete what it has no copy of.
-	SkipCause_SKIP_CAUSE_KEPT SkipCause = 2
+	Cause_CAUSE_KEPT Cause = 2
 	// The snapshot left it out.
-	SkipCause_SKIP_CAUSE_LOST SkipCause = 3
+	Cause_CAUSE_LOST Cause = 3
 	// Its copy is damaged, or the disk refused.
-	SkipCause_SKIP_CAUSE_FAILED SkipCause = 4
+	Cause_CAUSE_FAILED Cause = 4
 )
 
-// Enum value maps for SkipCause.
+// Enum value maps for Cause.
 var (
-	SkipCause_name = map[int32]string{
-		0: "SKIP_CAUSE_UNSPECIFIED",
-		1: "SKIP_CAUSE_CONFLICT",
-		2: "SKIP_CAUSE_KEPT",
-		3: "SKIP_CAUSE_LOST",
-		4: "SKIP_CAUSE_FAILED",
+	Cause_name = map[int32]string{
+		0: "CAUSE_UNSPECIFIED",
+		1: "CAUSE_CONFLICT",
+		2: "CAUSE_KEPT",
+		3: "CAUSE_LOST",
+		4: "CAUSE_FAILED",
 	}
-	SkipCause_value = map[string]int32{
-		"SKIP_CAUSE_UNSPECIFIED": 0,
-		"SKIP_CAUSE_CONFLICT":    1,
-		"SKIP_CAUSE_KEPT":        2,
-		"SKIP_CAUSE_LOST":        3,
-		"SKIP_CAUSE_FAILED":      4,
+	Cause_value = map[string]int32{
+		"CAUSE_UNSPECIFIED": 0,
+		"CAUSE_CONFLICT":    1,
+		"CAUSE_KEPT":        2,
+		"CAUSE_LOST":        3,
+		"CAUSE_FAILED":      4,
 	}
 )
 
-func (x SkipCause) Enum() *SkipCause {
-	p := new(SkipCause)
+func (x Cause) Enum() *Cause {
+	p := new(Cause)
 	*p = x
 	return p
 }
 
-func (x SkipCause) String() string {
+func (x Cause) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (SkipCause) Descriptor() protoreflect.EnumDescriptor {
+func (Cause) Descriptor() protoreflect.EnumDescriptor {
 	return file_efr_v1_undo_proto_enumTypes[2].Descriptor()
 }
 
-func (SkipCause) Type() protoreflect.EnumType {
+func (Cause) Type() protoreflect.EnumType {
 	return &file_efr_v1_undo_proto_enumTypes[2]
 }
 
-func (x SkipCause) Number() protoreflect.EnumNumber {
+func (x Cause) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use SkipCause.Descriptor instead.
-func (SkipCause) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Cause.Descriptor instead.
+func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_efr_v1_undo_proto_rawDescGZIP(), []int{2}
 }
 
@@ -365,7 +365,7 @@ type ChangedTurn struct {
 	Label   string                 `protobuf:"bytes,3,opt,name=label,proto3" json:"label,omitempty"`
 	Project []byte                 `protobuf:"bytes,4,opt,name=project,proto3" json:"project,omitempty"`
 	Started *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=started,proto3" json:"started,omitempty"`
-	Status  UndoStatus             `protobuf:"varint,6,opt,name=status,proto3,enum=efr.v1.UndoStatus" json:"status,omitempty"`
+	Status  Standing               `protobuf:"varint,6,opt,name=status,proto3,enum=efr.v1.Standing" json:"status,omitempty"`
 	// How many files changed, git's own aside, and whether those did.
 	Files int64 `protobuf:"varint,7,opt,name=files,proto3" json:"files,omitempty"`
 	Git   bool  `protobuf:"varint,8,opt,name=git,proto3" json:"git,omitempty"`
@@ -440,11 +440,11 @@ func (x *ChangedTurn) GetStarted() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *ChangedTurn) GetStatus() UndoStatus {
+func (x *ChangedTurn) GetStatus() Standing {
 	if x != nil {
 		return x.Status
 	}
-	return UndoStatus_UNDO_STATUS_UNSPECIFIED
+	return Standing_STANDING_UNSPECIFIED
 }
 
 func (x *ChangedTurn) GetFiles() int64 {
@@ -471,9 +471,9 @@ func (x *ChangedTurn) GetChanges() string {
 type UndoStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Verb  UndoVerb               `protobuf:"varint,2,opt,name=verb,proto3,enum=efr.v1.UndoVerb" json:"verb,omitempty"`
+	Verb  Verb                   `protobuf:"varint,2,opt,name=verb,proto3,enum=efr.v1.Verb" json:"verb,omitempty"`
 	Dir   bool                   `protobuf:"varint,3,opt,name=dir,proto3" json:"dir,omitempty"`
-	// Where UNDO_VERB_MOVE takes the path from.
+	// Where VERB_MOVE takes the path from.
 	Source []byte `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	// Someone else's change is reverted with it.
 	Forced bool `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
@@ -520,11 +520,11 @@ func (x *UndoStep) GetPath() []byte {
 	return nil
 }
 
-func (x *UndoStep) GetVerb() UndoVerb {
+func (x *UndoStep) GetVerb() Verb {
 	if x != nil {
 		return x.Verb
 	}
-	return UndoVerb_UNDO_VERB_UNSPECIFIED
+	return Verb_VERB_UNSPECIFIED
 }
 
 func (x *UndoStep) GetDir() bool {
@@ -558,7 +558,7 @@ func (x *UndoStep) GetGitDir() []byte {
 type UndoSkip struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Cause         SkipCause              `protobuf:"varint,2,opt,name=cause,proto3,enum=efr.v1.SkipCause" json:"cause,omitempty"`
+	Cause         Cause                  `protobuf:"varint,2,opt,name=cause,proto3,enum=efr.v1.Cause" json:"cause,omitempty"`
 	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	GitDir        []byte                 `protobuf:"bytes,4,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -602,11 +602,11 @@ func (x *UndoSkip) GetPath() []byte {
 	return nil
 }
 
-func (x *UndoSkip) GetCause() SkipCause {
+func (x *UndoSkip) GetCause() Cause {
 	if x != nil {
 		return x.Cause
 	}
-	return SkipCause_SKIP_CAUSE_UNSPECIFIED
+	return Cause_CAUSE_UNSPECIFIED
 }
 
 func (x *UndoSkip) GetReason() string {
@@ -915,27 +915,27 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\fR\x05token\x12&\n" +
 	"\x05steps\x18\x03 \x03(\v2\x10.efr.v1.UndoStepR\x05steps\x12*\n" +
 	"\askipped\x18\x04 \x03(\v2\x10.efr.v1.UndoSkipR\askipped\x12\x16\n" +
-	"\x06beyond\x18\x05 \x03(\tR\x06beyond\"\x99\x02\n" +
+	"\x06beyond\x18\x05 \x03(\tR\x06beyond\"\x97\x02\n" +
 	"\vChangedTurn\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
 	"\x05label\x18\x03 \x01(\tR\x05label\x12\x18\n" +
 	"\aproject\x18\x04 \x01(\fR\aproject\x124\n" +
-	"\astarted\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12*\n" +
-	"\x06status\x18\x06 \x01(\x0e2\x12.efr.v1.UndoStatusR\x06status\x12\x14\n" +
+	"\astarted\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12(\n" +
+	"\x06status\x18\x06 \x01(\x0e2\x10.efr.v1.StandingR\x06status\x12\x14\n" +
 	"\x05files\x18\a \x01(\x03R\x05files\x12\x10\n" +
 	"\x03git\x18\b \x01(\bR\x03git\x12\x18\n" +
-	"\achanges\x18\t \x01(\tR\achanges\"\x9f\x01\n" +
+	"\achanges\x18\t \x01(\tR\achanges\"\x9b\x01\n" +
 	"\bUndoStep\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\fR\x04path\x12$\n" +
-	"\x04verb\x18\x02 \x01(\x0e2\x10.efr.v1.UndoVerbR\x04verb\x12\x10\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12 \n" +
+	"\x04verb\x18\x02 \x01(\x0e2\f.efr.v1.VerbR\x04verb\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\bR\x03dir\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\fR\x06source\x12\x16\n" +
 	"\x06forced\x18\x05 \x01(\bR\x06forced\x12\x17\n" +
-	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\"x\n" +
+	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\"t\n" +
 	"\bUndoSkip\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
-	"\x05cause\x18\x02 \x01(\x0e2\x11.efr.v1.SkipCauseR\x05cause\x12\x16\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12#\n" +
+	"\x05cause\x18\x02 \x01(\x0e2\r.efr.v1.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x17\n" +
 	"\agit_dir\x18\x04 \x01(\fR\x06gitDir\"<\n" +
 	"\x12ListChangesRequest\x12&\n" +
@@ -950,26 +950,28 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x04turn\x18\x02 \x01(\v2\x13.efr.v1.ChangedTurnR\x04turn\"!\n" +
 	"\vWarmRequest\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\"\x0e\n" +
-	"\fWarmResponse*\x8c\x01\n" +
+	"\fWarmResponse*{\n" +
+	"\bStanding\x12\x18\n" +
+	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10STANDING_APPLIED\x10\x01\x12\x14\n" +
+	"\x10STANDING_UNDOING\x10\x02\x12\x13\n" +
+	"\x0fSTANDING_UNDONE\x10\x03\x12\x14\n" +
+	"\x10STANDING_REDOING\x10\x04*^\n" +
+	"\x04Verb\x12\x14\n" +
+	"\x10VERB_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fVERB_RESTORE\x10\x01\x12\x0f\n" +
+	"\vVERB_DELETE\x10\x02\x12\x0e\n" +
 	"\n" +
-	"UndoStatus\x12\x1b\n" +
-	"\x17UNDO_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
-	"\x13UNDO_STATUS_APPLIED\x10\x01\x12\x17\n" +
-	"\x13UNDO_STATUS_UNDOING\x10\x02\x12\x16\n" +
-	"\x12UNDO_STATUS_UNDONE\x10\x03\x12\x17\n" +
-	"\x13UNDO_STATUS_REDOING\x10\x04*{\n" +
-	"\bUndoVerb\x12\x19\n" +
-	"\x15UNDO_VERB_UNSPECIFIED\x10\x00\x12\x15\n" +
-	"\x11UNDO_VERB_RESTORE\x10\x01\x12\x14\n" +
-	"\x10UNDO_VERB_DELETE\x10\x02\x12\x13\n" +
-	"\x0fUNDO_VERB_CHMOD\x10\x03\x12\x12\n" +
-	"\x0eUNDO_VERB_MOVE\x10\x04*\x81\x01\n" +
-	"\tSkipCause\x12\x1a\n" +
-	"\x16SKIP_CAUSE_UNSPECIFIED\x10\x00\x12\x17\n" +
-	"\x13SKIP_CAUSE_CONFLICT\x10\x01\x12\x13\n" +
-	"\x0fSKIP_CAUSE_KEPT\x10\x02\x12\x13\n" +
-	"\x0fSKIP_CAUSE_LOST\x10\x03\x12\x15\n" +
-	"\x11SKIP_CAUSE_FAILED\x10\x042\xf2\x01\n" +
+	"VERB_CHMOD\x10\x03\x12\r\n" +
+	"\tVERB_MOVE\x10\x04*d\n" +
+	"\x05Cause\x12\x15\n" +
+	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eCAUSE_CONFLICT\x10\x01\x12\x0e\n" +
+	"\n" +
+	"CAUSE_KEPT\x10\x02\x12\x0e\n" +
+	"\n" +
+	"CAUSE_LOST\x10\x03\x12\x10\n" +
+	"\fCAUSE_FAILED\x10\x042\xf2\x01\n" +
 	"\vUndoService\x123\n" +
 	"\x04Undo\x12\x13.efr.v1.UndoRequest\x1a\x14.efr.v1.UndoResponse0\x01\x12F\n" +
 	"\vListChanges\x12\x1a.efr.v1.ListChangesRequest\x1a\x1b.efr.v1.ListChangesResponse\x123\n" +
@@ -991,9 +993,9 @@ func file_efr_v1_undo_proto_rawDescGZIP() []byte {
 var file_efr_v1_undo_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_efr_v1_undo_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_efr_v1_undo_proto_goTypes = []any{
-	(UndoStatus)(0),               // 0: efr.v1.UndoStatus
-	(UndoVerb)(0),                 // 1: efr.v1.UndoVerb
-	(SkipCause)(0),                // 2: efr.v1.SkipCause
+	(Standing)(0),                 // 0: efr.v1.Standing
+	(Verb)(0),                     // 1: efr.v1.Verb
+	(Cause)(0),                    // 2: efr.v1.Cause
 	(*UndoRequest)(nil),           // 3: efr.v1.UndoRequest
 	(*UndoResponse)(nil),          // 4: efr.v1.UndoResponse
 	(*ChangedTurn)(nil),           // 5: efr.v1.ChangedTurn
@@ -1014,9 +1016,9 @@ var file_efr_v1_undo_proto_depIdxs = []int32{
 	6,  // 2: efr.v1.UndoResponse.steps:type_name -> efr.v1.UndoStep
 	7,  // 3: efr.v1.UndoResponse.skipped:type_name -> efr.v1.UndoSkip
 	15, // 4: efr.v1.ChangedTurn.started:type_name -> google.protobuf.Timestamp
-	0,  // 5: efr.v1.ChangedTurn.status:type_name -> efr.v1.UndoStatus
-	1,  // 6: efr.v1.UndoStep.verb:type_name -> efr.v1.UndoVerb
-	2,  // 7: efr.v1.UndoSkip.cause:type_name -> efr.v1.SkipCause
+	0,  // 5: efr.v1.ChangedTurn.status:type_name -> efr.v1.Standing
+	1,  // 6: efr.v1.UndoStep.verb:type_name -> efr.v1.Verb
+	2,  // 7: efr.v1.UndoSkip.cause:type_name -> efr.v1.Cause
 	14, // 8: efr.v1.ListChangesRequest.caller:type_name -> efr.v1.Caller
 	5,  // 9: efr.v1.ListChangesResponse.turns:type_name -> efr.v1.ChangedTurn
 	14, // 10: efr.v1.DiffRequest.caller:type_name -> efr.v1.Caller
