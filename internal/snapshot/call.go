@@ -69,6 +69,9 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	if err := s.ready(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.checkPresent(); err != nil {
+		return nil, err
+	}
 	const maxLabel = 200
 	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
 	c := s.newCall(req.Turn, header{req.Conversation, label, realRoot(req.Project), time.Now()})

@@ -89,13 +89,26 @@ func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit 
 		st.size = int64(n)
 		return state{stat: st, id: w.put(target[:n])}, nil
 	}
-	// O_NONBLOCK, because a FIFO may have taken the file's place.
-	fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	// O_NONBLOCK, because a FIFO may have taken the file's place. Only its owner may spare a file's access time.
+	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
+	fd, err := openAt(dir, name, flags|unix.O_NOATIME)
+	if errors.Is(err, unix.EPERM) {
+		fd, err = openAt(dir, name, flags)
+	}
 	if err != nil {
 		return state{}, err
 	}
 	defer closeFD(fd)
-	return w.readFile(ctx, fd, inGit && name == "index")
+	gitIndex := inGit && name == "index"
+	// Most files are small and still of the size seen, and then one read is enough. If such a file did
+	// change meanwhile, its stat differs from the one kept here, and it is read again.
+	if st.size < chunkSize && !gitIndex {
+		st.omit, st.racy = covered, isRacy(st.ctime)
+		if n, err := unix.Pread(fd, w.buffer(st.size+1), 0); err == nil && int64(n) == st.size {
+			return state{stat: st, id: w.put(w.chunk[:n])}, nil
+		}
+	}
+	return w.readFile(ctx, fd, gitIndex)
 }
 
 func (w *writer) readFile(ctx context.Context, fd int, gitIndex bool) (s state, err error) {

@@ -156,6 +156,14 @@ func TestDamageIsNeverRestored(t *testing.T) {
 	}
 }
 
+func TestDeletedStoreFailsTheSnapshot(t *testing.T) {
+	w := newWorld(t, "echo 1 > a")
+	w.run("true")
+	w.sh("rm -r ../store")
+	_, err := w.Begin(t.Context(), w.request())
+	wantError(t, err, "efr daemon restart")
+}
+
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	rig.Must(t, os.WriteFile(filepath.Join(dir, versionFile), []byte("2\n"), 0o600))

@@ -208,6 +208,14 @@ func (s *Store) Close() error {
 	return errors.Join(s.journals.flush(), s.objects.close())
 }
 
+// checkPresent notices a store that was deleted under the daemon, which would go on naming lost objects.
+func (s *Store) checkPresent() error {
+	if _, err := os.Lstat(filepath.Join(s.dir, versionFile)); err != nil {
+		return fmt.Errorf("the snapshots are gone (%w); efr daemon restart starts them anew", err)
+	}
+	return nil
+}
+
 // spawn runs f in the background, unless the store is closed.
 func (s *Store) spawn(f func(context.Context)) {
 	s.mu.Lock()
