@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 )
@@ -110,9 +111,33 @@ func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, e
 	case latest != nil:
 		return action, errors.New("nothing to undo: every turn here is undone already")
 	default:
-		return action, errors.New("nothing to undo: no turn has changed anything here")
+		text := "nothing to undo: no turn has changed anything here"
+		if beyond := s.beyondSince(0, here.Conversation); len(beyond) > 0 {
+			text += ", and undo cannot take back " + beyond[len(beyond)-1]
+		}
+		return action, errors.New(text)
 	}
 	return action, nil
+}
+
+// beyondSince names what a conversation's later turns did that changed no file, such as an upload. Undo
+// passes over those turns, and must not seem to have taken them back.
+func (s *Store) beyondSince(turn uint64, conversation string) (beyond []string) {
+	numbers, _ := s.journals.list() // this only adds to a message
+	for _, number := range numbers {
+		if number <= turn {
+			continue
+		}
+		if h, _ := s.journals.header(number); h == nil || h.Conversation != conversation {
+			continue
+		}
+		if t, _ := s.loadTurn(number); t != nil && len(t.changes) == 0 {
+			for _, what := range t.beyond {
+				beyond = append(beyond, fmt.Sprintf("%s, in turn %d", what, number))
+			}
+		}
+	}
+	return beyond
 }
 
 // settle waits for recovery, and gives the project's calls the changes that its watch could not see.

@@ -114,7 +114,11 @@ func (s *Store) withPlan(ctx context.Context, action Action, f func(*planner) er
 	if err := f(p); err != nil {
 		return nil, err
 	}
-	return p.result(), nil
+	plan := p.result()
+	if !action.Redo {
+		plan.Beyond = slices.Concat(p.turn.beyond, s.beyondSince(action.Turn, p.turn.Conversation))
+	}
+	return plan, nil
 }
 
 func (p *planner) token() []byte {
@@ -131,9 +135,6 @@ func (p *planner) token() []byte {
 
 func (p *planner) result() *Plan {
 	plan := &Plan{Action: p.action, Of: p.turn.summary(), Token: p.token()}
-	if !p.action.Redo {
-		plan.Beyond = p.turn.beyond
-	}
 	for _, s := range p.sortedSteps() {
 		out := Step{Path: s.path, Verb: Restore, Dir: s.to.isDir(), Source: s.source, Forced: s.forced, GitDir: p.turn.gitDirOf(s.path)}
 		switch {

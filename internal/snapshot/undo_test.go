@@ -178,9 +178,12 @@ func TestNamedPathsOutsideTheProject(t *testing.T) {
 	req.Paths = []string{out + "/notes", out + "/new/deep/file", out, "/dev/null", w.path("node_modules/i.js")}
 	req.Trees, req.Beyond = []string{out + "/tree"}, []string{"upload (git push)"}
 	w.call(req, "cd ../out; mkdir -p new/deep; echo 2 | tee notes other new/deep/file ../app/node_modules/i.js; rm -r tree; chmod 700 .")
+	req = w.request()
+	req.Beyond = []string{"upload (curl)"}
+	w.call(req, "true")
 	plan := w.undo()
 	w.wantOutput("cd ../out; ls; cat notes other tree/in/x ../app/node_modules/i.js; stat -c %a .", "notes other tree 1 2 1 1 755")
-	if !strings.Contains(plan.Tell(), "Not taken back: upload (git push).") {
+	if !strings.Contains(plan.Tell(), "Not taken back: upload (git push); upload (curl), in turn 2.") {
 		t.Errorf("the model is told %q", plan.Tell())
 	}
 }
