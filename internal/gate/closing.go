@@ -10,12 +10,12 @@ import (
 )
 
 // closingLines tell the user what the turn did that they may not have seen.
-func (t *Turn) closingLines() (lines []string) {
+func (t *Turn) closingLines() (lines []string, changes string) {
 	changed, err := t.Snapshots.Changed(t.Number)
 	if err != nil {
 		lines = append(lines, "efr cannot tell which files this turn changed: "+err.Error())
-	} else if line := changed.String(); line != "" {
-		lines = append(lines, line)
+	} else if changes = changed.String(); changes != "" {
+		lines = append(lines, changes)
 	}
 	var later []string
 	for _, file := range changed.Files {
@@ -37,7 +37,7 @@ func (t *Turn) closingLines() (lines []string) {
 	if len(t.unanswered) > 0 {
 		lines = append(lines, "did not run, since nobody answered in time: "+list(t.unanswered))
 	}
-	return lines
+	return lines, changes
 }
 
 func (t *Turn) noteUnanswered(question *efrv1.Question) {

@@ -32,7 +32,8 @@ func APIProfile(profile rules.Profile) efrv1.Profile { return efrv1.Profile(prof
 
 func apiDecision(decision rules.Decision) efrv1.Decision { return efrv1.Decision(decision + 1) }
 
-func apiPlacement(placement rules.Placement) efrv1.Placement { return efrv1.Placement(placement + 1) }
+// APIPlacement is the API's name for a placement.
+func APIPlacement(placement rules.Placement) efrv1.Placement { return efrv1.Placement(placement + 1) }
 
 func (c *passage) describe() *efrv1.Ruling { return describe(c.Actor.Mode, c.ruling) }
 
@@ -42,7 +43,7 @@ func describe(mode rules.Mode, ruling rules.Ruling) *efrv1.Ruling {
 		LocalOnly: ruling.LocalOnly, AsksFor: ruling.AsksFor, Reasons: ruling.Reasons,
 	}
 	if ruling.Decision != rules.Deny {
-		out.Placement = apiPlacement(ruling.Placement)
+		out.Placement = APIPlacement(ruling.Placement)
 		if grants := ruling.Grant.Describe(); grants != "" {
 			out.Grants = []string{grants}
 		}

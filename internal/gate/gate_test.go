@@ -28,7 +28,7 @@ func TestTheAPIAndTheRulesAgreeOnNames(t *testing.T) {
 		}
 	}
 	for placement, want := range map[rules.Placement]string{rules.InSandbox: "sandbox", rules.Held: "held", rules.AsUser: "user"} {
-		if got := efrv1.Name(apiPlacement(placement)); got != want {
+		if got := efrv1.Name(APIPlacement(placement)); got != want {
 			t.Errorf("placement %s is %s in the API", want, got)
 		}
 	}

@@ -60,7 +60,7 @@ func (c *passage) start() error {
 		t.letThrough = append(t.letThrough, c.ruling.LetThrough...)
 	}
 	t.mu.Unlock()
-	started := &efrv1.CallStarted{CallId: c.Call.Id, Placement: apiPlacement(c.ruling.Placement)}
+	started := &efrv1.CallStarted{CallId: c.Call.Id, Placement: APIPlacement(c.ruling.Placement)}
 	return t.Commit(c.Actor, &efrv1.Event{Kind: &efrv1.Event_CallStarted{CallStarted: started}})
 }
 

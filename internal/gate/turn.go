@@ -140,6 +140,6 @@ func (t *Turn) Leave() {
 // End records the end of the turn, with its closing lines.
 func (t *Turn) End(ended *efrv1.TurnEnded) error {
 	t.Leave()
-	ended.Notes = append(t.closingLines(), ended.Notes...)
+	ended.Notes, ended.Changes = t.closingLines()
 	return t.Commit(t.Main, &efrv1.Event{Kind: &efrv1.Event_TurnEnded{TurnEnded: ended}})
 }

@@ -2572,7 +2572,9 @@ type TurnEnded struct {
 	// Closing lines: the files changed, what full mode let through, calls that never ran.
 	Notes []string `protobuf:"bytes,4,rep,name=notes,proto3" json:"notes,omitempty"`
 	// The last reply is a plan that the user can accept.
-	Plan          bool `protobuf:"varint,5,opt,name=plan,proto3" json:"plan,omitempty"`
+	Plan bool `protobuf:"varint,5,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The one of the notes that sums up the files changed, for a view that leaves it out.
+	Changes       string `protobuf:"bytes,6,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2640,6 +2642,13 @@ func (x *TurnEnded) GetPlan() bool {
 		return x.Plan
 	}
 	return false
+}
+
+func (x *TurnEnded) GetChanges() string {
+	if x != nil {
+		return x.Changes
+	}
+	return ""
 }
 
 var File_efr_v1_event_proto protoreflect.FileDescriptor
@@ -2808,13 +2817,14 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"TurnPaused\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
-	"questionId\"\x98\x01\n" +
+	"questionId\"\xb2\x01\n" +
 	"\tTurnEnded\x12&\n" +
 	"\x06ending\x18\x01 \x01(\x0e2\x0e.efr.v1.EndingR\x06ending\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12#\n" +
 	"\x05usage\x18\x03 \x01(\v2\r.efr.v1.UsageR\x05usage\x12\x14\n" +
 	"\x05notes\x18\x04 \x03(\tR\x05notes\x12\x12\n" +
-	"\x04plan\x18\x05 \x01(\bR\x04plan*^\n" +
+	"\x04plan\x18\x05 \x01(\bR\x04plan\x12\x18\n" +
+	"\achanges\x18\x06 \x01(\tR\achanges*^\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vMODE_MANUAL\x10\x01\x12\x11\n" +

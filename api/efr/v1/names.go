@@ -20,3 +20,6 @@ func Name(value protoreflect.Enum) string {
 	_, word, _ := strings.Cut(string(known.Name()), "_")
 	return strings.ToLower(word)
 }
+
+// StdinWindow is how many pieces of input a client of Run may send that have not been taken.
+const StdinWindow = 4
