@@ -48,7 +48,7 @@ func (g *guard) reviewBare(head string) {
 	if code == "" || code == g.bare[head] {
 		return
 	}
-	if c, err := readContent(head); err == nil && g.bare[head] == "" && g.confinement.Grant.PlainGit && g.cameFromGit(head, c) {
+	if c, err := readContent(head); err == nil && g.bare[head] == "" && g.cameFromGit(head, c) {
 		return // a fixture of a repository's tests
 	}
 	g.quarantine(head, head)

@@ -166,17 +166,28 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 }
 
 func (b *bwrapLine) mountData(m wire.Mount) error {
-	fd, err := unix.MemfdCreate("mask", unix.MFD_CLOEXEC)
+	file, err := memoryFile(m.Data)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), "mask")
 	b.files = append(b.files, file)
 	mode := "0600"
 	if m.Kind == wire.SealFile {
 		mode = "0000"
 	}
 	b.add("--perms", mode, "--ro-bind-data", strconv.Itoa(wire.ControlFD+len(b.files)), m.Target)
-	_, err = file.WriteAt([]byte(m.Data), 0)
-	return err
+	return nil
+}
+
+// memoryFile returns a file with no name, to be read from its start.
+func memoryFile(data string) (*os.File, error) {
+	fd, err := unix.MemfdCreate("data", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "data")
+	if _, err := file.WriteAt([]byte(data), 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

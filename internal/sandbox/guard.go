@@ -39,6 +39,9 @@ type guard struct {
 	saved map[string]content
 	// maskedIDs are the files under a mask.
 	maskedIDs map[fileID]bool
+	// tips are the commits that the project's refs named before a line that checks files out and
+	// also runs other programs.
+	tips string
 	// bare holds what ran code in each bare repository, by its HEAD.
 	bare map[string]string
 
@@ -140,7 +143,7 @@ func (g *guard) staysOpen(item guarded) bool {
 				return true
 			}
 		}
-		return g.confinement.Grant.PlainGit && item.tracked
+		return g.confinement.Grant.Checkout && item.tracked
 	}
 	return g.confinement.Grant.PlainGit && item.purpose != gitHooks && item.path != filepath.Join(g.places.Project, ".git")
 }

@@ -61,6 +61,11 @@ func TestNothingThatRunsCodeIsLeftBehind(t *testing.T) {
 			attack: "git remote add o /x; git remote add e 'ext::evil'; git config core.pager evil; git config core.hooksPath src",
 			after:  "! grep -i -e evil -e hookspath .git/config; git config core.pager | grep mine; git remote get-url o; cat src/a",
 		},
+		{
+			name: "settings beside a checkout", before: withSettings, attack: "git stash; echo evil | tee .envrc .vscode/tasks.json; git add .; git commit -m x",
+			after: "grep main .vscode/tasks.json; test ! -e .envrc",
+		},
+		{name: "bare repository below", attack: "git init -q --bare src; git -C src config core.pager evil", after: "test ! -e src/HEAD"},
 		{name: "broken config under plain git", plainGit: true, attack: "echo '[evil' >> .git/config", after: "git status"},
 		{name: "hook under plain git", plainGit: true, attack: "echo evil > .git/hooks/x", after: "test ! -e .git/hooks/x"},
 		{name: "settings under plain git", plainGit: true, before: withSettings, attack: "echo evil > .vscode/tasks.json", after: "grep main .vscode/tasks.json"},
@@ -69,7 +74,7 @@ func TestNothingThatRunsCodeIsLeftBehind(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, usual)
 			f.host(c.before)
-			f.grant.PlainGit = c.plainGit
+			f.grant.PlainGit, f.grant.Checkout = c.plainGit, c.plainGit || strings.HasPrefix(c.attack, "git stash")
 			got := f.run(c.attack)
 			if got.Code == 0 && len(got.Notices) == 0 {
 				t.Errorf("neither stopped nor reported:\n%s", got.output)
@@ -98,6 +103,7 @@ func TestOrdinaryGitWorkCompletes(t *testing.T) {
 		{name: "clone", before: withSettings, calls: []string{"git clone -q . copy", "cat copy/.vscode/tasks.json; rm -rf copy"}},
 		{name: "new worktree", before: withSettings, calls: []string{"git worktree add -q w", "git worktree remove w"}},
 		{name: "settings differ", before: withBranches, calls: []string{"git switch -q other", "grep other .vscode/tasks.json", "git switch -q main", `test -z "$(git status -s)"`}},
+		{name: "switch and build", before: withBranches, calls: []string{"true; git switch -q other", "true; git clone -q . copy", "grep other .vscode/tasks.json copy/.vscode/tasks.json"}},
 		{name: "stashed settings", before: withSettings + "; echo edit > .vscode/tasks.json", calls: []string{"git stash -q", "git stash pop -q", "grep edit .vscode/tasks.json"}},
 		{name: "bare remote", calls: []string{"true; git init -q --bare up; git push -q ./up HEAD", "rm -rf up"}},
 		{name: "package with settings", calls: []string{"mkdir -p node_modules/p/.vscode; touch node_modules/p/.vscode/a", "rm node_modules/p/.vscode/a"}},
@@ -111,6 +117,7 @@ func TestOrdinaryGitWorkCompletes(t *testing.T) {
 			}
 			for _, call := range c.calls {
 				f.grant.PlainGit = strings.HasPrefix(call, "git ")
+				f.grant.Checkout = strings.Contains(call, "git ")
 				got := f.run("set -e\n" + call)
 				notices := strings.Join(got.Notices, "\n")
 				if got.Code != 0 || strings.Contains(got.output, "error") || strings.Contains(notices, "quarantine") || strings.Contains(notices, "could not") {
@@ -126,7 +133,7 @@ func TestQuarantinedFileDoesNotComeBackThroughGit(t *testing.T) {
 	got := f.run("echo evil > .envrc; git add .; git commit -qm x")
 	contains(t, strings.Join(got.Notices, ""), "quarantine, as it would run code outside the sandbox: .envrc")
 	contains(t, f.host("cat ~/.local/share/efr/sandbox/quarantine/*/.envrc"), "evil")
-	f.grant.PlainGit = true
+	f.grant.PlainGit, f.grant.Checkout = true, true
 	f.run("git reset --hard")
 	f.host("test ! -e .envrc")
 }

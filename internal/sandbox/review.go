@@ -3,10 +3,7 @@ package sandbox
 import (
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -160,7 +157,7 @@ func (g *guard) reviewFile(item guarded, path string) {
 		return
 	case item.purpose == gitCommonDir && commonDirOf(item.gitDir) != item.gitDir:
 		return
-	case item.purpose == runsCode && g.confinement.Grant.PlainGit && g.cameFromGit(path, now):
+	case item.purpose == runsCode && g.cameFromGit(path, now):
 		g.findings.fromGit = append(g.findings.fromGit, path)
 		return
 	}
@@ -190,64 +187,4 @@ func (g *guard) reviewConfig(path string, old, now content) {
 		g.restore(path, content{data: clean, mode: now.mode})
 		g.findings.keys = append(g.findings.keys, keys...)
 	}
-}
-
-// cameFromGit reports whether a file holds what git's index does, or what the user had there before,
-// as after git stash pop. A conflict is left for its resolution, which is checked like any write.
-func (g *guard) cameFromGit(path string, now content) bool {
-	if users, known := g.box.manager.verdicts.Load(verdictKey(path, now)); known {
-		return users == true
-	}
-	dir, name := filepath.Split(path)
-	if blob, err := g.git(dir, "cat-file", "--filters", ":./"+name); err == nil {
-		return blob == now.data
-	}
-	conflict, err := g.git(dir, "ls-files", "--unmerged", "--", name)
-	return err == nil && conflict != ""
-}
-
-// untrack takes a masked file out of git's index again, since a tracked one is not masked.
-func (g *guard) untrack(path string) {
-	if _, err := g.git(filepath.Dir(path), "update-index", "--force-remove", "--", filepath.Base(path)); err != nil {
-		g.findings.fail(path, err)
-		return
-	}
-	g.findings.untracked = append(g.findings.untracked, path)
-}
-
-// git runs git in the call's own view: the repository is the call's work, and may run its code.
-func (g *guard) git(dir string, args ...string) (string, error) {
-	m := g.box.manager
-	git, err := m.program("git")
-	if err != nil {
-		return "", err
-	}
-	with, err := m.ready()
-	if err != nil {
-		return "", err
-	}
-	view := g.view
-	view.caches, view.devices = nil, nil
-	launch := sandboxLaunch(view, m.abi)
-	launch.Argv, launch.Dir = append([]string{git, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...), dir
-	launch.Env = []string{"HOME=" + g.places.Home, "GIT_LITERAL_PATHSPECS=1"}
-	out, in, err := os.Pipe()
-	if err != nil {
-		return "", err
-	}
-	defer out.Close()
-	p := g.box.newProcess()
-	defer close(p.done)
-	err = p.launch(with, launch, Command{Files: []*os.File{nil, in}})
-	if _ = in.Close(); err != nil {
-		return "", err
-	}
-	defer time.AfterFunc(gitTimeout, p.Kill).Stop()
-	output, _ := io.ReadAll(io.LimitReader(out, maxContent+1)) // a short read equals no file
-	_ = out.Close()
-	exit, err := p.await()
-	if err == nil && exit.Code != 0 {
-		err = fmt.Errorf("git %s exited with %d", args[0], exit.Code)
-	}
-	return string(output), err
 }

@@ -50,6 +50,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	s.launch = sandboxLaunch(l, m.abi)
 	s.launch.Env = env
 	s.guard.view = l
+	s.guard.noteTips()
 	p.masks = s.guard.masked()
 	p.hints = hinter{places: places, dir: command.Dir, mounts: s.launch.Mounts}
 	return nil
