@@ -58,7 +58,13 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 	line := bwrapLine{files: []*os.File{program}}
 	defer line.close()
 	line.add(f.bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts",
-		"--cap-drop", "ALL", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
+		"--cap-drop", "ALL", "--ro-bind", "/", "/")
+	for _, m := range mounts {
+		if m.Kind == wire.Pin {
+			line.add("--ro-bind-try", m.Target, m.Target)
+		}
+	}
+	line.add("--proc", "/proc", "--dev", "/dev")
 	for _, m := range mounts {
 		if err := line.mount(m); err != nil {
 			return nil, err

@@ -61,7 +61,7 @@ func newGuard(b *Box, c Confinement, roots, granted []string) (*guard, error) {
 		}
 	}
 	var err error
-	if g.before, err = listProject(c); err != nil {
+	if g.before, err = b.manager.listProject(c); err != nil {
 		return nil, err
 	}
 	g.addRepos(g.before)
@@ -176,9 +176,8 @@ func (g *guard) coverMasks(l *layout) {
 		if !l.hide(wire.Mount{Kind: kind, Target: m.path}) {
 			continue
 		}
-		if g.maskedIDs[idOf(m.path)] = true; m.secret {
-			l.pin(m.path)
-		}
+		g.maskedIDs[idOf(m.path)] = true
+		l.pin(m.path) // or a move into node_modules would take the mask off
 		if workTree := g.workTreeOf(m.path); workTree != "" {
 			excludes[filepath.Join(g.before.repos[workTree], "info/exclude")] += excludePattern(m.path[len(workTree)+1:])
 		}

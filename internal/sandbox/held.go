@@ -18,7 +18,7 @@ func (p *Process) prepareHeld(s *setup, command Command, c Confinement) error {
 	if err != nil {
 		return err
 	}
-	project, err := listProject(c)
+	project, err := p.box.manager.listProject(c)
 	if err != nil {
 		return err
 	}

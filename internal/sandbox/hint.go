@@ -126,7 +126,7 @@ func (h hinter) pathsIn(line string) (paths []string) {
 func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	var top wire.Mount
 	for _, m := range h.mounts {
-		if m.Kind != wire.Link && rules.Within(path, m.Target) {
+		if m.Kind > wire.Link && rules.Within(path, m.Target) {
 			top = m
 		}
 	}
@@ -141,6 +141,8 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 		return caused + " is a socket outside it." + again(rules.Grant{Sockets: []string{path}})
 	case mode&fs.ModeDevice != 0 && !slices.Contains(wire.Devices, path) && top.Kind != wire.Device:
 		return caused + " is a device that it does not have." + again(rules.Grant{Devices: []string{path}})
+	case readOnly && slices.Contains(h.mounts, wire.Mount{Kind: wire.Pin, Target: path}):
+		return caused + " holds a masked or protected file, and so cannot be moved or removed in it." + again(rules.Grant{Outside: true})
 	case top.Kind > wire.Protect && rules.EnvFile(filepath.Base(path)):
 		return caused + " is masked. A command that names the file asks the user for it."
 	case top.Kind > wire.Protect && (err == nil || readOnly):

@@ -62,10 +62,12 @@ type Manager struct {
 	starting sync.Mutex // guards launcher
 	launcher launcher
 
-	mu     sync.Mutex
-	boxes  map[string]*Box
-	calls  map[*Process]struct{}
-	closed bool
+	mu    sync.Mutex
+	boxes map[string]*Box
+	calls map[*Process]struct{}
+	// listings holds each project's notable paths, as last seen.
+	listings map[string][]Entry
+	closed   bool
 	// expiredAt is when old boxes were last cleared away.
 	expiredAt time.Time
 }
@@ -74,11 +76,12 @@ type Manager struct {
 func NewManager(options Options) *Manager {
 	options.Dir = resolve(options.Dir)
 	return &Manager{
-		options: options,
-		abi:     landlockABI(),
-		caches:  cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
-		boxes:   map[string]*Box{},
-		calls:   map[*Process]struct{}{},
+		options:  options,
+		abi:      landlockABI(),
+		caches:   cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
+		boxes:    map[string]*Box{},
+		listings: map[string][]Entry{},
+		calls:    map[*Process]struct{}{},
 	}
 }
 

@@ -59,7 +59,17 @@ func (l layout) mounts() []wire.Mount {
 			above = append(above, m)
 		}
 	}
-	return kept
+	return append(l.pins(), kept...)
+}
+
+// pins are made on the host's read-only tree, and then lie under the writable mounts. The kernel
+// refuses to rename a directory that is a mount point anywhere in the namespace, while the call
+// meets no mount there, which would make every move into it fail.
+func (l layout) pins() (pins []wire.Mount) {
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(l.pinned))) {
+		pins = append(pins, wire.Mount{Kind: wire.Pin, Target: dir})
+	}
+	return pins
 }
 
 func (l layout) candidates() []wire.Mount {
@@ -79,7 +89,7 @@ func (l layout) candidates() []wire.Mount {
 			bind(wire.Writable, []string{root})
 		}
 	}
-	bind(wire.Writable, slices.Concat(l.granted, l.pinned))
+	bind(wire.Writable, l.granted)
 	bind(wire.Expose, slices.Concat(l.exposed, l.revealed))
 	slices.SortStableFunc(all, func(a, b wire.Mount) int {
 		return cmp.Or(comparePaths(a.Target, b.Target), cmp.Compare(a.Kind, b.Kind))
@@ -135,15 +145,7 @@ func (l layout) needed(m wire.Mount, on ground) bool {
 			return on == onPrivate || on == onMask
 		}
 		return on == onPrivate && !l.coveredBy(filepath.Dir(m.Target), wire.HideFile)
-	case wire.Writable:
-		if m.Source != m.Target || slices.Contains(l.granted, m.Target) {
-			return true
-		}
-		if slices.Contains(l.roots, m.Target) && !l.covered(m.Target) {
-			return true
-		}
-		return on == onWritable // a pin makes nothing writable
-	case wire.Device:
+	case wire.Writable, wire.Device:
 		return true
 	case wire.Protect:
 		return on == onWritable

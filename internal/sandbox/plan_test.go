@@ -14,7 +14,7 @@ import (
 // seenAs returns the mount that a path is seen through. With none, it is the host's, read-only.
 func seenAs(mounts []wire.Mount, path string) (top wire.Mount) {
 	for _, m := range mounts {
-		if rules.Within(path, m.Target) {
+		if m.Kind != wire.Pin && rules.Within(path, m.Target) {
 			top = m
 		}
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -146,7 +147,7 @@ func TestRecoversFromALostKeeper(t *testing.T) {
 }
 
 func TestUnavailable(t *testing.T) {
-	u := checkABI(6, 9).(*Unavailable)
+	u, _ := errors.AsType[*Unavailable](checkABI(6, 9))
 	if u.Short != "Landlock ABI 6 found" || u.Long != "Landlock ABI 6 found; auto needs 9 (Linux 7.1)" || !strings.HasSuffix(u.Fix, "min_landlock_abi 6") {
 		t.Errorf("got %+v", u)
 	}

@@ -69,7 +69,7 @@ type project struct {
 }
 
 // listProject sorts the project's notable paths by their role.
-func listProject(c Confinement) (*project, error) {
+func (m *Manager) listProject(c Confinement) (*project, error) {
 	p, places := &project{repos: map[string]string{}, targets: map[string]string{}}, c.Policy.Places
 	if places.Project == "" {
 		return p, nil
@@ -82,7 +82,7 @@ func listProject(c Confinement) (*project, error) {
 	if err != nil {
 		return p, fmt.Errorf("list the project's files: %w", err)
 	}
-	for _, entry := range entries {
+	for _, entry := range m.withVanished(places, entries) {
 		path := filepath.Join(places.Project, entry.Path)
 		switch role := places.Role(entry.Path); {
 		case strings.Contains("/"+entry.Path, "/.git/"): // addGitDir knows these better than a name can
@@ -99,6 +99,25 @@ func listProject(c Confinement) (*project, error) {
 		}
 	}
 	return p, nil
+}
+
+// withVanished adds the paths of the last listing that are still there. A listing leaves out the
+// folders that a build makes, and a call can make any folder look like one.
+func (m *Manager) withVanished(places *rules.Places, entries []Entry) []Entry {
+	listed := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		listed[entry.Path] = true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := slices.Clone(entries)
+	for _, entry := range m.listings[places.Project] {
+		if !listed[entry.Path] && exists(filepath.Join(places.Project, entry.Path)) && places.Notable(entry.Path) {
+			all = append(all, entry)
+		}
+	}
+	m.listings[places.Project] = all
+	return all
 }
 
 func (p *project) addMask(m mask, c Confinement) {

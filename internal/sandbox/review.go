@@ -64,7 +64,7 @@ func (g *guard) check() []string {
 	for path, c := range g.saved {
 		g.box.manager.verdicts.LoadOrStore(verdictKey(path, c), true)
 	}
-	after, err := listProject(g.confinement)
+	after, err := g.box.manager.listProject(g.confinement)
 	if err != nil {
 		g.findings.fail(g.places.Project, err)
 	}

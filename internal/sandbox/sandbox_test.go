@@ -68,6 +68,22 @@ func TestHidesSecrets(t *testing.T) {
 	})
 }
 
+func TestMaskCannotBeShakenOff(t *testing.T) {
+	everywhere(t, func(t *testing.T, f *fixture) {
+		f.host("mkdir -p apps/api; echo hunter2 > apps/api/.env; touch a; git add a")
+		for _, line := range []string{"mv apps node_modules", "mv apps/api/.env x", "ln apps/api/.env x", "mv .git x"} {
+			contains(t, f.fails(line).output, strings.Fields(line)[1])
+		}
+		contains(t, f.fails("mv apps/api apps/b").hint, "holds a masked")
+		f.ok("git mv a apps/api/a; ln apps/api/a .git/a")
+		blind := f.confinement()
+		blind.Notable = func() ([]Entry, error) { return nil, nil }
+		if got := f.startAs(blind, "cat apps/api/.env").end(); got.Code != 0 || got.output != "" {
+			t.Errorf("in a folder that the listing leaves out: %+v", got)
+		}
+	})
+}
+
 func TestReachesNothingOutside(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture) {
 		probes := []string{
@@ -117,7 +133,7 @@ func TestCallThatCannotBeCoveredAgainIsStopped(t *testing.T) {
 }
 
 func TestWriteGrantIsNarrow(t *testing.T) {
-	everywhere(t, func(t *testing.T, f *fixture) {
+	everywhere(t, func(_ *testing.T, f *fixture) {
 		f.host("mkdir ~/docs; echo x > ~/.zshrc")
 		for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Held} {
 			f.grant.Write = []string{f.path("docs"), f.path("new/file"), f.path("empty"), f.path("tree") + "/", f.path("unused/file")}
@@ -158,7 +174,7 @@ func TestHeldKeepsTheUsersView(t *testing.T) {
 }
 
 func TestLinkedHomeAndLinkedConfig(t *testing.T) {
-	everywhere(t, func(t *testing.T, f *fixture) {
+	everywhere(t, func(_ *testing.T, f *fixture) {
 		f.host(`ln -s "my home" ~/../link; mkdir zsh; echo x > zsh/rc; ln -s app/zsh/rc ~/.zshrc; mkdir ~/.ssh; echo x > ~/.ssh/id`)
 		f.layout.Home = f.path("../link")
 		f.layout.Env = append(f.layout.Env, "HOME="+f.layout.Home)
@@ -210,7 +226,7 @@ while True:
 }
 
 func TestCaches(t *testing.T) {
-	everywhere(t, func(t *testing.T, f *fixture) {
+	everywhere(t, func(_ *testing.T, f *fixture) {
 		f.host("mkdir -p ~/.cache/tool; echo warm > ~/.cache/tool/a")
 		f.ok(`grep warm ~/.cache/tool/a; echo poison > ~/.cache/tool/a; mkdir -p "$GOPATH/pkg"; echo x > "$GOPATH/pkg/x"`)
 		parallel := f.start("read x; echo b > ~/.cache/tool/b")

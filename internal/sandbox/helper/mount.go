@@ -17,6 +17,10 @@ func cloneTree(dir int, path string) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(fd)
+	return cloneOpen(fd)
+}
+
+func cloneOpen(fd int) (int, error) {
 	return unix.OpenTree(fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
 }
 
@@ -35,6 +39,10 @@ func attach(tree int, m wire.Mount) error {
 		return err
 	}
 	defer unix.Close(target)
+	return moveMount(tree, target)
+}
+
+func moveMount(tree, target int) error {
 	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 

@@ -144,6 +144,8 @@ func (v *view) build(mounts []wire.Mount) error {
 	for i, m := range mounts {
 		var err error
 		switch {
+		case m.Kind == wire.Pin:
+			err = v.pin(m.Target)
 		case m.Kind == wire.Link:
 			err = makeLink(m)
 		case m.Source != "":
@@ -229,12 +231,32 @@ func (v *view) stageCover(m wire.Mount) (int, error) {
 	return cloneTree(v.stage, name)
 }
 
-func (v *view) cloneSource(m wire.Mount) (int, error) {
-	dir, path := unix.AT_FDCWD, m.Source
+// onHost returns how to reach a path of the host's before any mount of the plan is made.
+func (v *view) onHost(path string) (dir int, below string) {
 	if below, ok := strings.CutPrefix(path, "/dev/"); ok {
-		dir, path = v.hostDev, below
+		return v.hostDev, below
 	}
-	tree, err := cloneTree(dir, path)
+	return unix.AT_FDCWD, path
+}
+
+func (v *view) pin(path string) error {
+	fd, err := openPath(v.onHost(path))
+	if absent(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	tree, err := cloneOpen(fd)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	return moveMount(tree, fd)
+}
+
+func (v *view) cloneSource(m wire.Mount) (int, error) {
+	tree, err := cloneTree(v.onHost(m.Source))
 	if err != nil || m.Kind == wire.Expose {
 		return tree, err
 	}

@@ -73,7 +73,8 @@ type MountKind int
 
 // The kinds of mount. Of two at one target, the greater goes on top.
 const (
-	Link     MountKind = iota // no mount, but a symbolic link to Data
+	Pin      MountKind = iota // the directory itself, which then cannot be renamed; pins come first
+	Link                      // no mount, but a symbolic link to Data
 	Expose                    // Source, read-only
 	Writable                  // Source
 	Device                    // Source, a device
