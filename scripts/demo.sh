@@ -29,7 +29,9 @@ chmod +x install.sh peek.sh
 echo hello >.gitignore
 git init -q -b main
 git add -A
-git -c user.name=efr -c user.email=efr@example.org commit -qm init
+git config user.name efr
+git config user.email efr@example.org
+git commit -qm init
 
 say "A project in a throwaway home."
 echo '$ efr project add'
@@ -45,7 +47,7 @@ if report=$(efr sandbox check 2>&1); then
 
 	say "A script reads a key. In the sandbox there is none."
 	run ./peek.sh && fail "the key was read"
-	destroy='rm -rf src .git'
+	destroy='rm -rf src && git commit -qam oops'
 else
 	mode=cautious
 	say "The sandbox cannot run here, so the demo goes on in cautious mode."
