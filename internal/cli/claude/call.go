@@ -106,7 +106,8 @@ func ReadCall(r io.Reader) (*Call, error) {
 		return nil, fmt.Errorf("this hook answers %s, not %s; efr hook claude --print-settings shows how to set it up", event, hook.Event)
 	}
 	translate, known := translations[hook.Tool]
-	if !known {
+	_, hasCommand := hook.Input["command"]
+	if !known || hook.Tool == "Monitor" && !hasCommand { // it then watches a WebSocket
 		return nil, nil
 	}
 	args, err := readArguments(hook.Input)

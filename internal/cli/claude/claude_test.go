@@ -31,8 +31,10 @@ func TestTranslations(t *testing.T) {
 			t.Errorf("%s %s: got %+v, %v", c.tool, c.input, call, err)
 		}
 	}
-	if call, err := read("TodoWrite", `{"path":1}`); call != nil || err != nil {
-		t.Errorf("an unknown tool gives %+v, %v", call, err)
+	for tool, input := range map[string]string{"TodoWrite": `{"path":1}`, "Monitor": `{"ws":{}}`} {
+		if call, err := read(tool, input); call != nil || err != nil {
+			t.Errorf("%s %s is not left to Claude Code: %+v, %v", tool, input, call, err)
+		}
 	}
 }
 
