@@ -33,13 +33,14 @@ func newRunCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	settings := policyFlags(cmd)
+	yes := cmd.Flags().Bool("yes", false, "answer yes if the line asks; a host that it reaches later still asks")
 	failsWith(cmd, exitRunFailed)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		line := commandLine(args)
 		if !utf8.ValidString(line) {
 			return errors.New(`the line is not UTF-8; write other bytes as $'\xff'`)
 		}
-		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line})
+		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line}, *yes)
 	}
 	return cmd
 }
@@ -51,6 +52,8 @@ type lineRun struct {
 	streams *runStreams
 	// abort gives the line up, with the error that efr ends with.
 	abort context.CancelCauseFunc
+	// yes says that the user has approved the line beforehand.
+	yes bool
 
 	mu       sync.Mutex
 	started  bool
@@ -59,15 +62,18 @@ type lineRun struct {
 	finished *efrv1.CallFinished
 }
 
-func (a *app) runLine(ctx context.Context, start *efrv1.RunStart) error {
+func (a *app) runLine(ctx context.Context, start *efrv1.RunStart, yes bool) error {
 	client, err := dial(a, efrv1.NewRunServiceClient)
 	if err != nil {
 		return err
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &lineRun{app: a, abort: abort, streams: describeStreams(start), withdraw: func() {}}
+	r := &lineRun{app: a, abort: abort, yes: yes, streams: describeStreams(start), withdraw: func() {}}
 	defer r.streams.restore()
+	if yes {
+		start.Approvals = efrv1.Approvals_APPROVALS_WAIT
+	}
 	if r.stream, err = client.Run(ctx); err != nil {
 		return err
 	}
@@ -155,7 +161,7 @@ func (r *lineRun) show(ctx context.Context, event *efrv1.Event) {
 	case *efrv1.Event_Notice:
 		r.say(kind.Notice.Text)
 	case *efrv1.Event_Question:
-		r.prompt(ctx, func(ctx context.Context) error { return r.ask(ctx, kind.Question) })
+		r.prompt(ctx, func(ctx context.Context) error { return r.answer(ctx, kind.Question) })
 	case *efrv1.Event_PasswordPrompt:
 		r.prompt(ctx, func(ctx context.Context) error { return r.typePassword(ctx, kind.PasswordPrompt) })
 	case *efrv1.Event_Answered:
@@ -194,6 +200,21 @@ func (r *lineRun) prompt(ctx context.Context, ask func(context.Context) error) {
 			r.abort(err)
 		}
 	})
+}
+
+// answer asks the user, unless --yes has answered for them or there is no terminal to ask.
+func (r *lineRun) answer(ctx context.Context, question *efrv1.Question) error {
+	request := &efrv1.AnswerRequest{Caller: r.caller(), QuestionId: question.Id, Answer: efrv1.Answer_ANSWER_NO}
+	if r.yes && question.Host == "" {
+		request.Answer = efrv1.Answer_ANSWER_YES
+	} else if tty.Present() {
+		return r.ask(ctx, question)
+	}
+	turns, err := dial(r.app, efrv1.NewTurnServiceClient)
+	if err == nil {
+		_, err = turns.Answer(ctx, request)
+	}
+	return err
 }
 
 func (r *lineRun) endPrompt() {
