@@ -24,7 +24,7 @@ uninstall:
 share: build
 	rm -rf .tools/share && mkdir -p .tools/share/man
 	for shell in bash zsh fish; do bin/efr completion $$shell > .tools/share/efr.$$shell || exit; done
-	CGO_ENABLED=0 $(GO) run -trimpath -ldflags '$(LDFLAGS)' ./packaging/manpages .tools/share/man
+	$(GO) run -ldflags '$(LDFLAGS)' ./packaging/manpages .tools/share/man
 	gzip -9n .tools/share/man/*.1
 
 dist: $(addprefix dist-,$(ARCHES))
@@ -32,7 +32,7 @@ dist: $(addprefix dist-,$(ARCHES))
 
 dist-%: share $(NFPM)
 	rm -rf .tools/dist/$* && mkdir -p dist
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
+	GOOS=linux GOARCH=$* $(GO) build -trimpath -ldflags '$(LDFLAGS) -s -w' -o .tools/dist/$*/bin/ ./cmd/...
 	packaging/install.sh .tools/dist/$*/bin .tools/share .tools/dist/$*/tar /usr/local
 	tar -C .tools/dist/$*/tar/usr --owner=0 --group=0 --sort=name --transform 's,^local,efr_$(RELEASE)_linux_$*,' \
 		-czf dist/efr_$(RELEASE)_linux_$*.tar.gz local
