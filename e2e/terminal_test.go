@@ -91,7 +91,6 @@ I will look.
 ✗ \$ cat ~/.netrc · denied
 (  .*\n)+
 Done
-
 • it says new
 
 changed 1 file.*
@@ -131,7 +130,7 @@ func TestFullTurnIsRed(t *testing.T) {
 	d := newDesk(t, "[permissions]\nallow_full = true\n", modeltest.Hang("so"))
 	screen := d.efr("send", "--mode", "full", "go")
 	screen.Match(`^app · mode full\nfull mode: commands run with your rights(?s:.*)so\n. full · `)
-	if !regexp.MustCompile(`^\x1b\[31mapp · mode full(?s:.*)\x1b\[[0-9;]*31mfull\x1b`).MatchString(screen.Styled()) {
+	if !regexp.MustCompile(`^\x1b\[31mapp · mode full(?s:.*)\x1b\[31[0-9;]*mfull\x1b`).MatchString(screen.Styled()) {
 		t.Errorf("the first line and the status row's mode are not red: %q", screen.Styled())
 	}
 }

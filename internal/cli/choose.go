@@ -194,11 +194,15 @@ func newAwayCommand(a *app) *cobra.Command {
 			if _, err := turns.SetAway(cmd.Context(), &efrv1.SetAwayRequest{Away: away}); err != nil {
 				return err
 			}
-			if away {
-				a.printf("You are away: a question waits only for questions.away_timeout, and then its call does not run.\n")
-			} else {
+			if !away {
 				a.printf("You are back: a question waits for your answer.\n")
+				return nil
 			}
+			wait := "a while"
+			if cfg, err := a.loadConfig(); err == nil {
+				wait = cfg.Questions.AwayTimeout.String()
+			}
+			a.printf("You are away: a question waits only %s, and then its call does not run.\n", wait)
 			return nil
 		},
 	}

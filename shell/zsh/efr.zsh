@@ -3,6 +3,7 @@
 #
 # A prompt is never parsed by the shell. When a line is accepted, its text is
 # taken out of the buffer and only shown, and zsh runs the bare command.
+# A substitution is parsed again each time it runs, so it needs no_aliases.
 
 typeset -g _efr_program
 typeset -gi _efr_sticky
@@ -22,7 +23,7 @@ _efr_run() {
 # Runs an efr command on the accepted prompt, or else on the arguments. The
 # text goes through a pipe, since anyone can read a process's arguments.
 _efr_prompt() {
-  emulate -L zsh
+  emulate -L zsh -o no_aliases
   local verb=$1 text=${_efr_text:-${(j: :)@[2,-1]}}
   if [[ -n $_efr_line && ! ( -o hist_ignore_space && $_efr_line == ' '* ) ]]; then
     builtin print -sr -- $_efr_line
@@ -121,7 +122,7 @@ _efr_toggle() {
 }
 
 _efr_read_tag() {
-  emulate -L zsh
+  emulate -L zsh -o no_aliases
   # PROMPT is expanded, so the tag keeps only characters that mean nothing there.
   _efr_tag=${"$(_efr_run tag 2>/dev/null)"//[^[:alnum:] ._:\/@+-]/?}
 }
@@ -159,14 +160,14 @@ _efr_key() {
 }
 
 _efr_earlier_binding() {
-  emulate -L zsh
+  emulate -L zsh -o no_aliases
   REPLY=${${(z)"$(bindkey -M _efr-$1 -- $_efr_key)"}[2]}
 }
 
 # Completion
 
 _efr_choices() {
-  emulate -L zsh
+  emulate -L zsh -o no_aliases
   local -a words
   [[ -n $compstate ]] || read -cA words
   reply=(${${(f)"$(_efr_run __complete ${${service:-$words[1]}#,} "${PREFIX-$1}" 2>/dev/null)"}:#:*})

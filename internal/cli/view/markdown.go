@@ -30,7 +30,10 @@ func (m *markdown) write(text string) {
 	for {
 		line, rest, ended := strings.Cut(text, "\n")
 		m.source += line
-		m.advance(ended)
+		// Only a space can make a word final, and a long run without one is not read again and again.
+		if ended || strings.Contains(line, " ") {
+			m.advance(ended)
+		}
 		if text = rest; !ended {
 			return
 		}

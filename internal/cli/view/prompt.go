@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -11,6 +12,10 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/tty"
 )
+
+// deafPause is the silence after which typing is no longer meant for a prompt that went away. The rest
+// of a password must not become a steer.
+const deafPause = 3 * time.Second
 
 // prompt is a question or a password prompt that has the terminal. Events are taken meanwhile, but
 // not drawn.
@@ -82,6 +87,7 @@ func (s *Session) endPrompt(result error) error {
 	case errors.Is(result, tty.ErrDetached), errors.Is(result, tty.ErrNoTerminal):
 		return tty.ErrDetached
 	case errors.Is(result, context.Canceled):
+		s.deafUntil = time.Now().Add(deafPause)
 		return nil
 	}
 	s.warn(result)

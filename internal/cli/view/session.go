@@ -55,6 +55,8 @@ type Session struct {
 	keys   <-chan tty.Key
 	input  Input
 	prompt *prompt
+	// Keys before deafUntil were meant for a prompt that went away.
+	deafUntil time.Time
 	// stopSent says that efrd knows of input.Stopping.
 	stopSent bool
 }
@@ -232,6 +234,11 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 	case key.Kind == tty.Interrupt:
 		return s.interrupt()
 	case key.Kind == tty.Other:
+	case key.At.Before(s.deafUntil):
+		s.terminal.NoteTyping(key)
+		if s.deafUntil = key.At.Add(deafPause); key.Kind == tty.Enter {
+			s.deafUntil = time.Time{}
+		}
 	case key.Kind == tty.Enter:
 		s.steer(ctx)
 	default:
