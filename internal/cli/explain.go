@@ -198,16 +198,20 @@ func describeRuling(style screen.Style, ruling *efrv1.Ruling) string {
 			fmt.Fprintf(&out, "%s: %s\n", label, screen.Line(strings.Join(values, ", ")))
 		}
 	}
+	detail := func(label, text string) {
+		const indent = "          "
+		if text != "" {
+			rows := screen.Hang(indent, screen.EachWord(label+screen.Line(text), style.Dim), indent, screen.Width(os.Stdout))
+			fmt.Fprintln(&out, strings.Join(rows, "\n"))
+		}
+	}
 	list("asks for", ruling.GetAsksFor())
 	list("a yes grants", ruling.GetGrants())
 	for _, verdict := range ruling.GetVerdicts() {
 		padding := strings.Repeat(" ", len("sandbox ")-len(efrv1.Name(verdict.GetDecision())))
 		fmt.Fprintf(&out, "  %s%s%s\n", paintDecision(style, verdict.GetDecision()), padding, screen.Line(verdict.GetEffect()))
-		rule := verdict.GetRule()
-		if reason := verdict.GetReason(); reason != "" {
-			rule += ": " + reason
-		}
-		fmt.Fprintf(&out, "          %s\n", style.Dim(screen.Line(rule)))
+		detail("rule: ", verdict.GetRule())
+		detail("why: ", strings.TrimPrefix(verdict.GetReason(), verdict.GetEffect()+": "))
 	}
 	if len(ruling.GetVerdicts()) == 0 {
 		list("why", ruling.GetReasons())

@@ -114,7 +114,7 @@ func replay(ctx context.Context, session *view.Session, conversation string, las
 func newResumeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [CONVERSATION]",
-		Short: "Go on with a conversation in this terminal, and follow its running turn",
+		Short: "Go on with a conversation here, and follow its running turn",
 		Long:  "Go on with a conversation in this terminal, and follow its running turn. The default is this terminal's, or else the latest.",
 		Args:  cobra.MaximumNArgs(1),
 	}

@@ -11,11 +11,30 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/efr-dev/efr/internal/buildinfo"
 )
+
+const introduction = `efr is an AI agent in your zsh, behind a permission gate.
+
+  eval "$(efr init zsh)"    load the plugin; this line belongs in ~/.zshrc
+  efr project add           let the agent write in this git work tree
+  , fix the failing test    send a prompt
+  efr undo                  take the turn back`
+
+// helpGroups order the help. A command that is in none comes last.
+var helpGroups = []struct {
+	title    string
+	commands []string
+}{
+	{"Turns:", []string{"send", "new", "steer", "resume", "approvals", "undo", "diff", "jobs", "history", "log"}},
+	{"This terminal:", []string{"mode", "model", "effort", "profile", "away", "status"}},
+	{"The gate:", []string{"explain", "run", "sandbox", "mcp", "hook"}},
+	{"Setting up:", []string{"init", "login", "models", "project", "config", "phone", "completion"}},
+}
 
 var constructors []func(*app) *cobra.Command
 
@@ -49,6 +68,7 @@ func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "efr",
 		Short:         "An AI agent in your zsh, behind a permission gate",
+		Long:          introduction,
 		Version:       buildinfo.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -60,6 +80,14 @@ func newRoot(a *app) *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)
+		for _, group := range helpGroups {
+			if slices.Contains(group.commands, cmd.Name()) {
+				cmd.GroupID = group.title
+			}
+		}
+	}
+	for _, group := range helpGroups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 	}
 	return root
 }

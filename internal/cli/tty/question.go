@@ -90,9 +90,6 @@ func describe(style screen.Style, question *efrv1.Question, width int) string {
 		out.WriteString(strings.Join(screen.Hang("  why: ", screen.Line(screen.Exact(reason)), "       ", width), "\n") + "\n")
 	}
 	detail("a yes grants: ", ruling.GetGrants()...)
-	if ruling.GetMode() == efrv1.Mode_MODE_AUTO && ruling.GetPlacement() == efrv1.Placement_PLACEMENT_USER {
-		detail("a yes runs it ", "outside the sandbox")
-	}
 	if deadline := question.GetDeadline(); deadline != nil {
 		detail("waits until ", deadline.AsTime().Local().Format(time.TimeOnly))
 	}

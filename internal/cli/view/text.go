@@ -323,5 +323,11 @@ func (v *Text) steered(text string) {
 	}
 }
 
-// asked notes that the user has seen a question, with its diff.
-func (v *Text) asked(question *efrv1.Question) { v.call(question.GetCall().GetId()).asked = true }
+// asked makes room for a question, which shows the call's diff in its stead.
+func (v *Text) asked(question *efrv1.Question) {
+	v.call(question.GetCall().GetId()).asked = true
+	if v.style.Color {
+		v.canvas.gap()
+		v.canvas.blank = false // the question follows
+	}
+}
