@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+)
+
+func TestSandboxInAnyHome(t *testing.T) {
+	rig.NeedSandbox(t)
+	for _, c := range []struct {
+		name, parent, home string
+		linked             bool
+	}{
+		{"spaces", rig.TempRoot, "my home, really: yes", false},
+		{"link", rig.TempRoot, "home", true},
+		{"under tmp", "/tmp", "home", false},
+		{"link under tmp", "/tmp", "my home", true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			home := rig.NewHomeIn(t, c.parent, c.home)
+			if c.linked {
+				rig.Must(t, os.Rename(home.Dir, home.Dir+".real"))
+				rig.Must(t, os.Symlink(filepath.Base(home.Dir)+".real", home.Dir))
+			}
+			home.Write(".ssh/id", "made-up key")
+			home.Write(".cache/entry", "warm")
+			app := home.Project("my app", map[string]string{"work.sh": `set -e
+				echo x > ~/"my app/made"; git add made; git commit -qm made; echo x > "$SCRATCH/x"; echo x > /tmp/x
+				cat ~/.cache/entry; echo poison > ~/.cache/entry
+				cat ~/.ssh/id || touch ~/outside || echo stopped`})
+			if out := home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh"); out != "warmstopped\n" {
+				t.Errorf("the script printed %q", out)
+			}
+			if !home.Exists("my app/made") || home.Exists("outside") || home.Read(".cache/entry") != "warm" {
+				t.Error("only the project may change")
+			}
+		})
+	}
+}
+
+// A call's output ends only when no process holds it.
+func TestNoCallSurvivesAKilledDaemon(t *testing.T) {
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	app := home.Project("app", map[string]string{"stay.sh": "exec > fifo; (setsid sleep 600 &); touch ready; sleep 600"})
+	home.Sh(app, "mkfifo fifo")
+	fifo, err := os.OpenFile(filepath.Join(app, "fifo"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	rig.Must(t, err)
+	defer fifo.Close()
+	run := home.Command(app, "efr", "run", "--mode", "auto", "--", "sh stay.sh")
+	rig.Must(t, run.Start())
+	rig.Eventually(t, "the call to start", func() bool { return home.Exists("app/ready") })
+
+	var status struct{ PID int }
+	rig.Must(t, json.NewDecoder(strings.NewReader(home.MustEfr(app, "status", "--json"))).Decode(&status))
+	if status.PID <= 1 {
+		t.Fatalf("efr status names the process %d", status.PID)
+	}
+	rig.Must(t, syscall.Kill(status.PID, syscall.SIGKILL))
+	_, err = io.ReadAll(fifo)
+	rig.Must(t, err)
+	if run.Wait() == nil {
+		t.Error("efr run passes a lost call off as a success")
+	}
+	home.MustEfr(app, "run", "--mode", "auto", "--", "true")
+}
