@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// BenchmarkCall times `true` calls of a running auto turn, back to back, from one result to the next,
+// against a bare bubblewrap that runs the same shell.
+func BenchmarkCall(b *testing.B) {
+	const calls = 100
+	rig.NeedSandbox(b)
+	home, server := rig.NewHome(b), modeltest.Start(b)
+	home.Config(server.Config("openai-chat"))
+	server.Add(modeltest.Calls(calls, "true"))
+	app := home.Project("app", nil)
+
+	var ours, bare []time.Duration
+	for b.Loop() {
+		// The events are read afterwards, so that the client's work is not the daemon's time.
+		home.MustEfr(app, "new", "--mode", "auto", "--quiet", "go")
+		var last time.Time
+		for line := range strings.Lines(home.MustEfr(app, "resume", "--json")) {
+			var event struct {
+				Type, Outcome string
+				Time          time.Time
+			}
+			rig.Must(b, json.Unmarshal([]byte(line), &event))
+			if event.Type == "call_finished" && event.Outcome != "ok" {
+				b.Fatal(line)
+			} else if event.Type == "call_finished" {
+				if !last.IsZero() {
+					ours = append(ours, event.Time.Sub(last))
+				}
+				last = event.Time
+			}
+		}
+		for range calls {
+			bwrap := home.Command(app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "zsh", "-fc", "true")
+			start := time.Now()
+			rig.Must(b, bwrap.Run())
+			bare = append(bare, time.Since(start))
+		}
+	}
+	middle := func(times []time.Duration) float64 {
+		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
+	}
+	b.ReportMetric(middle(ours), "ms")
+	b.ReportMetric(middle(bare), "bwrap-ms")
+	b.ReportMetric(middle(ours)/middle(bare), "x-bwrap")
+}
+
+// BenchmarkHugeOutput measures efrd's peak memory before and after calls that print 1 GB each.
+func BenchmarkHugeOutput(b *testing.B) {
+	rig.NeedSandbox(b)
+	home, server := rig.NewHome(b), modeltest.Start(b)
+	home.Config(server.Config("openai-chat"))
+	app := home.Project("app", nil)
+	peakAfter := func(lines ...string) float64 {
+		for _, line := range lines {
+			server.Add(modeltest.Shell(line))
+		}
+		server.Add(modeltest.Say("ok"))
+		home.MustEfr(app, "send", "--mode", "auto", "go")
+		return statusField(b, statusFile(b, home), "VmHWM") / 1024
+	}
+	for b.Loop() {
+		b.ReportMetric(peakAfter("seq 100000"), "MiB-before")
+		b.ReportMetric(peakAfter("yes $(seq -s, 30) | head -c 1000000000", "head -c 1000000000 /dev/zero"), "MiB-after")
+	}
+}

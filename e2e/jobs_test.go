@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+type listedJob struct {
+	Running bool
+	URLs    []string
+}
+
+func firstJob(t *testing.T, home *rig.Home) listedJob {
+	t.Helper()
+	var jobs []listedJob
+	rig.Must(t, json.Unmarshal([]byte(home.MustEfr("", "jobs", "--json")), &jobs))
+	return jobs[0]
+}
+
+func TestASandboxedServerIsReachedByCallsAndByTheBrowser(t *testing.T) {
+	rig.NeedSandbox(t)
+	rig.NeedProgram(t, "python3")
+	home, server, app := withModel(t, "[permissions]\nmode = 'auto'")
+	home.Write("app/page.txt", "served")
+	home.Write("app/serve.sh", "touch ~/escaped\nexec python3 -u -m http.server 48123 --bind 127.0.0.1\n")
+	server.Add(modeltest.Call("shell", `{"command":"sh serve.sh","background":true}`), modeltest.Say("started"))
+	home.MustEfr(app, "send", "serve it")
+
+	rig.Eventually(t, "the job's port", func() bool { return len(firstJob(t, home).URLs) > 0 })
+	response, err := http.Get(firstJob(t, home).URLs[0] + "page.txt")
+	rig.Must(t, err)
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); string(body) != "served" || home.Exists("escaped") {
+		t.Errorf("the browser got %q; the job wrote outside: %v", body, home.Exists("escaped"))
+	}
+	if got := home.MustEfr(app, "run", "--", "curl -s http://localhost:48123/page.txt"); got != "served" {
+		t.Errorf("a call got %q", got)
+	}
+	rig.Eventually(t, "the job's output", func() bool { return strings.Contains(home.MustEfr("", "jobs", "logs", "1"), "GET /page.txt") })
+
+	home.MustEfr("", "jobs", "stop", "1")
+	if job := firstJob(t, home); job.Running || len(job.URLs) > 0 || len(server.Requests()) != 2 {
+		t.Errorf("a stopped job must close its ports and start no turn: %+v, %d requests", job, len(server.Requests()))
+	}
+}
+
+func TestAJobsEndStartsATurnWithAtMostAuto(t *testing.T) {
+	rig.NeedSandbox(t)
+	home, server, app := withModel(t, "[permissions]\nallow_full = true")
+	server.Add(
+		modeltest.Call("shell", `{"command":"until [ -e go ]; do sleep 0.01; done; echo JOB-OUTPUT; exit 3","background":true}`), modeltest.Say("started"),
+		modeltest.Call("jobs", `{"op":"output","id":1}`), modeltest.Say("it failed"))
+	home.MustEfr(app, "send", "--mode", "full", "build it")
+	home.Write("app/go", "")
+	rig.Eventually(t, "the notice's turn", func() bool { return server.Pending() == 0 })
+
+	last := server.Requests()[3].String()
+	shown := home.MustEfr(app, "resume")
+	if !strings.Contains(last, "exited with status 3") || !strings.Contains(server.Requests()[3].Last(), "JOB-OUTPUT") ||
+		!strings.Contains(shown, "this turn runs as auto: a turn that a job notice starts runs with at most auto") {
+		t.Errorf("the model got:\n%s\nthe user saw:\n%s", last, shown)
+	}
+}
