@@ -29,7 +29,7 @@ export function diff(text) {
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
   const lines = exact(text).replace(/\n$/, "").split("\n");
   const block = el("pre", "diff");
-  for (const line of lines) block.append(el("span", kinds[line[0]], `${line}\n`));
+  for (const line of lines) block.append(el("span", kinds[line[0]], line));
   return block;
 }
 

@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// phoneScene is a user whose default mode is auto, with one conversation and a paired browser.
+type phoneScene struct {
+	*browser
+	home         *rig.Home
+	model        *modeltest.Server
+	app, address string
+}
+
+func TestPhonePage(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	s := &phoneScene{home: rig.NewHome(t), model: modeltest.Start(t)}
+	s.browser = newBrowser(t, s.home)
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	s.address = free.Addr().String()
+	rig.Must(t, free.Close())
+	s.home.Config(s.model.Config("openai-chat") + "\n[permissions]\nmode = 'auto'\n")
+	s.app = s.home.Project("app", nil)
+	s.model.Add(modeltest.Say("It is a small **web shop**. Run it with `make serve`."))
+	s.home.MustEfr(s.app, "send", "what is this project?")
+
+	s.pair()
+	s.allowAQuestion()
+	s.leaveSudoToTheMachine()
+	s.interruptALooserTurn()
+	s.catchUp()
+	s.startAConversation()
+	s.revoke()
+}
+
+func (s *phoneScene) pair() {
+	if got := s.home.Efr("", "phone", "pair"); got.Code != 1 || !strings.Contains(got.Stderr, "remote.listen") {
+		s.t.Errorf("pairing while the page is off: %+v", got)
+	}
+	s.home.MustEfr("", "config", "set", "remote.listen", s.address)
+	s.do(chromedp.Navigate(regexp.MustCompile(`http://\S+`).FindString(s.home.MustEfr("", "phone", "pair", "pocket"))))
+	s.waitFor("what is this project?")
+	if address := s.eval("location.href"); strings.Contains(address, "pair") {
+		s.t.Errorf("the code stays in the address: %s", address)
+	}
+	s.tap(".row")
+	s.waitFor("It is a small web shop.")
+}
+
+func (s *phoneScene) allowAQuestion() {
+	const markup = `<img src=x onerror="document.title='run'"><b>stays text</b>`
+	s.home.Write("notes.txt", "milk\neggs\n")
+	s.model.Add(modeltest.Call("read_file", `{"path":"~/notes.txt"}`),
+		modeltest.Call("edit", `{"path":"~/notes.txt","old":"eggs","new":"tea\u202e\u001b[2K"}`), modeltest.Say("Done. "+markup))
+	s.say("change my notes")
+	s.waitFor("a turn from the phone runs with at most cautious")
+	s.waitFor("-eggs\n+tea\\u{202e}\\u{1b}[2K")
+	s.tap(".question input")
+	s.look("question")
+	if s.home.Read("notes.txt") != "milk\neggs\n" {
+		s.t.Error("the edit did not wait")
+	}
+	s.tap(".allow")
+	s.waitFor("Allowed from a phone")
+	s.waitFor(markup)
+	if !strings.Contains(s.home.Read("notes.txt"), "tea") || s.eval("document.querySelector('main img, main b')") != "null" {
+		s.t.Errorf("notes.txt holds %q, and the page %s", s.home.Read("notes.txt"), s.eval("document.body.innerHTML"))
+	}
+	s.waitUntilIdle()
+}
+
+func (s *phoneScene) waitUntilIdle() {
+	rig.Eventually(s.t, "the turn's end", func() bool { return s.eval("document.querySelector('#stop').hidden") == "true" })
+}
+
+func (s *phoneScene) leaveSudoToTheMachine() {
+	s.model.Add(modeltest.Shell("sudo true"), modeltest.Say("I left it."))
+	s.say("try it as root")
+	s.waitFor("Waiting for the machine")
+	s.look("local-only")
+	if s.eval("document.querySelector('.allow')") != "null" {
+		s.t.Error("the page offers an answer")
+	}
+	id := regexp.MustCompile(`"id": ?"([^"]+)"`).FindStringSubmatch(s.home.MustEfr(s.app, "approvals", "list", "--json"))[1]
+	status := s.eval(fmt.Sprintf(`(await fetch("api/questions/%s/answer", {method: "POST", body: '{"answer":"yes"}',
+		headers: {Authorization: "Bearer " + localStorage.getItem("efr-device-key")}})).status`, id))
+	if status != "403" {
+		s.t.Errorf("a phone's yes to sudo got status %s", status)
+	}
+	s.home.MustEfr(s.app, "approvals", "reject", id)
+	s.waitFor("Denied at the machine")
+	s.waitFor("I left it.")
+	s.waitUntilIdle()
+}
+
+func (s *phoneScene) interruptALooserTurn() {
+	s.model.Add(modeltest.Hang("Thinking it over"))
+	send := s.home.Command(s.app, "efr", "send", "take your time")
+	rig.Must(s.t, send.Start())
+	s.waitFor("Thinking it over")
+	s.say("and do more")
+	s.waitFor("a phone cannot steer a turn that runs as auto")
+	s.look("running")
+	s.tap("#stop")
+	s.waitFor("Interrupted")
+	if send.Wait() == nil {
+		s.t.Error("the terminal's turn ended as if it were done")
+	}
+	s.eval("document.querySelector('#text').value = ''")
+}
+
+func (s *phoneScene) catchUp() {
+	s.home.MustEfr("", "config", "unset", "remote.listen")
+	s.model.Add(modeltest.Say("Said while you were away."))
+	s.home.MustEfr(s.app, "send", "go on")
+	s.waitFor("No connection")
+	s.home.MustEfr("", "config", "set", "remote.listen", s.address)
+	s.waitFor("Said while you were away.")
+	if text := s.text(); strings.Count(text, "I left it.") != 1 || strings.Contains(text, "No connection") {
+		s.t.Errorf("after catching up the page shows:\n%s", text)
+	}
+}
+
+func (s *phoneScene) startAConversation() {
+	s.tap("#back")
+	s.tap("#new")
+	s.model.Add(modeltest.Shell("touch ~/made"), modeltest.Echo())
+	s.say("make a file")
+	s.waitFor("Allow shell?")
+	s.tap("#back")
+	s.waitFor("question")
+	s.look("list")
+	s.tap(".row:has(.asks)")
+	s.tap(".question input")
+	s.do(chromedp.KeyEvent("not there"))
+	s.tap(".deny")
+	s.waitFor("Denied from a phone: not there")
+	s.waitUntilIdle()
+	if requests := s.model.Requests(); s.home.Exists("made") || !strings.Contains(requests[len(requests)-1].Last(), "not there") {
+		s.t.Error("the no did not hold, or its reason did not reach the model")
+	}
+}
+
+func (s *phoneScene) revoke() {
+	if list := s.home.MustEfr("", "phone", "list"); !strings.Contains(list, "pocket") {
+		s.t.Errorf("efr phone list:\n%s", list)
+	}
+	s.home.MustEfr("", "phone", "revoke", "pocket")
+	// The open conversation asks nothing by itself, so this shows that its stream was cut.
+	s.waitFor("This device is no longer paired")
+	s.look("revoked")
+	if list := s.home.MustEfr("", "phone", "list", "--json"); strings.TrimSpace(list) != "[]" {
+		s.t.Errorf("efr phone list --json: %s", list)
+	}
+}
