@@ -33,6 +33,7 @@ func builtins() []program {
 		{names: "shift", is: readOnly, then: shift},
 		{names: "exit return break continue", is: readOnly, then: jump},
 		{names: "wait", is: readOnly},
+		{names: "history", is: readOnly, options: "-a,-c,-d,-n,-p,-r,-s,-w!"},
 		{names: "export local declare typeset readonly integer float let getopts vared zparseopts mapfile readarray", raw: true, then: declareByName},
 		{names: "eval", is: wrapper, raw: true, then: eval},
 		{names: "source .", operands: "read path*", does: does(rules.Unread)},

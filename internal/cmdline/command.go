@@ -63,7 +63,21 @@ func (r *reader) call(c *syntax.CallExpr, s state, input string) outcome {
 	for _, f := range r.functions[words[0]] {
 		out = r.either(r.union(r.ends(out), r.callFunction(f, words[1:], in.at, input).ok))
 	}
+	if len(c.Assigns) > 0 && (in.result != nil || r.functions[words[0]] != nil) {
+		out.ok, out.failed = r.restore(out.ok, c.Assigns, s), r.restore(out.failed, c.Assigns, s)
+	}
 	return out
+}
+
+// restore takes back the assignments that held for one command only.
+func (r *reader) restore(ends states, assigns []*syntax.Assign, before state) states {
+	ends = slices.Clone(ends)
+	for i := range ends {
+		for _, a := range assigns {
+			ends[i].bind(a.Name.Value, []string{r.value(&before, a.Name.Value)}, true)
+		}
+	}
+	return ends
 }
 
 // run reads a command from its words.

@@ -154,8 +154,7 @@ func (f *finder) action(word string, now filter) {
 		f.use("names", f.next())
 		f.paths = []string{anyName}
 	default:
-		// find refuses any other word, unless the shell has made one pattern into several.
-		if f.globbed[word] == "" {
+		if strings.HasPrefix(word, "-") || !known(word) { // find refuses any other word
 			f.cannotKnow("efr does not know " + clip(word) + " as a part of find's expression")
 		}
 	}

@@ -15,6 +15,12 @@ import (
 // glob appends the words that a pattern becomes: its matches, or itself if there are none.
 func (r *reader) glob(words []string, pattern string, s *state) []string {
 	at := indexUnescaped(pattern, "*?[")
+	if at >= 0 && strings.Contains(pattern, "**//") {
+		return append(words, anyText) // zsh may go on from the root
+	}
+	if at >= 0 && !known(pattern) && !strings.HasPrefix(pattern, walkMark) {
+		return append(words, unescape(pattern[:at])+anyText)
+	}
 	if at < 0 || pattern == "[" || !known(pattern) || len(pattern) > maxPath {
 		return append(words, unescape(pattern))
 	}
@@ -115,6 +121,8 @@ func (g *search) entries(prefix string) ([]os.DirEntry, bool) {
 	return entries, (err == nil || errors.Is(err, io.EOF)) && g.listed <= maxListed
 }
 
+var namedClasses = strings.NewReplacer("[:upper:]", "A-Z", "[:lower:]", "a-z", "[:alpha:]", "A-Za-z", "[:digit:]", "0-9", "[:alnum:]", "A-Za-z0-9")
+
 // matchSyntax turns one step of a shell's glob into a pattern for [filepath.Match]. A set that the
 // latter reads differently becomes "?", which matches more.
 func matchSyntax(step string) string {
@@ -137,11 +145,12 @@ func matchSyntax(step string) string {
 		if end >= len(body) {
 			return out.String() + `\[` + step[open+1:]
 		}
-		set := "[" + body[:end] + "]"
+		inner := namedClasses.Replace(body[:end])
+		set := "[" + inner + "]"
 		if negated {
 			set = "[^" + set[1:]
 		}
-		if _, err := filepath.Match(set, "x"); err != nil || strings.ContainsAny(body[:end], "[]") {
+		if _, err := filepath.Match(set, "x"); err != nil || strings.ContainsAny(inner, "[]") {
 			set = "?"
 		}
 		out.WriteString(set)

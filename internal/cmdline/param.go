@@ -53,6 +53,9 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 		values = unknown
 	}
 	if p.Length || p.IsSet {
+		if p.Short && !syntax.ValidName(p.Param.Value) {
+			x.unknown(x.textOf(p), "efr does not know this expansion")
+		}
 		return []string{anyNumber}
 	}
 	return values
@@ -93,7 +96,7 @@ func (x *expansion) operate(p *syntax.ParamExp, values []string, found, quoted b
 	absent := !found || values == nil || value == "" && strings.HasPrefix(p.Exp.Op.String(), ":")
 	switch op := p.Exp.Op; op {
 	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if absent && !quoted && indexUnescaped(operand, "*?[") >= 0 {
+		if absent && !quoted && (strings.ContainsAny(operand, "*?[") || strings.ContainsAny(operand, " \t\n") && p.Exp.Word.Lit() != unescape(operand)) {
 			values = []string{anyText}
 		} else if absent {
 			values = []string{unescape(operand)}

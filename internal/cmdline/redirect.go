@@ -9,15 +9,15 @@ import (
 // redirect reads a command's redirections. It returns what the command then finds on stdin, and
 // whether its stdout goes elsewhere.
 func (r *reader) redirect(redirects []*syntax.Redirect, s *state, input string) (stdin string, redirected bool) {
-	stdin = input
+	stdin, fed := input, r.piped
 	feed := func(redirect *syntax.Redirect, text string) {
-		switch {
-		case redirect.N != nil && redirect.N.Value != "0":
-		case !r.piped && redirect == firstInput(redirects):
-			stdin = text
-		default:
-			stdin = anyText // zsh reads all of several inputs, one after the other
+		if redirect.N != nil && redirect.N.Value != "0" {
+			return
 		}
+		if fed && r.dialect == plainZsh { // it reads all of several inputs, one after the other
+			text = stdin + "\n" + text
+		}
+		stdin, fed = text, true
 	}
 	for _, redirect := range redirects {
 		if redirect.N != nil && strings.HasPrefix(redirect.N.Value, "{") {
@@ -40,15 +40,6 @@ func (r *reader) redirect(redirects []*syntax.Redirect, s *state, input string) 
 		}
 	}
 	return stdin, redirected
-}
-
-func firstInput(redirects []*syntax.Redirect) *syntax.Redirect {
-	for _, redirect := range redirects {
-		if strings.HasPrefix(redirect.Op.String(), "<") {
-			return redirect
-		}
-	}
-	return nil
 }
 
 func (r *reader) redirectFile(redirect *syntax.Redirect, how access, s *state) {

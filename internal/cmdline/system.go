@@ -14,7 +14,7 @@ const systemBus = "/run/dbus/system_bus_socket"
 
 func systemPrograms() []program {
 	return []program{
-		{names: "uname arch id groups users logname tty uptime free vmstat iostat mpstat lscpu lsmem lsusb lspci lsmod lsb_release locale getconf printenv hostid tput", is: readOnly},
+		{names: "uname arch id groups users logname tty uptime free vmstat iostat mpstat lscpu lsmem lsusb lspci lsmod lsb_release locale getconf printenv hostid tput clear uuidgen ipcs", is: readOnly},
 		{names: "who w pinky", is: readOnly},
 		{names: "last", is: readOnly, options: "-f,--file=read -n="},
 		{names: "whoami", is: readOnly, prints: func(*invocation) string { return anyName }},

@@ -33,7 +33,7 @@ func textPrograms() []program {
 		{names: "expand unexpand", is: readOnly, options: "-t,--tabs=", operands: "read*"},
 		{names: "column", is: readOnly, options: "-s,--separator= -o,--output-separator= -c= -N,--table-columns= -R= -H= -W=", operands: "read*"},
 		{names: "comm rev tsort pr base32 base64 basenc strings hexdump hd od", is: readOnly, operands: "read*"},
-		{names: "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum b3sum cksum sum", is: readOnly, operands: "read*"},
+		{names: "md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum b3sum cksum sum", is: readOnly, operands: "read*"},
 		{names: "xxd", is: readOnly, options: "-c,-cols= -g,-groupsize= -l,-len= -o= -s,-seek= -n,-name= -R= -ps,-plain", operands: "read write", only: "with no output file"},
 		{names: "tee", is: readOnly, options: "-a,--append", then: tee, only: "with no file"},
 		{names: "iconv", is: readOnly, options: "-f,--from-code= -t,--to-code= -o,--output=write!", operands: "read*"},

@@ -51,7 +51,9 @@ func steers(name, value string) bool {
 // assign sets a variable, by whatever means the line does so.
 func (r *reader) assign(s *state, name string, values []string, export bool) {
 	if !syntax.ValidName(name) {
-		r.hidden(name, "a subscript in a variable's name can run a command", s)
+		if !known(name) || strings.ContainsAny(name, "[$`+") { // the shell refuses any other
+			r.hidden(name, "a subscript in a variable's name can run a command", s)
+		}
 		return
 	}
 	value := strings.Join(values, " ")

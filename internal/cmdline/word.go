@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"os/user"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,13 +19,20 @@ type expansion struct {
 	splits bool
 	// assigns says that it is the value of a variable, where "~" also counts after a ":".
 	assigns bool
+	// braced says that braces made the word. The hidden shell expands them after "~" and variables.
+	braced, noTilde bool
 
 	fields  []string
 	current strings.Builder
 	started bool
 	// spills says that unknown text stands unquoted, and may so bring more words with it.
 	spills bool
+	// lost says that the shells differ on which words come of it.
+	lost bool
 }
+
+// wordCost is what a word counts against the line's limit besides its bytes.
+const wordCost = 64
 
 const globCharacters = `*?[\`
 
@@ -38,19 +46,28 @@ func (r *reader) words(list []*syntax.Word, s *state) []string {
 			words = append(words, lit.Value)
 			continue
 		}
-		for _, variant := range r.braces(word) {
-			x := expansion{reader: r, state: s, splits: true}
-			x.unquoted(variant.Parts)
-			x.endField()
-			for _, field := range x.fields {
-				words = r.glob(words, field, s)
-			}
-			if x.spills {
-				words = append(words, anyText)
-			}
-		}
-		if !r.spend(len(words)) {
+		if words = append(words, r.fields(word, s)...); r.gaveUp {
 			return nil
+		}
+	}
+	return words
+}
+
+// fields expands one argument into the words that it becomes.
+func (r *reader) fields(word *syntax.Word, s *state) []string {
+	var words []string
+	for _, variant := range r.braces(word) {
+		x := expansion{reader: r, state: s, splits: true, braced: variant != word}
+		x.noTilde = x.braced && r.dialect == hiddenShell && !strings.HasPrefix(r.textOf(word), "~")
+		x.unquoted(variant.Parts)
+		if x.endField(); x.lost || x.spills && x.braced {
+			return []string{anyText, anyText}
+		}
+		for _, field := range x.fields {
+			words = r.glob(words, field, s)
+		}
+		if x.spills {
+			words = append(words, anyText)
 		}
 	}
 	return words
@@ -69,6 +86,8 @@ func (r *reader) pattern(word *syntax.Word, s *state) string {
 	return x.current.String()
 }
 
+var lateBraces = regexp.MustCompile(`\{[^{},/]*([$\x60"'][^{},/]*\.\.|\.\.[^{},/]*[$\x60"'])|\$\$\{`)
+
 // braces expands "{a,b}" and "{1..3}".
 func (r *reader) braces(word *syntax.Word) []*syntax.Word {
 	opens := 0
@@ -80,9 +99,11 @@ func (r *reader) braces(word *syntax.Word) []*syntax.Word {
 	tooMany := func(marker string) []*syntax.Word {
 		// The substitutions in the word still run.
 		parts := slices.DeleteFunc(slices.Clone(word.Parts), func(part syntax.WordPart) bool { _, ok := part.(*syntax.Lit); return ok })
-		return []*syntax.Word{{Parts: append([]syntax.WordPart{&syntax.SglQuoted{Value: marker}}, parts...)}}
+		unknown := []syntax.WordPart{&syntax.SglQuoted{Value: marker}}
+		return []*syntax.Word{{Parts: slices.Concat(unknown, parts, unknown)}}
 	}
-	if opens > maxDepth {
+	// zsh also makes a range of a variable's value, as in {1..$n}.
+	if opens > maxDepth || opens > 0 && lateBraces.MatchString(r.textOf(word)) {
 		return tooMany(anyText)
 	}
 	split := &syntax.Word{Parts: slices.Clone(word.Parts)}
@@ -111,7 +132,7 @@ func joinLiterals(parts []syntax.WordPart) []syntax.WordPart {
 		switch {
 		case !ok:
 			joined, last = append(joined, part), nil
-		case last == nil:
+		case last == nil || last.Value == "$" || lit.Value == "$":
 			last = &syntax.Lit{Value: lit.Value}
 			joined = append(joined, last)
 		default:
@@ -131,7 +152,7 @@ func (x *expansion) raw(pattern string) {
 func (x *expansion) text(text string) { x.raw(escapeGlob(text)) }
 
 func (x *expansion) endField() {
-	if x.started {
+	if x.started && x.spend(wordCost) {
 		x.fields = append(x.fields, x.current.String())
 	}
 	x.current.Reset()
@@ -151,7 +172,9 @@ func (x *expansion) unquoted(parts []syntax.WordPart) {
 			x.quoted(p.Parts, "$`\"\\")
 		case *syntax.ProcSubst:
 			x.list(p.Stmts, states{*x.state}, anyText)
-			x.text("/dev/fd/63")
+			if x.text("/dev/fd/63"); i < len(parts)-1 {
+				x.text(anyText)
+			}
 		default:
 			for i, value := range x.substitute(part, parts[i+1:], false) {
 				x.separate(i)
@@ -180,6 +203,8 @@ func (x *expansion) quoted(parts []syntax.WordPart, escapable string) {
 // separate parts the elements of an array.
 func (x *expansion) separate(index int) {
 	switch {
+	case index > 0 && x.braced:
+		x.lost = true
 	case index > 0 && x.splits:
 		x.endField()
 	case index > 0:
@@ -226,6 +251,8 @@ func (x *expansion) split(value string) {
 	case strings.Contains(value, anyText) || escapes && strings.ContainsAny(value, "*?[") || !known(separators) || x.dialect == plainZsh && strings.ContainsAny(value, separators):
 		x.spills = true
 		x.text(anyText)
+	case x.braced && strings.ContainsAny(value, separators):
+		x.lost = true
 	case !known(value):
 		x.text(value)
 	default:
@@ -247,14 +274,14 @@ func (x *expansion) literal(text string, first bool, next []syntax.WordPart) {
 	if x.strayDollar(text, next) {
 		return
 	}
-	if first && strings.HasPrefix(text, "~") {
+	if first && !x.noTilde && strings.HasPrefix(text, "~") {
 		end := strings.IndexAny(text, "/:")
 		if end < 0 {
 			end = len(text)
 		}
 		if end == len(text) && len(next) > 0 {
 			// The shells differ on a name that goes on past a quote; only ~"/path" is plain to zsh.
-			if text != "~" || x.dialect == posixShell {
+			if text != "~" || x.dialect == posixShell || !strings.HasPrefix(strings.TrimLeft(x.textOf(next[0]), `"'`), "/") {
 				x.text(anyText)
 				return
 			}

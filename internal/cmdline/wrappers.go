@@ -21,7 +21,7 @@ func wrappers() []program {
 		{names: "busybox toybox", is: wrapper, options: "--install=?code", operands: "command"},
 		{names: "xargs", is: wrapper, raw: true, then: xargs},
 		{names: "sh bash dash ash ksh mksh zsh rbash", is: wrapper, raw: true, then: shell, only: "with -c or a here-document of read-only commands"},
-		{names: "nohup", is: wrapper, operands: "command", does: does(rules.Detach), only: "never"},
+		{names: "nohup", is: wrapper, operands: "command", does: does(rules.Detach)},
 		{names: "setsid", is: wrapper, options: "-w,--wait", operands: "command", only: "with --wait", then: func(in *invocation) {
 			if !in.has("-w") {
 				in.does(rules.Detach)

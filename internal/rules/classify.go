@@ -228,7 +228,7 @@ func (p *Policy) writeConcern(e *Effect, is place) *concern {
 		role = places.Role(rel)
 	}
 	// The sandbox keeps the project's own .git in place, and a nested one is any folder to delete.
-	takesGit := role == RoleGit && (e.Kind != Delete || rel == ".git") && !e.Some
+	takesGit := inProject && filepath.Base(rel) == ".git" && (e.Kind != Delete || rel == ".git") && !e.Some
 	switch {
 	case is&startup != 0:
 		return writesStartup
@@ -238,7 +238,7 @@ func (p *Policy) writeConcern(e *Effect, is place) *concern {
 		return lostForGood
 	case role == RoleProtected || takesGit || is&protected != 0 || places.linkedFromProtected(e):
 		return writesUnseen
-	case inProject && slices.Contains(strings.Split(rel, "/"), ".git"):
+	case role == RoleGit || inProject && slices.Contains(strings.Split(rel, "/"), ".git"):
 		return writesGit
 	case inProject || Within(e.Path, places.Scratch):
 		return writesOwn

@@ -28,7 +28,8 @@ type Disk struct {
 	// OnHost, if set, says where a path of the call's view lies in the daemon's.
 	OnHost func(path string) string
 
-	seen map[string]node
+	seen    map[string]node
+	parents map[string]Found
 }
 
 type node struct {
@@ -75,6 +76,26 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 		done = "/"
 	}
 	return Found{Path: done, Exists: at.exists, Folder: at.folder, Link: at.target != "", shared: at.shared}
+}
+
+// entry is Resolve without following the last link, made cheap for many names in few directories.
+func (d *Disk) entry(path string) Found {
+	dir, name := filepath.Split(path)
+	if name == "" || name == "." || name == ".." {
+		return d.Resolve(path, false)
+	}
+	parent, ok := d.parents[dir]
+	if !ok {
+		if parent = d.Resolve(dir, true); d.parents == nil {
+			d.parents = make(map[string]Found)
+		}
+		d.parents[dir] = parent
+	}
+	if len(parent.Path)+1 != len(dir) || !strings.HasPrefix(dir, parent.Path) {
+		path = filepath.Join(parent.Path, name)
+	}
+	n := d.look(path, parent.Folder)
+	return Found{Path: path, Exists: n.exists, Folder: n.folder, Link: n.target != "", shared: n.shared}
 }
 
 // AssumeLink makes later paths resolve as if a link had been made, as a line may do on its way.

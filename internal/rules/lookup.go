@@ -17,7 +17,7 @@ const (
 	RoleEnv            // a .env file: masked unless git tracks it
 	RoleSecret         // matches a "**/" pattern of secret_paths or sandbox.mask: hidden
 	RoleProtected      // runs code unseen: git's config and hooks, .envrc, .vscode, other agents' settings
-	RoleGit            // a .git directory or file, whose other contents git must be able to write
+	RoleGit            // a .git directory or file, or a HEAD that may make its folder a bare repository
 )
 
 // Role classifies a path relative to the project. What lies below a secret or protected folder has
@@ -28,7 +28,7 @@ func (p *Places) Role(rel string) Role {
 		return RoleSecret
 	case runsCodeUnseen(rel) || p.matches(p.protectPatterns, p.Project+"/"+rel):
 		return RoleProtected
-	case name == ".git":
+	case name == ".git", name == "HEAD" && !strings.Contains("/"+rel, "/.git/"):
 		return RoleGit
 	case EnvFile(name) && !hasPart(rel, packageFolders):
 		return RoleEnv

@@ -71,10 +71,10 @@ type Places struct {
 	homeEntries []string
 }
 
-// NewPlaces looks up where the places of a layout really lie. It costs some tens of system calls.
+// NewPlaces looks up where the places of a layout really lie. It costs about a hundred system calls.
 func NewPlaces(layout Layout) *Places {
 	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
-	var disk Disk
+	disk := Disk{seen: make(map[string]node, 256)}
 	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project} {
 		if *dir != "" {
 			*dir = disk.Resolve(*dir, true).Path
@@ -211,7 +211,7 @@ func (p *Places) add(disk *Disk, path string, is place) (target Found) {
 	if path == "" {
 		return Found{}
 	}
-	own := disk.Resolve(path, false)
+	own := disk.entry(path)
 	if !own.Link {
 		p.enter(own, is)
 		return own
