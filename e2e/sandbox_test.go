@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
 )
 
 func TestSandboxInAnyHome(t *testing.T) {
@@ -71,4 +72,20 @@ func TestNoCallSurvivesAKilledDaemon(t *testing.T) {
 		t.Error("efr run passes a lost call off as a success")
 	}
 	home.MustEfr(app, "run", "--mode", "auto", "--", "true")
+}
+
+func TestADirectoryUnderTmpIsTheSameToEveryTool(t *testing.T) {
+	rig.NeedSandbox(t)
+	home, server, _ := withModel(t, "[reviewer]\nenabled = false")
+	dir, err := os.MkdirTemp("/tmp", "efr-")
+	rig.Must(t, err)
+	t.Cleanup(func() { rig.Must(t, os.RemoveAll(dir)) })
+	home.Write(filepath.Join(dir, "note"), "from the host")
+	server.Add(modeltest.Shell("cat note"), modeltest.Call("read_file", `{"path":"note"}`), modeltest.Shell("echo x > note"), modeltest.Say("done"))
+	home.MustEfr(dir, "send", "--mode", "auto", "look")
+	for i, want := range []string{"from the host", "from the host", "not approved"} {
+		if got := server.Requests()[i+1].Last(); !strings.Contains(got, want) {
+			t.Errorf("call %d gave %q, want %q", i+1, got, want)
+		}
+	}
 }

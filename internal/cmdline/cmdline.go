@@ -95,9 +95,7 @@ func (c *Context) disk() rules.Disk {
 		return rules.Disk{}
 	}
 	return rules.Disk{OnHost: func(path string) string {
-		leadsToHost := func(dir string) bool { return path != "/tmp" && rules.Within(dir, path) }
-		p := c.Places
-		if !rules.Within(path, "/tmp") || !p.InPrivateTmp(path) || leadsToHost(p.Home) || leadsToHost(p.Project) || leadsToHost(p.Scratch) {
+		if !rules.Within(path, "/tmp") || !c.Places.InPrivateTmp(path) || c.Places.LeadsToHost(path) {
 			return path
 		}
 		return c.Tmp + path[len("/tmp"):]

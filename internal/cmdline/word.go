@@ -56,11 +56,12 @@ func (r *reader) words(list []*syntax.Word, s *state) []string {
 // fields expands one argument into the words that it becomes.
 func (r *reader) fields(word *syntax.Word, s *state) []string {
 	var words []string
-	for _, variant := range r.braces(word) {
+	variants, lost := r.braces(word)
+	for _, variant := range variants {
 		x := expansion{reader: r, state: s, splits: true, braced: variant != word}
 		x.noTilde = x.braced && r.dialect == hiddenShell && !strings.HasPrefix(r.textOf(word), "~")
 		x.unquoted(variant.Parts)
-		if x.endField(); x.lost || x.spills && x.braced {
+		if x.endField(); lost || x.lost || x.spills && x.braced {
 			return []string{anyText, anyText}
 		}
 		for _, field := range x.fields {
@@ -88,19 +89,19 @@ func (r *reader) pattern(word *syntax.Word, s *state) string {
 
 var lateBraces = regexp.MustCompile(`\{[^{},/]*([$\x60"'][^{},/]*\.\.|\.\.[^{},/]*[$\x60"'])|\$\$\{`)
 
-// braces expands "{a,b}" and "{1..3}".
-func (r *reader) braces(word *syntax.Word) []*syntax.Word {
+// braces expands "{a,b}" and "{1..3}". It reports whether the words that come of it cannot be known.
+func (r *reader) braces(word *syntax.Word) (variants []*syntax.Word, lost bool) {
 	opens := 0
 	for _, part := range word.Parts {
 		if lit, ok := part.(*syntax.Lit); ok && lit.Value != "{}" {
 			opens += strings.Count(lit.Value, "{")
 		}
 	}
-	tooMany := func(marker string) []*syntax.Word {
+	tooMany := func(marker string) ([]*syntax.Word, bool) {
 		// The substitutions in the word still run.
 		parts := slices.DeleteFunc(slices.Clone(word.Parts), func(part syntax.WordPart) bool { _, ok := part.(*syntax.Lit); return ok })
 		unknown := []syntax.WordPart{&syntax.SglQuoted{Value: marker}}
-		return []*syntax.Word{{Parts: slices.Concat(unknown, parts, unknown)}}
+		return []*syntax.Word{{Parts: slices.Concat(unknown, parts, unknown)}}, marker == anyText
 	}
 	// zsh also makes a range of a variable's value, as in {1..$n}.
 	if opens > maxDepth || opens > 0 && lateBraces.MatchString(r.textOf(word)) {
@@ -108,9 +109,8 @@ func (r *reader) braces(word *syntax.Word) []*syntax.Word {
 	}
 	split := &syntax.Word{Parts: slices.Clone(word.Parts)}
 	if opens == 0 || !syntax.SplitBraces(split) {
-		return []*syntax.Word{word}
+		return []*syntax.Word{word}, false
 	}
-	var variants []*syntax.Word
 	size := len(r.textOf(word))
 	for variant, err := range expand.BracesSeq(nil, split) {
 		if err != nil || len(variants) == maxBraces || !r.spend(size) {
@@ -121,7 +121,7 @@ func (r *reader) braces(word *syntax.Word) []*syntax.Word {
 		}
 		variants = append(variants, &syntax.Word{Parts: joinLiterals(variant.Parts)})
 	}
-	return variants
+	return variants, false
 }
 
 func joinLiterals(parts []syntax.WordPart) []syntax.WordPart {

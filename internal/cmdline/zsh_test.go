@@ -69,7 +69,7 @@ func probeLines() []string {
 // runInZsh returns, for each line, the calls of probe: the directory, then the arguments.
 func runInZsh(t *testing.T, ctx cmdline.Context, lines []string) [][][]string {
 	const driver = `lines=("${(@0)$(cat)}"); exec 3>&1
-		probe() { builtin printf '%s\1' "${PWD:A}" "$@" >&3; builtin printf '\2' >&3 }
+		probe() { local call=("${PWD:A}" "$@"); builtin printf '%s\1\2' "${(pj:\1:)call[@]}" >&3 }
 		for line in "${lines[@]}"; do ( setopt $options_under_test; eval "$line"; wait ) >/dev/null 2>&1 </dev/null; printf '\3'; done`
 	zsh := exec.Command("zsh", "-fc", "options_under_test=("+strings.Join(cmdline.ZshOptions, " ")+")\n"+driver)
 	zsh.Dir, zsh.Env, zsh.Stdin = ctx.Dir, append(slices.Clone(ctx.Env), "LC_ALL=C"), strings.NewReader(strings.Join(lines, "\x00"))

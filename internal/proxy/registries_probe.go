@@ -60,6 +60,11 @@ func (p *probe) registries(ctx context.Context) []*url.URL {
 		return nil
 	}
 	defer func() { _ = os.RemoveAll(p.dir) }()
+	// A cache that a tool made in the user's home would take the place of the sandbox's private one.
+	p.env = append(p.env, "XDG_CACHE_HOME="+p.dir, "npm_config_cache="+p.dir)
+	if _, err := os.Stat(cmp.Or(p.setup.expand("$CARGO_HOME"), p.setup.expand("$HOME/.cargo"))); err != nil {
+		p.env = append(p.env, "CARGO_HOME="+p.dir)
+	}
 	return urlsIn(p.manager.ask(ctx, p))
 }
 

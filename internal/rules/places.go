@@ -65,6 +65,8 @@ type Places struct {
 	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
 	secretPatterns, protectPatterns []string
 	writeRoots                      []string
+	// terminalDir is where the turn started.
+	terminalDir string
 	// rulePaths maps the paths in the user's rules to what they reach.
 	rulePaths map[string]string
 	// homeEntries lists the home's entries, if a rule denies a class of them.
@@ -75,7 +77,8 @@ type Places struct {
 func NewPlaces(layout Layout) *Places {
 	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
 	disk := Disk{seen: make(map[string]node, 256)}
-	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project} {
+	p.terminalDir = p.Getenv("PWD")
+	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project, &p.terminalDir} {
 		if *dir != "" {
 			*dir = disk.Resolve(*dir, true).Path
 		}

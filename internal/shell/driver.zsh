@@ -6,14 +6,13 @@ trap 'exit 130' INT
 trap 'exit 143' TERM
 TMPPREFIX=${TMPDIR:-/tmp}/zsh
 
-# Errors of the line start with this function's name.
-_efr_run() {
-  # To a line written for bash these are ordinary names.
-  builtin local -h path cdpath fpath manpath module_path status argv options commands functions \
-    aliases parameters prompt history modules signals watch
-  [[ $_efr_line != *PIPESTATUS* ]] || builtin trap 'PIPESTATUS=("${pipestatus[@]}")' DEBUG
-  builtin eval -- "$_efr_line"
-}
+# To a line written for bash these are ordinary names.
+_efr_plain=(path cdpath fpath manpath module_path status argv options commands functions
+  aliases parameters prompt history modules signals watch)
+_efr_pipes='PIPESTATUS=("${pipestatus[@]}")'
+
+# An error of the line starts with this function's name, and with a line number unless that is 0.
+zsh() { builtin unfunction zsh; builtin local -h "${_efr_plain[@]}"; [[ $_efr_line != *PIPESTATUS* ]] || builtin trap "$_efr_pipes" DEBUG; builtin eval -- "$_efr_line"; }
 
 _efr_save() {
   builtin emulate -L zsh
@@ -28,6 +27,6 @@ _efr_save() {
 }
 
 builtin eval -- "$(</dev/fd/3)"
-_efr_run 3<&- 4>&-
+zsh 3<&- 4>&-
 { _efr_status=$?; builtin set +ex; [[ -z $_efr_keep ]] || _efr_save >&4; } 2>&-
 builtin exit $_efr_status

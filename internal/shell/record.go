@@ -2,7 +2,6 @@ package shell
 
 import (
 	"iter"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,8 +20,6 @@ type value struct {
 }
 
 func newRecord() record { return record{map[string]value{}, map[string]string{}} }
-
-func (r record) clone() record { return record{maps.Clone(r.variables), maps.Clone(r.functions)} }
 
 func (r record) applyTo(env variables) {
 	for name, v := range r.variables {
@@ -103,7 +100,7 @@ var (
 	functionName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_:.-]*$`)
 	// zsh runs these functions although no line names them, and the last ones start the line itself.
 	hookName = regexp.MustCompile(`^(TRAP.*|chpwd|precmd|preexec|periodic|zshexit|zshaddhistory|zsh_directory_name|` +
-		`command_not_found_handler|builtin|_efr_.*)$`)
+		`command_not_found_handler|builtin|zsh|_efr_.*)$`)
 )
 
 // lasts reports whether a function is kept for later calls.

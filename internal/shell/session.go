@@ -96,27 +96,6 @@ func (s *Session) Tmp() string {
 // Box is the conversation's sandbox. It is closed when no call of the session has used it for a while.
 func (s *Session) Box() *sandbox.Box { return s.manager.options.Sandbox.Box(s.conversation) }
 
-// Fork returns a copy of the shell for a delegate. The two share $SCRATCH, the sandbox and the jobs,
-// and neither sees the other's later changes.
-func (s *Session) Fork() *Session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return &Session{
-		manager: s.manager, conversation: s.conversation, scratch: s.scratch, preview: s.preview,
-		dir: s.dir, user: s.user.clone(), sandboxed: s.sandboxed.clone(),
-		terminalDir: s.terminalDir, terminalEnv: s.terminalEnv,
-	}
-}
-
-// Close stops the conversation's jobs, gives back its sandbox and forgets its record.
-func (s *Session) Close() {
-	s.manager.stopJobs(func(j *job) bool { return j.conversation == s.conversation })
-	s.manager.retireIdle(s.conversation)
-	s.manager.mu.Lock()
-	defer s.manager.mu.Unlock()
-	delete(s.manager.sessions, s.conversation)
-}
-
 // State is what a call's shell starts from.
 type State struct {
 	Dir string

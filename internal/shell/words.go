@@ -1,23 +1,10 @@
 package shell
 
 import (
-	"fmt"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
-
-// Join returns the line that runs exactly these words.
-func Join(words []string) (string, error) {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		var err error
-		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
-			return "", fmt.Errorf("word %d: %w", i+1, err)
-		}
-	}
-	return strings.Join(quoted, " "), nil
-}
 
 // execLast makes the shell give way to the last program of a line such as `cd web && npm start`, as
 // `zsh -c` does. That program then answers signals itself, and its status is the line's. Any line with

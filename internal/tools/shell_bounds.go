@@ -27,6 +27,7 @@ func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 	if permit.Placement != rules.InSandbox {
 		return bounds
 	}
+	bounds.StandIns = proxy.StandIns(s.Policy.Places.Home)
 	bounds.Proxy = proxy.Options{
 		Policy: proxy.Policy{
 			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
