@@ -25,6 +25,7 @@ linters:
           deny:
             - { pkg: github.com/efr-dev/efr/internal, desc: imports point down the layers }
           allow:
+            - github.com/efr-dev/efr/internal/buildinfo
             - github.com/efr-dev/efr/internal/rules
             - github.com/efr-dev/efr/internal/config
             - github.com/efr-dev/efr/internal/cmdline

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,12 +47,9 @@ func BenchmarkCall(b *testing.B) {
 			bare = append(bare, time.Since(start))
 		}
 	}
-	middle := func(times []time.Duration) float64 {
-		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
-	}
-	b.ReportMetric(middle(ours), "ms")
-	b.ReportMetric(middle(bare), "bwrap-ms")
-	b.ReportMetric(middle(ours)/middle(bare), "x-bwrap")
+	b.ReportMetric(medianMs(ours), "ms")
+	b.ReportMetric(medianMs(bare), "bwrap-ms")
+	b.ReportMetric(medianMs(ours)/medianMs(bare), "x-bwrap")
 }
 
 // BenchmarkHugeOutput measures efrd's peak memory before and after calls that print 1 GB each.

@@ -1,11 +1,8 @@
 package bench
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -24,23 +21,10 @@ func BenchmarkLargeLog(b *testing.B) {
 	fillLog(b, large, 100_000)
 	for name, args := range map[string][]string{"status": {"status"}, "turn": {"new", "hello"}} {
 		b.Run(name, func(b *testing.B) {
-			times := map[*rig.Home][]time.Duration{}
 			for _, home := range []*rig.Home{empty, large} {
 				home.Config(server.Config("openai-chat"))
-				home.MustEfr("", args...)
 			}
-			for b.Loop() {
-				for _, home := range []*rig.Home{empty, large} {
-					start := time.Now()
-					home.MustEfr("", args...)
-					times[home] = append(times[home], time.Since(start))
-				}
-			}
-			middle := func(home *rig.Home) float64 {
-				return slices.Sorted(slices.Values(times[home]))[len(times[home])/2].Seconds() * 1000
-			}
-			b.ReportMetric(middle(large), "ms")
-			b.ReportMetric(middle(large)/middle(empty), "x-new-store")
+			race(b, efrIn("large", large, "", args...), efrIn("new", empty, "", args...))
 		})
 	}
 }
@@ -102,23 +86,6 @@ func callingHome(b *testing.B, callsPerTurn int) (home *rig.Home, app string) {
 	home.Config(server.Config("openai-chat") + "[permissions]\nmode = 'auto'\n")
 	server.Add(modeltest.Calls(callsPerTurn, "date +%N > stamp"))
 	return home, home.Project("app", nil)
-}
-
-func statusFile(b *testing.B, home *rig.Home) string {
-	_, rest, _ := strings.Cut(home.MustEfr("", "status", "--json"), `"pid":`)
-	var pid int
-	_, err := fmt.Sscan(strings.ReplaceAll(rest, ",", " "), &pid)
-	rig.Must(b, err)
-	return fmt.Sprintf("/proc/%d/status", pid)
-}
-
-func statusField(b *testing.B, file, name string) float64 {
-	text, err := os.ReadFile(file)
-	rig.Must(b, err)
-	_, rest, _ := strings.Cut(string(text), "\n"+name+":")
-	value, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	rig.Must(b, err)
-	return value
 }
 
 func wakeUps(b *testing.B, status string) (count float64) {

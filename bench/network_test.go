@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,10 +32,8 @@ func insideAndOutside(b *testing.B, home *rig.Home, dir, line string, measure fu
 			in, out = append(in, run(true)), append(out, run(false))
 		}
 	}
-	slices.Sort(in)
-	slices.Sort(out)
 	b.ReportMetric(0, "ns/op")
-	return in[len(in)/2], out[len(out)/2]
+	return median(in), median(out)
 }
 
 func BenchmarkWarmNpmCi(b *testing.B) {

@@ -4,56 +4,10 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/efr-dev/efr/e2e/rig"
 )
-
-// contender is a command that is timed as a whole process.
-type contender struct {
-	name string
-	argv []string
-}
-
-// race runs the contenders in turn, so that the machine's load falls on all alike. It reports each
-// one's median, and the first one's as a share of each other's.
-func race(b *testing.B, home *rig.Home, dir string, contenders ...contender) {
-	b.Helper()
-	run := func(c contender) time.Duration {
-		cmd := home.Command(dir, c.argv[0], c.argv[1:]...)
-		start := time.Now()
-		if got := home.Run(cmd); got.Code != 0 {
-			b.Fatalf("%s: exit code %d\n%s%s", c.name, got.Code, got.Stdout, got.Stderr)
-		}
-		return time.Since(start)
-	}
-	for _, c := range contenders {
-		run(c) // starts the daemon and fills the caches
-	}
-	times := make([][]time.Duration, len(contenders))
-	for b.Loop() {
-		for i, c := range contenders {
-			for range runsInTurn {
-				times[i] = append(times[i], run(c))
-			}
-		}
-	}
-	middle := func(i int) float64 {
-		slices.Sort(times[i])
-		return times[i][len(times[i])/2].Seconds() * 1000
-	}
-	b.ReportMetric(0, "ns/op")
-	for i, c := range contenders {
-		if b.ReportMetric(middle(i), c.name+"-ms"); i > 0 {
-			b.ReportMetric(middle(0)/middle(i), contenders[0].name+"/"+c.name)
-		}
-	}
-}
-
-// runsInTurn gives a median its samples even when the slowest contender uses up the benchmark's time.
-const runsInTurn = 15
 
 // BenchmarkRunBesidePeers times `true` through each gate. srt also needs socat and ripgrep.
 func BenchmarkRunBesidePeers(b *testing.B) {
@@ -70,12 +24,20 @@ func BenchmarkRunBesidePeers(b *testing.B) {
 	}
 	home.Write(".srt-settings.json", `{"network": {"allowedDomains": [], "deniedDomains": []},
 		"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}`)
-	race(b, home, app,
-		contender{"efr", []string{"efr", "run", "--mode", "auto", "--", "true"}},
-		contender{"bwrap", []string{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "zsh", "-fc", "true"}},
-		contender{"codex", []string{native[0], "sandbox", "-P", ":workspace", "--", "true"}},
-		contender{"srt", []string{home.Path("peers/node_modules/.bin/srt"), "true"}},
+	race(b,
+		process("efr", home, app, "efr", "run", "--mode", "auto", "--", "true"),
+		process("bwrap", home, app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "zsh", "-fc", "true"),
+		process("codex", home, app, native[0], "sandbox", "-P", ":workspace", "--", "true"),
+		process("srt", home, app, home.Path("peers/node_modules/.bin/srt"), "true"),
 	)
+}
+
+// BenchmarkMode times the smallest command that asks the daemon, against a Go program that does nothing.
+func BenchmarkMode(b *testing.B) {
+	home := rig.NewHome(b)
+	home.Write("empty.go", "package main\n\nfunc main() {}\n")
+	home.Sh("", "go build empty.go")
+	race(b, efrIn("efr", home, "", "mode"), process("empty", home, "", home.Path("empty")))
 }
 
 // BenchmarkWarmGoBuild builds a server after a change to its source, from the user's warm cache.
@@ -91,8 +53,8 @@ func BenchmarkWarmGoBuild(b *testing.B) {
 		"build.sh":   `printf 'package main\nconst address = "%s"\n' "$(date +%N)" > address.go && ` + goTool + " build -buildvcs=false",
 	})
 	home.Sh(app, "sh build.sh")
-	race(b, home, app,
-		contender{"auto", []string{"efr", "run", "--mode", "auto", "--", "sh build.sh"}},
-		contender{"outside", []string{"zsh", "-fc", "sh build.sh"}},
+	race(b,
+		process("auto", home, app, "efr", "run", "--mode", "auto", "--", "sh build.sh"),
+		process("outside", home, app, "zsh", "-fc", "sh build.sh"),
 	)
 }

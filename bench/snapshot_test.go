@@ -2,13 +2,10 @@ package bench
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -55,7 +52,7 @@ func BenchmarkSnapshot(b *testing.B) {
 		}
 		defer store.Close()
 		syscall.Sync()
-		first, gitFirst := slices.Sorted(slices.Values(firsts))[1], medianTime(1, git)
+		first, gitFirst := median(firsts), medianTime(1, git)
 		call(small, func() {})
 		syscall.Sync()
 
@@ -96,7 +93,7 @@ func BenchmarkSnapshot(b *testing.B) {
 		home.Sh(large, "head -c 300M /dev/urandom > large.bin")
 		run(large, "rm -r large.bin d1")()
 		home.MustEfr(large, "undo", "--yes")
-		b.ReportMetric(daemonMegabytes(b, home, "VmHWM"), "peak-MB")
+		b.ReportMetric(statusField(b, statusFile(b, home), "VmHWM")/1024, "peak-MiB")
 		b.ReportMetric(0, "ns/op")
 	})
 }
@@ -120,37 +117,4 @@ func sourceTree(b *testing.B, root string, files int) string {
 		rig.Must(b, os.WriteFile(filepath.Join(dir, fmt.Sprintf("f%d.go", i%50)), text.Bytes(), 0o644))
 	}
 	return root
-}
-
-func medianTime(runs int, f func()) time.Duration {
-	median, _ := medianTimes(runs, f, func() {})
-	return median
-}
-
-// medianTimes runs two things in turn, so that a busy moment slows both alike.
-func medianTimes(runs int, first, second func()) (time.Duration, time.Duration) {
-	var times [2][]time.Duration
-	for range runs {
-		for i, f := range []func(){first, second} {
-			start := time.Now()
-			f()
-			times[i] = append(times[i], time.Since(start))
-		}
-	}
-	slices.Sort(times[0])
-	slices.Sort(times[1])
-	return times[0][runs/2], times[1][runs/2]
-}
-
-// daemonMegabytes reads one of the memory figures in efrd's /proc/PID/status.
-func daemonMegabytes(b *testing.B, home *rig.Home, field string) float64 {
-	var status struct{ PID int }
-	rig.Must(b, json.Unmarshal([]byte(home.MustEfr("", "status", "--json")), &status))
-	match := regexp.MustCompile(field + `:\s*(\d+) kB`).FindStringSubmatch(home.Read(fmt.Sprintf("/proc/%d/status", status.PID)))
-	if match == nil {
-		b.Fatalf("efrd's status has no %s", field)
-	}
-	kB, err := strconv.ParseFloat(match[1], 64)
-	rig.Must(b, err)
-	return kB * 1024 / 1e6
 }

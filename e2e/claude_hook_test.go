@@ -87,7 +87,7 @@ func TestClaudeHookFailsClosed(t *testing.T) {
 	blocked("full", `{"command":"ls"}`, "permissions.allow_full")
 	home.Write("file", "")
 	env := home.Env
-	home.Env = append(env, "EFR_HOME="+home.Path("file"))
+	home.Env = append(home.Env, "EFR_HOME="+home.Path("file"))
 	blocked("cautious", `{"command":"ls"}`, "efrd cannot be reached")
 	home.Env = env
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestAKeyInTheTerminalJustWorks(t *testing.T) {
 	home.MustEfr("", "status") // the daemon starts with neither key
 	env := home.Env
 	for _, maker := range []string{"OPENAI", "ANTHROPIC"} {
-		home.Env = append(env, maker+"_API_KEY=key-of-"+maker, maker+"_BASE_URL="+server.URL)
+		home.Env = slices.Concat(env, []string{maker + "_API_KEY=key-of-" + maker, maker + "_BASE_URL=" + server.URL})
 		server.Add(modeltest.Say("hello"))
 		home.MustEfr("", "send", "hi")
 		requests := server.Requests()

@@ -13,8 +13,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() { register(newApprovalsCommand) }
-
 func newApprovalsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "approvals", Short: "List and answer the questions that wait"}
 	cmd.AddCommand(newApprovalsList(a), newApprove(a), newReject(a), newApprovalEdit(a), newImportCommand(a),

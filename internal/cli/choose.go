@@ -51,17 +51,16 @@ func terminalSettings() []setting {
 	}}
 }
 
-func init() {
-	for _, s := range terminalSettings() {
-		register(s.command)
-	}
-	register(newTagCommand)
-	register(newAwayCommand)
-}
-
 // name is spelled out here, since asking protobuf for it would unpack its descriptors at each start.
 func (s setting) name() string {
 	return strings.ToLower(strings.TrimPrefix(efrv1.Setting_name[int32(s.id)], "SETTING_"))
+}
+
+func newSettingCommands(a *app) (commands []*cobra.Command) {
+	for _, s := range terminalSettings() {
+		commands = append(commands, s.command(a))
+	}
+	return commands
 }
 
 func (s setting) command(a *app) *cobra.Command {

@@ -16,8 +16,6 @@ import (
 	"github.com/efr-dev/efr/internal/connect"
 )
 
-func init() { register(newConfigCommand) }
-
 func newConfigCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "config", Short: "Read, change and check config.toml"}
 	cmd.AddCommand(newConfigGet(a), newConfigSet(a), newConfigUnset(a), newConfigShow(a), newConfigCheck(a),

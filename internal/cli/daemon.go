@@ -15,8 +15,6 @@ import (
 	"github.com/efr-dev/efr/internal/connect"
 )
 
-func init() { register(newDaemonCommand) }
-
 func newDaemonCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "daemon", Short: "Start or stop efrd, or read its log"}
 	cmd.AddCommand(&cobra.Command{

@@ -12,8 +12,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/screen"
 )
 
-func init() { register(newDiffCommand) }
-
 func newDiffCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "diff", Short: "Show what the last turn here changed", Args: cobra.NoArgs}
 	req := &efrv1.DiffRequest{}

@@ -27,8 +27,6 @@ import (
 // maxBatchLine leaves room for a command line that is too long to be read, which efrd still decides.
 const maxBatchLine = 8 << 20
 
-func init() { register(newExplainCommand) }
-
 // explainCase is a call to decide, and a line of --batch.
 type explainCase struct {
 	Line    *string         `json:"line"`

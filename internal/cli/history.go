@@ -13,11 +13,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() {
-	register(newHistoryCommand)
-	register(newResumeCommand)
-}
-
 func newHistoryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "history", Short: "List conversations, the latest first", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)

@@ -13,8 +13,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/claude"
 )
 
-func init() { register(newHookCommand) }
-
 func newHookCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "hook", Short: "Answer another agent's hook from efr's rules"}
 	cmd.AddCommand(newClaudeHookCommand(a))

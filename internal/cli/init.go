@@ -6,8 +6,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/early"
 )
 
-func init() { register(newInitCommand) }
-
 func newInitCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "init zsh",

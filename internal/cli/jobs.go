@@ -12,8 +12,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() { register(newJobsCommand) }
-
 func newJobsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "jobs", Short: "List the agent's background jobs", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)

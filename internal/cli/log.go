@@ -16,8 +16,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() { register(newLogCommand) }
-
 // loggedCall is a line of efr log --json.
 type loggedCall struct {
 	Time         time.Time     `json:"time"`

@@ -16,8 +16,6 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 )
 
-func init() { register(newLoginCommand) }
-
 // maxKey leaves room for the signed tokens that some gateways use as keys.
 const maxKey = 16 << 10
 

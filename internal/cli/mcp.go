@@ -11,8 +11,6 @@ import (
 	"github.com/efr-dev/efr/internal/connect"
 )
 
-func init() { register(newMCPCommand) }
-
 func newMCPCommand(*app) *cobra.Command {
 	serve := &cobra.Command{
 		Use:   "serve",

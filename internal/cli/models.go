@@ -8,8 +8,6 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 )
 
-func init() { register(newModelsCommand) }
-
 func newModelsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "models [PROVIDER]",

@@ -2,8 +2,6 @@ package cli
 
 import "github.com/spf13/cobra"
 
-func init() { register(newPathsCommand) }
-
 func newPathsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "paths", Short: "Print where efr keeps its files", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)

@@ -11,8 +11,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/screen"
 )
 
-func init() { register(newPhoneCommand) }
-
 func newPhoneCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "phone", Short: "Pair and manage the devices that may use the phone page"}
 	cmd.AddCommand(newPairCommand(a), newDevicesCommand(a), newRevokeCommand(a))

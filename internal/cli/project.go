@@ -15,8 +15,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func init() { register(newProjectCommand) }
-
 func newProjectCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "project", Short: "Register the directories in which the agent may write freely"}
 	cmd.AddCommand(newProjectAdd(a), newProjectList(a), newProjectRemove(a))

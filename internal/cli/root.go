@@ -1,17 +1,12 @@
 // Package cli is the efr command: a thin client of efrd's API.
 //
-// A file adds a command with
-//
-//	func init() { register(newJobsCommand) }
-//
-// and the command returns errors; [Main] alone prints them and picks the exit code. Every command is
+// A command returns errors; [Main] alone prints them and picks the exit code. Every command is
 // built at each start, so a constructor does no I/O.
 package cli
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,24 +19,6 @@ const introduction = `efr is an AI agent in your zsh, behind a permission gate.
   efr project add           let the agent write in this git work tree
   , fix the failing test    send a prompt
   efr undo                  take the turn back`
-
-// helpGroups order the help. A command that is in none comes last.
-var helpGroups = []struct {
-	title    string
-	commands []string
-}{
-	{"Turns:", []string{"send", "new", "steer", "resume", "approvals", "undo", "diff", "jobs", "history", "log"}},
-	{"This terminal:", []string{"mode", "model", "effort", "profile", "away", "status"}},
-	{"The gate:", []string{"explain", "run", "sandbox", "mcp", "hook"}},
-	{"Setting up:", []string{"init", "login", "models", "project", "config", "phone", "completion"}},
-}
-
-var constructors []func(*app) *cobra.Command
-
-// register adds a top-level command.
-func register(constructor func(*app) *cobra.Command) {
-	constructors = append(constructors, constructor)
-}
 
 // Main runs efr with the arguments after the program's name, and returns its exit code.
 func Main(args []string) int {
@@ -74,20 +51,26 @@ func newRoot(a *app) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("efr {{.Version}}\n")
-	for _, constructor := range constructors {
-		root.AddCommand(constructor(a))
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
 	}
+	group("Turns:",
+		newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation"),
+		newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal"),
+		newSteerCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
+		newJobsCommand(a), newHistoryCommand(a), newLogCommand(a))
+	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a))...)
+	group("The gate:", newExplainCommand(a), newRunCommand(a), newSandboxCommand(a), newMCPCommand(a), newHookCommand(a))
+	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
+	root.SetCompletionCommandGroupID("Setting up:")
+	root.AddCommand(newDaemonCommand(a), newPathsCommand(a), newVersionCommand(a))
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)
-		for _, group := range helpGroups {
-			if slices.Contains(group.commands, cmd.Name()) {
-				cmd.GroupID = group.title
-			}
-		}
-	}
-	for _, group := range helpGroups {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 	}
 	return root
 }

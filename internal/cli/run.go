@@ -17,8 +17,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/tty"
 )
 
-func init() { register(newRunCommand) }
-
 // The exit codes of efr run that are not the line's own.
 const (
 	exitRunFailed  = 125

@@ -7,8 +7,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/screen"
 )
 
-func init() { register(newSandboxCommand) }
-
 func newSandboxCommand(a *app) *cobra.Command {
 	check := &cobra.Command{
 		Use:   "check",

@@ -23,16 +23,6 @@ const maxPiped = 1 << 20
 
 const acceptPlan = "I accept the plan. Carry it out."
 
-func init() {
-	register(func(a *app) *cobra.Command {
-		return newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation")
-	})
-	register(func(a *app) *cobra.Command {
-		return newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal")
-	})
-	register(newSteerCommand)
-}
-
 func newPromptCommand(a *app, fresh bool, use, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short,

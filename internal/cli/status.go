@@ -14,11 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() {
-	register(newStatusCommand)
-	register(newVersionCommand)
-}
-
 func newStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the daemon, and what this terminal's next prompt gets", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)

@@ -14,8 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-func init() { register(newUndoCommand) }
-
 func newUndoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo",

@@ -100,7 +100,7 @@ func conversions(format string) []bool {
 			break
 		}
 		if rest = letter[1:]; letter[0] != '%' {
-			takesText = append(takesText, strings.Contains("sbqc", letter[:1]))
+			takesText = append(takesText, strings.ContainsAny(letter[:1], "sbqc"))
 		}
 	}
 	return takesText

@@ -191,7 +191,7 @@ func awkExpectsValue(code []byte) bool {
 	if strings.HasSuffix(before, "++") || strings.HasSuffix(before, "--") {
 		return false
 	}
-	return before == "" || strings.Contains("\n{};(,!~=&|<>+-*%^?:[", before[len(before)-1:]) || awkKeyword.MatchString(before)
+	return before == "" || strings.ContainsAny(before[len(before)-1:], "\n{};(,!~=&|<>+-*%^?:[") || awkKeyword.MatchString(before)
 }
 
 // awkOnlyPrints looks for a pipe, a redirection and the words that open files or run commands.

@@ -308,7 +308,7 @@ func (x *expansion) strayDollar(text string, next []syntax.WordPart) bool {
 		return false
 	}
 	lit, ok := next[0].(*syntax.Lit)
-	if !ok || lit.Value == "" || lit.Value[0] < 0x80 && !strings.Contains("[=~^+#", lit.Value[:1]) {
+	if !ok || lit.Value == "" || lit.Value[0] < 0x80 && !strings.ContainsAny(lit.Value[:1], "[=~^+#") {
 		return false
 	}
 	x.hidden("$"+lit.Value, "efr does not know this expansion", x.state)
@@ -335,7 +335,7 @@ func singleQuoted(q *syntax.SglQuoted) string {
 	}
 	// zsh has escapes of its own, such as \C-a, and drops the backslash of one that it does not know.
 	for rest := q.Value; strings.Contains(rest, `\`); {
-		if _, rest, _ = strings.Cut(rest, `\`); rest == "" || !strings.Contains(`abefnrtvxuU01234567\'"`, rest[:1]) {
+		if _, rest, _ = strings.Cut(rest, `\`); rest == "" || !strings.ContainsAny(rest[:1], `abefnrtvxuU01234567\'"`) {
 			return anyText
 		}
 		rest = rest[1:]

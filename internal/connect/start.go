@@ -90,7 +90,7 @@ func launch(paths config.Paths) (<-chan error, error) {
 		err := cmd.Wait()
 		if err != nil {
 			complaint, _ := io.ReadAll(io.NewSectionReader(log, start, maxComplaint))
-			err = fmt.Errorf("it failed to start (%v): %s", err, strings.TrimSpace(string(complaint)))
+			err = fmt.Errorf("it failed to start (%w): %s", err, strings.TrimSpace(string(complaint)))
 		}
 		exited <- err
 	}()

@@ -14,12 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/store"
 )
 
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) {
-		efrv1.RegisterApprovalServiceServer(r, approvalService{Daemon: d})
-	})
-}
-
 type approvalService struct {
 	efrv1.UnimplementedApprovalServiceServer
 	*Daemon

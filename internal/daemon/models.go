@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -15,12 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/model/provider"
 )
-
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) {
-		efrv1.RegisterModelServiceServer(r, modelService{Daemon: d})
-	})
-}
 
 type modelService struct {
 	efrv1.UnimplementedModelServiceServer

@@ -3,18 +3,11 @@ package daemon
 import (
 	"context"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/remote"
 )
-
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) {
-		efrv1.RegisterPhoneServiceServer(r, phoneService{Daemon: d})
-	})
-}
 
 type phoneService struct {
 	efrv1.UnimplementedPhoneServiceServer

@@ -15,10 +15,6 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) { efrv1.RegisterRunServiceServer(r, runService{Daemon: d}) })
-}
-
 type runService struct {
 	efrv1.UnimplementedRunServiceServer
 	*Daemon

@@ -3,16 +3,8 @@ package daemon
 import (
 	"context"
 
-	"google.golang.org/grpc"
-
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
-
-func init() {
-	register(func(d *Daemon, server grpc.ServiceRegistrar) {
-		efrv1.RegisterSandboxServiceServer(server, sandboxService{daemon: d})
-	})
-}
 
 type sandboxService struct {
 	efrv1.UnimplementedSandboxServiceServer

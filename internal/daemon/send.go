@@ -15,10 +15,6 @@ import (
 	"github.com/efr-dev/efr/internal/store"
 )
 
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) { efrv1.RegisterTurnServiceServer(r, turnService{Daemon: d}) })
-}
-
 type turnService struct {
 	efrv1.UnimplementedTurnServiceServer
 	*Daemon

@@ -31,11 +31,17 @@ const (
 	farewell = 2 * time.Second
 )
 
-// services are the parts of the API.
-var services []func(*Daemon, grpc.ServiceRegistrar)
-
-// register adds a part of the API. Only the user may call it, unless leastPeer says otherwise.
-func register(service func(*Daemon, grpc.ServiceRegistrar)) { services = append(services, service) }
+// register adds the parts of the API. Only the user may call one, unless leastPeer says otherwise.
+func (d *Daemon) register(server grpc.ServiceRegistrar) {
+	efrv1.RegisterDaemonServiceServer(server, daemonService{Daemon: d})
+	efrv1.RegisterTurnServiceServer(server, turnService{Daemon: d})
+	efrv1.RegisterRunServiceServer(server, runService{Daemon: d})
+	efrv1.RegisterApprovalServiceServer(server, approvalService{Daemon: d})
+	efrv1.RegisterUndoServiceServer(server, undoService{daemon: d})
+	efrv1.RegisterSandboxServiceServer(server, sandboxService{daemon: d})
+	efrv1.RegisterModelServiceServer(server, modelService{Daemon: d})
+	efrv1.RegisterPhoneServiceServer(server, phoneService{Daemon: d})
+}
 
 // serve answers requests until the daemon is told to stop.
 func (d *Daemon) serve() error {
@@ -43,9 +49,7 @@ func (d *Daemon) serve() error {
 		grpc.Creds(newPeerCheck()), grpc.MaxRecvMsgSize(maxRequest),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.UnaryInterceptor(d.unary), grpc.StreamInterceptor(d.stream))
-	for _, service := range services {
-		service(d, server)
-	}
+	d.register(server)
 	go d.watchConfig()
 	again := make(chan os.Signal, 1)
 	signal.Notify(again, listenAgain)

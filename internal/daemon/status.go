@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
@@ -13,12 +12,6 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
 )
-
-func init() {
-	register(func(d *Daemon, r grpc.ServiceRegistrar) {
-		efrv1.RegisterDaemonServiceServer(r, daemonService{Daemon: d})
-	})
-}
 
 type daemonService struct {
 	efrv1.UnimplementedDaemonServiceServer

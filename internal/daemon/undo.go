@@ -14,12 +14,6 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot"
 )
 
-func init() {
-	register(func(d *Daemon, server grpc.ServiceRegistrar) {
-		efrv1.RegisterUndoServiceServer(server, undoService{daemon: d})
-	})
-}
-
 const (
 	// planPart is how many paths go in one message, which must stay below gRPC's limit.
 	planPart = 250

@@ -122,8 +122,8 @@ func (c *passage) reject(problem error) {
 // ErrBadInput is wrapped by the error of a call that cannot be read.
 var ErrBadInput = errors.New("bad input")
 
-// Dir is where an actor's next call starts.
-func (t *Turn) Dir(actor *Actor) string {
+// dir is where the next call starts.
+func (t *Turn) dir() string {
 	if t.Started.Origin == efrv1.Origin_ORIGIN_RUN {
 		return t.Started.Dir
 	}
@@ -160,7 +160,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		policy.Approval = rules.ApprovalPolicy
 	}
 	scope := &tools.Scope{
-		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.Dir(actor), Env: env,
+		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.dir(), Env: env,
 		Shell: t.Conversation.Shell, Snapshots: t.Snapshots, Seen: &t.Conversation.seen,
 	}
 	if mode == rules.Auto {

@@ -35,8 +35,8 @@ func (s Setup) trusted() Setup {
 			continue
 		}
 		// auto never uses the home directory, or one above it, as a project.
-		if real := resolved(root); !rules.Within(resolved(home), real) {
-			out.Writable = append(out.Writable, filepath.Clean(root), real)
+		if target := resolved(root); !rules.Within(resolved(home), target) {
+			out.Writable = append(out.Writable, filepath.Clean(root), target)
 		}
 	}
 	for _, entry := range s.Env {
@@ -55,8 +55,8 @@ func mentionsPath(text, root string) bool {
 }
 
 func resolved(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
 	}
 	return filepath.Clean(path)
 }

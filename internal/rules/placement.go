@@ -63,7 +63,8 @@ func (c *call) leaves(f *finding) bool {
 	case f.concern == writesUnseen:
 		return e.Kind == Delete || !e.Folder // a mount cannot be removed or replaced from within
 	}
-	return !c.Places.SandboxWrites(e.Path) && !(e.Kind == Write && e.Folder && c.runsOtherCode())
+	madeAhead := e.Kind == Write && e.Folder && c.runsOtherCode()
+	return !madeAhead && !c.Places.SandboxWrites(e.Path)
 }
 
 // runsOtherCode reports whether the line holds a command that does more than efr can see. A directory

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -79,7 +80,7 @@ func (c *capture) close() {
 func (c *capture) text() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := append(c.head[:len(c.head):len(c.head)], c.tail...)
+	kept := slices.Concat(c.head, c.tail)
 	whole := c.total == int64(len(kept))
 	switch {
 	case isBinary(kept) && whole:

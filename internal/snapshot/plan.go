@@ -97,7 +97,7 @@ func noSuchTurn(turn uint64) error {
 
 func (p *planner) lookAt(ctx context.Context, paths []string) error {
 	w := newWriter(nil, 0)
-	defer w.close() //nolint:errcheck // it only hashes
+	defer w.close() // it only hashes
 	var dirs dirCache
 	defer dirs.close()
 	for _, path := range paths {

@@ -94,7 +94,7 @@ func (s *scan) visit(parent int, name string, n *node, st stat, linked bool, h h
 		s.visitDir(parent, name, n, st, h)
 		return
 	}
-	if st == n.seen && st == n.saved.stat && h&written == 0 && !linked && st.omit == covered {
+	if st == n.seen && n.seen == n.saved.stat && h&written == 0 && !linked && st.omit == covered {
 		return
 	}
 	s.mu.Lock()

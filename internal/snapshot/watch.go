@@ -74,7 +74,7 @@ func newWatcher() (*watcher, error) {
 }
 
 // close returns at once, though the kernel takes its time to drop many watches.
-func (w *watcher) close() { go w.file.Close() } //nolint:errcheck // nothing was written
+func (w *watcher) close() { go w.file.Close() } // nothing was written
 
 // add watches an open directory.
 func (w *watcher) add(dir int) (int32, error) {

@@ -163,7 +163,7 @@ func manifestOf(events []*efrv1.Event) manifest {
 		}
 		for i, turn := range slices.Backward(m.Turns) {
 			if turn.ID == event.TurnId {
-				m.Turns[i].Verdicts = append(turn.Verdicts, verdictsOf(event)...)
+				m.Turns[i].Verdicts = append(m.Turns[i].Verdicts, verdictsOf(event)...)
 				break
 			}
 		}

@@ -18,7 +18,7 @@ func prepareFetch(t *testing.T, address string) (*Call, error) {
 func TestWebFetchReadsTheHost(t *testing.T) {
 	for address, want := range map[string]string{
 		"https://Docs.Example.org./a?b":          "docs.example.org:443",
-		" http://[::1]:8080/ ":                   "[::1]:8080",
+		"\thttp://[::1]:8080/\n":                 "[::1]:8080",
 		"https://bücher.example":                 "xn--bcher-kva.example:443",
 		"https://good.example@other.example/":    "sends no login",
 		"file:///etc/passwd":                     "starts with https://",

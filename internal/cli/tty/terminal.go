@@ -121,7 +121,7 @@ func (t *Terminal) start() error {
 // Close gives the terminal back as it was.
 func (t *Terminal) Close() {
 	_ = t.wake.Close()
-	for range t.keys { //nolint:revive // Waits for the reader.
+	for range t.keys { // until the reader has ended
 	}
 	// These fail only for a terminal that is gone.
 	if t.marking {

@@ -40,7 +40,7 @@ func inline(style screen.Style, text string, ended bool) (styled, rest string) {
 func span(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	switch text[0] {
 	case '\\':
-		if len(text) > 1 && strings.Contains("*_`[]|", text[1:2]) {
+		if len(text) > 1 && strings.ContainsAny(text[1:2], "*_`[]|") {
 			return text[1:2], 2, false
 		}
 	case '`':

@@ -296,7 +296,7 @@ func (s *Session) Flush() error {
 func (s *Session) leave() error {
 	if s.prompt != nil {
 		s.prompt.cancel()
-		<-s.prompt.done
+		<-s.prompt.done //nolint:errcheck // A withdrawn question has no result.
 		s.prompt = nil
 	}
 	if text, ok := s.View.(*Text); ok && s.input.Steer != "" {

@@ -120,7 +120,7 @@ func (v *Text) showTurn(event *efrv1.Event) {
 	case *efrv1.Event_TextDelta:
 		v.turn.thinking = kind.TextDelta.GetReasoning()
 		// A reply that began before this view did is shown when it is whole.
-		if !v.turn.thinking && !(v.Prompts && v.lastStored.Before(v.opened)) {
+		if !v.turn.thinking && (!v.Prompts || !v.lastStored.Before(v.opened)) {
 			v.say(kind.TextDelta.GetText())
 		}
 	case *efrv1.Event_ModelReplied:
