@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,10 +25,7 @@ func TestPhonePage(t *testing.T) {
 	rig.NeedSandbox(t)
 	s := &phoneScene{home: rig.NewHome(t), model: modeltest.Start(t)}
 	s.browser = newBrowser(t, s.home)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	s.address = free.Addr().String()
-	rig.Must(t, free.Close())
+	s.address = unusedAddress(t)
 	s.home.Config(s.model.Config("openai-chat") + "\n[permissions]\nmode = 'auto'\n")
 	s.app = s.home.Project("app", nil)
 	s.model.Add(modeltest.Say("It is a small **web shop**. Run it with `make serve`."))
