@@ -62,6 +62,7 @@ func run() error {
 	}
 	defer lock.Close()
 
+	paceCollector()
 	d, err := open(ctx, paths)
 	if err != nil {
 		return err

@@ -61,9 +61,13 @@ func (c *passage) snapshotRequest() snapshot.Request {
 		Turn: t.Number, Conversation: t.Conversation.ID, Project: places.Project,
 		Label: t.redactor.Hide(fmt.Sprintf("%.200s", t.Started.Prompt)),
 		Progress: func(p snapshot.Progress) {
+			text := fmt.Sprintf("taking a snapshot: %d of %d files", p.Done, p.Total)
+			if p.Total == 0 {
+				text = "taking a snapshot: counting files"
+			}
 			// The turn's start may still be staged, and a view shows nothing before it.
 			if t.Commit(c.Actor) == nil {
-				t.Show(c.Actor, Notice(fmt.Sprintf("taking a snapshot: %d of %d files", p.Done, p.Total), false))
+				t.Show(c.Actor, Notice(text, false))
 			}
 		},
 	}

@@ -1,11 +1,13 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/blake3"
@@ -119,32 +121,68 @@ func (w *writer) readFile(ctx context.Context, fd int, gitIndex bool) (s state, 
 		return state{}, unix.ENOENT
 	}
 	s.racy = isRacy(s.ctime)
-	var list []byte
-	var size int64
-	for more := true; more; {
-		chunk, err := readAt(fd, w.buffer(min(s.size-size, chunkSize)), size)
-		if err != nil {
-			return state{}, err
-		}
-		if size > 0 && len(chunk) == 0 {
-			break // the file has shrunk
-		}
-		s.id = w.put(chunk)
-		size += int64(len(chunk))
-		more = size < s.size && len(chunk) == chunkSize
-		if more || list != nil {
-			if list = append(list, s.id[:]...); ctx.Err() != nil {
-				return state{}, ctx.Err()
-			}
-		}
-	}
-	if s.size = size; size > chunkSize {
-		s.id = w.put(list)
+	if s.id, s.size, err = w.putChunks(ctx, fd, s.size); err != nil {
+		return state{}, err
 	}
 	if gitIndex {
-		s.gist = indexGist(fd, size)
+		s.gist = indexGist(fd, s.size)
 	}
 	return s, nil
+}
+
+// spreading is held while one file's chunks are shared out, so that there are never workers of workers.
+var spreading sync.Mutex
+
+// putChunks stores up to size bytes of a file, and returns their id and how many there were. A build's
+// binary is often all that a call changed, so the chunks of one file are packed side by side.
+func (w *writer) putChunks(ctx context.Context, fd int, size int64) (id, int64, error) {
+	type piece struct {
+		id     id
+		length int
+		err    error
+	}
+	pieces := make([]piece, max(1, (size+chunkSize-1)/chunkSize))
+	var next atomic.Int64
+	work := func(w *writer) {
+		for i := next.Add(1) - 1; i < int64(len(pieces)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+			chunk, err := readAt(fd, w.buffer(min(size-i*chunkSize, chunkSize)), i*chunkSize)
+			pieces[i] = piece{w.put(chunk), len(chunk), err}
+		}
+	}
+	var helpers sync.WaitGroup
+	var failures []error
+	if len(pieces) > 1 && w.err == nil && spreading.TryLock() {
+		defer spreading.Unlock()
+		failures = make([]error, workers-1)
+		for i := range failures {
+			helpers.Go(func() {
+				helper := newWriter(w.objects, w.floor)
+				work(helper)
+				failures[i] = helper.close()
+			})
+		}
+	}
+	work(w)
+	helpers.Wait()
+	w.err = cmp.Or(w.err, cmp.Or(failures...))
+
+	var list []byte
+	var total int64
+	for i, p := range pieces {
+		if err := cmp.Or(ctx.Err(), p.err); err != nil {
+			return id{}, 0, err
+		}
+		if p.length > 0 || i == 0 {
+			list, total = append(list, p.id[:]...), total+int64(p.length)
+		}
+		if p.length < chunkSize {
+			break // the end, or the file has shrunk
+		}
+	}
+	if total <= chunkSize {
+		return pieces[0].id, total, nil
+	}
+	return w.put(list), total, nil
 }
 
 func (w *writer) buffer(size int64) []byte {
@@ -166,6 +204,7 @@ type reader struct {
 	objects *objects
 	// recent holds the blocks last unpacked, since neighbours in a tree are neighbours in a pack.
 	recent []unpacked
+	body   []byte
 }
 
 type unpacked struct {
@@ -173,6 +212,7 @@ type unpacked struct {
 	plain []byte
 }
 
+// get returns bytes that last until the next call.
 func (r *reader) get(i id) ([]byte, error) {
 	err := errMissing
 	// A second try finds an object that the collector has just moved.
@@ -195,13 +235,18 @@ func (r *reader) get(i id) ([]byte, error) {
 }
 
 func (r *reader) unpack(b *block) ([]byte, error) {
-	const keep = 16
+	const keep = 8
 	if i := slices.IndexFunc(r.recent, func(u unpacked) bool { return u.block == b }); i >= 0 {
 		return r.recent[i].plain, nil
 	}
-	plain, err := r.objects.unpack(b)
+	var spare []byte
+	if len(r.recent) == keep {
+		r.recent, spare = r.recent[:keep-1], r.recent[keep-1].plain
+	}
+	r.body = slices.Grow(r.body[:0], int(b.length))
+	plain, err := r.objects.unpack(b, r.body, spare)
 	if err == nil {
-		r.recent = slices.Insert(r.recent[:min(len(r.recent), keep-1)], 0, unpacked{b, plain})
+		r.recent = slices.Insert(r.recent, 0, unpacked{b, plain})
 	}
 	return plain, err
 }

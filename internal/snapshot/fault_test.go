@@ -249,7 +249,7 @@ func FuzzPack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before []byte) {
 		pack, blocks := bytes.NewReader(append(before[:len(before):len(before)], sound...)), 0
 		scanPack(pack, pack.Size(), func(b block, _ []packed) {
-			if plain, err := b.unpack(pack); err == nil && len(plain) != int(b.plain) {
+			if plain, err := b.unpack(pack, nil, nil); err == nil && len(plain) != int(b.plain) {
 				t.Errorf("a block of %d bytes unpacks to %d", b.plain, len(plain))
 			}
 			blocks++

@@ -197,7 +197,10 @@ type gitIndex []staged
 // loadGitIndex reads an index. shared reads another file of the same directory.
 func loadGitIndex(data []byte, shared func(name string) []byte) (gitIndex, error) {
 	list := func(data []byte) (index gitIndex, link indexLink, err error) {
-		link, err = parseIndex(data, func() { index = nil }, func(e rawEntry) {
+		// Counting first spares a large index the garbage of a growing list.
+		count := 0
+		_, _ = parseIndex(data, func() { count = 0 }, func(rawEntry) { count++ }) // the next pass reports
+		link, err = parseIndex(data, func() { index = slices.Grow(index[:0], count) }, func(e rawEntry) {
 			index = append(index, staged{string(e.path), blobName(e.oid)})
 		})
 		return index, link, err
@@ -218,7 +221,7 @@ func loadGitIndex(data []byte, shared func(name string) []byte) (gitIndex, error
 		}
 	}
 	slices.SortFunc(index, func(a, b staged) int { return strings.Compare(a.path, b.path) })
-	return slices.Clone(index), nil
+	return index, nil
 }
 
 func (x gitIndex) search(path string) (int, bool) {

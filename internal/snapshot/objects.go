@@ -107,7 +107,7 @@ func (o *objects) loadPack(number uint32, last bool) error {
 	intact := true
 	sound := scanPack(file, info.Size(), func(b block, list []packed) {
 		if last {
-			if _, err := b.body(file); err != nil {
+			if _, err := b.body(file, nil); err != nil {
 				intact = false
 				return
 			}
@@ -234,12 +234,11 @@ func (o *objects) close() error {
 }
 
 // unpack reads a block. A damaged one is forgotten, so that its objects get stored anew.
-func (o *objects) unpack(b *block) ([]byte, error) {
-	var plain []byte
+func (o *objects) unpack(b *block, body, plain []byte) ([]byte, error) {
 	file, err := os.Open(o.path(b.pack))
 	if err == nil {
 		defer file.Close()
-		plain, err = b.unpack(file)
+		plain, err = b.unpack(file, body, plain)
 	}
 	if errors.Is(err, errDamaged) || errors.Is(err, os.ErrNotExist) {
 		o.forget(b)

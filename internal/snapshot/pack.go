@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -133,9 +134,9 @@ func findMagic(pack io.ReaderAt, at, size int64) int64 {
 	return size
 }
 
-// body reads the block's compressed body.
-func (b *block) body(pack io.ReaderAt) ([]byte, error) {
-	body := make([]byte, b.length)
+// body reads the block's compressed body, into buf if that has room.
+func (b *block) body(pack io.ReaderAt, buf []byte) ([]byte, error) {
+	body := slices.Grow(buf[:0], int(b.length))[:b.length]
 	if _, err := pack.ReadAt(body, b.at); unlessCutShort(err) != nil {
 		return nil, err
 	}
@@ -145,13 +146,13 @@ func (b *block) body(pack io.ReaderAt) ([]byte, error) {
 	return body, nil
 }
 
-// unpack reads the block's objects.
-func (b *block) unpack(pack io.ReaderAt) ([]byte, error) {
-	body, err := b.body(pack)
+// unpack reads the block's objects. It uses the two buffers if they have room.
+func (b *block) unpack(pack io.ReaderAt, body, plain []byte) ([]byte, error) {
+	body, err := b.body(pack, body)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := decoder().DecodeAll(body, nil)
+	plain, err = decoder().DecodeAll(body, plain[:0])
 	if err != nil || len(plain) != int(b.plain) {
 		return nil, errDamaged
 	}

@@ -113,7 +113,7 @@ func (o *objects) copyLive(w *writer, b block, list []packed) error {
 		}
 		if plain == nil {
 			var err error
-			if plain, err = o.unpack(at.block); errors.Is(err, errDamaged) {
+			if plain, err = o.unpack(at.block, nil, nil); errors.Is(err, errDamaged) {
 				return nil
 			} else if err != nil {
 				return err
