@@ -30,7 +30,9 @@ func TestASandboxedServerIsReachedByCallsAndByTheBrowser(t *testing.T) {
 	home.Write("app/page.txt", "served")
 	home.Write("app/serve.sh", "touch ~/escaped\nexec python3 -u -m http.server 48123 --bind 127.0.0.1\n")
 	server.Add(modeltest.Call("shell", `{"command":"sh serve.sh","background":true}`), modeltest.Say("started"))
-	home.MustEfr(app, "send", "serve it")
+	if got := home.MustEfr(app, "send", "serve it"); !strings.Contains(got, "started job 1; see efr jobs") {
+		t.Errorf("the turn does not name the job:\n%s", got)
+	}
 
 	rig.Eventually(t, "the job's port", func() bool { return len(firstJob(t, home).URLs) > 0 })
 	response, err := http.Get(firstJob(t, home).URLs[0] + "page.txt")

@@ -142,7 +142,7 @@ func directory(path string) ([]byte, error) {
 		path = os.Getenv("HOME") + path[1:]
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the cwd %s is no directory", path)
+		return nil, fmt.Errorf("the cwd %s is not a directory", path)
 	}
 	path, err := filepath.Abs(path)
 	return []byte(path), err

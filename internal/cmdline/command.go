@@ -127,7 +127,7 @@ func (in *invocation) doubt(name string) string {
 		if in.Places.IsSecret(in.command.File) {
 			in.touch(reads, in.command.File)
 		}
-		return "it is no installed program"
+		return "it is not an installed program"
 	}
 	if in.command.Altered {
 		return "the line changes which code it runs"

@@ -146,7 +146,7 @@ func readVerdict(reply model.Message) (rules.Decision, string, error) {
 			return decision, fmt.Sprintf("%.500s", verdict.Reason), nil
 		}
 	}
-	return 0, "", errors.New("its answer was no verdict")
+	return 0, "", errors.New("its answer was not a verdict")
 }
 
 // userMessages returns the user's own latest words in the conversation, oldest first. It also reports

@@ -130,7 +130,11 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 	}
 	if l.Background {
 		job, err := l.scope.Shell.StartJob(call)
-		return Result{Text: fmt.Sprintf("started job %d. The jobs tool shows its output and ports, and you are told when it ends.", job.ID)}, err
+		if err != nil {
+			return Result{}, err
+		}
+		fmt.Fprintf(permit.Output, "started job %d; see efr jobs\n", job.ID)
+		return Result{Text: fmt.Sprintf("started job %d. The jobs tool shows its output and ports, and you are told when it ends.", job.ID)}, nil
 	}
 	outcome, err := l.scope.Shell.Run(ctx, call)
 	if err != nil {
