@@ -63,8 +63,9 @@ func (c contender) run(b *testing.B) time.Duration {
 	})
 }
 
-// runsInTurn gives a median its samples even when the slowest contender uses up the benchmark's time.
-const runsInTurn = 15
+// A median gets its samples even when the slowest contender uses up the benchmark's time. A contender
+// runs several times in a row, so that few of its runs share the machine with another's clean-up.
+const rounds, runsInARow = 12, 5
 
 // race runs the contenders in turn, so that the machine's load falls on all alike. It reports each
 // one's median, and the first one's as a share of each other's.
@@ -75,9 +76,11 @@ func race(b *testing.B, contenders ...contender) {
 	}
 	times := make([][]time.Duration, len(contenders))
 	for b.Loop() {
-		for i, c := range contenders {
-			for range runsInTurn {
-				times[i] = append(times[i], c.run(b))
+		for range rounds {
+			for i, c := range contenders {
+				for range runsInARow {
+					times[i] = append(times[i], c.run(b))
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -28,7 +29,7 @@ func insideAndOutside(b *testing.B, home *rig.Home, dir, line string, measure fu
 	var in, out []float64
 	for b.Loop() {
 		// A median needs more than the one round that a slow line would get.
-		for range 5 {
+		for range rounds {
 			in, out = append(in, run(true)), append(out, run(false))
 		}
 	}
@@ -67,23 +68,37 @@ func serveAllowed(b *testing.B, server *httptest.Server, forwarded bool, options
 	return home, home.Project("app", map[string]string{"get": "#!/bin/sh\nexec curl -sSfk " + options + "\n"})
 }
 
-// BenchmarkDownload is the proxy's worst case: a server on loopback, which no network slows down.
-func BenchmarkDownload(b *testing.B) {
-	const size, piece = 1 << 30, 1 << 20
-	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+// serveZeros sends 512 MiB, at no more than a rate in bytes a second.
+func serveZeros(rate float64) http.HandlerFunc {
+	const size, piece = 512 << 20, 1 << 20
+	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
-		data := make([]byte, piece)
-		for range size / piece {
+		data, start := make([]byte, piece), time.Now()
+		for sent := 0.0; sent < size; sent += piece {
+			time.Sleep(time.Duration(sent/rate*float64(time.Second)) - time.Since(start))
 			_, _ = w.Write(data)
 		}
-	})
+	}
+}
+
+// BenchmarkDownload fetches from a server on loopback: as fast as a 2.5 Gbit/s link, and with no limit,
+// where the client, the server and the proxy compete for the processors.
+func BenchmarkDownload(b *testing.B) {
+	const link, unlimited = 2.5e9 / 8, math.MaxFloat64
 	for _, way := range []struct {
 		name      string
 		start     func(http.Handler) *httptest.Server
 		forwarded bool
-	}{{"https", httptest.NewTLSServer, false}, {"http", httptest.NewServer, false}, {"forward", httptest.NewServer, true}} {
+		rate      float64
+	}{
+		{"https-link", httptest.NewTLSServer, false, link},
+		{"http-link", httptest.NewServer, false, link},
+		{"https", httptest.NewTLSServer, false, unlimited},
+		{"http", httptest.NewServer, false, unlimited},
+		{"forward", httptest.NewServer, true, unlimited},
+	} {
 		b.Run(way.name, func(b *testing.B) {
-			server := way.start(handler)
+			server := way.start(serveZeros(way.rate))
 			home, app := serveAllowed(b, server, way.forwarded, "-o /dev/null -w '%{speed_download}' "+server.URL)
 			inside, outside := insideAndOutside(b, home, app, "./get", func(output string, _ time.Duration) float64 {
 				speed, err := strconv.ParseFloat(output, 64)

@@ -76,12 +76,15 @@ func stageAndRun(m *testing.M) (code int, err error) {
 // build links into a folder that lasts, so that an unchanged program is not linked again, and copies
 // from there. The lock keeps the test binaries of several packages out of each other's way.
 func build(checkout, into string) error {
-	const script = `mkdir -p .tools/rig && flock .tools/rig sh -c 'go build -o .tools/rig/ ./cmd/... && cp -r .tools/rig "$0"' "$0"`
-	cmd := exec.Command("sh", "-c", script, into)
-	cmd.Dir, cmd.Env = checkout, append(os.Environ(), "CGO_ENABLED=0")
+	folder, steps := ".tools/rig/", `CGO_ENABLED=0 go build -o "$0" ./cmd/...`
 	if os.Getenv("EFR_TEST_RACE") != "" {
-		cmd.Args[2] = strings.ReplaceAll(strings.Replace(script, "&& cp", "&& CGO_ENABLED=1 go build -race -o .tools/rig/ ./cmd/efrd && cp", 1), ".tools/rig", ".tools/race")
+		folder, steps = ".tools/race/", steps+` && CGO_ENABLED=1 go build -race -o "$0" ./cmd/efrd`
 	}
+	if err := os.MkdirAll(filepath.Join(checkout, folder), 0o755); err != nil {
+		return err
+	}
+	cmd := exec.Command("flock", folder, "sh", "-c", steps+` && cp -r "$0" "$1"`, folder, into)
+	cmd.Dir = checkout
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, out)
 	}
