@@ -115,7 +115,7 @@ func fullModeProblem(cfg *config.Config) error {
 	case !cfg.Undo.Enabled:
 		return errors.New("undo.enabled is false")
 	case !strings.HasPrefix(filepath.Base(cfg.Shell.Program), "zsh"):
-		return errors.New("the hidden shell is not zsh")
+		return errors.New("the hidden shell is no zsh")
 	}
 	return nil
 }
