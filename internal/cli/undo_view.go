@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,7 +32,14 @@ func (v planView) render(whole bool) string {
 	if status := turn.GetStatus(); status == efrv1.Standing_STANDING_UNDOING || status == efrv1.Standing_STANDING_REDOING {
 		fmt.Fprintf(&out, "  %s\n", v.style.Dim("("+undoStates[status]+"; this is what is left to do)"))
 	}
-	lines := v.stepLines()
+	steps := slices.DeleteFunc(slices.Clone(v.GetSteps()), func(step *efrv1.UndoStep) bool {
+		return len(step.GetGitDir()) > 0 && string(step.GetGitDir()) != string(step.GetPath())
+	})
+	var inside map[*efrv1.UndoStep]int
+	if !whole && len(steps) > shownSteps {
+		steps, inside = foldSteps(steps, string(turn.GetProject()))
+	}
+	lines := v.stepLines(steps, inside)
 	if !whole && len(lines) > shownSteps {
 		lines = append(lines[:shownSteps], v.style.Dim(fmt.Sprintf("and %d more; --dry-run lists them all", len(lines)-shownSteps)))
 	}
@@ -45,18 +53,44 @@ func (v planView) render(whole bool) string {
 	return out.String()
 }
 
-func (v planView) stepLines() []string {
-	var deletions, others []string
-	for _, step := range v.GetSteps() {
-		if len(step.GetGitDir()) > 0 && string(step.GetGitDir()) != string(step.GetPath()) {
-			continue
+// foldSteps lets a folder's step stand for the like steps below it, and counts those. Else one new
+// virtualenv would push all other files out of the preview.
+func foldSteps(steps []*efrv1.UndoStep, project string) (kept []*efrv1.UndoStep, inside map[*efrv1.UndoStep]int) {
+	folders := map[string]*efrv1.UndoStep{}
+	for _, step := range steps {
+		if step.GetDir() && string(step.GetPath()) != project {
+			folders[string(step.GetPath())] = step
 		}
+	}
+	inside = map[*efrv1.UndoStep]int{}
+	for _, step := range steps {
+		var outermost *efrv1.UndoStep
+		for dir := filepath.Dir(string(step.GetPath())); len(dir) > 1; dir = filepath.Dir(dir) {
+			if folder := folders[dir]; folder != nil && folder.GetVerb() == step.GetVerb() {
+				outermost = folder
+			}
+		}
+		if outermost == nil || step.GetForced() || len(step.GetSource()) > 0 {
+			kept = append(kept, step)
+		} else {
+			inside[outermost]++
+		}
+	}
+	return kept, inside
+}
+
+func (v planView) stepLines(steps []*efrv1.UndoStep, inside map[*efrv1.UndoStep]int) []string {
+	var deletions, others []string
+	for _, step := range steps {
 		line := v.path(step.GetPath())
 		if step.GetDir() && line != "." {
 			line += "/"
 		}
 		if len(step.GetSource()) > 0 {
 			line = v.path(step.GetSource()) + " back to " + line
+		}
+		if inside[step] > 0 {
+			line += v.style.Dim(" and " + plural(inside[step], "path") + " in it")
 		}
 		if step.GetForced() {
 			line += v.style.Yellow(" (with a change that is not the turn's)")
