@@ -11,4 +11,6 @@ unset MAKEFLAGS MAKELEVEL EFR_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME 
 trap 'efr daemon stop >/dev/null 2>&1; chmod -R u+rwX "$HOME"; rm -rf "$HOME"' EXIT
 trap 'exit 130' INT TERM
 cd "$HOME"
+# Else go starts a process that may still write here when the home is removed.
+mkdir -p .config/go/telemetry && echo off >.config/go/telemetry/mode
 "$@"

@@ -73,17 +73,23 @@ func Environ(home string) []string {
 		"HOME="+home, "PATH="+Bin("")+":"+strings.Join(path, ":"), "EFR_TERMINAL=test")
 }
 
-// Furnish gives a home the little that tests take for granted: a git identity.
+// Furnish gives a home the little that tests take for granted, where it has none: a git identity, and
+// a go that starts no telemetry process, which would write to the home while that is being removed.
 func Furnish(home string) error {
-	if err := os.MkdirAll(home, 0o755); err != nil {
-		return err
+	for name, text := range map[string]string{
+		".gitconfig":                "[user]\n\tname = Test\n\temail = test@example.org\n[init]\n\tdefaultBranch = main\n",
+		".config/go/telemetry/mode": "off",
+	} {
+		file := filepath.Join(home, name)
+		_, err := os.Stat(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(text), 0o644))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	const identity = "[user]\n\tname = Test\n\temail = test@example.org\n[init]\n\tdefaultBranch = main\n"
-	file := filepath.Join(home, ".gitconfig")
-	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.WriteFile(file, []byte(identity), 0o644)
+	return nil
 }
 
 // StopDaemon stops the daemon of an environment, if one runs.
