@@ -158,7 +158,7 @@ func TestOnlySoManyProjectsStayWatched(t *testing.T) {
 }
 
 func TestHomeAsProjectLeavesOutEfrAndSecrets(t *testing.T) {
-	w := newWorld(t, "mkdir ../.ssh; echo CANARY | tee ../.ssh/key ../.netrc")
+	w := newWorld(t, "rm -r ../.config; mkdir ../.ssh; echo CANARY | tee ../.ssh/key ../.netrc")
 	w.root = w.home
 	w.set(func(o *Options) { o.Exclude = []string{w.path(".ssh"), w.path(".netrc")} })
 	w.run("echo 1 | tee notes .ssh/new .netrc")
