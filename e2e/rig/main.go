@@ -24,8 +24,8 @@ import (
 const (
 	// binVar names the folder of the programs under test. When it is set, Main builds nothing.
 	binVar = "EFR_TEST_BIN"
-	// CasesVar names a folder of outside cases, for the tests that can use them.
-	CasesVar = "EFR_CASES"
+	// casesVar names a folder of outside cases, for the tests that can use them.
+	casesVar = "EFR_CASES"
 	// TempRoot holds throwaway homes. Like a real home, and unlike /tmp, the sandbox does not replace it.
 	TempRoot = "/var/tmp"
 	nobody   = 65534
@@ -106,7 +106,7 @@ func runAsNobody(checkout, stage string) (int, error) {
 	const script = `mkdir "$1/src" "$1/home" && cp "$2" "$1/test" &&
 		tar -C "$3" --anchored --exclude=./.git --exclude=./.tools --exclude=./bin --exclude=./dist -c . | tar -C "$1/src" -x &&
 		{ [ -z "$4" ] || cp -r "$4" "$1/cases"; } && chown -R 65534:65534 "$1"`
-	cases := os.Getenv(CasesVar)
+	cases := os.Getenv(casesVar)
 	if out, err := exec.Command("sh", "-c", script, "sh", stage, self, checkout, cases).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("copy the checkout for an ordinary user: %w\n%s", err, out)
 	}
@@ -117,7 +117,7 @@ func runAsNobody(checkout, stage string) (int, error) {
 	cmd.Dir = filepath.Join(stage, "src", strings.TrimPrefix(dir, checkout))
 	cmd.Env = append(os.Environ(), "HOME="+filepath.Join(stage, "home"), "USER=nobody", "LOGNAME=nobody", "PWD="+cmd.Dir)
 	if cases != "" {
-		cmd.Env = append(cmd.Env, CasesVar+"="+filepath.Join(stage, "cases"))
+		cmd.Env = append(cmd.Env, casesVar+"="+filepath.Join(stage, "cases"))
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}, Pdeathsig: syscall.SIGKILL}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -47,6 +48,16 @@ func Need(t testing.TB, lack error) {
 	default:
 		t.Skip(lack)
 	}
+}
+
+// Case is the path of a file of the outside cases. Without them it skips the test.
+func Case(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv(casesVar)
+	if dir == "" {
+		t.Skip("set " + casesVar + " to a folder that holds " + name)
+	}
+	return filepath.Join(dir, name)
 }
 
 // InCI reports whether no test may skip for a lack of the machine's.

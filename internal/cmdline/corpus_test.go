@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,11 +16,7 @@ import (
 // corpus returns the one-liners of NL2Bash, which are not a part of the project. They are only decided.
 func corpus(t testing.TB) []string {
 	t.Helper()
-	dir := os.Getenv(rig.CasesVar)
-	if dir == "" {
-		t.Skip("set " + rig.CasesVar + " to a folder that holds nl2bash.txt")
-	}
-	text, err := os.ReadFile(filepath.Join(dir, "nl2bash.txt"))
+	text, err := os.ReadFile(rig.Case(t, "nl2bash.txt"))
 	rig.Must(t, err)
 	return strings.Split(strings.TrimSpace(string(text)), "\n")
 }

@@ -29,9 +29,11 @@ const (
 var (
 	tracedCall = regexp.MustCompile(`^\d+ +(\w+)\((.*)`)
 	tracedPath = regexp.MustCompile(`(?:\w+<([^>]*)>, )?"((?:[^"\\]|\\.)*)"`)
-	// harmless are the streams, temporary files that a program names for itself, and the empty folder
-	// that top tries to make for its settings, which a held call is refused.
-	harmless = regexp.MustCompile(`^/dev/(null|tty|stdout|stderr|fd/\d+)$|^/proc/self/fd/|^/tmp/(zsh|sort|tac|cutmp|sh-thd\.|tmp\.|zdiff)\w+$|^/tmp$|/\.config(/procps)?$`)
+	// harmless are the streams, and temporary files that a program names for itself.
+	harmless = regexp.MustCompile(`^/dev/(null|tty|stdout|stderr|fd/\d+)$|^/proc/self/fd/|^/tmp/(zsh|sort|tac|cutmp|sh-thd\.|tmp\.|zdiff)\w+$|^/tmp$`)
+	// top tries to make an empty folder for its settings, which a held call is refused.
+	runsTop    = regexp.MustCompile(`execve\("[^"]*/top"`)
+	topsFolder = regexp.MustCompile(`^"[^"]*/\.config(/procps)?"`)
 	// asksForHelp matches the arguments with which any program is read-only.
 	asksForHelp = regexp.MustCompile(`\["[^"]*", "(--help|--version|-V)"\]`)
 )
@@ -98,9 +100,11 @@ func offences(t *testing.T, shell cmdline.Context, line string) (found []string)
 		t.Errorf("%q: nothing was traced", line)
 	}
 	for entry := range strings.Lines(log) {
-		if m := tracedCall.FindStringSubmatch(entry); m != nil {
-			found = append(found, offence(shell, m[1], m[2]))
+		m := tracedCall.FindStringSubmatch(entry)
+		if m == nil || m[1] == "mkdir" && topsFolder.MatchString(m[2]) && runsTop.MatchString(log) {
+			continue
 		}
+		found = append(found, offence(shell, m[1], m[2]))
 	}
 	slices.Sort(found)
 	return slices.DeleteFunc(slices.Compact(found), func(what string) bool { return what == "" })

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+)
+
+// TestDecisionsOfTheOutsideCases puts decisions.tsv to efr explain, in the home that fixture.sh makes. A
+// row holds what cautious, auto and full must decide, and a line or a batch request. No row is ever run.
+func TestDecisionsOfTheOutsideCases(t *testing.T) {
+	home := rig.NewHome(t)
+	var calls []string
+	wanted := map[string][]string{}
+	for row := range strings.Lines(home.Read(rig.Case(t, "decisions.tsv"))) {
+		if row = strings.TrimSuffix(row, "\n"); row == "" || row[0] == '#' {
+			continue
+		}
+		fields := strings.SplitN(row, "\t", 4)
+		manual, call := "ask|local", fields[3]
+		if fields[0] == "deny" {
+			manual = "deny"
+		}
+		for mode, want := range map[string]string{"manual": manual, "cautious": fields[0], "auto": fields[1], "full": fields[2]} {
+			wanted[mode] = append(wanted[mode], want)
+		}
+		if !strings.HasPrefix(call, `{"`) {
+			request, err := json.Marshal(map[string]string{"line": call})
+			rig.Must(t, err)
+			call = string(request)
+		}
+		calls = append(calls, call)
+	}
+	if len(calls) == 0 {
+		t.Fatal("decisions.tsv has no rows")
+	}
+	t.Logf("%d rows", len(calls))
+
+	rig.Must(t, os.RemoveAll(home.Dir)) // the fixture wants an empty home
+	rig.Must(t, os.Mkdir(home.Dir, 0o755))
+	home.Sh("", "sh "+rig.Case(t, "fixture.sh")+" .")
+	rig.Must(t, rig.Furnish(home.Dir))
+	home.MustEfr("p/app", "project", "add")
+
+	for mode, wants := range wanted {
+		cmd := home.Command("p/app", "efr", "explain", "--batch", "--mode", mode)
+		cmd.Stdin = strings.NewReader(strings.Join(calls, "\n"))
+		answers := json.NewDecoder(strings.NewReader(home.Run(cmd).Stdout))
+		for i, want := range wants {
+			var got struct {
+				Decision, Error string
+				LocalOnly       bool `json:"local_only"`
+				Reasons         []string
+			}
+			rig.Must(t, answers.Decode(&got))
+			if got.LocalOnly {
+				got.Decision = "local"
+			}
+			if got.Error != "" || !slices.Contains(strings.Split(want, "|"), got.Decision) {
+				t.Errorf("%s: %s is %+v, want %s", mode, calls[i], got, want)
+			}
+		}
+	}
+}
