@@ -71,7 +71,7 @@ func (t *Turn) Do(ctx context.Context, req Request) (*efrv1.CallFinished, error)
 	if err := c.run(ctx); err != nil {
 		return nil, err
 	}
-	return c.finish()
+	return c.finish(), nil
 }
 
 // Explain decides a call as [Turn.Do] would, but asks no hook, runs nothing and records nothing.

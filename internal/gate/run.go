@@ -24,11 +24,17 @@ func (c *passage) run(ctx context.Context) error {
 	if c.end != nil {
 		return nil
 	}
-	if err := c.start(); err != nil {
-		return err
+	recorded := c.start().wait
+	if !c.prepared.AwaitsRecord {
+		if err := recorded(); err != nil {
+			return err
+		}
 	}
 	began := time.Now()
-	result, err := c.invoke(ctx)
+	result, err := c.invoke(ctx, recorded)
+	if err := recorded(); err != nil {
+		return err
+	}
 	for _, notice := range result.Notices {
 		c.stage(Notice(notice, true))
 	}
@@ -49,7 +55,7 @@ func (c *passage) run(ctx context.Context) error {
 	return nil
 }
 
-func (c *passage) start() error {
+func (c *passage) start() *pendingCommit {
 	t := c.turn
 	if c.underWay() {
 		return nil
@@ -61,15 +67,16 @@ func (c *passage) start() error {
 	}
 	t.mu.Unlock()
 	started := &efrv1.CallStarted{CallId: c.Call.Id, Placement: APIPlacement(c.ruling.Placement)}
-	return t.Commit(c.Actor, &efrv1.Event{Kind: &efrv1.Event_CallStarted{CallStarted: started}})
+	c.stage(&efrv1.Event{Kind: &efrv1.Event_CallStarted{CallStarted: started}})
+	return t.commitBehind()
 }
 
-func (c *passage) invoke(ctx context.Context) (result tools.Result, err error) {
+func (c *passage) invoke(ctx context.Context, recorded func() error) (result tools.Result, err error) {
 	limits := c.setup.Config.Tools[c.Call.Tool]
 	permit := tools.Permit{
 		Placement: c.ruling.Placement, Grant: c.ruling.Grant,
 		Timeout: limits.Timeout.Duration, MaxBytes: int64(limits.MaxBytes),
-		Output: io.Discard, Reach: newReacher(c).reach, Password: c.password,
+		Output: io.Discard, Reach: newReacher(c).reach, Password: c.password, Recorded: recorded,
 	}
 	if !c.turn.guard(c.scope).CanBlock(config.StageResult, c.Call.Tool) {
 		output := c.turn.redactor.Writer(&liveOutput{passage: c})
@@ -120,16 +127,17 @@ func (c *passage) screenResult(ctx context.Context) {
 	c.end.Result = text
 }
 
-// finish records the result. The last one of a turn with no model goes out with the turn's end.
-func (c *passage) finish() (*efrv1.CallFinished, error) {
+// finish records the result, while the turn goes on to the next call or to the model. The last one of a
+// turn with no model goes out with the turn's end.
+func (c *passage) finish() *efrv1.CallFinished {
 	if c.prior != nil && c.prior.replaced {
 		c.end.Result = "The user changed this call's input to " + c.Call.Input + "\n" + c.end.Result
 	}
 	finished := c.stage(&efrv1.Event{Kind: &efrv1.Event_CallFinished{CallFinished: c.end}}).GetCallFinished()
-	if !c.turn.hasModel() {
-		return finished, nil
+	if c.turn.hasModel() {
+		c.turn.commitBehind()
 	}
-	return finished, c.turn.Commit(c.Actor)
+	return finished
 }
 
 // liveOutput shows a running command's output. It is a glimpse for a person, so what is past a rate

@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/guard"
@@ -99,6 +100,8 @@ type Turn struct {
 	// underWay holds the calls that had started when the turn was paused.
 	underWay map[string]bool
 
+	// behind is the latest commit that was left to go on in the background.
+	behind atomic.Pointer[pendingCommit]
 	// mu guards what a running call's connections also touch.
 	mu         sync.Mutex
 	staged     []*efrv1.Event
@@ -140,6 +143,11 @@ func (t *Turn) Leave() {
 // End records the end of the turn, with its closing lines.
 func (t *Turn) End(ended *efrv1.TurnEnded) error {
 	t.Leave()
+	if lost := t.behind.Load().wait(); lost != nil {
+		_ = t.Commit(t.Main) // drops what came after the lost events
+		t.behind.Store(nil)
+		ended.Ending, ended.Error, ended.Plan = efrv1.Ending_ENDING_FAILED, lost.Error(), false
+	}
 	ended.Notes, ended.Changes = t.closingLines()
 	return t.Commit(t.Main, &efrv1.Event{Kind: &efrv1.Event_TurnEnded{TurnEnded: ended}})
 }

@@ -40,6 +40,9 @@ type Confinement struct {
 	// StandIns gives the mask of a hidden file, by its resolved path, a content in place of none.
 	StandIns map[string][]byte
 
+	// Cleared, if set, is called when all is ready. The command starts only if it returns nil.
+	Cleared func() error
+
 	// MinABI, Caches and MaxCacheSize are the config's [sandbox] keys.
 	MinABI       int
 	Caches       []string
@@ -80,6 +83,9 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 	}
 	p, s := b.newProcess(), &setup{}
 	err := p.prepare(s, command, confinement)
+	if err == nil && confinement.Cleared != nil {
+		err = confinement.Cleared()
+	}
 	if err == nil {
 		s.launch.Argv, s.launch.Dir = command.Argv, command.Dir
 		if s.launch.Dir == "" {

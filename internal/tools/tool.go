@@ -60,6 +60,9 @@ type Call struct {
 	Preview func() (string, error)
 	// Run acts on what was judged. An error means that efr itself could not run the call.
 	Run func(ctx context.Context, permit Permit) (Result, error)
+	// AwaitsRecord says that Run does not act before [Permit.Recorded] has returned nil, and so may make
+	// ready while the disk works.
+	AwaitsRecord bool
 }
 
 // Permit is what the gate lets a call do, and its lines to the gate while it runs.
@@ -70,6 +73,8 @@ type Permit struct {
 	Timeout  time.Duration
 	MaxBytes int64
 
+	// Recorded waits until the call's start is in the log.
+	Recorded func() error
 	// Output shows the user a running command's output.
 	Output io.Writer
 	// Reach decides a connection to "host:port", and may wait for an answer. It stays valid while a
