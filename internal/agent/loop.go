@@ -88,10 +88,8 @@ func (l *loop) offered() []tools.Tool {
 
 // ask gets the model's next reply and stages it, so that it is committed with its first call.
 func (l *loop) ask(ctx context.Context) (*efrv1.ModelReplied, error) {
-	if l.turn.Staged() { // else a result's commit may go on while the model reads
-		if err := l.turn.Commit(l.actor); err != nil {
-			return nil, err
-		}
+	if err := l.turn.Commit(l.actor); err != nil {
+		return nil, err
 	}
 	reply, err := l.streamWithRoom(ctx)
 	if err != nil {

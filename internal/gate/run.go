@@ -127,16 +127,14 @@ func (c *passage) screenResult(ctx context.Context) {
 	c.end.Result = text
 }
 
-// finish records the result, while the turn goes on to the next call or to the model. The last one of a
-// turn with no model goes out with the turn's end.
+// finish records the result. It goes out with the next call's start, the next request to the model or
+// the turn's end, unless that takes time.
 func (c *passage) finish() *efrv1.CallFinished {
 	if c.prior != nil && c.prior.replaced {
 		c.end.Result = "The user changed this call's input to " + c.Call.Input + "\n" + c.end.Result
 	}
 	finished := c.stage(&efrv1.Event{Kind: &efrv1.Event_CallFinished{CallFinished: c.end}}).GetCallFinished()
-	if c.turn.hasModel() {
-		c.turn.commitBehind()
-	}
+	c.turn.commitSoon()
 	return finished
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/guard"
@@ -105,6 +106,7 @@ type Turn struct {
 	// mu guards what a running call's connections also touch.
 	mu         sync.Mutex
 	staged     []*efrv1.Event
+	due        *time.Timer // commits staged
 	over       bool
 	ran        map[string]int // calls of each tool
 	refusals   int            // by the reviewer, in a row
