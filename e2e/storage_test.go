@@ -39,6 +39,9 @@ cat /dev/zero > "$HOME/.local/share/filler" 2>/dev/null || true
 head -c 100000 /dev/urandom > new-data
 efr run -- "echo $(head -c 50000 /dev/zero | tr '\0' x) > second" 2>&1 | cut -c 1-300 || true
 test ! -e second
+for mode in cautious auto full; do
+	test -z "$(efr run --mode $mode -- "echo $(head -c 50000 /dev/zero | tr '\0' x)" 2>/dev/null)"
+done
 efr status > /dev/null
 rm "$HOME/.local/share/filler"
 efr run -- 'echo three > third'

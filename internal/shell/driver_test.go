@@ -1,0 +1,83 @@
+package shell
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// drive runs a line in a real zsh, and returns what it printed and whether it handed a state back.
+func drive(t *testing.T, line string) (output string, saved bool) {
+	t.Helper()
+	call := Call{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
+	ordersFile, err := memoryFile(orders(call, true))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ordersFile.Close()
+	state, stateFile, err := openHandback()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stateFile.Close()
+	args := argv(call.Program)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.ExtraFiles = t.TempDir(), []*os.File{ordersFile, stateFile}
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	_, saved, _ = parseState(state.finish())
+	return string(out), saved
+}
+
+var (
+	// plainLines maps each to its output.
+	plainLines = map[string]string{
+		"true":                               "",
+		"echo 'a b' | tr a-z A-Z 2>&1":       "A B\n",
+		`A=1 env > out && grep ^A= "out"`:    "A=1\n",
+		"cat /dev/null; echo $_efr_nothing.": ".\n",
+		"no-such-program":                    "zsh: command not found: no-such-program\n",
+	}
+	changingLines = []string{
+		"cd /", "true && cd /", "true | cd /", "noglob cd /", "builtin cd /", "time cd /", `\cd /`, "'cd' /", "c''d /", "- cd /",
+		"export A=1", "A=1", "HOME=/ >out", "unset HOME", ". /dev/null", "source /dev/null", "eval true", "read A </dev/null",
+		"deactivate", "ls", "f() { true }", "echo ${HOME::=/}", "echo ${A:=1}", "echo $((A=1))", "echo $[A=1]", `echo "$HOME[A=1]"`,
+		"echo /(e:'cd /':)", "true {A}>out", "for HOME in /; true", "printf -v HOME /", "repeat 1 cd /", "{ cd / }", "$A cd /",
+	}
+)
+
+func TestALineOfProgramsSavesNoState(t *testing.T) {
+	for line, want := range plainLines {
+		if output, saved := drive(t, line); saved || output != want {
+			t.Errorf("%s: printed %q, want %q; saved: %v", line, output, want, saved)
+		}
+	}
+}
+
+func TestALineThatCanChangeTheShellSavesItsState(t *testing.T) {
+	for _, line := range changingLines {
+		if output, saved := drive(t, line); !saved || strings.Contains(output, "enable") {
+			t.Errorf("%s: printed %q; saved: %v", line, output, saved)
+		}
+	}
+}
+
+// The names go into the orders unquoted.
+func FuzzALineCannotInjectOrders(f *testing.F) {
+	for line := range plainLines {
+		f.Add(line)
+	}
+	for _, line := range changingLines {
+		f.Add(line)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		for _, name := range plainCommands(line) {
+			if name == "" || name[0] == '-' || strings.ContainsAny(name, "[]{}$`'\"\\;()<>|&*?~=#^! \t\n") {
+				t.Errorf("%q has the command %q", line, name)
+			}
+		}
+	})
+}
