@@ -45,12 +45,12 @@ var ErrUnreachable = errors.New("efrd cannot be reached")
 type Conn struct {
 	paths config.Paths
 	start bool
-	// version is sent with each call, unless it is empty.
-	version string
+	// replace says that the next call names efr's version. Only the first does: the efrd that then starts
+	// may be of yet another one, as after an upgrade.
+	replace atomic.Bool
 
-	client  func() (*grpc.ClientConn, error)
-	used    atomic.Bool
-	greeted atomic.Bool
+	client func() (*grpc.ClientConn, error)
+	used   atomic.Bool
 	// dialErr keeps the cause of the last failed dial, of which gRPC passes on only the text.
 	dialErr atomic.Pointer[error]
 }
@@ -58,7 +58,7 @@ type Conn struct {
 // New returns a connection that starts efrd when none runs, and replaces an idle one of another version.
 func New(paths config.Paths) *Conn {
 	c := AnyVersion(paths)
-	c.version = buildinfo.Version
+	c.replace.Store(true)
 	return c
 }
 
@@ -106,15 +106,11 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, reply any, op
 	if err != nil {
 		return err
 	}
-	if c.version != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, efrv1.VersionKey, c.version)
-	}
 	for deadline := time.Now().Add(startTimeout); ; time.Sleep(retryPause) {
 		var trailer metadata.MD
 		var server peer.Peer
-		err := client.Invoke(ctx, method, request, reply, append(options, grpc.Trailer(&trailer), grpc.Peer(&server))...)
+		err := client.Invoke(c.withVersion(ctx), method, request, reply, append(options, grpc.Trailer(&trailer), grpc.Peer(&server))...)
 		if status.Code(err) != codes.Unavailable {
-			c.greeted.Store(true)
 			return err
 		}
 		// A daemon that makes way for another says so, having done nothing. A connection that broke
@@ -126,19 +122,11 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, reply any, op
 	}
 }
 
-// NewStream makes a streaming call. A stream cannot be sent again, so the versions are settled first.
-func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	client, err := c.client()
-	if err != nil {
-		return nil, err
+func (c *Conn) withVersion(ctx context.Context) context.Context {
+	if !c.replace.Swap(false) {
+		return ctx
 	}
-	if !c.greeted.Load() {
-		if _, err := efrv1.NewDaemonServiceClient(c).Ping(ctx, &efrv1.PingRequest{}); err != nil {
-			return nil, err
-		}
-	}
-	stream, err := client.NewStream(ctx, desc, method, options...)
-	return stream, c.explain(err)
+	return metadata.AppendToOutgoingContext(ctx, efrv1.VersionKey, buildinfo.Version)
 }
 
 func (c *Conn) explain(err error) error {
