@@ -38,7 +38,7 @@ _efr_only_programs() {
 }
 
 builtin eval -- "$(</dev/fd/3)"
-_efr_only_programs "${_efr_commands[@]}" 2>&- && _efr_keep=
+_efr_only_programs "${_efr_commands[@]}" 2>/dev/null && _efr_keep=
 zsh 3<&- 4>&-
 { _efr_status=$?; builtin set +ex; [[ -z $_efr_keep ]] || _efr_save >&4; } 2>&-
 builtin exit $_efr_status

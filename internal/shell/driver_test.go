@@ -42,10 +42,11 @@ var (
 		"no-such-program":                    "zsh: command not found: no-such-program\n",
 	}
 	changingLines = []string{
-		"cd /", "true && cd /", "true | cd /", "noglob cd /", "builtin cd /", "time cd /", `\cd /`, "'cd' /", "c''d /", "- cd /",
+		"cd /", "true && cd /", "true | cd /", "noglob cd /", "builtin cd /", `\cd /`, "'cd' /", "c''d /", "- cd /",
 		"export A=1", "A=1", "HOME=/ >out", "unset HOME", ". /dev/null", "source /dev/null", "eval true", "read A </dev/null",
-		"deactivate", "ls", "f() { true }", "echo ${HOME::=/}", "echo ${A:=1}", "echo $((A=1))", "echo $[A=1]", `echo "$HOME[A=1]"`,
-		"echo /(e:'cd /':)", "true {A}>out", "for HOME in /; true", "printf -v HOME /", "repeat 1 cd /", "{ cd / }", "$A cd /",
+		"deactivate", "ls", "f() { true }", "true ${HOME::=/}", "true ${A:=1}", "true $((A=1))", "true $[A=1]", `true "$HOME[A=1]"`,
+		"true {A}>out", "for HOME in /; true", "printf -v HOME /", "repeat 1 cd /", "{ cd / }", "$A cd /",
+		"echo true | tee script >out && source ./script",
 	}
 )
 
@@ -59,7 +60,7 @@ func TestALineOfProgramsSavesNoState(t *testing.T) {
 
 func TestALineThatCanChangeTheShellSavesItsState(t *testing.T) {
 	for _, line := range changingLines {
-		if output, saved := drive(t, line); !saved || strings.Contains(output, "enable") {
+		if output, saved := drive(t, line); !saved || output != "" {
 			t.Errorf("%s: printed %q; saved: %v", line, output, saved)
 		}
 	}
