@@ -26,7 +26,7 @@ func Main(args []string) int {
 	ctx, stop := a.watchInterrupt(context.Background())
 	defer stop()
 
-	root := newRoot(a)
+	root := rootFor(a, args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.running {
@@ -41,8 +41,20 @@ func Main(args []string) int {
 // Root returns the tree of commands, for tools that document it.
 func Root() *cobra.Command { return newRoot(&app{}) }
 
-func newRoot(a *app) *cobra.Command {
-	root := &cobra.Command{
+// rootFor builds no other command for efr run, which stands before every line of a script.
+func rootFor(a *app, args []string) *cobra.Command {
+	if len(args) == 0 || args[0] != "run" {
+		return newRoot(a)
+	}
+	root, run := bareRoot(), newRunCommand(a)
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(run)
+	a.prepare(run)
+	return root
+}
+
+func bareRoot() *cobra.Command {
+	return &cobra.Command{
 		Use:           "efr",
 		Short:         "An AI agent in your zsh, behind a permission gate",
 		Long:          introduction,
@@ -50,6 +62,10 @@ func newRoot(a *app) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := bareRoot()
 	root.SetVersionTemplate("efr {{.Version}}\n")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
