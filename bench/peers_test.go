@@ -9,7 +9,8 @@ import (
 	"github.com/efr-dev/efr/e2e/rig"
 )
 
-// BenchmarkRunBesidePeers times `true` through each gate. srt also needs socat and ripgrep.
+// BenchmarkRunBesidePeers times `true` through each gate, and a line for which efr needs a shell.
+// srt also needs socat and ripgrep.
 func BenchmarkRunBesidePeers(b *testing.B) {
 	rig.NeedSandbox(b)
 	for _, program := range []string{"npm", "socat", "rg"} {
@@ -26,6 +27,7 @@ func BenchmarkRunBesidePeers(b *testing.B) {
 		"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}`)
 	race(b,
 		process("efr", home, app, "efr", "run", "--mode", "auto", "--", "true"),
+		process("efr-with-zsh", home, app, "efr", "run", "--mode", "auto", "--", "true; true"),
 		process("bwrap", home, app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "zsh", "-fc", "true"),
 		process("codex", home, app, native[0], "sandbox", "-P", ":workspace", "--", "true"),
 		process("srt", home, app, home.Path("peers/node_modules/.bin/srt"), "true"),

@@ -118,8 +118,9 @@ func (r *running) start(background bool) (err error) {
 	}
 
 	keep := call.Streams == nil && !background
+	var direct sandbox.Shortcut
 	if call.Streams != nil {
-		call.Line = execLast(call.Line)
+		direct, call.Line = shortcut(call), execLast(call.Line)
 	}
 	ordersFile, err := memoryFile(orders(call, keep))
 	if err != nil {
@@ -135,7 +136,7 @@ func (r *running) start(background bool) (err error) {
 	}
 	// The call is ended by terminate, which asks before it kills.
 	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), sandbox.Command{
-		Argv: argv(call.Program), Env: call.State.Env, Dir: call.State.Dir,
+		Argv: argv(call.Program), Shortcut: direct, Env: call.State.Env, Dir: call.State.Dir,
 		Files: append(r.wiring.files[:], ordersFile, stateFile), Terminal: r.wiring.controlling(),
 	}, call.Bounds)
 	return err

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -179,26 +178,6 @@ func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 		}
 	}
 	return c.exec(launch, fds)
-}
-
-func (c *call) exec(launch *wire.Launch, fds []int) (err error) {
-	if err := unix.Access(launch.Dir, unix.X_OK); err != nil {
-		return &os.PathError{Op: "enter", Path: launch.Dir, Err: err}
-	}
-	files := make([]uintptr, len(fds))
-	for i, fd := range fds {
-		files[i] = uintptr(fd)
-	}
-	c.pid, err = syscall.ForkExec(launch.Argv[0], launch.Argv, &syscall.ProcAttr{
-		Dir:   launch.Dir,
-		Env:   launch.Env,
-		Files: files,
-		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: launch.Terminal >= 0, Ctty: launch.Terminal, PidFD: &c.pidfd},
-	})
-	if err != nil {
-		return &os.PathError{Op: "start", Path: launch.Argv[0], Err: err}
-	}
-	return nil
 }
 
 // supervise returns when the command has ended or must end: the daemon has said so or has gone, or

@@ -1,0 +1,56 @@
+package shell
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox"
+)
+
+// literal is a word that zsh only takes the quotes off.
+const literal = `(?:[\w@%+=:,./-]|'[^']*')+`
+
+var (
+	literalWord = regexp.MustCompile(literal)
+	literalLine = regexp.MustCompile(`^\w[\w.+-]*(?: +` + literal + `)*$`)
+)
+
+// zshWords are zsh's builtins and reserved words. Some, such as print and time, are programs too.
+var zshWords = strings.Fields(`alias autoload bg bindkey break builtin bye case cd chdir command compadd comparguments
+	compcall compctl compdescribe compfiles compgroups compquote compset comptags comptry compvalues continue coproc
+	declare dirs disable disown do done echo echotc echoti elif else emulate enable end esac eval exec exit export false
+	fc fg fi float for foreach function functions getln getopts hash history if integer jobs kill let limit local log
+	logout nocorrect noglob popd print printf private pushd pushln pwd r read readonly rehash repeat return sched select
+	set setopt shift source suspend test then time times trap true ttyctl type typeset ulimit umask unalias unfunction
+	unhash unlimit unset unsetopt until vared wait whence where which while zcompile zformat zle zmodload zparseopts
+	zregexparse zstyle`)
+
+// shortcut returns the program of a line such as `git log -n 1`, for which a shell would do nothing but
+// look it up and give way to it. For any other line it returns the zero value.
+func shortcut(call Call) (direct sandbox.Shortcut) {
+	if !IsZsh(call.Program) || len(call.State.Functions) > 0 || call.Bounds.Grant.Outlive ||
+		len(call.Line) > maxPlain || !literalLine.MatchString(call.Line) {
+		return direct
+	}
+	words := literalWord.FindAllString(call.Line, -1)
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, "'", "")
+	}
+	search, _ := rules.LookupEnv(call.State.Env, "PATH")
+	if call.Line == "true" || call.Line == "false" {
+		search = "/bin" // the line was judged as a builtin, which nothing on PATH can stand in for
+	} else if slices.Contains(zshWords, words[0]) {
+		return direct
+	}
+	for _, dir := range filepath.SplitList(search) {
+		if !filepath.IsAbs(dir) {
+			break
+		}
+		direct.Paths = append(direct.Paths, dir+"/"+words[0])
+	}
+	direct.Argv = words
+	return direct
+}
