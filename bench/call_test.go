@@ -22,34 +22,40 @@ func BenchmarkCall(b *testing.B) {
 
 	var ours, bare []time.Duration
 	for b.Loop() {
-		// The events are read afterwards, so that the client's work is not the daemon's time.
-		home.MustEfr(app, "new", "--mode", "auto", "--quiet", "go")
-		var last time.Time
-		for line := range strings.Lines(home.MustEfr(app, "resume", "--json")) {
-			var event struct {
-				Type, Outcome string
-				Time          time.Time
+		for range rounds {
+			// The events are read afterwards, so that the client's work is not the daemon's time.
+			home.MustEfr(app, "new", "--mode", "auto", "--quiet", "go")
+			ours = append(ours, betweenResults(b, home.MustEfr(app, "resume", "--json"))...)
+			for range calls {
+				bwrap := home.Command(app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "zsh", "-fc", "true")
+				bare = append(bare, timed(func() { rig.Must(b, bwrap.Run()) }))
 			}
-			rig.Must(b, json.Unmarshal([]byte(line), &event))
-			if event.Type == "call_finished" && event.Outcome != "ok" {
-				b.Fatal(line)
-			} else if event.Type == "call_finished" {
-				if !last.IsZero() {
-					ours = append(ours, event.Time.Sub(last))
-				}
-				last = event.Time
-			}
-		}
-		for range calls {
-			bwrap := home.Command(app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "zsh", "-fc", "true")
-			start := time.Now()
-			rig.Must(b, bwrap.Run())
-			bare = append(bare, time.Since(start))
 		}
 	}
 	b.ReportMetric(medianMs(ours), "ms")
 	b.ReportMetric(medianMs(bare), "bwrap-ms")
 	b.ReportMetric(medianMs(ours)/medianMs(bare), "x-bwrap")
+}
+
+// betweenResults returns the times from each result of a turn to the next.
+func betweenResults(b *testing.B, events string) (times []time.Duration) {
+	var last time.Time
+	for line := range strings.Lines(events) {
+		var event struct {
+			Type, Outcome string
+			Time          time.Time
+		}
+		rig.Must(b, json.Unmarshal([]byte(line), &event))
+		if event.Type == "call_finished" && event.Outcome != "ok" {
+			b.Fatal(line)
+		} else if event.Type == "call_finished" {
+			if !last.IsZero() {
+				times = append(times, event.Time.Sub(last))
+			}
+			last = event.Time
+		}
+	}
+	return times
 }
 
 // BenchmarkHugeOutput measures efrd's peak memory before and after calls that print 1 GB each.

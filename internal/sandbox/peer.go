@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"sync"
 	"syscall"
 
 	"github.com/efr-dev/efr/internal/sandbox/proctree"
@@ -10,6 +11,12 @@ import (
 
 // maxDepth ends a walk up the process tree that ids reused under it have bent into a cycle.
 const maxDepth = 4096
+
+// ownTick is when this process started. If that cannot be read it is 0, and no process counts as older.
+var ownTick = sync.OnceValue(func() uint64 {
+	birth, _ := proctree.BirthOf(os.Getpid())
+	return birth.Tick
+})
 
 // FromCall reports whether a process descends from a call or from this daemon, also after setsid,
 // a double fork or a restart of the daemon. Where it cannot tell, it says yes.
@@ -26,17 +33,17 @@ func FromCall(pid int) bool {
 	}
 	// Hooks and servers carry no mark, and root can shed it.
 	for depth := range maxDepth {
-		parent, err := proctree.Parent(pid)
+		birth, err := proctree.BirthOf(pid)
 		switch {
-		case parent == self:
+		case birth.Parent == self:
 			return true
 		case err != nil:
 			// With /proc mounted hidepid, the walk ends at another user's process, such as login.
 			return depth == 0 || !errors.Is(syscall.Kill(pid, 0), syscall.EPERM)
-		case parent == 0:
+		case birth.Parent == 0, birth.Tick < ownTick(): // nothing descends from a younger process
 			return false
 		}
-		pid = parent
+		pid = birth.Parent
 	}
 	return true
 }

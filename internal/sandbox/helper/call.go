@@ -35,6 +35,8 @@ type call struct {
 // of a short one. Nothing of a call is left for the next: its processes are gone, and its mounts,
 // its IPC objects and its confinement were made for it alone.
 func runCalls(conn *wire.Conn, role wire.Role) error {
+	// Its threads take turns, and a second processor would only be woken to look for work.
+	runtime.GOMAXPROCS(1)
 	if err := becomeReaper(); err != nil {
 		return err
 	}

@@ -3,23 +3,35 @@ package proctree
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 )
 
-// Parent returns the id of a process's parent, which is 0 at the top of a namespace.
-func Parent(pid int) (int, error) {
+// Birth says where a process comes from.
+type Birth struct {
+	// Parent is 0 at the top of a namespace.
+	Parent int
+	// Tick counts the clock's ticks from boot to the process's start.
+	Tick uint64
+}
+
+// BirthOf reads fields 4 and 22 of proc_pid_stat(5).
+func BirthOf(pid int) (Birth, error) {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if err != nil {
-		return 0, err
+		return Birth{}, err
 	}
-	// A process picks its own name, so only the last parenthesis is the kernel's.
+	// A process picks its own name, field 2, so only the last parenthesis is the kernel's.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0, fmt.Errorf("process %d has no parent in /proc", pid)
+	const first = 3
+	if len(fields) <= 22-first {
+		return Birth{}, fmt.Errorf("process %d has no parent in /proc", pid)
 	}
-	return strconv.Atoi(string(fields[1]))
+	parent, parentErr := strconv.Atoi(string(fields[4-first]))
+	tick, tickErr := strconv.ParseUint(string(fields[22-first]), 10, 64)
+	return Birth{parent, tick}, errors.Join(parentErr, tickErr)
 }
 
 // Descendants lists the processes below one, parents first.
@@ -31,8 +43,8 @@ func Descendants(pid int) ([]int, error) {
 	children := map[int][]int{}
 	for _, entry := range entries {
 		if child, err := strconv.Atoi(entry.Name()); err == nil {
-			if parent, err := Parent(child); err == nil {
-				children[parent] = append(children[parent], child)
+			if birth, err := BirthOf(child); err == nil {
+				children[birth.Parent] = append(children[birth.Parent], child)
 			}
 		}
 	}
