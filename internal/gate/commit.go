@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
 
@@ -51,7 +53,7 @@ func (p *pendingCommit) wait() error {
 // commitBehind starts to store the staged events. No later event of the turn overtakes them, and if
 // they are lost, so is every later one but the turn's end.
 func (t *Turn) commitBehind() *pendingCommit {
-	defer runtime.Gosched() // the disk can only start once the goroutine has run
+	defer giveWay() // the disk can only start once the goroutine has run
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	pending := &pendingCommit{done: make(chan struct{})}
@@ -63,6 +65,13 @@ func (t *Turn) commitBehind() *pendingCommit {
 		}
 	}()
 	return pending
+}
+
+// giveWay lets a new goroutine run until it blocks. Gosched alone is not enough: the caller goes on in
+// another thread, which the kernel may put on the same CPU, ahead of it.
+func giveWay() {
+	runtime.Gosched()
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 }
 
 // commitSoon stores the staged events within resultDelay, if no other commit has taken them by then.
