@@ -26,6 +26,10 @@ func Main(args []string) int {
 	ctx, stop := a.watchInterrupt(context.Background())
 	defer stop()
 
+	// Cobra's own answer has other words, and a template for it would keep the linker from dropping unused methods.
+	if len(args) == 1 && (args[0] == "--version" || args[0] == "-v") {
+		args = []string{"version"}
+	}
 	root := rootFor(a, args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -66,7 +70,6 @@ func bareRoot() *cobra.Command {
 
 func newRoot(a *app) *cobra.Command {
 	root := bareRoot()
-	root.SetVersionTemplate("efr {{.Version}}\n")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {

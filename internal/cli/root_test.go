@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -80,5 +81,18 @@ func TestWordsSurviveTheShell(t *testing.T) {
 	out, err := exec.Command("zsh", "-fc", commandLine(append([]string{"printf", `%s\0`}, words...))).Output()
 	if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v; want %q", out, err, want)
+	}
+}
+
+// One call of reflect's MethodByName, as in any template, makes efr a quarter larger and slower to start.
+func TestTheLinkerDropsUnusedMethods(t *testing.T) {
+	out, err := exec.Command("go", "build", "-tags=grpcnotrace", "-ldflags=-dumpdep", "-o", os.DevNull, "../../cmd/efr").CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "main.main -> ") {
+		t.Fatalf("go build: %v\n%.2000s", err, out)
+	}
+	for line := range strings.Lines(string(out)) {
+		if strings.Contains(line, "<ReflectMethod>") {
+			t.Fatal("efr looks methods up by name: " + line)
+		}
 	}
 }

@@ -16,28 +16,32 @@ func Scrub(message proto.Message, hide func(string) string) {
 
 func scrub(message protoreflect.Message, hide func(string) string) {
 	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		clean := func(value protoreflect.Value) protoreflect.Value {
-			if field.Kind() == protoreflect.MessageKind {
-				scrub(value.Message(), hide)
-				return value
-			}
-			text := value.String()
-			if hide != nil && !namesSomething(string(field.Name())) {
-				text = hide(text)
-			}
-			return protoreflect.ValueOfString(strings.ToValidUTF8(text, "\uFFFD"))
-		}
-		switch {
-		case field.IsMap(), field.Kind() != protoreflect.StringKind && field.Kind() != protoreflect.MessageKind:
+		switch isText := field.Kind() == protoreflect.StringKind; {
+		case field.IsMap(), !isText && field.Kind() != protoreflect.MessageKind:
 		case field.IsList():
 			for list, i := value.List(), 0; i < list.Len(); i++ {
-				list.Set(i, clean(list.Get(i)))
+				if isText {
+					list.Set(i, protoreflect.ValueOfString(scrubText(field, list.Get(i).String(), hide)))
+				} else {
+					scrub(list.Get(i).Message(), hide)
+				}
 			}
+		case !isText:
+			scrub(value.Message(), hide)
 		default:
-			message.Set(field, clean(value))
+			if text := scrubText(field, value.String(), hide); text != value.String() {
+				message.Set(field, protoreflect.ValueOfString(text))
+			}
 		}
 		return true
 	})
+}
+
+func scrubText(field protoreflect.FieldDescriptor, text string, hide func(string) string) string {
+	if hide != nil && !namesSomething(string(field.Name())) {
+		text = hide(text)
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 func namesSomething(field string) bool {

@@ -3,7 +3,6 @@ package helper
 import (
 	"errors"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -31,9 +30,12 @@ func setAttr(tree int, flags uint, attr unix.MountAttr) error {
 // attach mounts a tree on the mount's target, and closes it.
 func attach(tree int, m wire.Mount) error {
 	defer unix.Close(tree)
-	target, err := openPath(unix.AT_FDCWD, m.Target)
-	if err != nil && m.Make {
+	var target int
+	var err error
+	if m.Make {
 		target, err = makeMountPoint(m.Target, isDir(tree))
+	} else {
+		target, err = openPath(unix.AT_FDCWD, m.Target)
 	}
 	if err != nil {
 		return err
@@ -49,26 +51,31 @@ func moveMount(tree, target int) error {
 // makeMountPoint makes a path and opens it. In the private /tmp an earlier call may have left a link
 // on the way, which is removed.
 func makeMountPoint(path string, directory bool) (int, error) {
-	at, err := openPath(unix.AT_FDCWD, "/")
-	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-	for i := 0; i < len(names) && err == nil; i++ {
-		parent, name := at, names[i]
-		if at, err = openPath(parent, name); err != nil {
-			if errors.Is(err, unix.ELOOP) {
-				_ = unix.Unlinkat(parent, name, 0)
-			}
-			if directory || i < len(names)-1 {
-				err = unix.Mkdirat(parent, name, 0o755)
-			} else {
-				err = unix.Mknodat(parent, name, unix.S_IFREG|0o600, 0)
-			}
-			if err == nil || errors.Is(err, unix.EEXIST) { // a parallel call was first
-				at, err = openPath(parent, name)
-			}
-		}
-		_ = unix.Close(parent)
+	fd, lack := openPath(unix.AT_FDCWD, path)
+	if lack == nil || path == filepath.Dir(path) {
+		return fd, lack
 	}
-	return at, err
+	parent, err := makeMountPoint(filepath.Dir(path), true)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(parent)
+	name := filepath.Base(path)
+	if errors.Is(lack, unix.ELOOP) {
+		// The link may have been further up, and be gone now.
+		if _, err := unix.Readlinkat(parent, name, make([]byte, 1)); err == nil {
+			_ = unix.Unlinkat(parent, name, 0)
+		}
+	}
+	if directory {
+		err = unix.Mkdirat(parent, name, 0o755)
+	} else {
+		err = unix.Mknodat(parent, name, unix.S_IFREG|0o600, 0)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) { // a parallel call was first
+		return -1, err
+	}
+	return openPath(parent, name)
 }
 
 func makeLink(m wire.Mount) error {
