@@ -23,6 +23,9 @@ type call struct {
 	view *view // nil for a reaper
 	// filter is the seccomp program that this whole process is under.
 	filter string
+	// turn brings the filter once the call before this one is over.
+	turn    chan string
+	started chan error
 
 	pid, pidfd int
 	outlive    bool
@@ -47,7 +50,13 @@ func runCalls(conn *wire.Conn, role wire.Role) error {
 			return err
 		}
 	}
-	for c := (&call{conn: conn, role: role}); ; c = (&call{conn: conn, role: role, filter: c.filter}) {
+	for next, filter := newCall(conn, role), ""; ; {
+		c := next
+		c.turn <- filter
+		if err := <-c.started; err != nil {
+			return err
+		}
+		next, filter = newCall(conn, role), c.filter // it gets ready while this command runs
 		if err := c.run(); err != nil || c.last {
 			return err
 		}
@@ -79,15 +88,17 @@ func becomeReaper() error {
 	return nil
 }
 
-func (c *call) run() error {
-	started := make(chan error)
+func newCall(conn *wire.Conn, role wire.Role) *call {
+	c := &call{conn: conn, role: role, turn: make(chan string, 1), started: make(chan error)}
 	go func() {
 		runtime.LockOSThread() // for good: the thread that is confined ends with this goroutine
-		started <- c.start()
+		c.started <- c.start()
 	}()
-	if err := <-started; err != nil {
-		return err
-	}
+	return c
+}
+
+// run sees a started command to its end.
+func (c *call) run() error {
 	err := c.supervise()
 	stays := c.outlive && c.status != nil
 	if !stays {
@@ -123,6 +134,7 @@ func (c *call) start() (err error) {
 	if err != nil {
 		return err
 	}
+	c.filter = <-c.turn
 	launch, fds, err := c.awaitLaunch()
 	if err != nil {
 		return err
