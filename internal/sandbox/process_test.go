@@ -184,3 +184,15 @@ func BenchmarkCall(b *testing.B) {
 		})
 	}
 }
+
+func TestACallThatIsNotClearedDoesNotRun(t *testing.T) {
+	inEachPlacement(t, func(t *testing.T, f *fixture) {
+		c, unrecorded := f.confinement(), errors.New("the disk is full")
+		c.Cleared = func() error { return unrecorded }
+		command := Command{Argv: []string{"/bin/sh", "-c", `touch "$0/ran"`, f.layout.Scratch}}
+		if _, err := f.box.Start(t.Context(), command, c); !errors.Is(err, unrecorded) {
+			t.Errorf("got %v, want the reason", err)
+		}
+		f.ok(`test ! -e "$SCRATCH/ran"`)
+	})
+}

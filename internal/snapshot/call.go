@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -243,7 +242,7 @@ func (c *Call) End() error {
 	}
 	// A marker that stays has the next daemon record what this one could not write.
 	if recordErr == nil {
-		_ = os.Remove(c.markerPath()) // there is none after a best effort on a full disk
+		c.dropMarker()
 	}
 	s.release(c.live...)
 	s.collectSoon()
@@ -288,7 +287,7 @@ func (c *Call) abandon() {
 		})
 	}
 	c.leave()
-	_ = os.Remove(c.markerPath()) // most failures come before there is one
+	c.dropMarker()
 	c.store.release(c.live...)
 	c.store.collectSoon()
 }

@@ -84,7 +84,16 @@ func TestCrashDuringACall(t *testing.T) {
 	w.reopen()
 	w.wantSkipped(w.undo(), 0)
 	w.wantPicture("after the undo", before)
-	w.wantOutput("cat ../notes; ls ../store/running", "1")
+	w.wantOutput("cat ../notes; ls ../store/running", "1 spare")
+}
+
+func TestAnEarlierCallsMarkerIsNotResumed(t *testing.T) {
+	w := newWorld(t, "echo 1 | tee a b")
+	w.run("echo 2 > a")
+	w.sh("cd ../store/running; mv spare 7; cd -; echo mine > b") // a rename reached the disk, and the write before it did not
+	w.reopen()
+	w.undo()
+	w.wantOutput("cat a b", "1 mine")
 }
 
 func TestChangeLongAfterACrashIsTheUsers(t *testing.T) {

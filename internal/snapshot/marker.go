@@ -3,11 +3,13 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -42,13 +44,37 @@ func (s *Store) markerPath(call uint64) string {
 	return filepath.Join(s.dir, runningDir, strconv.FormatUint(call, 10))
 }
 
+func (s *Store) sparePath() string { return filepath.Join(s.dir, runningDir, "spare") }
+
 func (c *Call) markerPath() string { return c.store.markerPath(c.number) }
 
 func (c *Call) writeMarker(m marker) error {
 	if len(m.Trees) == 0 {
 		return nil
 	}
-	return appendLog(c.markerPath(), appendFrame(nil, m))
+	s := c.store
+	s.sparing.Lock()
+	defer s.sparing.Unlock()
+	// Only a marker's first frame is read, so the end of a longer one may stay behind it.
+	file, err := os.OpenFile(s.sparePath(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(appendFrame(nil, m))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return syscall.Rename(s.sparePath(), c.markerPath())
+}
+
+// dropMarker keeps the marker's file, if there is one, for the next call: where many files were just
+// deleted, making one takes ext4 longer than all the rest of a snapshot.
+func (c *Call) dropMarker() {
+	c.store.sparing.Lock()
+	defer c.store.sparing.Unlock()
+	if syscall.Rename(c.markerPath(), c.store.sparePath()) != nil {
+		_ = syscall.Unlink(c.markerPath()) // a full disk may have no room for the other name
+	}
 }
 
 // beat makes a long call's snapshot survive a power cut, and keeps the marker's time near the present.
@@ -71,7 +97,9 @@ func (s *Store) readMarkers(f func(path string, m *marker)) error {
 	for _, call := range calls {
 		var found *marker
 		_, _ = readLog(s.markerPath(call), func(m marker) error { // a call may have ended since the listing
-			found = &m
+			if m.Call == call { // after a power cut the file may still hold an earlier call's
+				found = &m
+			}
 			return errEnough
 		})
 		f(s.markerPath(call), found)

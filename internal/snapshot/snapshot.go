@@ -21,7 +21,7 @@
 //	packs/N    compressed objects, named by their hashes and shared by all projects and turns
 //	indexes/H  a project's last snapshot
 //	turns/N    a turn's journal: its changes, and each undo and redo of it
-//	running/N  a marker for each call between its Begin and its End
+//	running/N  a marker for each call between its Begin and its End; "spare" is the next one's file
 //
 // # What survives a crash
 //
@@ -106,6 +106,8 @@ type Store struct {
 	undoing sync.Mutex
 	// collecting lets one collection run at a time.
 	collecting sync.Mutex
+	// sparing guards the file that the next marker is written to.
+	sparing sync.Mutex
 
 	mu       sync.Mutex
 	indexes  map[string]*index
