@@ -47,6 +47,7 @@ func (d *Daemon) register(server grpc.ServiceRegistrar) {
 func (d *Daemon) serve() error {
 	server := grpc.NewServer(
 		grpc.Creds(newPeerCheck()), grpc.MaxRecvMsgSize(maxRequest),
+		grpc.NumStreamWorkers(1), // it keeps its grown stack; while it is busy, a request gets a new goroutine
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.UnaryInterceptor(d.unary), grpc.StreamInterceptor(d.stream))
 	d.register(server)

@@ -8,6 +8,7 @@ package early
 import (
 	"os"
 
+	"github.com/efr-dev/efr/internal/stack"
 	"github.com/efr-dev/efr/shell/zsh"
 )
 
@@ -15,6 +16,7 @@ func init() {
 	if len(os.Args) == 3 && os.Args[1] == "init" && os.Args[2] == "zsh" && PrintPlugin() == nil {
 		os.Exit(0)
 	}
+	stack.Grow() // for the packages that are set up next
 }
 
 // PrintPlugin writes the zsh plugin to standard output.

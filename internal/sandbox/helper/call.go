@@ -62,6 +62,7 @@ func runCalls(conn *wire.Conn, role wire.Role) error {
 		}
 		_ = unix.Close(c.pidfd)
 		if c.view != nil {
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // efrd may wait for this CPU, with the result
 			if err := c.view.leave(home); err != nil {
 				return err
 			}
