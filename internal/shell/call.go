@@ -117,7 +117,7 @@ func (r *running) start(background bool) (err error) {
 		return err
 	}
 
-	keep := call.Streams == nil && !background
+	keep := call.Streams == nil && !background && !onlyPrograms(call)
 	var direct sandbox.Shortcut
 	if call.Streams != nil {
 		direct, call.Line = shortcut(call), execLast(call.Line)

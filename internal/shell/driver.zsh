@@ -26,19 +26,7 @@ _efr_save() {
   builtin print -rN -- "$PWD" "${_efr_state[@]}" '' "${(@kv)functions}" end
 }
 
-# Saving takes a third of a short call's time, and programs cannot change the state of their shell.
-_efr_only_programs() {
-  builtin local _efr_name
-  for _efr_name; do
-    # enable fails on a name that is no function, reserved word or builtin.
-    builtin enable -f $_efr_name || builtin enable -r $_efr_name && builtin return 1
-    case $_efr_name in true | false | echo | pwd) ;; *) builtin enable $_efr_name && builtin return 1 ;; esac
-  done
-  (( $# ))
-}
-
 builtin eval -- "$(</dev/fd/3)"
-_efr_only_programs "${_efr_commands[@]}" 2>/dev/null && _efr_keep=
 zsh 3<&- 4>&-
 { _efr_status=$?; builtin set +ex; [[ -z $_efr_keep ]] || _efr_save >&4; } 2>&-
 builtin exit $_efr_status

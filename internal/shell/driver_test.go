@@ -3,7 +3,6 @@ package shell
 import (
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 )
 
@@ -11,7 +10,7 @@ import (
 func drive(t *testing.T, line string) (output string, saved bool) {
 	t.Helper()
 	call := Call{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
-	ordersFile, err := memoryFile(orders(call, true))
+	ordersFile, err := memoryFile(orders(call, !onlyPrograms(call)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,21 +63,4 @@ func TestALineThatCanChangeTheShellSavesItsState(t *testing.T) {
 			t.Errorf("%s: printed %q; saved: %v", line, output, saved)
 		}
 	}
-}
-
-// The names go into the orders unquoted.
-func FuzzALineCannotInjectOrders(f *testing.F) {
-	for line := range plainLines {
-		f.Add(line)
-	}
-	for _, line := range changingLines {
-		f.Add(line)
-	}
-	f.Fuzz(func(t *testing.T, line string) {
-		for _, name := range plainCommands(line) {
-			if name == "" || name[0] == '-' || strings.ContainsAny(name, "[]{}$`'\"\\;()<>|&*?~=#^! \t\n") {
-				t.Errorf("%q has the command %q", line, name)
-			}
-		}
-	})
 }

@@ -57,11 +57,6 @@ func orders(call Call, keep bool) string {
 		text.WriteString("trap '' HUP\n")
 	}
 	if IsZsh(call.Program) {
-		var commands []string
-		if keep {
-			commands = plainCommands(call.Line)
-		}
-		fmt.Fprintf(&text, "_efr_commands=(%s)\n", strings.Join(commands, " "))
 		// Assigning a body parses it and runs none of it, whatever it holds.
 		for name, body := range call.State.Functions {
 			fmt.Fprintf(&text, "functions[%s]=%s\n", name, quote(body))

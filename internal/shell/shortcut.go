@@ -18,16 +18,6 @@ var (
 	literalLine = regexp.MustCompile(`^\w[\w.+-]*(?: +` + literal + `)*$`)
 )
 
-// zshWords are zsh's builtins and reserved words. Some, such as print and time, are programs too.
-var zshWords = strings.Fields(`alias autoload bg bindkey break builtin bye case cd chdir command compadd comparguments
-	compcall compctl compdescribe compfiles compgroups compquote compset comptags comptry compvalues continue coproc
-	declare dirs disable disown do done echo echotc echoti elif else emulate enable end esac eval exec exit export false
-	fc fg fi float for foreach function functions getln getopts hash history if integer jobs kill let limit local log
-	logout nocorrect noglob popd print printf private pushd pushln pwd r read readonly rehash repeat return sched select
-	set setopt shift source suspend test then time times trap true ttyctl type typeset ulimit umask unalias unfunction
-	unhash unlimit unset unsetopt until vared wait whence where which while zcompile zformat zle zmodload zparseopts
-	zregexparse zstyle`)
-
 // shortcut returns the program of a line such as `git log -n 1`, for which a shell would do nothing but
 // look it up and give way to it. For any other line it returns the zero value.
 func shortcut(call Call) (direct sandbox.Shortcut) {

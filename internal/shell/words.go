@@ -2,6 +2,7 @@ package shell
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -17,15 +18,32 @@ const maxPlain = 4096
 // commandName is one that no expansion or quoting turns into another.
 var commandName = regexp.MustCompile(`^[\w./][\w./+-]*$`)
 
-// plainCommands lists the commands of a line such as `go test ./... 2>&1 | tail`, whose syntax itself
-// changes nothing in the shell. It returns nil for any other line.
-func plainCommands(line string) (names []string) {
-	if len(line) > maxPlain {
-		return nil
+// zshWords are zsh's builtins and reserved words. Some, such as print and time, are programs too.
+var zshWords = strings.Fields(`. alias autoload bg bindkey break builtin bye case cd chdir command compadd comparguments
+	compcall compctl compdescribe compfiles compgroups compquote compset comptags comptry compvalues continue coproc
+	declare dirs disable disown do done echo echotc echoti elif else emulate enable end esac eval exec exit export false
+	fc fg fi float for foreach function functions getln getopts hash history if integer jobs kill let limit local log
+	logout nocorrect noglob popd print printf private pushd pushln pwd r read readonly rehash repeat return sched select
+	set setopt shift source suspend test then time times trap true ttyctl type typeset ulimit umask unalias unfunction
+	unhash unlimit unset unsetopt until vared wait whence where which while zcompile zformat zle zmodload zparseopts
+	zregexparse zstyle`)
+
+// inertBuiltins change nothing in the shell.
+var inertBuiltins = []string{"true", "false", "echo", "pwd"}
+
+// onlyPrograms reports whether a line, such as `go test ./... 2>&1 | tail`, cannot change the state of
+// its shell. Saving that state takes a third of a short call's time.
+func onlyPrograms(call Call) bool {
+	if !IsZsh(call.Program) || len(call.Line) > maxPlain {
+		return false
 	}
-	file, err := parse(line)
+	file, err := parse(call.Line)
 	if err != nil {
-		return nil
+		return false
+	}
+	isProgram := func(name string) bool {
+		_, isFunction := call.State.Functions[name]
+		return commandName.MatchString(name) && !isFunction && (!slices.Contains(zshWords, name) || slices.Contains(inertBuiltins, name))
 	}
 	for node := range syntax.Preorder(file) {
 		plain := false
@@ -39,15 +57,13 @@ func plainCommands(line string) (names []string) {
 		case *syntax.Lit:
 			plain = !strings.ContainsAny(node.Value, "($") // the parser takes some of zsh's syntax for text
 		case *syntax.CallExpr:
-			if plain = len(node.Args) > 0 && commandName.MatchString(node.Args[0].Lit()); plain {
-				names = append(names, node.Args[0].Lit())
-			}
+			plain = len(node.Args) > 0 && isProgram(node.Args[0].Lit())
 		}
 		if !plain {
-			return nil
+			return false
 		}
 	}
-	return names
+	return true
 }
 
 // execLast makes the shell give way to the last program of a line such as `cd web && npm start`, as
