@@ -11,13 +11,18 @@ import (
 )
 
 // BenchmarkCall times `true` calls of a running auto turn, back to back, from one result to the next,
-// against a bare bubblewrap that runs the same shell.
+// against a bare bubblewrap that runs zsh. For `true; true` efr needs zsh too.
 func BenchmarkCall(b *testing.B) {
+	b.Run("program", func(b *testing.B) { benchmarkCall(b, "true") })
+	b.Run("with-zsh", func(b *testing.B) { benchmarkCall(b, "true; true") })
+}
+
+func benchmarkCall(b *testing.B, line string) {
 	const calls = 100
 	rig.NeedSandbox(b)
 	home, server := rig.NewHome(b), modeltest.Start(b)
 	home.Config(server.Config("openai-chat"))
-	server.Add(modeltest.Calls(calls, "true"))
+	server.Add(modeltest.Calls(calls, line))
 	app := home.Project("app", nil)
 
 	var ours, bare []time.Duration

@@ -25,8 +25,11 @@ type Call struct {
 	// Program is the absolute path of the shell.
 	Program string
 	Line    string
-	State   State
-	Bounds  Bounds
+	// ReadOnly says that efr knows every program of the line to be read-only. Such a one may start without
+	// a shell and lead its session, which would break a script that calls setpgrp.
+	ReadOnly bool
+	State    State
+	Bounds   Bounds
 	// Timeout does not count the time in which the call waits for a person. 0 means none.
 	Timeout time.Duration
 	// MaxBytes bounds [Outcome.Output].
@@ -119,8 +122,11 @@ func (r *running) start(background bool) (err error) {
 
 	keep := call.Streams == nil && !background && !onlyPrograms(call)
 	var direct sandbox.Shortcut
+	if call.Streams != nil || call.ReadOnly && !background {
+		direct = shortcut(call)
+	}
 	if call.Streams != nil {
-		direct, call.Line = shortcut(call), execLast(call.Line)
+		call.Line = execLast(call.Line)
 	}
 	ordersFile, err := memoryFile(orders(call, keep))
 	if err != nil {

@@ -21,13 +21,15 @@ var (
 // shortcut returns the program of a line such as `git log -n 1`, for which a shell would do nothing but
 // look it up and give way to it. For any other line it returns the zero value.
 func shortcut(call Call) (direct sandbox.Shortcut) {
-	if !IsZsh(call.Program) || len(call.State.Functions) > 0 || call.Bounds.Grant.Outlive ||
-		len(call.Line) > maxPlain || !literalLine.MatchString(call.Line) {
+	if !IsZsh(call.Program) || call.Bounds.Grant.Outlive || len(call.Line) > maxPlain || !literalLine.MatchString(call.Line) {
 		return direct
 	}
 	words := literalWord.FindAllString(call.Line, -1)
 	for i, word := range words {
 		words[i] = strings.ReplaceAll(word, "'", "")
+	}
+	if _, isFunction := call.State.Functions[words[0]]; isFunction {
+		return direct
 	}
 	search, _ := rules.LookupEnv(call.State.Env, "PATH")
 	if call.Line == "true" || call.Line == "false" {
