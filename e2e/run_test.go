@@ -12,7 +12,8 @@ func TestRunBehavesAsATerminal(t *testing.T) {
 	t.Parallel()
 	rig.NeedSandbox(t)
 	home := rig.NewHome(t)
-	app := home.Project("app", map[string]string{"ask.sh": "test -t 0 -a -t 1 && stty size\nprintf 'name? '\nread -r name\necho \"hello $name\"\nsleep 86400\n"})
+	// The program that greets is the one to interrupt: dash sits on a Ctrl+C that comes while it starts another.
+	app := home.Project("app", map[string]string{"ask.sh": "test -t 0 -a -t 1 && stty size\nprintf 'name? '\nexec sed -u 's/^/hello /'\n"})
 	screen := rig.OnScreen(t, home.Command(app, "efr", "run", "--mode", "auto", "--", "sh ask.sh"), 70, 20)
 	screen.Expect("20 70\nname?")
 	screen.Type("Ann\r")

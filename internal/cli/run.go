@@ -76,6 +76,9 @@ func (a *app) runLine(ctx context.Context, start *efrv1.RunStart, yes bool) erro
 		return err
 	}
 	r.send(&efrv1.RunRequest{Kind: &efrv1.RunRequest_Start{Start: start}})
+	if start.NullStdin {
+		r.sendInput(nil) // for an efrd that does not know the field
+	}
 	go r.relaySignals()
 
 	defer r.endPrompt()
@@ -99,9 +102,16 @@ func (r *lineRun) send(request *efrv1.RunRequest) {
 	_ = r.stream.Send(request)
 }
 
+func (r *lineRun) sendInput(data []byte) {
+	r.send(&efrv1.RunRequest{Kind: &efrv1.RunRequest_Stdin{Stdin: data}})
+}
+
 func (r *lineRun) relaySignals() {
 	signals := make(chan os.Signal, 8)
-	relayed := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH}
+	relayed := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	if r.streams.screen != nil {
+		relayed = append(relayed, syscall.SIGWINCH)
+	}
 	signal.Notify(signals, slices.DeleteFunc(relayed, signal.Ignored)...)
 	r.ownSignals()
 	for caught := range signals {
@@ -149,7 +159,7 @@ func (r *lineRun) begin() {
 	r.mu.Lock()
 	r.started = true
 	r.mu.Unlock()
-	r.streams.connect(func(data []byte) { r.send(&efrv1.RunRequest{Kind: &efrv1.RunRequest_Stdin{Stdin: data}}) })
+	r.streams.connect(r.sendInput)
 }
 
 func (r *lineRun) show(ctx context.Context, event *efrv1.Event) {

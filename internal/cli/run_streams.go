@@ -20,6 +20,7 @@ type runStreams struct {
 	// interactive says that the line gets the whole terminal, key by key. In a pipeline it does not:
 	// a pager at the other end may want it.
 	interactive bool
+	noInput     bool
 	// inFlight holds a token for each piece of input that efrd has not taken.
 	inFlight chan struct{}
 
@@ -42,6 +43,11 @@ func describeStreams(start *efrv1.RunStart) *runStreams {
 	stdout, outErr := os.Stdout.Stat()
 	stderr, errErr := os.Stderr.Stat()
 	start.SharedOutput = s.screen == nil && errors.Join(outErr, errErr) == nil && os.SameFile(stdout, stderr)
+	// Programs such as rg read a pipe, even an empty one, where they would otherwise search the directory.
+	stdin, inErr := os.Stdin.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	s.noInput = errors.Join(inErr, nullErr) == nil && os.SameFile(stdin, null)
+	start.NullStdin = s.noInput
 	return s
 }
 
@@ -55,6 +61,9 @@ func (s *runStreams) size() *efrv1.WindowSize {
 
 // connect starts passing input on. An empty piece is its end.
 func (s *runStreams) connect(send func([]byte)) {
+	if s.noInput {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.makeRaw(s.interactive)

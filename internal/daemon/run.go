@@ -67,7 +67,10 @@ func newRunLink(stream runStream) *runLink {
 }
 
 func (l *runLink) streams(start *efrv1.RunStart) *shell.Streams {
-	streams := &shell.Streams{In: l, Signals: l.signals}
+	streams := &shell.Streams{Signals: l.signals}
+	if !start.NullStdin {
+		streams.In = l
+	}
 	streams.Out = l.writer(func(data []byte) *efrv1.RunResponse {
 		return &efrv1.RunResponse{Kind: &efrv1.RunResponse_Stdout{Stdout: data}}
 	})

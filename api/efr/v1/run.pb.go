@@ -149,7 +149,9 @@ type RunStart struct {
 	StderrIsTerminal bool        `protobuf:"varint,7,opt,name=stderr_is_terminal,json=stderrIsTerminal,proto3" json:"stderr_is_terminal,omitempty"`
 	Size             *WindowSize `protobuf:"bytes,8,opt,name=size,proto3" json:"size,omitempty"`
 	// Standard output and error are one file, so all comes as stdout, in its order.
-	SharedOutput  bool `protobuf:"varint,9,opt,name=shared_output,json=sharedOutput,proto3" json:"shared_output,omitempty"`
+	SharedOutput bool `protobuf:"varint,9,opt,name=shared_output,json=sharedOutput,proto3" json:"shared_output,omitempty"`
+	// The caller's standard input is /dev/null, so the line's is too, and no pipe.
+	NullStdin     bool `protobuf:"varint,10,opt,name=null_stdin,json=nullStdin,proto3" json:"null_stdin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +245,13 @@ func (x *RunStart) GetSize() *WindowSize {
 func (x *RunStart) GetSharedOutput() bool {
 	if x != nil {
 		return x.SharedOutput
+	}
+	return false
+}
+
+func (x *RunStart) GetNullStdin() bool {
+	if x != nil {
+		return x.NullStdin
 	}
 	return false
 }
@@ -691,7 +700,7 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12\x18\n" +
 	"\x06signal\x18\x03 \x01(\x05H\x00R\x06signal\x12,\n" +
 	"\x06resize\x18\x04 \x01(\v2\x12.efr.v1.WindowSizeH\x00R\x06resizeB\x06\n" +
-	"\x04kind\"\xfa\x02\n" +
+	"\x04kind\"\x99\x03\n" +
 	"\bRunStart\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
@@ -701,7 +710,10 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x12stdout_is_terminal\x18\x06 \x01(\bR\x10stdoutIsTerminal\x12,\n" +
 	"\x12stderr_is_terminal\x18\a \x01(\bR\x10stderrIsTerminal\x12&\n" +
 	"\x04size\x18\b \x01(\v2\x12.efr.v1.WindowSizeR\x04size\x12#\n" +
-	"\rshared_output\x18\t \x01(\bR\fsharedOutput\":\n" +
+	"\rshared_output\x18\t \x01(\bR\fsharedOutput\x12\x1d\n" +
+	"\n" +
+	"null_stdin\x18\n" +
+	" \x01(\bR\tnullStdin\":\n" +
 	"\n" +
 	"WindowSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
