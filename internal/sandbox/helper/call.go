@@ -56,7 +56,8 @@ func runCalls(conn *wire.Conn, role wire.Role) error {
 		if err := <-c.started; err != nil {
 			return err
 		}
-		next, filter = newCall(conn, role), c.filter // it gets ready while this command runs
+		next, filter = newCall(conn, role), c.filter
+		runtime.Gosched() // it gets ready while this command runs
 		if err := c.run(); err != nil || c.last {
 			return err
 		}
