@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,6 +109,21 @@ func TestReachesNothingOutside(t *testing.T) {
 		f.fails(probes[2])
 		f.fails("unshare -U true || unshare -m true || umount /tmp || mount -t tmpfs x /tmp")
 		f.fails("readlink /proc/1/fd/3 || ls /proc/1/root/ || cat /proc/1/environ")
+	})
+}
+
+func TestDoesNotReachASocketBoundAsEfrdBindsIts(t *testing.T) {
+	everywhere(t, func(t *testing.T, f *fixture) {
+		dir, err := os.Open(f.layout.RunDir)
+		rig.Must(t, err)
+		socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/efrd.sock", dir.Fd())})
+		rig.Must(t, err)
+		socket.SetUnlinkOnClose(false)
+		defer socket.Close()
+		rig.Must(t, dir.Close())
+		probe := try("unix", filepath.Join(f.layout.RunDir, "efrd.sock"))
+		f.host(probe)
+		f.fails(probe)
 	})
 }
 

@@ -39,7 +39,9 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	s.guard.cover(&l)
 	l.addGrant(c.Grant, command.Terminal)
 	if m.abi < fullABI {
-		l.maskHostSockets()
+		if err := l.maskHostSockets(places.RunDir); err != nil {
+			return err
+		}
 	} else if len(m.running(b)) > 0 {
 		l.addJobSockets(places.Scratch)
 	}
@@ -217,20 +219,33 @@ func (l *layout) onHost(path, scratch string) bool {
 }
 
 // maskHostSockets stands in for a Landlock that does not know Unix sockets.
-func (l *layout) maskHostSockets() {
-	table, _ := os.ReadFile("/proc/net/unix") // efr sandbox check would show the gap
-	seen := map[string]bool{}
+func (l *layout) maskHostSockets(runDir string) error {
+	table, err := os.ReadFile("/proc/net/unix")
+	if err != nil {
+		return fmt.Errorf("list the host's sockets to mask them: %w", err)
+	}
+	// efrd binds its own through a descriptor, so the table does not show where that lies.
+	own, err := os.ReadDir(runDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("find efrd's socket to mask it: %w", err)
+	}
+	var paths []string
+	for _, entry := range own {
+		paths = append(paths, filepath.Join(runDir, entry.Name()))
+	}
 	for line := range strings.Lines(string(table)) {
-		_, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
-		if path = "/" + path; !ok || seen[path] {
-			continue
+		if _, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); ok {
+			paths = append(paths, "/"+path)
 		}
-		seen[path] = true
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		path, _ = filepath.EvalSymlinks(path) // Lstat fails in turn
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 && !slices.Contains(l.sockets, path) {
 			l.covers = append(l.covers, wire.Mount{Kind: wire.SealFile, Target: path})
 		}
 	}
+	return nil
 }
 
 // sandboxEnv drops the terminal's secrets. What a call exported itself stays, whatever its name.
