@@ -5,16 +5,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
 
+const (
+	// defaultABI is the Landlock that auto asks for unless the config says otherwise.
+	defaultABI = 9
+	// oldestABI is the oldest Landlock on which the tests of auto run.
+	oldestABI = 6
+)
+
+var landlockABI = sync.OnceValue(func() int {
+	abi, _ := syscall.LandlockGetABIVersion() // below 1 without Landlock
+	return max(abi, 0)
+})
+
 // sandboxProblem asks the machine, not efr, so that a fault of efr's cannot turn into a skip.
 var sandboxProblem = sync.OnceValue(func() error {
-	if abi, err := syscall.LandlockGetABIVersion(); err != nil || abi < 9 {
-		return fmt.Errorf("the kernel has Landlock ABI %d, and auto needs 9", max(abi, 0))
+	if abi := landlockABI(); abi < oldestABI {
+		return fmt.Errorf("the kernel has Landlock ABI %d, and the tests of auto need %d", abi, oldestABI)
 	}
 	if out, err := exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true").CombinedOutput(); err != nil {
 		return fmt.Errorf("bubblewrap does not run: %w: %s", err, out)
@@ -22,8 +35,16 @@ var sandboxProblem = sync.OnceValue(func() error {
 	return nil
 })
 
-// HasSandbox reports whether this machine can run auto's sandbox.
-func HasSandbox() bool { return sandboxProblem() == nil }
+// AcceptKernel adds to the text of a config what a user of this kernel must add to have auto.
+func AcceptKernel(config string) string {
+	abi := landlockABI()
+	if abi < oldestABI || abi >= defaultABI {
+		return config
+	}
+	const table = "[sandbox]\n"
+	before, after, _ := strings.Cut(config, table)
+	return fmt.Sprintf("%s\n%smin_landlock_abi = %d\n%s", before, table, abi, after)
+}
 
 // NeedSandbox skips a test on a machine that cannot run the sandbox. In CI it fails instead.
 func NeedSandbox(t testing.TB) {
