@@ -1,0 +1,91 @@
+package spawn
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// Trust tells the places that a sandboxed call can write from the rest. The zero value does not know
+// them, and so trusts only the system's own directories.
+type Trust struct {
+	known    bool
+	writable []string
+}
+
+// systemDirs hold the system's programs and their links, which only root writes.
+var systemDirs = []string{"/usr", "/bin", "/sbin", "/etc"}
+
+// Distrusting trusts all but the given roots. One that holds the home does not count, since auto
+// never runs in it.
+func Distrusting(home string, roots ...string) Trust {
+	var disk rules.Disk
+	home = disk.Resolve(home, true).Path
+	trust := Trust{known: true}
+	for _, root := range roots {
+		if !filepath.IsAbs(root) {
+			continue
+		}
+		if target := disk.Resolve(root, true).Path; !rules.Within(home, target) {
+			trust.writable = append(trust.writable, filepath.Clean(root), target)
+		}
+	}
+	slices.Sort(trust.writable)
+	trust.writable = slices.Compact(trust.writable)
+	return trust
+}
+
+// In is the trust of a turn. It counts every project and every conversation's $SCRATCH, since an
+// earlier turn may have run in any.
+func In(places *rules.Places) Trust {
+	return Distrusting(places.Home, slices.Concat(places.Writable(), places.Projects, []string{filepath.Dir(places.Scratch)})...)
+}
+
+// Equal reports whether two values trust the same places.
+func (t Trust) Equal(other Trust) bool {
+	return t.known == other.known && slices.Equal(t.writable, other.writable)
+}
+
+// maxLinks is the kernel's limit on the links that one path may lead through.
+const maxLinks = 40
+
+// Writable reports whether a sandboxed call can choose what a path leads to. Each step counts, not
+// only the last: a link in a project may lead to /usr/bin now, and elsewhere a moment later. A relative
+// path depends on the directory, and so always counts.
+func (t Trust) Writable(path string) bool {
+	if !filepath.IsAbs(path) {
+		return true
+	}
+	at, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		if t.holds(next) {
+			return true
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return true
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return false
+}
+
+func (t Trust) holds(path string) bool {
+	above := func(root string) bool { return rules.Within(path, root) }
+	if !t.known {
+		return path != "/" && !slices.ContainsFunc(systemDirs, above)
+	}
+	return slices.ContainsFunc(t.writable, above)
+}
