@@ -15,6 +15,11 @@ linters:
     # Imports point down the table in docs/architecture.md, never up.
     depguard:
       rules:
+        spawn:
+          # efr starts efrd and the user's editor; all else goes through internal/spawn.
+          files: ["**/internal/**", "!**/internal/spawn/**", "!**/internal/cli/**", "!**/internal/connect/**", "!**/*test/*.go", "!$test"]
+          deny:
+            - { pkg: os/exec, desc: only internal/spawn finds and starts a program }
         rules:
           files: ["**/internal/rules/**", "!$test"]
           deny:
@@ -28,6 +33,7 @@ linters:
             - github.com/efr-dev/efr/internal/buildinfo
             - github.com/efr-dev/efr/internal/rules
             - github.com/efr-dev/efr/internal/config
+            - github.com/efr-dev/efr/internal/spawn
             - github.com/efr-dev/efr/internal/cmdline
         confinement:
           list-mode: lax
@@ -44,7 +50,7 @@ linters:
           files: ["**/internal/shell/**", "**/internal/model/**", "!$test"]
           deny: [*tools, *gate, *agent, *daemon, *cli]
         tools:
-          files: ["**/internal/tools/**", "**/internal/guard/**", "!$test"]
+          files: ["**/internal/tools/**", "**/internal/hooks/**", "!$test"]
           deny: [*gate, *agent, *daemon, *cli]
         gate:
           files: ["**/internal/gate/**", "!$test"]

@@ -18,7 +18,7 @@ GO := env go
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null | sed 's/^v//' | grep . || \
 	git log -1 --format='0.1.0+%cd.%h' --date=format:%Y%m%d 2>/dev/null | grep . || echo 0.1.0)
-LDFLAGS := -X github.com/efr-dev/efr/internal/buildinfo.Version=$(VERSION)
+LDFLAGS := -s -w -X github.com/efr-dev/efr/internal/buildinfo.Version=$(VERSION)
 FUZZTIME ?= 10s
 BENCH ?= .
 

@@ -76,7 +76,7 @@ func stageAndRun(m *testing.M) (code int, err error) {
 // build links into a folder that lasts, so that an unchanged program is not linked again, and copies
 // from there. The lock keeps the test binaries of several packages out of each other's way.
 func build(checkout, into string) error {
-	folder, steps := ".tools/rig/", `CGO_ENABLED=0 go build -o "$0" ./cmd/...`
+	folder, steps := ".tools/rig/", `CGO_ENABLED=0 go build -ldflags=-w -o "$0" ./cmd/...`
 	if os.Getenv("EFR_TEST_RACE") != "" {
 		folder, steps = ".tools/race/", steps+` && CGO_ENABLED=1 go build -race -o "$0" ./cmd/efrd`
 	}

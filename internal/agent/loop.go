@@ -9,8 +9,8 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
-	"github.com/efr-dev/efr/internal/guard"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -60,7 +60,7 @@ func (l *loop) call(ctx context.Context, call *efrv1.Call) error {
 		return err
 	}
 	request := gate.Request{Call: call, Actor: l.actor, Tool: tools.Named(l.all(call.Id), call.Tool)}
-	if l.history.recalled[call.Id] && strings.Contains(call.Input, guard.HiddenMark) {
+	if l.history.recalled[call.Id] && strings.Contains(call.Input, redact.HiddenMark) {
 		request.Tool = altered{request.Tool}
 	}
 	finished, err := l.turn.Do(ctx, request)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
-	"github.com/efr-dev/efr/internal/cli/early"
+	"github.com/efr-dev/efr/shell/zsh"
 )
 
 func newInitCommand(*app) *cobra.Command {
@@ -12,6 +14,10 @@ func newInitCommand(*app) *cobra.Command {
 		Short: "Print the zsh plugin",
 		Long:  "Print the zsh plugin. To load it, add this line to ~/.zshrc:\n\n  eval \"$(efr init zsh)\"",
 		Args:  cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"zsh"},
-		RunE: func(*cobra.Command, []string) error { return early.PrintPlugin() },
+		RunE: func(*cobra.Command, []string) error {
+			program, _ := os.Executable() // without it the plugin looks only on PATH
+			_, err := os.Stdout.WriteString(zsh.Init(program))
+			return err
+		},
 	}
 }

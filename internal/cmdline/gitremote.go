@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 func gitRemoteVerbs() []program {
@@ -57,7 +57,12 @@ func (in *invocation) gitConfigHere() map[string]string {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second) // an include may be a named pipe
 	defer cancel()
-	git := exec.CommandContext(ctx, "git", "config", "--list", "--null")
+	program, err := spawn.In(in.Places).Find("git", in.Places.Env)
+	if err != nil {
+		in.cannotKnow("git's config could not be read: " + err.Error())
+		return nil
+	}
+	git := program.Command(ctx, "config", "--list", "--null")
 	git.Dir = in.disk.Host(dir)
 	git.Env = []string{"HOME=" + in.Places.Home, "XDG_CONFIG_HOME=" + in.Places.Getenv("XDG_CONFIG_HOME")}
 	if global := in.Places.Getenv("GIT_CONFIG_GLOBAL"); global != "" {

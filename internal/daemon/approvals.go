@@ -9,8 +9,8 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
-	"github.com/efr-dev/efr/internal/guard"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/store"
 )
 
@@ -73,9 +73,9 @@ func (d *Daemon) keyHider(cfg *config.Config, env []string) func(string) string 
 			stored = append(stored, "MODEL_API_KEY="+server.Key)
 		}
 	}
-	redactor, formats := guard.NewRedactor(model.KeyVariables(cfg), env, stored), guard.Guard{Config: config.Default()}
+	redactor := redact.NewRedactor(model.KeyVariables(cfg), env, stored)
 	return func(text string) string {
-		text, _ = formats.HideKeys(redactor.Hide(text))
+		text, _ = redact.Keys(redactor.Hide(text))
 		return text
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/gate"
-	"github.com/efr-dev/efr/internal/stack"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -63,7 +62,6 @@ func (d *Daemon) callOnce(ctx context.Context, one oneCall, send func(*efrv1.Eve
 	go func() {
 		defer idle()
 		defer close(done)
-		stack.Grow()
 		start.Number = d.log.NextTurn()
 		failure = runAlone(callCtx, d.gate.Begin(start), gate.Request{Call: newCall(one.tool.Spec().Name, one.input), Tool: one.tool})
 	}()

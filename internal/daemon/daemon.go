@@ -21,6 +21,7 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/spawn"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools/mcptools"
 )
@@ -74,7 +75,7 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.sandbox = sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox(), Writable: d.writable})
+	d.sandbox = sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox(), Trust: d.trust})
 	d.shells = d.openShells()
 	asPhone, err := d.phoneConn()
 	if err != nil {
@@ -121,21 +122,17 @@ func (d *Daemon) setup() (gate.Setup, error) {
 	return setup, nil
 }
 
-// writable lists what a sandboxed call of any project can write, so that no program is taken from there.
-func (d *Daemon) writable() (roots []string) {
+// trust leaves out what a sandboxed call of any project can write, so that no program is taken from there.
+func (d *Daemon) trust() spawn.Trust {
 	setup, err := d.settings.Current()
 	if err != nil {
-		return nil
+		return spawn.Trust{}
 	}
-	for _, root := range setup.Projects {
-		if !gate.HoldsHome(root, d.paths.Home) {
-			roots = append(roots, root)
-		}
-	}
+	roots := append([]string{d.paths.Scratch()}, setup.Projects...)
 	for _, root := range setup.Config.Sandbox.WriteRoots {
 		roots = append(roots, d.paths.ExpandHome(root))
 	}
-	return roots
+	return spawn.Distrusting(d.paths.Home, roots...)
 }
 
 // follow tells the daemon's parts of a setup that has come into force.

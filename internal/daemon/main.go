@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/efr-dev/efr/internal/buildinfo"
@@ -62,7 +63,7 @@ func run() error {
 	}
 	defer lock.Close()
 
-	paceCollector()
+	debug.SetGCPercent(50) // by default, garbage would double the cost of a large project's index
 	d, err := open(ctx, paths)
 	if err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/hooks"
 	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/tools"
@@ -21,7 +21,7 @@ func (c *passage) consult(ctx context.Context) {
 		c.stopDenied()
 		return
 	}
-	subject := guard.Subject{Stage: config.StageTool, Tool: c.Call.Tool, Input: []byte(c.Call.Input)}
+	subject := hooks.Subject{Stage: config.StageTool, Tool: c.Call.Tool, Input: []byte(c.Call.Input)}
 	if verdict, blocked := c.turn.Note(c.Actor, c.Call.Id, guards.Check(ctx, subject)).Blocked(); blocked {
 		c.deny("guardrail "+verdict.Name, verdict.String())
 		return
@@ -36,7 +36,7 @@ func (c *passage) consult(ctx context.Context) {
 }
 
 // lifted lets a permission_request hook lift a denial of the profile. The mode then still decides.
-func (c *passage) lifted(ctx context.Context, guards guard.Guard) bool {
+func (c *passage) lifted(ctx context.Context, guards hooks.Guard) bool {
 	answer, asked := guards.PermissionRequest(ctx, c.forHooks())
 	if !asked || answer.Decision != rules.Allow {
 		return false
@@ -47,14 +47,14 @@ func (c *passage) lifted(ctx context.Context, guards guard.Guard) bool {
 	return c.ruling.Decision != rules.Deny
 }
 
-func (c *passage) forHooks() guard.Call {
-	return guard.Call{
+func (c *passage) forHooks() hooks.Call {
+	return hooks.Call{
 		ID: c.Call.Id, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Summary: c.summary(), Dir: c.scope.Dir,
 		Conversation: c.turn.Conversation.ID, Policy: c.scope.Policy, Ruling: c.ruling,
 	}
 }
 
-func hookAnswer(callID string, answer guard.Answer) *efrv1.Answered {
+func hookAnswer(callID string, answer hooks.Answer) *efrv1.Answered {
 	return &efrv1.Answered{CallId: callID, By: efrv1.Answerer_ANSWERER_HOOK, Answer: answerOf(answer.Decision), Reason: answer.Reason}
 }
 
@@ -72,25 +72,25 @@ func answerOf(decision rules.Decision) efrv1.Answer {
 // OwnBox is the sandbox box in which the programs of the config start. They belong to no conversation.
 const OwnBox = "efrd"
 
-func (t *Turn) guard(scope *tools.Scope) guard.Guard {
-	return guard.Guard{Config: scope.Config, Runner: program.Host{Box: t.Sandbox.Box(OwnBox), Places: scope.Policy.Places, Env: scope.Env}}
+func (t *Turn) guard(scope *tools.Scope) hooks.Guard {
+	return hooks.Guard{Config: scope.Config, Runner: program.Host{Box: t.Sandbox.Box(OwnBox), Places: scope.Policy.Places, Env: scope.Env}}
 }
 
 // CanBlock reports whether a guardrail may block at a stage, so that such text must not be streamed.
 func (t *Turn) CanBlock(stage config.Stage) bool {
-	return guard.Guard{Config: t.setup().Config}.CanBlock(stage, "")
+	return hooks.Guard{Config: t.setup().Config}.CanBlock(stage, "")
 }
 
 // Check runs the guardrails of the stage input or output on a text.
-func (t *Turn) Check(ctx context.Context, actor *Actor, stage config.Stage, text string) guard.Verdicts {
+func (t *Turn) Check(ctx context.Context, actor *Actor, stage config.Stage, text string) hooks.Verdicts {
 	if text == "" || len(t.setup().Config.Guardrails) == 0 {
 		return nil
 	}
-	return t.guard(t.Scope(ctx, actor)).Check(ctx, guard.Subject{Stage: stage, Text: text})
+	return t.guard(t.Scope(ctx, actor)).Check(ctx, hooks.Subject{Stage: stage, Text: text})
 }
 
 // Note stages an event for each verdict of a guardrail, and returns the verdicts.
-func (t *Turn) Note(actor *Actor, callID string, verdicts guard.Verdicts) guard.Verdicts {
+func (t *Turn) Note(actor *Actor, callID string, verdicts hooks.Verdicts) hooks.Verdicts {
 	for _, v := range verdicts {
 		t.Stage(actor, &efrv1.Event{Kind: &efrv1.Event_GuardrailChecked{GuardrailChecked: &efrv1.GuardrailChecked{
 			Name: v.Name, Stage: string(v.Stage), Verdict: string(v.Outcome), Reason: v.Reason, CallId: callID,

@@ -11,7 +11,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/hooks"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -116,7 +116,7 @@ func (c *passage) password(ctx context.Context, prompt string, echo bool) ([]byt
 func (c *passage) screenResult(ctx context.Context) {
 	guards := c.turn.guard(c.scope)
 	text, verdicts := guards.HideKeys(c.turn.redactor.Hide(c.end.Result))
-	subject := guard.Subject{Stage: config.StageResult, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Text: text}
+	subject := hooks.Subject{Stage: config.StageResult, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Text: text}
 	if verdict, blocked := c.turn.Note(c.Actor, c.Call.Id, append(verdicts, guards.Check(ctx, subject)...)).Blocked(); blocked {
 		text, c.end.Diff = "the call ran, but "+verdict.String(), ""
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/guard"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/tools"
@@ -94,7 +94,7 @@ type Turn struct {
 	// Main is the turn's own agent.
 	Main *Actor
 
-	redactor *guard.Redactor
+	redactor *redact.Redactor
 	release  func()
 	// verdict is the user's answer to a call that comes through the gate again: after a pause or an edit.
 	verdict *priorAnswer
@@ -120,7 +120,7 @@ func (g *Gate) Begin(start Start) *Turn {
 	t := &Turn{
 		Start: start, Gate: g,
 		Main:     &Actor{Mode: ModeOf(settings.Mode), Profile: ProfileOf(settings.Profile)},
-		redactor: guard.NewRedactor(model.KeyVariables(start.Setup.Config), start.Env),
+		redactor: redact.NewRedactor(model.KeyVariables(start.Setup.Config), start.Env),
 		release:  func() {},
 		underWay: map[string]bool{},
 		ran:      map[string]int{},

@@ -7,13 +7,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 type probe struct {
 	manager *manager
 	setup   Setup
-	program string
+	program spawn.Program
 	env     []string
 	parent  string
 	dir     string
@@ -34,20 +34,19 @@ type probe struct {
 
 // newProbe reports false if the manager is not installed where it can be trusted.
 func newProbe(setup Setup, m *manager, parent string) (*probe, bool) {
-	if setup.isWritable(parent) {
+	trust := setup.trust()
+	if trust.Writable(parent) {
 		// Tools look for config in each directory above their own.
 		return nil, false
 	}
-	dirs := setup.searchPath()
-	env := append(slices.Clone(setup.Env), "PATH="+strings.Join(dirs, ":"),
+	program, err := trust.Find(m.programs[0], setup.Env)
+	if err != nil {
+		return nil, false
+	}
+	env := append(trust.Env(setup.Env),
 		// A version manager's shim must not start a download, and no address may be wrapped.
 		"COREPACK_ENABLE_NETWORK=0", "RUSTUP_AUTO_INSTALL=0", "GOTOOLCHAIN=local", "COLUMNS=1000", "NO_COLOR=1")
-	for _, dir := range dirs {
-		if program, err := exec.LookPath(filepath.Join(dir, m.programs[0])); err == nil && !setup.isWritable(program) {
-			return &probe{manager: m, setup: setup, program: program, env: env, parent: parent}, true
-		}
-	}
-	return nil, false
+	return &probe{manager: m, setup: setup, program: program, env: env, parent: parent}, true
 }
 
 // registries returns the addresses that the manager names.
@@ -72,7 +71,7 @@ func (p *probe) registries(ctx context.Context) []*url.URL {
 func (p *probe) run(ctx context.Context, args ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, p.program, args...)
+	cmd := p.program.Command(ctx, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = p.dir, append(slices.Clone(p.env), "PWD="+p.dir), time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // Setup is the user's side of a call, from which registries are learnt.
@@ -25,33 +25,15 @@ type Setup struct {
 	Writable []string
 }
 
-// trusted returns the set-up without all in its environment that points to a writable place, such as
-// an activated venv, NODE_OPTIONS=--require or a config file of the project's.
-func (s Setup) trusted() Setup {
-	home := getenv(s.Env, "HOME")
-	out := Setup{Project: s.Project}
-	for _, root := range append(slices.Clone(s.Writable), s.Project) {
-		if root == "" {
-			continue
-		}
-		// auto never uses the home directory, or one above it, as a project.
-		if target := resolved(root); !rules.Within(resolved(home), target) {
-			out.Writable = append(out.Writable, filepath.Clean(root), target)
-		}
-	}
-	for _, entry := range s.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		mentions := func(root string) bool { return mentionsPath(value, root) }
-		if name == "HOME" || name == "PATH" || !slices.ContainsFunc(out.Writable, mentions) {
-			out.Env = append(out.Env, entry)
-		}
-	}
-	return out
+// trust tells what a sandbox can write from the rest.
+func (s Setup) trust() spawn.Trust {
+	return spawn.Distrusting(getenv(s.Env, "HOME"), append(slices.Clone(s.Writable), s.Project)...)
 }
 
-func mentionsPath(text, root string) bool {
-	return strings.HasSuffix(text, root) || strings.Contains(text, root+"/") ||
-		strings.Contains(text, root+":") || strings.Contains(text, root+" ")
+// trusted returns the set-up without all in its environment that points to a writable place.
+func (s Setup) trusted() Setup {
+	s.Env = s.trust().Env(s.Env)
+	return s
 }
 
 func resolved(path string) string {
@@ -59,39 +41,6 @@ func resolved(path string) string {
 		return target
 	}
 	return filepath.Clean(path)
-}
-
-// maxLinks is the kernel's limit on the links that one path may lead through.
-const maxLinks = 40
-
-// isWritable reports whether a path lies in a writable place, or leads through a link that does.
-func (s Setup) isWritable(path string) bool {
-	return s.leadsToWritable(filepath.Clean(path), maxLinks)
-}
-
-func (s Setup) leadsToWritable(path string, links int) bool {
-	if links == 0 || slices.ContainsFunc(s.Writable, func(root string) bool { return rules.Within(path, root) }) {
-		return true
-	}
-	for end := 1; end <= len(path); end++ {
-		if end < len(path) && path[end] != '/' {
-			continue
-		}
-		if target, err := os.Readlink(path[:end]); err == nil {
-			if !filepath.IsAbs(target) {
-				target = filepath.Join(filepath.Dir(path[:end]), target)
-			}
-			return s.leadsToWritable(filepath.Join(target, path[end:]), links-1)
-		}
-	}
-	return false
-}
-
-// searchPath is PATH without the entries that a sandbox can write.
-func (s Setup) searchPath() []string {
-	return slices.DeleteFunc(filepath.SplitList(getenv(s.Env, "PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || s.isWritable(dir)
-	})
 }
 
 // expand fills the variables of a config file's path. It returns "" if one is not set.
@@ -137,7 +86,7 @@ func (s Setup) view(m *manager) view {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if v.tainted = s.isWritable(path); v.tainted {
+		if v.tainted = s.trust().Writable(path); v.tainted {
 			return v
 		}
 		text, _ := os.ReadFile(path)

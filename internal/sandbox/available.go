@@ -93,7 +93,7 @@ func (m *Manager) ready() (launcher, error) {
 		m.launcher.close()
 	}
 	m.launcher = nil
-	helper, err := m.helperPath()
+	helper, err := m.helperProgram()
 	if err != nil {
 		return nil, &Unavailable{Short: helperName + " not found", Long: helperName + " not found", Fix: "install " + helperName + " beside efrd"}
 	}
@@ -105,11 +105,11 @@ func (m *Manager) ready() (launcher, error) {
 		}
 	}
 	if !m.alwaysFresh {
-		if k, err := startKeeper(bwrap, helper); err == nil && m.adopt(k, helper) == nil {
+		if k, err := startKeeper(bwrap, helper.Path()); err == nil && m.adopt(k, helper.Path()) == nil {
 			return k, nil
 		}
 	}
-	if err := m.adopt(newFreshBwrap(bwrap, helper), helper); err != nil {
+	if err := m.adopt(newFreshBwrap(bwrap, helper.Path()), helper.Path()); err != nil {
 		return nil, &Unavailable{Short: "bubblewrap cannot start a sandbox", Long: "bubblewrap cannot start a sandbox: " + err.Error(), Fix: namespaceFix(readSetting)}
 	}
 	return m.launcher, nil

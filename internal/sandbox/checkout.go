@@ -66,7 +66,7 @@ func (g *guard) git(dir, input string, args ...string) (string, error) {
 	view := g.view
 	view.caches, view.devices = nil, nil
 	launch := sandboxLaunch(view, m.abi)
-	launch.Argv, launch.Dir = append([]string{git, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...), dir
+	launch.Argv, launch.Dir = append([]string{git.Path(), "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...), dir
 	launch.Env = []string{"HOME=" + g.places.Home, "GIT_LITERAL_PATHSPECS=1"}
 	stdin, err := memoryFile(input)
 	if err != nil {

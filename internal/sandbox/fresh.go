@@ -7,13 +7,13 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // The sources of a fresh bubblewrap's overlays: a prefix and the layer's directory.
@@ -25,12 +25,13 @@ const (
 // freshBwrap is the launcher for systems on which only bubblewrap itself may make namespaces, as
 // under Ubuntu's AppArmor profile. It starts one for each call.
 type freshBwrap struct {
-	bwrap, helper string
-	overlays      bool // bubblewrap has them since 0.11
+	bwrap    spawn.Program
+	helper   string
+	overlays bool // bubblewrap has them since 0.11
 }
 
-func newFreshBwrap(bwrap, helper string) *freshBwrap {
-	help, _ := exec.Command(bwrap, "--help").Output() // a broken one fails its trial
+func newFreshBwrap(bwrap spawn.Program, helper string) *freshBwrap {
+	help, _ := bwrap.Command(context.Background(), "--help").Output() // a broken one fails its trial
 	return &freshBwrap{bwrap: bwrap, helper: helper, overlays: bytes.Contains(help, []byte("--overlay"))}
 }
 
@@ -57,7 +58,7 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 	}
 	line := bwrapLine{files: []*os.File{program}}
 	defer line.close()
-	line.add(f.bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts",
+	line.add("--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts",
 		"--cap-drop", "ALL", "--ro-bind", "/", "/")
 	for _, m := range mounts {
 		if m.Kind == wire.Pin {
@@ -76,7 +77,7 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 		}
 	}
 	line.add("--remount-ro", "/dev", "--", "/proc/self/fd/"+strconv.Itoa(wire.ControlFD+1), string(wire.BwrapInit))
-	child, err := startChild(line.args, line.files...)
+	child, err := startChild(f.bwrap, line.args, line.files...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -81,8 +80,8 @@ func (m *Manager) gitConfigCommand(file, input string, args ...string) (string, 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, git, append([]string{"config", "--no-includes", "--file", file}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdin = "/", []string{"GIT_CONFIG_NOSYSTEM=1"}, strings.NewReader(input)
+	cmd := git.Command(ctx, append([]string{"config", "--no-includes", "--file", file}, args...)...)
+	cmd.Env, cmd.Stdin = []string{"GIT_CONFIG_NOSYSTEM=1"}, strings.NewReader(input)
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("git config: %w", err)

@@ -2,16 +2,17 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // child is a process that the daemon started to talk to: efr-sandbox, bare or in bubblewrap.
@@ -22,15 +23,14 @@ type child struct {
 	stderr  bytes.Buffer // may be read once exited is closed
 }
 
-func startChild(argv []string, files ...*os.File) (*child, error) {
+func startChild(program spawn.Program, args []string, files ...*os.File) (*child, error) {
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
 	c := &child{conn: conn, exited: make(chan struct{})}
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = "/", []string{}
+	cmd := program.Command(context.Background(), args...)
 	cmd.ExtraFiles = append([]*os.File{theirs}, files...)
 	cmd.Stderr = &c.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -53,10 +53,10 @@ type keeper struct {
 	inits pool
 }
 
-func startKeeper(bwrap, helper string) (*keeper, error) {
+func startKeeper(bwrap spawn.Program, helper string) (*keeper, error) {
 	// The keeper's capabilities count only in its own user namespace, and every call drops them.
-	c, err := startChild([]string{
-		bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-uts", "--cap-add", "ALL",
+	c, err := startChild(bwrap, []string{
+		"--unshare-user", "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-uts", "--cap-add", "ALL",
 		"--dev-bind", "/", "/", "--", helper, string(wire.Keeper),
 	})
 	if err != nil {

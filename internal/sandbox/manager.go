@@ -22,13 +22,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 const helperName = "efr-sandbox"
@@ -41,9 +41,8 @@ type Options struct {
 	Dir string
 	// Helper is the path of efr-sandbox. Empty means beside this program, else on PATH.
 	Helper string
-	// Writable lists the roots that sandboxed calls may write. The manager takes no program from
-	// them, whatever PATH says. It may be nil.
-	Writable func() []string
+	// Trust says where programs may be taken from, whatever PATH says. Nil trusts only the system's.
+	Trust func() spawn.Trust
 }
 
 // Manager holds what all conversations share. It starts nothing before the first call.
@@ -118,40 +117,30 @@ func (m *Manager) running(box *Box) []*Process {
 	return calls
 }
 
-func (m *Manager) helperPath() (string, error) {
+// helperProgram finds efr-sandbox.
+func (m *Manager) helperProgram() (spawn.Program, error) {
 	if m.options.Helper != "" {
-		return m.options.Helper, nil
+		return spawn.Protected(m.options.Helper)
 	}
 	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), helperName)); err == nil {
-			return path, nil
+		if beside, err := spawn.Protected(filepath.Join(filepath.Dir(self), helperName)); err == nil {
+			return beside, nil
 		}
 	}
-	path, err := m.program(helperName)
+	found, err := m.program(helperName)
 	if err != nil {
-		return "", fmt.Errorf("%w; install it beside efrd", err)
+		return found, fmt.Errorf("%w; install it beside efrd", err)
 	}
-	return path, nil
+	return found, nil
 }
 
 // program finds a program on the daemon's PATH, where no sandboxed call can have put it.
-func (m *Manager) program(name string) (string, error) {
-	var writable []string
-	if m.options.Writable != nil {
-		for _, root := range m.options.Writable() {
-			writable = append(writable, resolve(root))
-		}
+func (m *Manager) program(name string) (spawn.Program, error) {
+	var trust spawn.Trust
+	if m.options.Trust != nil {
+		trust = m.options.Trust()
 	}
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if !filepath.IsAbs(dir) {
-			continue
-		}
-		path, err := exec.LookPath(filepath.Join(dir, name))
-		if err == nil && !withinAny(resolve(dir), writable) && !withinAny(resolve(path), writable) {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("%s is not on efrd's PATH", name)
+	return trust.Find(name, os.Environ())
 }
 
 // resolve follows the links in an absolute path, as far as it exists.

@@ -79,11 +79,11 @@ func (p *Process) launch(l launcher, launch wire.Launch, command Command) (err e
 }
 
 func (m *Manager) startReaper() (*helper, error) {
-	path, err := m.helperPath()
+	program, err := m.helperProgram()
 	if err != nil {
 		return nil, err
 	}
-	child, err := startChild([]string{path, string(wire.Reaper)})
+	child, err := startChild(program, []string{string(wire.Reaper)})
 	if err != nil {
 		return nil, err
 	}

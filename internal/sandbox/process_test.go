@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 func inEachPlacement(t *testing.T, test func(t *testing.T, f *fixture)) {
@@ -158,7 +159,7 @@ func TestUnavailable(t *testing.T) {
 	f.host(`mkdir ~/bin; printf '#!/bin/sh\necho bwrap: No permissions >&2; exit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap; cp ~/bin/bwrap .`)
 	for path, want := range map[string]string{f.path("bin"): "bwrap: No permissions", f.path("app"): "bubblewrap not found"} {
 		t.Setenv("PATH", path)
-		m := NewManager(Options{Dir: f.path("other"), Helper: rig.Bin(helperName), Writable: func() []string { return []string{f.layout.Project} }})
+		m := NewManager(Options{Dir: f.path("other"), Helper: rig.Bin(helperName), Trust: func() spawn.Trust { return spawn.Distrusting(f.layout.Home, f.layout.Project) }})
 		_, err := m.Box("1").Start(t.Context(), Command{Argv: []string{"/bin/true"}}, f.confinement())
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with PATH %s: %v", path, err)

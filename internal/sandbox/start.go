@@ -15,9 +15,7 @@ import (
 type Command struct {
 	// Argv[0] is the program's absolute path.
 	Argv []string
-	// Shortcut is started in Argv's place, if it can be.
-	Shortcut Shortcut
-	Env      []string
+	Env  []string
 	// Dir is the working directory, as the call sees it.
 	Dir string
 	// Files become descriptors 0, 1, 2 and so on, in blocking mode; nil is /dev/null. The caller may
@@ -26,9 +24,6 @@ type Command struct {
 	// Terminal, if set, is the slave side of a pty, and becomes the controlling terminal.
 	Terminal *os.File
 }
-
-// Shortcut is a program that spares a call its shell.
-type Shortcut = wire.Shortcut
 
 // Confinement says where a call runs. Its zero placement is the sandbox.
 type Confinement struct {
@@ -92,7 +87,7 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 		err = confinement.Cleared()
 	}
 	if err == nil {
-		s.launch.Argv, s.launch.Shortcut, s.launch.Dir = command.Argv, command.Shortcut, command.Dir
+		s.launch.Argv, s.launch.Dir = command.Argv, command.Dir
 		if s.launch.Dir == "" {
 			s.launch.Dir = "/"
 		}

@@ -158,11 +158,11 @@ func (t trial) tryLeftovers(ctx context.Context) (findings []Finding, err error)
 
 // probe returns why a probe was stopped, or "" if it was not.
 func (t trial) probe(ctx context.Context, placement rules.Placement, name, arg string) (string, error) {
-	helper, err := t.box.manager.helperPath()
+	helper, err := t.box.manager.helperProgram()
 	if err != nil {
 		return "", err
 	}
-	program, err := os.Open(helper) // the call's view may not have its path
+	program, err := os.Open(helper.Path()) // the call's view may not have its path
 	if err != nil {
 		return "", err
 	}

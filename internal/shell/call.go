@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/efr-dev/efr/internal/guard"
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 )
@@ -25,11 +25,8 @@ type Call struct {
 	// Program is the absolute path of the shell.
 	Program string
 	Line    string
-	// ReadOnly says that efr knows every program of the line to be read-only. Such a one may start without
-	// a shell and lead its session, which would break a script that calls setpgrp.
-	ReadOnly bool
-	State    State
-	Bounds   Bounds
+	State   State
+	Bounds  Bounds
 	// Timeout does not count the time in which the call waits for a person. 0 means none.
 	Timeout time.Duration
 	// MaxBytes bounds [Outcome.Output].
@@ -111,9 +108,9 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 func (r *running) start(background bool) (err error) {
 	call := r.call
 	// Long output lands in $SCRATCH, which the sandbox reads, so secrets are hidden on the way there.
-	hidden := &guard.Redactor{}
+	hidden := &redact.Redactor{}
 	if call.Bounds.Placement != rules.InSandbox {
-		hidden = guard.NewRedactor(nil, call.State.Env)
+		hidden = redact.NewRedactor(nil, call.State.Env)
 	}
 	r.sink = hidden.Writer(r.output)
 	if r.wiring, err = wire(r.streams(background)); err != nil {
@@ -121,10 +118,6 @@ func (r *running) start(background bool) (err error) {
 	}
 
 	keep := call.Streams == nil && !background && !onlyPrograms(call)
-	var direct sandbox.Shortcut
-	if call.Streams != nil || call.ReadOnly && !background {
-		direct = shortcut(call)
-	}
 	if call.Streams != nil {
 		call.Line = execLast(call.Line)
 	}
@@ -142,7 +135,7 @@ func (r *running) start(background bool) (err error) {
 	}
 	// The call is ended by terminate, which asks before it kills.
 	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), sandbox.Command{
-		Argv: argv(call.Program), Shortcut: direct, Env: call.State.Env, Dir: call.State.Dir,
+		Argv: argv(call.Program), Env: call.State.Env, Dir: call.State.Dir,
 		Files: append(r.wiring.files[:], ordersFile, stateFile), Terminal: r.wiring.controlling(),
 	}, call.Bounds)
 	return err

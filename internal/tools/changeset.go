@@ -12,7 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/tools/patch"
 	"github.com/efr-dev/efr/internal/tools/pinned"
@@ -136,9 +136,9 @@ func (s *changeSet) check(shown *changeSet) error {
 		if shown != nil && !shown.files[i].before.version().same(f.before.version()) {
 			return fmt.Errorf("%s changed while the question waited; read it again", f.name)
 		}
-		if f.before.exists && strings.Contains(f.content, guard.HiddenMark) && !strings.Contains(f.before.content, guard.HiddenMark) {
+		if f.before.exists && strings.Contains(f.content, redact.HiddenMark) && !strings.Contains(f.before.content, redact.HiddenMark) {
 			return fmt.Errorf("the new text of %s holds %q, which stands for a secret that you were not shown; "+
-				"use edit on the text around it", f.name, guard.HiddenMark+"…]")
+				"use edit on the text around it", f.name, redact.HiddenMark+"…]")
 		}
 	}
 	return nil

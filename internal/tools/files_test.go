@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/guard"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -254,7 +254,7 @@ func TestOnlyTheDiffThatWasShownIsWritten(t *testing.T) {
 	}
 	d.put("f", "mine")
 	d.fails(call, "while the question waited")
-	d.fails(d.call(WriteFile{}, "path", "f", "content", "KEY="+guard.HiddenMark+"API key]"), "stands for a secret")
+	d.fails(d.call(WriteFile{}, "path", "f", "content", "KEY="+redact.HiddenMark+"API key]"), "stands for a secret")
 	d.holds(deskFiles{"f": "mine"})
 }
 

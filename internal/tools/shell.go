@@ -121,7 +121,7 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 		return Result{}, err
 	}
 	call := shell.Call{
-		Program: program, Line: l.Command, ReadOnly: l.readOnly(), State: state, Bounds: l.scope.bounds(ctx, permit),
+		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(ctx, permit),
 		Timeout: l.timeout(permit.Timeout), Live: permit.Output, Streams: l.streams,
 		MaxBytes: int(max(permit.MaxBytes-noteRoom, permit.MaxBytes/2)),
 	}
@@ -141,12 +141,6 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 		return Result{}, err
 	}
 	return l.result(outcome, state.Dir), nil
-}
-
-func (l *shellLine) readOnly() bool {
-	return !slices.ContainsFunc(l.effects, func(e rules.Effect) bool {
-		return e.Kind == rules.Unknown || e.Kind == rules.Unparsed || e.Kind == rules.Unread || e.Kind == rules.Execute && !e.Command.ReadOnly
-	})
 }
 
 // timeout returns what the input asks for, within the config's limit.

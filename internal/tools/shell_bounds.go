@@ -11,6 +11,7 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // bounds turn a permit into the confinement and the network of a call.
@@ -58,9 +59,9 @@ func (s *Scope) notable(ctx context.Context) ([]sandbox.Entry, error) {
 // findShell prefers the system's shell, which takes one look and which no call can have written.
 func (s *Scope) findShell() (string, error) {
 	name, places := []string{s.Config.Shell.Program}, s.Policy.Places
-	argv, err := program.Find(name, []string{"PATH=/usr/bin:/bin"}, places)
+	argv, err := program.Find(name, []string{spawn.SystemPath}, places)
 	if err != nil {
-		argv, err = program.Find(name, program.SafePath(s.Env, places), places)
+		argv, err = program.Find(name, s.Env, places)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the hidden shell (shell.program): %w", err)

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/cmdline"
-	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // shellLine is one call of the shell tool.
@@ -50,7 +50,7 @@ func (l *shellLine) readIn(sandboxed bool) (*shell.State, []rules.Effect, error)
 		Attended: l.streams != nil && l.streams.Terminal != nil && l.streams.Terminal.Raw,
 	})
 	if scope.Policy.Mode == rules.Auto && !sandboxed {
-		state.Env = program.SafePath(state.Env, scope.Policy.Places)
+		state.Env = spawn.In(scope.Policy.Places).SearchPaths(state.Env)
 	}
 	view := scope.view(sandboxed)
 	view.Dir, view.Env, view.Functions = state.Dir, state.Env, slices.Sorted(maps.Keys(state.Functions))

@@ -16,6 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // UserTools returns the tools that the config defines with a command, by name.
@@ -108,7 +109,7 @@ func (t userTool) start(ctx context.Context, scope *Scope, permit Permit, files 
 	places := scope.Policy.Places
 	if permit.Placement != rules.InSandbox && scope.Policy.Mode == rules.Auto {
 		outside := *scope
-		outside.Dir, outside.Env = places.Home, program.SafePath(scope.Env, places)
+		outside.Dir, outside.Env = places.Home, spawn.In(places).Env(scope.Env)
 		scope = &outside
 	}
 	argv, err := program.Find(t.Command, scope.Env, places)

@@ -7,8 +7,7 @@ import (
 
 var order = Order{Op: Start, Number: -3, Paths: []string{""}, Launch: Launch{
 	Argv: []string{"/bin/sh", "\xff not UTF-8"}, Env: []string{"A=b"}, Dir: "/", Terminal: -1, Outlive: true,
-	Shortcut: Shortcut{Paths: []string{"/bin/ls"}, Argv: []string{"ls"}},
-	Mounts:   []Mount{{Kind: HideFile, Source: "s", Target: "t", Data: "\x00", Make: true}}, Filter: "f", KeepCaps: 6,
+	Mounts: []Mount{{Kind: HideFile, Source: "s", Target: "t", Data: "\x00", Make: true}}, Filter: "f", KeepCaps: 6,
 	Landlock: Ruleset{Handled: 1 << 16, Scoped: 2, Rules: []Rule{{Path: "/", Access: 4, Except: []string{"/a"}}}},
 }}
 

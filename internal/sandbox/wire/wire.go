@@ -53,7 +53,6 @@ type Order struct {
 // Launch is a command and its confinement.
 type Launch struct {
 	Argv, Env []string
-	Shortcut  Shortcut
 	Dir       string
 	// Terminal is the index of the file that is the controlling terminal, or -1.
 	Terminal int
@@ -67,14 +66,6 @@ type Launch struct {
 	Filter   string
 	KeepCaps int
 	Landlock Ruleset
-}
-
-// Shortcut is a program to start in place of a command. It gets only the standard streams and the
-// terminal. If it does not start, the command does.
-type Shortcut struct {
-	// Paths are where it may lie, as the call sees them. Only the first that is executable is tried.
-	Paths []string
-	Argv  []string
 }
 
 // MountKind says what a [Mount] puts at its target.
@@ -147,8 +138,6 @@ func (o *Order) fields(c *codec) {
 	l := &o.Launch
 	list(c, &l.Argv, text)
 	list(c, &l.Env, text)
-	list(c, &l.Shortcut.Paths, text)
-	list(c, &l.Shortcut.Argv, text)
 	text(c, &l.Dir)
 	number(c, &l.Terminal)
 	flag(c, &l.Outlive)

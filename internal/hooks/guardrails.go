@@ -1,4 +1,4 @@
-package guard
+package hooks
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -135,4 +136,17 @@ func (g Guard) objection(ctx context.Context, rail config.Guardrail, subject Sub
 		return "its command failed: " + err.Error()
 	}
 	return ""
+}
+
+// HideKeys is the guardrail that ships switched on: it hides known key and token formats in a tool's
+// result. It gives a verdict only when it hid something.
+func (g Guard) HideKeys(result string) (string, Verdicts) {
+	if !g.Config.Permissions.HideKeys {
+		return result, nil
+	}
+	hidden, kinds := redact.Keys(result)
+	if len(kinds) == 0 {
+		return result, nil
+	}
+	return hidden, Verdicts{{"hide_keys", config.StageResult, Hide, strings.Join(kinds, ", ")}}
 }

@@ -1,12 +1,12 @@
-// Package guard runs the user's hooks and guardrails, and hides secrets in text.
+// Package hooks runs the user's hooks and guardrails.
 //
 //	answer := g.BeforeCall(ctx, call)
-//	verdicts := g.Check(ctx, guard.Subject{Stage: config.StageOutput, Text: reply})
+//	verdicts := g.Check(ctx, hooks.Subject{Stage: config.StageOutput, Text: reply})
 //
 // It only gives opinions; the gate acts on them. Nothing here returns an error, since a program that
 // fails has an opinion too: a hook then asks, and a guardrail trips. With no hook or guardrail in the
 // config, nothing is started.
-package guard
+package hooks
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package guard
+package hooks
 
 import (
 	"context"
@@ -34,7 +34,7 @@ func guardOf(t testing.TB, text string) (Guard, *echoRunner) {
 	return Guard{cfg, runner}, runner
 }
 
-func hooks(event string, commands ...string) (text string) {
+func hookTables(event string, commands ...string) (text string) {
 	for _, command := range commands {
 		text += "[[hooks]]\nevent = '" + event + "'\ncommand = [" + command + "]\n"
 	}
@@ -64,7 +64,7 @@ func TestOnlyAClearAllowAllows(t *testing.T) {
 		{[]string{`'h', '{"decision": "sandbox"}'`}, rules.Ask, "did not print"},
 		{[]string{`'h', '{"decision": "allow"} {"decision": "deny"}'`}, rules.Ask, "did not print"},
 	} {
-		g, _ := guardOf(t, hooks("before_call", c.commands...))
+		g, _ := guardOf(t, hookTables("before_call", c.commands...))
 		if got := g.BeforeCall(t.Context(), Call{Tool: "shell"}); got.Decision != c.want || !strings.Contains(got.Reason, c.reason) {
 			t.Errorf("%v: got %+v", c.commands, got)
 		}
@@ -80,7 +80,7 @@ func TestAPermissionHookSeesOnlyWhatItMayLift(t *testing.T) {
 		{rules.Ruling{}, rules.Ask},
 		{rules.Ruling{Liftable: true, LocalOnly: true}, rules.Ask},
 	} {
-		g, runner := guardOf(t, hooks("permission_request", allows))
+		g, runner := guardOf(t, hookTables("permission_request", allows))
 		got, asked := g.PermissionRequest(t.Context(), Call{Ruling: c.ruling})
 		if got.Decision != c.want || asked != (c.want == rules.Allow) || asked != (len(runner.inputs) == 1) {
 			t.Errorf("%+v: got %+v, asked %v", c.ruling, got, asked)
@@ -113,5 +113,17 @@ func TestGuardrails(t *testing.T) {
 		if got.Outcome != want {
 			t.Errorf("%s: outcome %q, want %q", rail, got.Outcome, want)
 		}
+	}
+}
+
+func TestHidingKeysCanBeSwitchedOff(t *testing.T) {
+	key := "sk-" + strings.Repeat("q7Zx", 16)
+	on, _ := guardOf(t, "")
+	if got, verdicts := on.HideKeys(key); got == key || len(verdicts) != 1 || verdicts[0].Outcome != Hide {
+		t.Errorf("switched on, it gives %q, %v", got, verdicts)
+	}
+	off, _ := guardOf(t, "permissions.hide_keys = false")
+	if got, _ := off.HideKeys(key); got != key {
+		t.Errorf("switched off, it gives %q", got)
 	}
 }

@@ -1,4 +1,4 @@
-package guard
+package redact
 
 import (
 	"io"
@@ -51,7 +51,6 @@ func TestAStreamHoldsBackNoOrdinaryText(t *testing.T) {
 }
 
 func TestKnownKeysAreHidden(t *testing.T) {
-	g, _ := guardOf(t, "")
 	// The keys are made up, and put together here so that no scanner takes them for real.
 	random := strings.Repeat("q7Zx", 16)
 	begin, end := "-----BEGIN RSA "+"PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
@@ -65,35 +64,30 @@ func TestKnownKeysAreHidden(t *testing.T) {
 		begin + "\n" + random + "\n+ab==\n" + end:       begin + "[hidden by efr: private key]" + end,
 		begin + `\n` + random + `\n` + random + " cut":  begin + "[hidden by efr: private key] cut",
 	} {
-		if got, verdicts := g.HideKeys(text); got != want || len(verdicts) != 1 || verdicts[0].Outcome != Hide {
-			t.Errorf("HideKeys(%q) = %q, %v", text, got, verdicts)
+		if got, kinds := Keys(text); got != want || len(kinds) != 1 {
+			t.Errorf("Keys(%q) = %q, %v", text, got, kinds)
 		}
 	}
 	for _, text := range []string{
 		"task-" + random, "sk-folding-cube-animation-delay", "npm_config_registry", "hf_hub_download",
 		`if line == "` + begin + `" {` + "\n\treturn true\n}", strings.Repeat("eyJ", 100_000),
 	} {
-		if got, verdicts := g.HideKeys(text); got != text || verdicts != nil {
-			t.Errorf("HideKeys(%.80q) = %.80q", text, got)
+		if got, kinds := Keys(text); got != text || kinds != nil {
+			t.Errorf("Keys(%.80q) = %.80q", text, got)
 		}
-	}
-	off, _ := guardOf(t, "permissions.hide_keys = false")
-	if got, _ := off.HideKeys("sk-" + random); got != "sk-"+random {
-		t.Errorf("switched off, it gives %q", got)
 	}
 }
 
 // BenchmarkNothingToHide is the cost that each result of the largest default size pays.
 func BenchmarkNothingToHide(b *testing.B) {
-	source, err := os.ReadFile("hooks.go")
+	source, err := os.ReadFile("redact.go")
 	if err != nil {
 		b.Fatal(err)
 	}
 	text := strings.Repeat(string(source), 1+64<<10/len(source))[:64<<10]
-	g, _ := guardOf(b, "")
 	r := NewRedactor(nil, []string{"A_TOKEN=abcdefgh", "B_KEY=0123456789"})
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		g.HideKeys(r.Hide(text))
+		Keys(r.Hide(text))
 	}
 }

@@ -1,4 +1,9 @@
-package guard
+// Package redact hides secrets in text.
+//
+//	text, _ = redact.Keys(redact.NewRedactor(nil, env).Hide(text))
+//
+// It finds a value only as it is spelled, not one that a program has encoded or split.
+package redact
 
 import (
 	"io"

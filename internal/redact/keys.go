@@ -1,10 +1,8 @@
-package guard
+package redact
 
 import (
 	"slices"
 	"strings"
-
-	"github.com/efr-dev/efr/internal/config"
 )
 
 const (
@@ -53,26 +51,18 @@ func looksRandom(before byte, rest string) bool {
 	})
 }
 
-// HideKeys is the guardrail that ships switched on: it hides known key and token formats in a tool's
-// result. It gives a verdict only when it hid something.
-func (g Guard) HideKeys(result string) (string, Verdicts) {
-	if !g.Config.Permissions.HideKeys {
-		return result, nil
-	}
-	found := findPrivateKeys(result)
+// Keys hides known key and token formats in a text, and names the kinds that it found.
+func Keys(text string) (hidden string, kinds []string) {
+	found := findPrivateKeys(text)
 	for _, format := range keyFormats {
-		found = append(found, format.find(result)...)
+		found = append(found, format.find(text)...)
 	}
-	if len(found) == 0 {
-		return result, nil
-	}
-	var names []string
 	for _, f := range merged(found) {
-		if !slices.Contains(names, f.name) {
-			names = append(names, f.name)
+		if !slices.Contains(kinds, f.name) {
+			kinds = append(kinds, f.name)
 		}
 	}
-	return cover(result, found), Verdicts{{"hide_keys", config.StageResult, Hide, strings.Join(names, ", ")}}
+	return cover(text, found), kinds
 }
 
 func (k keyFormat) find(text string) (found []finding) {
