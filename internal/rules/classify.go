@@ -10,6 +10,8 @@ var concernOfKind = map[Kind]*concern{
 	Unknown: cannotKnow, Unparsed: cannotParse, Unread: runsUnread, Install: installs, Outside: asksOutside,
 	Outlive: outlives, Detach: detaches, ChangeUser: changesUser, Container: drivesEngine, Control: controlsEfr,
 	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote, Login: usesLogin,
+	Signal: runsCommand, Delegate: staysInConversation, ReadJobs: staysInConversation, StopJob: staysInConversation,
+	Converse: staysInConversation,
 }
 
 // classify finds the row of the built-in rules for an effect. For a tree that asks because of what it

@@ -87,6 +87,9 @@ var (
 	deletesRemote = &concern{"remote delete", Ask, Ask, Ask, "efr undo cannot revert it", local | deletes | leaves}
 )
 
+// What an agent does within its conversation needs no yes in any mode, and no rule speaks of it.
+var staysInConversation = &concern{"within the conversation", Allow, Allow, Allow, "", 0}
+
 // Custom tools.
 var (
 	toolReadsHere  = &concern{"tool that only reads", Allow, Sandbox, Allow, "manual mode asks before each tool", 0}

@@ -48,7 +48,9 @@ type finding struct {
 func (p *Policy) examine(e *Effect) finding {
 	f := finding{effect: e}
 	f.concern, f.holds = p.classify(e)
-	f.rule = p.lastRule(e, f.concern)
+	if f.concern != staysInConversation {
+		f.rule = p.lastRule(e, f.concern)
+	}
 	return f
 }
 

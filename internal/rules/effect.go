@@ -35,6 +35,11 @@ const (
 	Mention                  // Path is an argument of a program that efr does not know
 	Detach                   // a process leaves its call, unless a sandbox ends it
 	Unparsed                 // a line that does not parse, or is past a limit
+	Signal                   // Signal to a process of the user's outside the sandbox
+	Delegate                 // hands a task to another agent, whose calls are decided one by one
+	ReadJobs                 // lists the conversation's jobs, or reads one's output
+	StopJob                  // ends a job of the conversation
+	Converse                 // touches nothing but the conversation: a question to the user, a checklist
 )
 
 // Source is the sort of tool that an effect comes from.
@@ -68,6 +73,10 @@ type Effect struct {
 	Command *Command
 	// Traits describes the tool of a UseTool effect.
 	Traits Traits
+	// Login is the login that a Login, Upload, Publish or RemoteDelete effect needs, if efr knows it.
+	Login *LoginUse
+	// Signal is that of a Signal effect.
+	Signal ProcessSignal
 
 	// Detail says what the reader could not follow, or what the effect does in a few words.
 	Detail string
@@ -118,7 +127,8 @@ var kindNames = [...]string{
 	Device: "device", Install: "install", Outside: "leave the sandbox", Outlive: "outlive the turn",
 	ChangeUser: "change of user", Container: "container engine", Control: "control of efr",
 	Settings: "change of settings", UseTool: "use", Look: "look at", LookTree: "list all of",
-	Mention: "name", Detach: "detach", Unparsed: "unreadable line",
+	Mention: "name", Detach: "detach", Unparsed: "unreadable line", Signal: "signal", Delegate: "delegate",
+	ReadJobs: "look at jobs", StopJob: "stop a job", Converse: "talk to the user",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -128,6 +138,8 @@ func (e Effect) String() string { return e.describe(e.Path) }
 
 func (e *Effect) describe(path string) string {
 	switch {
+	case e.Kind == Signal:
+		return e.Signal.String()
 	case path != "" && e.Some:
 		return strings.TrimSuffix(e.Kind.String(), " all of") + " files in " + path
 	case path != "":
@@ -170,6 +182,9 @@ type Command struct {
 	ReadOnly bool
 	// FullyRead says that the program does nothing but its listed effects, as rm and cp do.
 	FullyRead bool
+	// SeesMachine says that it reports on the machine itself, as ps, ss and du do, so that what it finds in
+	// the sandbox would be wrong.
+	SeesMachine bool
 	// Wrapper says that it only starts another command, which has effects of its own.
 	Wrapper bool
 	// PlainGit says that it is a git command that runs no code named in the line.

@@ -184,3 +184,13 @@ func (p *Places) extent(r *Resource) []string {
 	}
 	return []string{p.rootOf(r)}
 }
+
+// LiftsMask reports whether a rule of the user's allows reading a masked file, which every call may
+// then read. The path has its links resolved.
+func (p Policy) LiftsMask(path string) bool {
+	if p.Places.IsSecret(path) {
+		return false
+	}
+	rule := p.lastRule(&Effect{Kind: Read, Source: FromFileTool, Path: path, Masked: true}, isMasked)
+	return rule != nil && rule.Effect == Allow
+}

@@ -11,6 +11,8 @@ type Policy struct {
 	Network Network
 	// Approval is the policy of the tool that is called.
 	Approval Approval
+	// StandingLogins names the logins that have had a yes to a read or a signature in this conversation.
+	StandingLogins []string
 }
 
 // Capabilities are the kinds of action that exist at all.

@@ -2,7 +2,7 @@ package rules
 
 // narrow applies the profile and the capabilities, which only ever take away.
 func (c *call) narrow(f *finding, v *Verdict) {
-	if v.Decision == Deny || f.concern == requestIgnored {
+	if v.Decision == Deny || f.concern == requestIgnored || f.concern == staysInConversation {
 		return
 	}
 	if key := c.Capabilities.missing(f.effect); key != "" {

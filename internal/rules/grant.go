@@ -1,0 +1,112 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Grant widens one call. The fields with a key are those that a rule's needs, or the model's, can name.
+type Grant struct {
+	// Write lists paths to make writable, protected ones too. One that does not exist yet is to be made
+	// as a file, or as a directory if it ends in a slash. For a Held call it is all that may be written.
+	Write []string `json:"write,omitempty" toml:"write,omitempty"`
+	// Unmask lists masked files and secrets that the call may read.
+	Unmask  []string `json:"read,omitempty" toml:"read,omitempty"`
+	Hosts   []string `json:"hosts,omitempty" toml:"hosts,omitempty"`
+	Sockets []string `json:"sockets,omitempty" toml:"sockets,omitempty"`
+	Devices []string `json:"devices,omitempty" toml:"devices,omitempty"`
+	Outside bool     `json:"outside,omitempty" toml:"outside,omitempty"`
+
+	// Logins are the uses that efrd lends a login for. It refuses every other.
+	Logins []LoginUse `json:"-" toml:"-"`
+	// Signals are those that efrd sends for the call.
+	Signals []ProcessSignal `json:"-" toml:"-"`
+
+	// Parents lists directories whose entries the call may make, remove and replace. Every mask and
+	// protection in them stays.
+	Parents []string `json:"-" toml:"-"`
+	// LoginFiles lists the files and folders of a tool's login. What the call writes to them is dropped.
+	LoginFiles []string `json:"-" toml:"-"`
+	// Variables names the secret-like variables of the terminal that the call keeps.
+	Variables []string `json:"-" toml:"-"`
+	// LoginHosts are the host patterns of a tool's login. The user's own files name them, so those
+	// without a wildcard may lie on a private address.
+	LoginHosts []string `json:"-" toml:"-"`
+	// Only, if set, is started in place of the line: with no shell, in the terminal's own environment, and
+	// without the private copies of the tools' caches, which an earlier call may have written.
+	Only *PlainCommand `json:"-" toml:"-"`
+
+	// PlainGit says that the line holds nothing but git commands, so git's config and tracked
+	// protected files are writable, and are checked after the call.
+	PlainGit bool `json:"-" toml:"-"`
+	// Checkout says that a git command of the line may replace tracked protected files, so these are
+	// writable, and what they hold is checked after the call.
+	Checkout bool `json:"-" toml:"-"`
+	// Outlive says that the call's processes may stay after it.
+	Outlive bool `json:"-" toml:"-"`
+	// Password says that the call may read a password from the user's terminal.
+	Password bool `json:"-" toml:"-"`
+}
+
+// PlainCommand is a line that is one command of literal words, whose program no call can write.
+type PlainCommand struct {
+	// File is where the program lies.
+	File string
+	// Words are the program's name, as the line spells it, and its arguments.
+	Words []string
+}
+
+// ProcessSignal is a signal to one process of the user's, outside the sandbox.
+type ProcessSignal struct {
+	PID    int
+	Number int
+	// Name is the process's own, and Started its start in clock ticks since boot, which tells it from a
+	// later process with the same id.
+	Name    string
+	Started uint64
+}
+
+func (s ProcessSignal) String() string {
+	return fmt.Sprintf("signal %d to process %d (%s)", s.Number, s.PID, s.Name)
+}
+
+// Describe lists what the grant opens, such as "write /srv/out, host example.org"; "" for nothing.
+func (g Grant) Describe() string {
+	var parts []string
+	add := func(what string, items []string) {
+		for _, item := range items {
+			parts = append(parts, what+" "+item)
+		}
+	}
+	add("write", g.Write)
+	add("the entries of", g.Parents)
+	add("read", g.Unmask)
+	add("login", g.LoginFiles)
+	add("variable", g.Variables)
+	add("host", g.Hosts)
+	add("host", g.LoginHosts)
+	add("socket", g.Sockets)
+	add("device", g.Devices)
+	for _, use := range g.Logins {
+		parts = appendNew(parts, use.Name())
+	}
+	for _, signal := range g.Signals {
+		parts = append(parts, signal.String())
+	}
+	if g.Outside {
+		parts = append(parts, "outside the sandbox")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// StandingLogins names the logins for which a yes to this call lasts the conversation, as far as they
+// read or sign. They go into [Policy.StandingLogins].
+func (g Grant) StandingLogins() []string {
+	var names []string
+	for _, use := range g.Logins {
+		if !use.Write {
+			names = appendNew(names, use.Name())
+		}
+	}
+	return names
+}

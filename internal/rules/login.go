@@ -1,0 +1,114 @@
+package rules
+
+import (
+	"cmp"
+	"net"
+	"strings"
+)
+
+// LoginKind says which of the user's logins a command needs.
+type LoginKind uint8
+
+// The kinds of login. All but the last are lent: efrd does the step that needs the secret, and the
+// secret never enters the sandbox.
+const (
+	NoLogin   LoginKind = iota
+	GitSSH              // git and LFS over SSH
+	GitHTTP             // git and LFS over HTTP or HTTPS, with the user's credential helper
+	SSH                 // ssh, scp, sftp and rsync
+	Forge               // gh
+	Signature           // a signed commit or tag
+	ToolLogin           // the login files of a tool in [LoginTools]
+)
+
+// LoginUse is one use of a login. In an [Effect] it is what the reviewer or the user is shown, and in
+// a [Grant] the same value is what each real use is held against.
+type LoginUse struct {
+	Kind LoginKind
+	// Write says that the use changes something at the destination. A read must not.
+	Write bool
+
+	// User, Host and Port are the destination as the command hands it to ssh, where Host may be an alias
+	// of the user's ssh config, or as the URL spells it. User and Port may be empty.
+	User, Host, Port string
+	// Address is the "host:port" that is really reached, if the user's ssh config leads elsewhere.
+	Address string
+	// ThisMachine says that the destination is the machine that efrd runs on.
+	ThisMachine bool
+
+	// URL is git's whole address, after insteadOf and without a password.
+	URL string
+	// Repository is the path in that address, or "owner/name" for gh.
+	Repository string
+	// Refs are the full names of the remote refs that a push may set. A final "*" stands for any rest.
+	Refs []string
+	// Forces and Deletes say that a push may also rewind, or remove, those refs.
+	Forces, Deletes bool
+	// Remote is the name under which the repository at WorkTree keeps URL. It is empty if the line spells
+	// the address out.
+	Remote, WorkTree string
+	// AgentSetRemote says that a call of the agent's set or changed that remote, or may have.
+	AgentSetRemote bool
+
+	// Program is the command that uses the login: git, gh, ssh, scp, sftp, rsync, or a tool's name.
+	Program string
+	// Args are the words that ssh runs at the destination, the remote paths of scp and rsync, or gh's
+	// own arguments.
+	Args []string
+
+	// Prints says that the command prints the login itself, as `gh auth token` does.
+	Prints bool
+	// Changes says that the command stores, removes or switches the login, as `gh auth login` does.
+	Changes bool
+
+	// Files, Variables and Hosts are what a ToolLogin opens: the files that exist, the variables of the
+	// terminal that are set, and host patterns.
+	Files, Variables, Hosts []string
+}
+
+// Lent reports whether efrd uses the login for the call, which never sees it.
+func (u *LoginUse) Lent() bool { return u.Kind != NoLogin && u.Kind != ToolLogin }
+
+// Name tells one login from another, in words for a person. A yes to a read or a signature lasts for
+// the conversation under this name.
+func (u *LoginUse) Name() string {
+	switch u.Kind {
+	case GitSSH, SSH:
+		return "your SSH login at " + u.account()
+	case GitHTTP:
+		return "your git login at " + u.account()
+	case Forge:
+		return "your gh login at " + u.account()
+	case Signature:
+		return "your signing key"
+	default:
+		return "your " + u.Program + " login"
+	}
+}
+
+// account is "user@host:port", with the parts that are known.
+func (u *LoginUse) account() string {
+	account := u.Host
+	if u.Port != "" {
+		account = net.JoinHostPort(u.Host, u.Port)
+	}
+	if u.User != "" {
+		account = u.User + "@" + account
+	}
+	return account
+}
+
+// Destination says where the use leads, such as "git@example.org:a/b.git (refs/heads/main)".
+func (u *LoginUse) Destination() string {
+	destination := cmp.Or(u.URL, u.account())
+	if u.URL == "" && u.Repository != "" {
+		destination += "/" + u.Repository
+	}
+	if u.Address != "" {
+		destination += ", which is " + u.Address
+	}
+	if len(u.Refs) > 0 {
+		destination += " (" + strings.Join(u.Refs, ", ") + ")"
+	}
+	return destination
+}
