@@ -24,6 +24,7 @@ type Config struct {
 	Sandbox     Sandbox              `toml:"sandbox"`
 	Network     Network              `toml:"network"`
 	Questions   Questions            `toml:"questions"`
+	Notify      Notify               `toml:"notify"`
 	Snapshot    Snapshot             `toml:"snapshot"`
 	Undo        Undo                 `toml:"undo"`
 	Shell       Shell                `toml:"shell"`
@@ -142,6 +143,11 @@ type Questions struct {
 	AwayAfter     Duration `toml:"away_after"`
 	AwayTimeout   Duration `toml:"away_timeout"`
 	DeleteTimeout Duration `toml:"delete_timeout"`
+}
+
+// Notify is the [notify] table.
+type Notify struct {
+	Command []string `toml:"command"`
 }
 
 // Snapshot is the [snapshot] table.

@@ -104,6 +104,7 @@ var keyDocs = map[string]string{
 	"questions.away_after":     "The time without input after which you count as away.",
 	"questions.away_timeout":   "How long a question waits while you are away.",
 	"questions.delete_timeout": "How long a question about a guarded delete waits.",
+	"notify.command":           "A program that gets one line, as its last argument, when you are needed or a long turn ends.",
 
 	"snapshot.enabled":            "Whether a snapshot precedes each call that can write. `full` needs it.",
 	"snapshot.max_ignored_file":   "Ignored files above this size are left out.",

@@ -137,6 +137,7 @@ func (c *Config) Scripts(paths Paths) (files []string) {
 			}
 		}
 	}
+	add(c.Notify.Command)
 	for _, hook := range c.Hooks {
 		add(hook.Command)
 	}

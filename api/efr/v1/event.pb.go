@@ -317,6 +317,8 @@ const (
 	Answer_ANSWER_EDIT Answer = 5
 	// The reviewer or a hook leaves the call to the user.
 	Answer_ANSWER_DEFER Answer = 6
+	// Yes, and the question's register_dir becomes a project.
+	Answer_ANSWER_REGISTER Answer = 7
 )
 
 // Enum value maps for Answer.
@@ -329,6 +331,7 @@ var (
 		4: "ANSWER_ALWAYS",
 		5: "ANSWER_EDIT",
 		6: "ANSWER_DEFER",
+		7: "ANSWER_REGISTER",
 	}
 	Answer_value = map[string]int32{
 		"ANSWER_UNSPECIFIED":  0,
@@ -338,6 +341,7 @@ var (
 		"ANSWER_ALWAYS":       4,
 		"ANSWER_EDIT":         5,
 		"ANSWER_DEFER":        6,
+		"ANSWER_REGISTER":     7,
 	}
 )
 
@@ -1027,7 +1031,9 @@ type TurnStarted struct {
 	// The tools that the model sees, with their policies.
 	Tools []*ToolPolicy `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty"`
 	// What was piped to the prompt. The model reads it; the reviewer does not.
-	Attachment    string `protobuf:"bytes,10,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	Attachment string `protobuf:"bytes,10,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	// The turn tells of a job that a turn from the phone started, and so has the phone's cap.
+	ForPhone      bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1130,6 +1136,13 @@ func (x *TurnStarted) GetAttachment() string {
 		return x.Attachment
 	}
 	return ""
+}
+
+func (x *TurnStarted) GetForPhone() bool {
+	if x != nil {
+		return x.ForPhone
+	}
+	return false
 }
 
 type ToolPolicy struct {
@@ -1770,7 +1783,11 @@ type Question struct {
 	// The directory that the call would run in.
 	Dir string `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
 	// Set when a running call waits for a connection to this host.
-	Host          string `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`
+	// The directory that the answer "register" would make a project. Empty when that would not help.
+	RegisterDir string `protobuf:"bytes,10,opt,name=register_dir,json=registerDir,proto3" json:"register_dir,omitempty"`
+	// Set when the agent asks something of its own, rather than for leave to run a call.
+	Inquiry       *Inquiry `protobuf:"bytes,11,opt,name=inquiry,proto3" json:"inquiry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1868,6 +1885,83 @@ func (x *Question) GetHost() string {
 	return ""
 }
 
+func (x *Question) GetRegisterDir() string {
+	if x != nil {
+		return x.RegisterDir
+	}
+	return ""
+}
+
+func (x *Question) GetInquiry() *Inquiry {
+	if x != nil {
+		return x.Inquiry
+	}
+	return nil
+}
+
+// A question of the agent's. A yes carries the user's words as its reason.
+type Inquiry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Answers to choose from; the user may also write their own.
+	Options []string `protobuf:"bytes,2,rep,name=options,proto3" json:"options,omitempty"`
+	// It takes a plain yes or no, and no words.
+	YesOrNo       bool `protobuf:"varint,3,opt,name=yes_or_no,json=yesOrNo,proto3" json:"yes_or_no,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inquiry) Reset() {
+	*x = Inquiry{}
+	mi := &file_efr_v1_event_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inquiry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inquiry) ProtoMessage() {}
+
+func (x *Inquiry) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
+func (*Inquiry) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Inquiry) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Inquiry) GetOptions() []string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Inquiry) GetYesOrNo() bool {
+	if x != nil {
+		return x.YesOrNo
+	}
+	return false
+}
+
 type Answered struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when the reviewer or a hook answered before any question.
@@ -1886,7 +1980,7 @@ type Answered struct {
 
 func (x *Answered) Reset() {
 	*x = Answered{}
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1992,7 @@ func (x *Answered) String() string {
 func (*Answered) ProtoMessage() {}
 
 func (x *Answered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2005,7 @@ func (x *Answered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answered.ProtoReflect.Descriptor instead.
 func (*Answered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Answered) GetQuestionId() string {
@@ -1974,7 +2068,7 @@ type CallStarted struct {
 
 func (x *CallStarted) Reset() {
 	*x = CallStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2080,7 @@ func (x *CallStarted) String() string {
 func (*CallStarted) ProtoMessage() {}
 
 func (x *CallStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2093,7 @@ func (x *CallStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStarted.ProtoReflect.Descriptor instead.
 func (*CallStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CallStarted) GetCallId() string {
@@ -2026,7 +2120,7 @@ type CallOutput struct {
 
 func (x *CallOutput) Reset() {
 	*x = CallOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2132,7 @@ func (x *CallOutput) String() string {
 func (*CallOutput) ProtoMessage() {}
 
 func (x *CallOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2145,7 @@ func (x *CallOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallOutput.ProtoReflect.Descriptor instead.
 func (*CallOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CallOutput) GetCallId() string {
@@ -2081,7 +2175,7 @@ type PasswordPrompt struct {
 
 func (x *PasswordPrompt) Reset() {
 	*x = PasswordPrompt{}
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2187,7 @@ func (x *PasswordPrompt) String() string {
 func (*PasswordPrompt) ProtoMessage() {}
 
 func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2200,7 @@ func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PasswordPrompt.ProtoReflect.Descriptor instead.
 func (*PasswordPrompt) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PasswordPrompt) GetCallId() string {
@@ -2145,7 +2239,7 @@ type CallFinished struct {
 
 func (x *CallFinished) Reset() {
 	*x = CallFinished{}
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2251,7 @@ func (x *CallFinished) String() string {
 func (*CallFinished) ProtoMessage() {}
 
 func (x *CallFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2264,7 @@ func (x *CallFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFinished.ProtoReflect.Descriptor instead.
 func (*CallFinished) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CallFinished) GetCallId() string {
@@ -2227,7 +2321,7 @@ type HostReached struct {
 
 func (x *HostReached) Reset() {
 	*x = HostReached{}
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2239,7 +2333,7 @@ func (x *HostReached) String() string {
 func (*HostReached) ProtoMessage() {}
 
 func (x *HostReached) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2252,7 +2346,7 @@ func (x *HostReached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostReached.ProtoReflect.Descriptor instead.
 func (*HostReached) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HostReached) GetCallId() string {
@@ -2297,7 +2391,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2403,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2416,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -2371,7 +2465,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2383,7 +2477,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2396,7 +2490,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Notice) GetText() string {
@@ -2423,7 +2517,7 @@ type Compacted struct {
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2529,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2542,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -2470,7 +2564,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +2576,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +2589,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -2529,7 +2623,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2635,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2648,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -2581,7 +2675,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2593,7 +2687,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2606,7 +2700,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -2691,7 +2785,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
 	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPromptB\x06\n" +
-	"\x04kind\"\xcd\x02\n" +
+	"\x04kind\"\xea\x02\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -2705,7 +2799,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"attachment\x18\n" +
 	" \x01(\tR\n" +
-	"attachment\"\xcb\x01\n" +
+	"attachment\x12\x1b\n" +
+	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\"\xcb\x01\n" +
 	"\n" +
 	"ToolPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -2755,7 +2850,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\vCallDecided\x12 \n" +
 	"\x04call\x18\x01 \x01(\v2\f.efr.v1.CallR\x04call\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12&\n" +
-	"\x06ruling\x18\x03 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\x93\x02\n" +
+	"\x06ruling\x18\x03 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xe1\x02\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\x04call\x18\x02 \x01(\v2\f.efr.v1.CallR\x04call\x12\x18\n" +
@@ -2765,7 +2860,14 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\falways_rules\x18\x06 \x01(\tR\valwaysRules\x126\n" +
 	"\bdeadline\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x10\n" +
 	"\x03dir\x18\b \x01(\tR\x03dir\x12\x12\n" +
-	"\x04host\x18\t \x01(\tR\x04host\"\xd0\x01\n" +
+	"\x04host\x18\t \x01(\tR\x04host\x12!\n" +
+	"\fregister_dir\x18\n" +
+	" \x01(\tR\vregisterDir\x12)\n" +
+	"\ainquiry\x18\v \x01(\v2\x0f.efr.v1.InquiryR\ainquiry\"S\n" +
+	"\aInquiry\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
+	"\aoptions\x18\x02 \x03(\tR\aoptions\x12\x1a\n" +
+	"\tyes_or_no\x18\x03 \x01(\bR\ayesOrNo\"\xd0\x01\n" +
 	"\bAnswered\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
 	"questionId\x12\x17\n" +
@@ -2856,7 +2958,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"ORIGIN_JOB\x10\x03\x12\x0e\n" +
 	"\n" +
 	"ORIGIN_RUN\x10\x04\x12\x10\n" +
-	"\fORIGIN_AGENT\x10\x05*\x8e\x01\n" +
+	"\fORIGIN_AGENT\x10\x05*\xa3\x01\n" +
 	"\x06Answer\x12\x16\n" +
 	"\x12ANSWER_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tANSWER_NO\x10\x01\x12\x0e\n" +
@@ -2865,7 +2967,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x13ANSWER_CONVERSATION\x10\x03\x12\x11\n" +
 	"\rANSWER_ALWAYS\x10\x04\x12\x0f\n" +
 	"\vANSWER_EDIT\x10\x05\x12\x10\n" +
-	"\fANSWER_DEFER\x10\x06*\xb4\x01\n" +
+	"\fANSWER_DEFER\x10\x06\x12\x13\n" +
+	"\x0fANSWER_REGISTER\x10\a*\xb4\x01\n" +
 	"\bAnswerer\x12\x18\n" +
 	"\x14ANSWERER_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rANSWERER_USER\x10\x01\x12\x12\n" +
@@ -2903,7 +3006,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -2927,42 +3030,43 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*Verdict)(nil),               // 19: efr.v1.Verdict
 	(*CallDecided)(nil),           // 20: efr.v1.CallDecided
 	(*Question)(nil),              // 21: efr.v1.Question
-	(*Answered)(nil),              // 22: efr.v1.Answered
-	(*CallStarted)(nil),           // 23: efr.v1.CallStarted
-	(*CallOutput)(nil),            // 24: efr.v1.CallOutput
-	(*PasswordPrompt)(nil),        // 25: efr.v1.PasswordPrompt
-	(*CallFinished)(nil),          // 26: efr.v1.CallFinished
-	(*HostReached)(nil),           // 27: efr.v1.HostReached
-	(*GuardrailChecked)(nil),      // 28: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 29: efr.v1.Notice
-	(*Compacted)(nil),             // 30: efr.v1.Compacted
-	(*Undone)(nil),                // 31: efr.v1.Undone
-	(*TurnPaused)(nil),            // 32: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 33: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Inquiry)(nil),               // 22: efr.v1.Inquiry
+	(*Answered)(nil),              // 23: efr.v1.Answered
+	(*CallStarted)(nil),           // 24: efr.v1.CallStarted
+	(*CallOutput)(nil),            // 25: efr.v1.CallOutput
+	(*PasswordPrompt)(nil),        // 26: efr.v1.PasswordPrompt
+	(*CallFinished)(nil),          // 27: efr.v1.CallFinished
+	(*HostReached)(nil),           // 28: efr.v1.HostReached
+	(*GuardrailChecked)(nil),      // 29: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 30: efr.v1.Notice
+	(*Compacted)(nil),             // 31: efr.v1.Compacted
+	(*Undone)(nil),                // 32: efr.v1.Undone
+	(*TurnPaused)(nil),            // 33: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 34: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	34, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	35, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	11, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
 	13, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
 	15, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
 	20, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
 	21, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
-	22, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
-	23, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
-	26, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
-	27, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	28, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	29, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	30, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	31, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	32, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	33, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	23, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
+	24, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
+	27, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
+	28, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
+	29, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	30, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	31, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	32, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	33, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	34, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
 	14, // 18: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	24, // 19: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	25, // 20: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	25, // 19: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	26, // 20: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
 	4,  // 21: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
 	9,  // 22: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
 	9,  // 23: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
@@ -2978,18 +3082,19 @@ var file_efr_v1_event_proto_depIdxs = []int32{
 	18, // 33: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
 	17, // 34: efr.v1.Question.call:type_name -> efr.v1.Call
 	18, // 35: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	34, // 36: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	5,  // 37: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 38: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 39: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 40: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	8,  // 41: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	16, // 42: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	35, // 36: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	22, // 37: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	5,  // 38: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 39: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 40: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 41: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	8,  // 42: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	16, // 43: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3024,7 +3129,7 @@ func file_efr_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      9,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1326,7 +1326,9 @@ type Conversation struct {
 	// A question waits.
 	Waiting bool `protobuf:"varint,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// It is the calling terminal's.
-	Current       bool `protobuf:"varint,8,opt,name=current,proto3" json:"current,omitempty"`
+	Current bool `protobuf:"varint,8,opt,name=current,proto3" json:"current,omitempty"`
+	// A turn is paused at a question: nothing runs, and a prompt starts another turn.
+	Paused        bool `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1413,6 +1415,13 @@ func (x *Conversation) GetWaiting() bool {
 func (x *Conversation) GetCurrent() bool {
 	if x != nil {
 		return x.Current
+	}
+	return false
+}
+
+func (x *Conversation) GetPaused() bool {
+	if x != nil {
+		return x.Paused
 	}
 	return false
 }
@@ -1863,7 +1872,7 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x13TypePasswordRequest\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\"\x16\n" +
-	"\x14TypePasswordResponse\"\xe0\x01\n" +
+	"\x14TypePasswordResponse\"\xf8\x01\n" +
 	"\fConversation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x10\n" +
@@ -1872,7 +1881,8 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x05turns\x18\x05 \x01(\rR\x05turns\x12\x18\n" +
 	"\arunning\x18\x06 \x01(\bR\arunning\x12\x18\n" +
 	"\awaiting\x18\a \x01(\bR\awaiting\x12\x18\n" +
-	"\acurrent\x18\b \x01(\bR\acurrent\"X\n" +
+	"\acurrent\x18\b \x01(\bR\acurrent\x12\x16\n" +
+	"\x06paused\x18\t \x01(\bR\x06paused\"X\n" +
 	"\x18ListConversationsRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\"W\n" +
