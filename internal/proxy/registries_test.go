@@ -192,7 +192,7 @@ func TestVariablesThatPointIntoTheProjectAreDropped(t *testing.T) {
 	setup := Setup{Project: "/home/me/app", Writable: []string{"/home/me"}, Env: []string{
 		"HOME=/home/me", "NODE_OPTIONS=--require /home/me/app/x.js", "VIRTUAL_ENV=/home/me/app", "PYTHONPATH=/home/me/app:/x", "GOENV=/home/me/apple",
 	}}
-	if got := setup.trusted().Env; !slices.Equal(got, []string{"HOME=/home/me", "GOENV=/home/me/apple", spawn.SystemPath}) {
+	if got := setup.trusted().Env; !slices.Equal(got, []string{"HOME=/home/me", "PYTHONPATH=/x", "GOENV=/home/me/apple", spawn.SystemPath}) {
 		t.Errorf("kept %q", got)
 	}
 }
