@@ -22,9 +22,11 @@ type Grant struct {
 	// Signals are those that efrd sends for the call.
 	Signals []ProcessSignal `json:"-" toml:"-"`
 
-	// Parents lists directories whose entries the call may make, remove and replace. Every mask and
-	// protection in them stays.
-	Parents []string `json:"-" toml:"-"`
+	// Entries lists paths that the call may make, remove or rename, for which their directory must be
+	// writable. Every mask and protection in that directory stays, but that of a project file named here.
+	Entries []string `json:"-" toml:"-"`
+	// Removes lists the trees in the project that the line deletes. What is protected in them may go too.
+	Removes []string `json:"-" toml:"-"`
 	// LoginFiles lists the files and folders of a tool's login. What the call writes to them is dropped.
 	LoginFiles []string `json:"-" toml:"-"`
 	// Variables names the secret-like variables of the terminal that the call keeps.
@@ -79,7 +81,7 @@ func (g Grant) Describe() string {
 		}
 	}
 	add("write", g.Write)
-	add("the entries of", g.Parents)
+	add("make, replace or remove", g.Entries)
 	add("read", g.Unmask)
 	add("login", g.LoginFiles)
 	add("variable", g.Variables)
