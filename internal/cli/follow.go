@@ -72,7 +72,7 @@ func (a *app) newSession(options *followOptions) (*view.Session, error) {
 	}
 	a.ownSignals()
 	return &view.Session{
-		Turns: turns, Caller: a.caller(), View: options.view(), Signals: signals,
+		Turns: turns, Caller: a.caller(), View: options.view(), Signals: signals, Command: a.commandDuringTurn,
 		Asks: tty.Present() && options.approvals(a) == efrv1.Approvals_APPROVALS_WAIT,
 	}, nil
 }

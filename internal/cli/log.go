@@ -123,7 +123,7 @@ func appendOnce(list []string, item string) []string {
 }
 
 func (c loggedCall) lines(style screen.Style, decision efrv1.Decision) string {
-	facts := []string{"turn " + strconv.FormatUint(c.Turn, 10), c.Mode, cmp.Or(c.Outcome, "not finished")}
+	facts := []string{"call " + c.CallID, "turn " + strconv.FormatUint(c.Turn, 10), c.Mode, cmp.Or(c.Outcome, "not finished")}
 	add := func(label, value string) {
 		if value != "" {
 			facts = append(facts, label+value)

@@ -30,7 +30,7 @@ func Main(args []string) int {
 	if len(args) == 1 && (args[0] == "--version" || args[0] == "-v") {
 		args = []string{"version"}
 	}
-	root := rootFor(a, args)
+	root := newRoot(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.running {
@@ -45,20 +45,8 @@ func Main(args []string) int {
 // Root returns the tree of commands, for tools that document it.
 func Root() *cobra.Command { return newRoot(&app{}) }
 
-// rootFor builds no other command for efr run, which stands before every line of a script.
-func rootFor(a *app, args []string) *cobra.Command {
-	if len(args) == 0 || args[0] != "run" {
-		return newRoot(a)
-	}
-	root, run := bareRoot(), newRunCommand(a)
-	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(run)
-	a.prepare(run)
-	return root
-}
-
-func bareRoot() *cobra.Command {
-	return &cobra.Command{
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
 		Use:           "efr",
 		Short:         "An AI agent in your zsh, behind a permission gate",
 		Long:          introduction,
@@ -66,10 +54,6 @@ func bareRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-}
-
-func newRoot(a *app) *cobra.Command {
-	root := bareRoot()
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {
@@ -80,9 +64,9 @@ func newRoot(a *app) *cobra.Command {
 	group("Turns:",
 		newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation"),
 		newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal"),
-		newSteerCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
-		newJobsCommand(a), newHistoryCommand(a), newLogCommand(a))
-	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a))...)
+		newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
+		newJobsCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
+	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a), newKeysCommand(a))...)
 	group("The gate:", newExplainCommand(a), newRunCommand(a), newSandboxCommand(a), newMCPCommand(a), newHookCommand(a))
 	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
 	root.SetCompletionCommandGroupID("Setting up:")

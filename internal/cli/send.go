@@ -18,8 +18,8 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
-// maxPiped is more than most models can read at once.
-const maxPiped = 1 << 20
+// maxPiped bounds what efr and efrd hold in memory. The model gets the two ends of a long text, and its file.
+const maxPiped = 32 << 20
 
 const acceptPlan = "I accept the plan. Carry it out."
 
@@ -29,12 +29,16 @@ func newPromptCommand(a *app, fresh bool, use, short string) *cobra.Command {
 		Long: short + ". Piped input is added to the prompt.",
 	}
 	settings, options, prompt := turnFlags(cmd), followFlags(cmd), promptFlag(cmd)
+	commandsFile := cmd.Flags().String("commands-file", "", "a `file` of the commands typed since the last prompt, as the shell's plugin writes it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		request := &efrv1.SendRequest{Caller: a.caller(), New: fresh, Settings: settings, Approvals: options.approvals(a)}
 		if request.Prompt, err = prompt(args); err != nil {
 			return err
 		}
 		if request.Attachment, err = a.piped(); err != nil {
+			return err
+		}
+		if request.Terminal, err = typedBefore(cmd.Context(), *commandsFile, request.Prompt); err != nil {
 			return err
 		}
 		if request.Prompt == "" {
@@ -73,7 +77,7 @@ func (a *app) send(ctx context.Context, request *efrv1.SendRequest, options *fol
 		if accepted, err := a.confirm(ctx, "Carry out this plan?"); !accepted {
 			return err
 		}
-		request.Prompt, request.Attachment, request.New = acceptPlan, "", false
+		request.Prompt, request.Attachment, request.Terminal, request.New = acceptPlan, "", nil, false
 		request.Settings.Profile = efrv1.Profile_PROFILE_STANDARD
 	}
 }
@@ -136,7 +140,7 @@ func readText(from io.Reader, what string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("read %s: %w", what, err)
 	case len(data) > maxPiped:
-		return "", errors.New(what + " is larger than 1 MiB; send a part of it, or name its file in the prompt")
+		return "", errors.New(what + " is larger than 32 MiB; send a part of it, or name its file in the prompt")
 	}
 	return strings.ToValidUTF8(string(data), "\uFFFD"), nil
 }

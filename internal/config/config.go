@@ -28,9 +28,12 @@ type Config struct {
 	Snapshot    Snapshot             `toml:"snapshot"`
 	Undo        Undo                 `toml:"undo"`
 	Shell       Shell                `toml:"shell"`
+	Turn        Turn                 `toml:"turn"`
+	History     History              `toml:"history"`
 	Remote      Remote               `toml:"remote"`
 	Tools       map[string]Tool      `toml:"tools"`
 	MCP         map[string]MCPServer `toml:"mcp"`
+	Wrap        map[string]Wrapped   `toml:"wrap"`
 	Hooks       []Hook               `toml:"hooks"`
 	Guardrails  []Guardrail          `toml:"guardrails"`
 }
@@ -65,7 +68,8 @@ func Default() *Config {
 			MinFree:          gib,
 		},
 		Undo:  Undo{Enabled: true},
-		Shell: Shell{Program: "zsh"},
+		Shell: Shell{Program: "zsh", RecentCommands: 8, RecentOutput: true},
+		Turn:  Turn{MaxRequests: 200},
 	}
 }
 
@@ -88,7 +92,7 @@ const (
 )
 
 // BuiltinProviders need no [providers.*] table. One of the same name changes the keys that it gives.
-var BuiltinProviders = []string{"openai", "anthropic", "ollama"}
+var BuiltinProviders = []string{"openai", "anthropic", "openrouter", "gemini", "deepseek", "ollama"}
 
 // Provider is a [providers.*] table. API is empty only in the table of a built-in provider.
 type Provider struct {
@@ -129,6 +133,9 @@ type Sandbox struct {
 	Protect        []string `toml:"protect"`
 	Caches         []string `toml:"caches"`
 	MaxCacheSize   Size     `toml:"max_cache_size"`
+	// MaxMemory and MaxProcesses hold for one call. Zero leaves the limit to the sandbox.
+	MaxMemory    Size `toml:"max_memory"`
+	MaxProcesses int  `toml:"max_processes"`
 }
 
 // Network is the [network] table.
@@ -167,7 +174,28 @@ type Undo struct {
 
 // Shell is the [shell] table.
 type Shell struct {
-	Program string `toml:"program"`
+	Program        string `toml:"program"`
+	RecentCommands int    `toml:"recent_commands"`
+	RecentOutput   bool   `toml:"recent_output"`
+}
+
+// Turn is the [turn] table.
+type Turn struct {
+	MaxRequests int `toml:"max_requests"`
+}
+
+// History is the [history] table.
+type History struct {
+	// MaxAge is zero where conversations stay.
+	MaxAge Duration `toml:"max_age"`
+}
+
+// Wrapped is a [wrap.*] table: what a program needs under efr wrap.
+type Wrapped struct {
+	Hosts     []string `toml:"hosts"`
+	Variables []string `toml:"variables"`
+	State     []string `toml:"state"`
+	Keep      []string `toml:"keep"`
 }
 
 // Remote is the [remote] table.

@@ -60,6 +60,10 @@ func encode(from reflect.Value, complete bool) *value {
 		return encodeRule(source)
 	case rules.Resource:
 		return encodeResource(source)
+	case Duration: // no span in a file is zero
+		if source.Duration == 0 {
+			return nil
+		}
 	case rules.Decision: // its zero is a value, "deny"
 		return newString(source.String())
 	}

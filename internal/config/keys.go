@@ -56,7 +56,7 @@ var shapeNames = map[shape]string{
 var keyDocs = map[string]string{
 	"version": "The format of the file. A newer one is refused.",
 
-	"model.provider":       "`openai`, `anthropic`, `ollama` or a `[providers.*]` table. Unset, it follows from the key that efr finds.",
+	"model.provider":       "`openai`, `anthropic`, `openrouter`, `gemini`, `deepseek`, `ollama` or a `[providers.*]` table. Unset, it follows from the key that efr finds.",
 	"model.name":           "The model. Unset, the provider's default.",
 	"model.effort":         "How much the model reasons, such as `low`, `medium` or `high`.",
 	"model.context_tokens": "The size of the model's context, where efr does not know it.",
@@ -96,6 +96,8 @@ var keyDocs = map[string]string{
 	"sandbox.protect":          "More paths and patterns to keep read-only in the sandbox.",
 	"sandbox.caches":           "More tool caches of which the sandbox gets a private copy.",
 	"sandbox.max_cache_size":   "The size above which the private copies are dropped.",
+	"sandbox.max_memory":       "The most memory that one call may take. 0 stands for three quarters of the machine's.",
+	"sandbox.max_processes":    "The most processes and threads that one call may have. 0 stands for efr's own limit.",
 
 	"network.allow":      "Hosts that need no question: a name, `*.name` or an address, each with an optional `:port`.",
 	"network.deny":       "Hosts that are never reached. It wins over `allow`.",
@@ -114,6 +116,10 @@ var keyDocs = map[string]string{
 	"snapshot.min_free":           "The free disk space that the store leaves.",
 	"undo.enabled":                "Whether `efr undo` works. `full` needs it.",
 	"shell.program":               "The hidden shell. `full` needs zsh.",
+	"shell.recent_commands":       "How many of your last commands in the terminal go with a prompt; 0 for none.",
+	"shell.recent_output":         "Whether the output of a last command that failed goes with them.",
+	"turn.max_requests":           "After this many requests to the model, a turn asks whether to go on.",
+	"history.max_age":             "Conversations that have rested this long are deleted. Unset, they stay, and their `$SCRATCH` goes after 30 days.",
 
 	"remote.listen":    "The address and port of the phone page. Unset, there is none.",
 	"remote.url":       "The address at which the phone reaches the page, if that differs.",
@@ -140,6 +146,11 @@ var keyDocs = map[string]string{
 	"mcp.NAME.url":           "A server that speaks MCP over HTTP.",
 	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
 	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 15 seconds.",
+
+	"wrap.NAME.hosts":     "Hosts that the program of this name reaches under `efr wrap` with no question.",
+	"wrap.NAME.variables": "Secret-like variables that it keeps, such as its API key. A trailing `*` matches any end of a name.",
+	"wrap.NAME.state":     "Its own files and folders. It may read and change them, but its changes end with the run.",
+	"wrap.NAME.keep":      "Paths that it really writes, such as its login and its transcripts.",
 
 	"hooks[].event":   "When the hook runs.",
 	"hooks[].command": "Its program and arguments.",

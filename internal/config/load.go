@@ -51,6 +51,7 @@ func (d *document) config() (*Config, error) {
 		dec.checkPlaces(c)
 		dec.checkNetwork(c)
 		dec.checkTools(c)
+		dec.checkWrapped(c)
 		dec.checkGuards(c)
 	}
 	if err := dec.err(); err != nil {
@@ -116,6 +117,9 @@ func (d *decoder) checkPlaces(c *Config) {
 	if c.Sandbox.MinLandlockABI < 1 {
 		d.reject(keyOf("sandbox", "min_landlock_abi"), "the sandbox needs Landlock; give 1 or more")
 	}
+	if c.Turn.MaxRequests < 1 {
+		d.reject(keyOf("turn", "max_requests"), "a turn needs at least one request; give 1 or more")
+	}
 	if c.Shell.Program == "" {
 		d.reject(keyOf("shell", "program"), `name a shell, such as "zsh"`)
 	}
@@ -152,6 +156,18 @@ func (d *decoder) checkHosts(at keyPath, patterns []string) {
 	for i, pattern := range patterns {
 		if err := rules.CheckHost(pattern); err != nil {
 			d.reject(at.item(i), "%v", err)
+		}
+	}
+}
+
+func (d *decoder) checkWrapped(c *Config) {
+	for _, name := range slices.Sorted(maps.Keys(c.Wrap)) {
+		wrapped, at := c.Wrap[name], keyOf("wrap", name)
+		d.checkHosts(at.key("hosts"), wrapped.Hosts)
+		d.checkPaths(at.key("state"), wrapped.State)
+		d.checkPaths(at.key("keep"), wrapped.Keep)
+		for i, variable := range wrapped.Variables {
+			d.checkVariable(at.key("variables").item(i), strings.TrimSuffix(variable, "*"))
 		}
 	}
 }

@@ -15,6 +15,7 @@ func Loosens(old, next *Config) bool {
 	rest.Model = old.Model
 	rest.Reviewer.Timeout = old.Reviewer.Timeout
 	rest.Questions = old.Questions
+	rest.Turn = old.Turn
 	rest.Sandbox.MaxCacheSize = old.Sandbox.MaxCacheSize
 
 	p, was := &rest.Permissions, old.Permissions
@@ -40,6 +41,11 @@ func Loosens(old, next *Config) bool {
 	forgive(&box.Mask, old.Sandbox.Mask, subset(old.Sandbox.Mask, box.Mask))
 	forgive(&box.Protect, old.Sandbox.Protect, subset(old.Sandbox.Protect, box.Protect))
 
+	forgive(&box.MaxMemory, old.Sandbox.MaxMemory, lowerLimit(box.MaxMemory, old.Sandbox.MaxMemory))
+	forgive(&box.MaxProcesses, old.Sandbox.MaxProcesses, lowerLimit(box.MaxProcesses, old.Sandbox.MaxProcesses))
+
+	forgive(&rest.Shell.RecentCommands, old.Shell.RecentCommands, rest.Shell.RecentCommands < old.Shell.RecentCommands)
+	forgive(&rest.Shell.RecentOutput, old.Shell.RecentOutput, !rest.Shell.RecentOutput)
 	forgive(&rest.Network.Allow, old.Network.Allow, subset(rest.Network.Allow, old.Network.Allow))
 	forgive(&rest.Network.Deny, old.Network.Deny, subset(old.Network.Deny, rest.Network.Deny))
 	forgive(&rest.Network.MaxUpload, old.Network.MaxUpload, lowerLimit(rest.Network.MaxUpload, old.Network.MaxUpload))
@@ -63,7 +69,7 @@ func subset(part, whole []string) bool {
 }
 
 // lowerLimit compares limits for which zero is not a number but "the default".
-func lowerLimit(now, was Size) bool { return now > 0 && now < was }
+func lowerLimit[Limit Size | int](now, was Limit) bool { return now > 0 && now < was }
 
 // rulesTighter reports whether now is was with denials or questions added and allowances removed. An
 // added "ask" may override a denial, the user's or a secret's, and a removed "allow" may uncover an

@@ -9,6 +9,10 @@ typeset -g _efr_program
 typeset -gi _efr_sticky
 typeset -g _efr_text _efr_line  # the accepted prompt, and its line for the history
 typeset -g _efr_tag _efr_shown  # this terminal's choices, and what PROMPT has gained
+typeset -gi _efr_block          # the accepted line is a block of several, and no prompt
+typeset -gi _efr_titled         # a turn may have changed the terminal's title
+typeset -ga _efr_ran            # directory and line of the command that runs
+typeset -ga _efr_recent         # status, directory and line of each command since the last prompt
 typeset -gA _efr_layers         # how often each hook of the line editor was wrapped
 
 _efr_run() {
@@ -24,12 +28,34 @@ _efr_run() {
 # text goes through a pipe, since anyone can read a process's arguments.
 _efr_prompt() {
   emulate -L zsh -o no_aliases
+  _efr_stands_alone || return
   local verb=$1 text=${_efr_text:-${(j: :)@[2,-1]}}
+  _efr_save_line
+  if [[ $verb == steer ]]; then
+    _efr_run steer --prompt-file <(builtin print -rn -- $text)
+    return
+  fi
+  if [[ -o interactive && -t 1 && -z $NO_COLOR && $TERM != dumb ]]; then
+    builtin print -n '\e[22;2t'  # keeps the title, until the next line is accepted
+    _efr_titled=1
+  fi
+  local -a recent=("${_efr_recent[@]}")
+  _efr_recent=()
+  _efr_run $verb --prompt-file <(builtin print -rn -- $text) --commands-file <(builtin print -rNn -- "${recent[@]}")
+}
+
+# In a pasted block, a line that starts with a comma is more likely SQL than a prompt.
+_efr_stands_alone() {
+  (( _efr_block )) || return 0
+  builtin print -ru2 -- 'efr: a line within a block is not sent; a prompt starts the line'
+  return 1
+}
+
+_efr_save_line() {
   if [[ -n $_efr_line && ! ( -o hist_ignore_space && $_efr_line == ' '* ) ]]; then
     builtin print -sr -- $_efr_line
   fi
   _efr_text= _efr_line=
-  _efr_run $verb --prompt-file <(builtin print -rn -- $text)
 }
 
 _efr_choose() {
@@ -43,7 +69,7 @@ function , {
   if (( $# || $#_efr_text )); then
     _efr_prompt send "$@"
   else
-    _efr_toggle
+    _efr_stands_alone && _efr_toggle
   fi
 }
 function ,new     { _efr_prompt new "$@" }
@@ -55,23 +81,84 @@ function ,profile { _efr_choose profile "$@" }
 function ,away    { _efr_run away "$@" }
 function ,undo    { _efr_run undo "$@" }
 function ,resume  { _efr_run resume "$@" }
+function ,compact { _efr_run compact "$@" }
+function ,help    { _efr_run keys "$@" }
+
+# What the user ran. Only builtins are used, so that a command costs nothing more.
+
+_efr_preexec() {
+  emulate -L zsh
+  _efr_ran=()
+  [[ -n $_efr_line || $1 == ,* ]] || _efr_ran=("$PWD" "$1")
+}
+
+_efr_note_command() {
+  (( $#_efr_ran )) || return 0
+  # A line that starts with a space is private. Its empty record keeps its output from being read.
+  [[ $_efr_ran[2] == ' '* ]] && _efr_ran=('' '')
+  _efr_recent+=($1 "${_efr_ran[@]}")
+  _efr_ran=()
+  (( $#_efr_recent <= 300 )) || shift 3 _efr_recent
+}
 
 # Accepting a line
 
-_efr_line_finish() {
+# Succeeds if a line holds a prompt, and sets command to all before its text.
+_efr_find_prompt() {
   emulate -L zsh -o extended_glob
+  local -a match mbegin mend words
+  local line=$1 rest=$1
+  command=
+  if [[ $line == (#b)([[:space:]]#,(|new)[[:space:]]|[[:space:]]#,!)* ]]; then
+    command=$match[1]
+    return 0
+  elif [[ $line == [[:space:]]#,(|new|mode|model|effort|profile|away|undo|resume|compact|help)(|[[:space:]]*) ]]; then
+    :
+  elif (( _efr_sticky )) && [[ $line != '!'* ]]; then
+    return 0
+  fi
+  # As in "tail log | , why?". Zsh's own lexer says whether the comma is a command.
+  while [[ $rest == *[\|\;\&][[:blank:]]#,(|new)[[:blank:]]* ]]; do
+    rest=${rest#*[\|\;\&][[:blank:]]#,(|new)[[:blank:]]}
+    command=${line[1,$#line-$#rest]}
+    words=(${(Z+C+)command})
+    [[ $command != *$'\n'* && $words[-1] == ,(|new) && $words[-2] == (\||\|\&|\|\||\&\&|\;) ]] && return 0
+  done
+  return 1
+}
+
+_efr_line_finish() {
+  emulate -L zsh
+  if (( _efr_titled )); then
+    builtin print -n '\e[23;2t' >$TTY
+    _efr_titled=0
+  fi
   [[ $CONTEXT == start && -z $_efr_line ]] || return 0
-  local -a match mbegin mend
-  local command text
-  if [[ $BUFFER == (#b)([[:space:]]#,(|new)[[:space:]]|[[:space:]]#,!)(*) ]]; then
-    command=$match[1] text=$match[3]
-  elif (( _efr_sticky )) && [[ $BUFFER != [[:space:]]#,(|new|mode|model|effort|profile|away|undo|resume)(|[[:space:]]*) ]]; then
-    command=', ' text=$BUFFER
+  local command text line=$BUFFER
+  if _efr_find_prompt "$line"; then
+    text=${line[$#command+1,-1]}
+  elif [[ $line == *[^[:space:]]*$'\n'* ]]; then
+    _efr_block=1
+  fi
+  if (( _efr_sticky )) && [[ $line == '!'* ]]; then
+    BUFFER=${line#!} command=${command#!}
   fi
   [[ $text == *[^[:space:]]* ]] || return 0
+  : ${command:=, }
   _efr_text=$text _efr_line=$command$text
   BUFFER=$command POSTDISPLAY=$text
   region_highlight=()
+}
+
+# url-quote-magic asks which characters of a URL to quote. In a prompt, none.
+_efr_url_style() {
+  local command
+  # bracketed-paste-magic sets the line aside while it types a paste.
+  if _efr_find_prompt "${bpm_buffer-}$BUFFER"; then
+    reply=('')
+  else
+    zstyle -a :url-quote-magic: $1 reply
+  fi
 }
 
 # Keeps the bare command out of the history; _efr_prompt adds the whole line.
@@ -181,6 +268,18 @@ _efr_complete_choice() {
   compadd -a reply
 }
 
+# Runs before every completion, and takes only an @ in a prompt.
+_efr_complete_first() {
+  local command
+  if [[ $PREFIX == (|*' ')@[^\ ]# ]] && _efr_find_prompt "$BUFFER"; then
+    compset -P '(|* )@'
+    _compskip=all
+    _files
+  else
+    eval ${_efr_earlier_first:-false}
+  fi
+}
+
 _efr_complete() {
   eval "$(_efr_run completion zsh)"
   _efr "$@"
@@ -192,8 +291,11 @@ _efr_offer_completion() {
   local -a commands=(,mode ,model ,effort ,profile ,away ,undo)
   if (( ! $+functions[compdef] )); then
     compctl -K _efr_choices $commands 2>/dev/null
+    compctl -f -x 's[@]' -f -- , ,new ',!' 2>/dev/null
     return 0
   fi
+  typeset -g _efr_earlier_first=$_comps[-first-]
+  compdef _efr_complete_first -first-
   compdef _efr_complete_choice $commands
   compdef _files , ,new ',!'
   (( $+_comps[efr] )) || compdef _efr_complete efr
@@ -210,8 +312,11 @@ _efr_wrap_hooks() {
 }
 
 _efr_precmd() {
+  local -i exited=$?
   emulate -L zsh
-  _efr_text= _efr_line=
+  _efr_note_command $exited
+  _efr_save_line  # of a prompt that never ran, as after "false &&"
+  _efr_block=0
   _efr_wrap_hooks
   if (( ! _efr_ready )); then
     typeset -gi _efr_ready=1
@@ -231,10 +336,13 @@ fi
 [[ -z $EFR_EFFORT ]] || _efr_run effort -- $EFR_EFFORT >/dev/null
 
 [[ -o interactive ]] || return 0
-typeset -ga precmd_functions zshaddhistory_functions
+typeset -ga preexec_functions precmd_functions zshaddhistory_functions
+preexec_functions+=(_efr_preexec)
 precmd_functions+=(_efr_precmd)
 zshaddhistory_functions+=(_efr_history)
 _efr_wrap_hooks
+zstyle -e ':url-quote-magic:[a-z]*' url-metas '_efr_url_style url-metas'
+zstyle -e ':url-quote-magic:[a-z]*' url-seps '_efr_url_style url-seps'
 
 [[ -n $_efr_key ]] || return 0
 local keymap

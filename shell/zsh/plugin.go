@@ -1,7 +1,10 @@
 // Package zsh holds efr's zsh plugin.
 package zsh
 
-import _ "embed" // for the source
+import (
+	_ "embed" // for the source
+	"strings"
+)
 
 //go:embed efr.zsh
 var source string
@@ -15,15 +18,4 @@ func Init(program string) string {
 		quote(program) + " " + quote(source) + "\n"
 }
 
-// quote does without package strings, which would have each new shell wait for half of the standard
-// library to be initialised.
-func quote(text string) string {
-	quoted := make([]byte, 0, 2*len(text))
-	for _, c := range []byte(text) {
-		if c == '\'' {
-			quoted = append(quoted, `'"'"`...)
-		}
-		quoted = append(quoted, c)
-	}
-	return "'" + string(quoted) + "'"
-}
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'" }

@@ -503,6 +503,58 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
+type Progress int32
+
+const (
+	Progress_PROGRESS_UNSPECIFIED Progress = 0
+	Progress_PROGRESS_TODO        Progress = 1
+	Progress_PROGRESS_DOING       Progress = 2
+	Progress_PROGRESS_DONE        Progress = 3
+)
+
+// Enum value maps for Progress.
+var (
+	Progress_name = map[int32]string{
+		0: "PROGRESS_UNSPECIFIED",
+		1: "PROGRESS_TODO",
+		2: "PROGRESS_DOING",
+		3: "PROGRESS_DONE",
+	}
+	Progress_value = map[string]int32{
+		"PROGRESS_UNSPECIFIED": 0,
+		"PROGRESS_TODO":        1,
+		"PROGRESS_DOING":       2,
+		"PROGRESS_DONE":        3,
+	}
+)
+
+func (x Progress) Enum() *Progress {
+	p := new(Progress)
+	*p = x
+	return p
+}
+
+func (x Progress) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Progress) Descriptor() protoreflect.EnumDescriptor {
+	return file_efr_v1_event_proto_enumTypes[8].Descriptor()
+}
+
+func (Progress) Type() protoreflect.EnumType {
+	return &file_efr_v1_event_proto_enumTypes[8]
+}
+
+func (x Progress) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Progress.Descriptor instead.
+func (Progress) EnumDescriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
 type Ending int32
 
 const (
@@ -539,11 +591,11 @@ func (x Ending) String() string {
 }
 
 func (Ending) Descriptor() protoreflect.EnumDescriptor {
-	return file_efr_v1_event_proto_enumTypes[8].Descriptor()
+	return file_efr_v1_event_proto_enumTypes[9].Descriptor()
 }
 
 func (Ending) Type() protoreflect.EnumType {
-	return &file_efr_v1_event_proto_enumTypes[8]
+	return &file_efr_v1_event_proto_enumTypes[9]
 }
 
 func (x Ending) Number() protoreflect.EnumNumber {
@@ -552,7 +604,7 @@ func (x Ending) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ending.Descriptor instead.
 func (Ending) EnumDescriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 // The settings of a turn. An unset field is no choice.
@@ -655,6 +707,7 @@ type Event struct {
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
+	//	*Event_Retrying
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -901,6 +954,15 @@ func (x *Event) GetPasswordPrompt() *PasswordPrompt {
 	return nil
 }
 
+func (x *Event) GetRetrying() *Retrying {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Retrying); ok {
+			return x.Retrying
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -978,6 +1040,10 @@ type Event_PasswordPrompt struct {
 	PasswordPrompt *PasswordPrompt `protobuf:"bytes,42,opt,name=password_prompt,json=passwordPrompt,proto3,oneof"`
 }
 
+type Event_Retrying struct {
+	Retrying *Retrying `protobuf:"bytes,43,opt,name=retrying,proto3,oneof"`
+}
+
 func (*Event_TurnStarted) isEvent_Kind() {}
 
 func (*Event_Steered) isEvent_Kind() {}
@@ -1014,6 +1080,8 @@ func (*Event_CallOutput) isEvent_Kind() {}
 
 func (*Event_PasswordPrompt) isEvent_Kind() {}
 
+func (*Event_Retrying) isEvent_Kind() {}
+
 type TurnStarted struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Prompt string                 `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
@@ -1032,6 +1100,8 @@ type TurnStarted struct {
 	Tools []*ToolPolicy `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty"`
 	// What was piped to the prompt. The model reads it; the reviewer does not.
 	Attachment string `protobuf:"bytes,10,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	// What the user did in their terminal since the last prompt, as far as the model is told.
+	Terminal *Terminal `protobuf:"bytes,11,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// The turn tells of a job that a turn from the phone started, and so has the phone's cap.
 	ForPhone      bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1138,11 +1208,133 @@ func (x *TurnStarted) GetAttachment() string {
 	return ""
 }
 
+func (x *TurnStarted) GetTerminal() *Terminal {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
 func (x *TurnStarted) GetForPhone() bool {
 	if x != nil {
 		return x.ForPhone
 	}
 	return false
+}
+
+// What happened in a terminal before a prompt.
+type Terminal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The oldest first.
+	Commands []*TypedCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	// What the last command printed, if it failed and the terminal could tell.
+	Output        string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terminal) Reset() {
+	*x = Terminal{}
+	mi := &file_efr_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terminal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terminal) ProtoMessage() {}
+
+func (x *Terminal) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
+func (*Terminal) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Terminal) GetCommands() []*TypedCommand {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *Terminal) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+type TypedCommand struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Line          string                 `protobuf:"bytes,1,opt,name=line,proto3" json:"line,omitempty"`
+	Dir           string                 `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
+	Status        int32                  `protobuf:"varint,3,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TypedCommand) Reset() {
+	*x = TypedCommand{}
+	mi := &file_efr_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TypedCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TypedCommand) ProtoMessage() {}
+
+func (x *TypedCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TypedCommand.ProtoReflect.Descriptor instead.
+func (*TypedCommand) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TypedCommand) GetLine() string {
+	if x != nil {
+		return x.Line
+	}
+	return ""
+}
+
+func (x *TypedCommand) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *TypedCommand) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
 }
 
 type ToolPolicy struct {
@@ -1159,7 +1351,7 @@ type ToolPolicy struct {
 
 func (x *ToolPolicy) Reset() {
 	*x = ToolPolicy{}
-	mi := &file_efr_v1_event_proto_msgTypes[3]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1363,7 @@ func (x *ToolPolicy) String() string {
 func (*ToolPolicy) ProtoMessage() {}
 
 func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[3]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1376,7 @@ func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolPolicy.ProtoReflect.Descriptor instead.
 func (*ToolPolicy) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ToolPolicy) GetName() string {
@@ -1239,7 +1431,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1443,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1456,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Steered) GetText() string {
@@ -1284,7 +1476,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1488,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1501,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TextDelta) GetText() string {
@@ -1324,6 +1516,59 @@ func (x *TextDelta) GetReasoning() bool {
 		return x.Reasoning
 	}
 	return false
+}
+
+// A request to the model failed, and is tried again. The deltas of that reply so far are void.
+type Retrying struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	WaitMs        int64                  `protobuf:"varint,2,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retrying) Reset() {
+	*x = Retrying{}
+	mi := &file_efr_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retrying) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retrying) ProtoMessage() {}
+
+func (x *Retrying) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retrying.ProtoReflect.Descriptor instead.
+func (*Retrying) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Retrying) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Retrying) GetWaitMs() int64 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
 }
 
 // A whole reply. Its text repeats the deltas before it, if any were streamed.
@@ -1341,7 +1586,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1598,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1611,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ModelReplied) GetText() string {
@@ -1405,17 +1650,19 @@ func (x *ModelReplied) GetNative() []byte {
 }
 
 type Usage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	InputTokens   int64                  `protobuf:"varint,1,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
-	CachedTokens  int64                  `protobuf:"varint,2,opt,name=cached_tokens,json=cachedTokens,proto3" json:"cached_tokens,omitempty"`
-	OutputTokens  int64                  `protobuf:"varint,3,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	InputTokens  int64                  `protobuf:"varint,1,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
+	CachedTokens int64                  `protobuf:"varint,2,opt,name=cached_tokens,json=cachedTokens,proto3" json:"cached_tokens,omitempty"`
+	OutputTokens int64                  `protobuf:"varint,3,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	// The size of the model's context; set for a single reply.
+	ContextWindow int64 `protobuf:"varint,4,opt,name=context_window,json=contextWindow,proto3" json:"context_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1674,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1687,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1464,6 +1711,13 @@ func (x *Usage) GetOutputTokens() int64 {
 	return 0
 }
 
+func (x *Usage) GetContextWindow() int64 {
+	if x != nil {
+		return x.ContextWindow
+	}
+	return 0
+}
+
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// efr's id of the call, unique on this machine.
@@ -1479,7 +1733,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1745,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1758,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Call) GetId() string {
@@ -1553,7 +1807,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1819,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1832,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Ruling) GetDecision() Decision {
@@ -1650,7 +1904,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1916,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1929,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verdict) GetEffect() string {
@@ -1718,7 +1972,7 @@ type CallDecided struct {
 
 func (x *CallDecided) Reset() {
 	*x = CallDecided{}
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1730,7 +1984,7 @@ func (x *CallDecided) String() string {
 func (*CallDecided) ProtoMessage() {}
 
 func (x *CallDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1743,7 +1997,7 @@ func (x *CallDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallDecided.ProtoReflect.Descriptor instead.
 func (*CallDecided) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallDecided) GetCall() *Call {
@@ -1794,7 +2048,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +2060,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +2073,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Question) GetId() string {
@@ -1913,7 +2167,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2179,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2192,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Inquiry) GetText() string {
@@ -1980,7 +2234,7 @@ type Answered struct {
 
 func (x *Answered) Reset() {
 	*x = Answered{}
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2246,7 @@ func (x *Answered) String() string {
 func (*Answered) ProtoMessage() {}
 
 func (x *Answered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2259,7 @@ func (x *Answered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answered.ProtoReflect.Descriptor instead.
 func (*Answered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Answered) GetQuestionId() string {
@@ -2068,7 +2322,7 @@ type CallStarted struct {
 
 func (x *CallStarted) Reset() {
 	*x = CallStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2080,7 +2334,7 @@ func (x *CallStarted) String() string {
 func (*CallStarted) ProtoMessage() {}
 
 func (x *CallStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2093,7 +2347,7 @@ func (x *CallStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStarted.ProtoReflect.Descriptor instead.
 func (*CallStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CallStarted) GetCallId() string {
@@ -2120,7 +2374,7 @@ type CallOutput struct {
 
 func (x *CallOutput) Reset() {
 	*x = CallOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2386,7 @@ func (x *CallOutput) String() string {
 func (*CallOutput) ProtoMessage() {}
 
 func (x *CallOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2399,7 @@ func (x *CallOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallOutput.ProtoReflect.Descriptor instead.
 func (*CallOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CallOutput) GetCallId() string {
@@ -2175,7 +2429,7 @@ type PasswordPrompt struct {
 
 func (x *PasswordPrompt) Reset() {
 	*x = PasswordPrompt{}
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2441,7 @@ func (x *PasswordPrompt) String() string {
 func (*PasswordPrompt) ProtoMessage() {}
 
 func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2454,7 @@ func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PasswordPrompt.ProtoReflect.Descriptor instead.
 func (*PasswordPrompt) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PasswordPrompt) GetCallId() string {
@@ -2229,17 +2483,19 @@ type CallFinished struct {
 	CallId  string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	Outcome Outcome                `protobuf:"varint,2,opt,name=outcome,proto3,enum=efr.v1.Outcome" json:"outcome,omitempty"`
 	// What the model reads.
-	Result        string `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	ExitCode      int32  `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	Diff          string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
-	DurationMs    int64  `protobuf:"varint,6,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	Result     string `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	ExitCode   int32  `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	Diff       string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	DurationMs int64  `protobuf:"varint,6,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	// The whole list that a call of checklist has set.
+	Checklist     []*ChecklistItem `protobuf:"bytes,7,rep,name=checklist,proto3" json:"checklist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallFinished) Reset() {
 	*x = CallFinished{}
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2251,7 +2507,7 @@ func (x *CallFinished) String() string {
 func (*CallFinished) ProtoMessage() {}
 
 func (x *CallFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2520,7 @@ func (x *CallFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFinished.ProtoReflect.Descriptor instead.
 func (*CallFinished) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallFinished) GetCallId() string {
@@ -2309,6 +2565,65 @@ func (x *CallFinished) GetDurationMs() int64 {
 	return 0
 }
 
+func (x *CallFinished) GetChecklist() []*ChecklistItem {
+	if x != nil {
+		return x.Checklist
+	}
+	return nil
+}
+
+type ChecklistItem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	State         Progress               `protobuf:"varint,2,opt,name=state,proto3,enum=efr.v1.Progress" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChecklistItem) Reset() {
+	*x = ChecklistItem{}
+	mi := &file_efr_v1_event_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChecklistItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChecklistItem) ProtoMessage() {}
+
+func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
+func (*ChecklistItem) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ChecklistItem) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ChecklistItem) GetState() Progress {
+	if x != nil {
+		return x.State
+	}
+	return Progress_PROGRESS_UNSPECIFIED
+}
+
 type HostReached struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	CallId        string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
@@ -2321,7 +2636,7 @@ type HostReached struct {
 
 func (x *HostReached) Reset() {
 	*x = HostReached{}
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2648,7 @@ func (x *HostReached) String() string {
 func (*HostReached) ProtoMessage() {}
 
 func (x *HostReached) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2661,7 @@ func (x *HostReached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostReached.ProtoReflect.Descriptor instead.
 func (*HostReached) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HostReached) GetCallId() string {
@@ -2391,7 +2706,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2403,7 +2718,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2731,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -2465,7 +2780,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2477,7 +2792,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2490,7 +2805,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Notice) GetText() string {
@@ -2517,7 +2832,7 @@ type Compacted struct {
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +2844,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +2857,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -2564,7 +2879,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2576,7 +2891,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2589,7 +2904,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -2623,7 +2938,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2950,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2963,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -2675,7 +2990,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2687,7 +3002,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2700,7 +3015,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -2754,7 +3069,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04mode\x18\x01 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
-	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\x96\t\n" +
+	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xc6\t\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -2784,8 +3099,9 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
-	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPromptB\x06\n" +
-	"\x04kind\"\xea\x02\n" +
+	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPrompt\x12.\n" +
+	"\bretrying\x18+ \x01(\v2\x10.efr.v1.RetryingH\x00R\bretryingB\x06\n" +
+	"\x04kind\"\x98\x03\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -2799,8 +3115,16 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"attachment\x18\n" +
 	" \x01(\tR\n" +
-	"attachment\x12\x1b\n" +
-	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\"\xcb\x01\n" +
+	"attachment\x12,\n" +
+	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12\x1b\n" +
+	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\"T\n" +
+	"\bTerminal\x120\n" +
+	"\bcommands\x18\x01 \x03(\v2\x14.efr.v1.TypedCommandR\bcommands\x12\x16\n" +
+	"\x06output\x18\x02 \x01(\tR\x06output\"L\n" +
+	"\fTypedCommand\x12\x12\n" +
+	"\x04line\x18\x01 \x01(\tR\x04line\x12\x10\n" +
+	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\x05R\x06status\"\xcb\x01\n" +
 	"\n" +
 	"ToolPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -2816,17 +3140,21 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"=\n" +
 	"\tTextDelta\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
-	"\treasoning\x18\x02 \x01(\bR\treasoning\"\xa6\x01\n" +
+	"\treasoning\x18\x02 \x01(\bR\treasoning\";\n" +
+	"\bRetrying\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x17\n" +
+	"\await_ms\x18\x02 \x01(\x03R\x06waitMs\"\xa6\x01\n" +
 	"\fModelReplied\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\"\n" +
 	"\x05calls\x18\x02 \x03(\v2\f.efr.v1.CallR\x05calls\x12#\n" +
 	"\x05usage\x18\x03 \x01(\v2\r.efr.v1.UsageR\x05usage\x12!\n" +
 	"\fnative_owner\x18\x04 \x01(\tR\vnativeOwner\x12\x16\n" +
-	"\x06native\x18\x05 \x01(\fR\x06native\"t\n" +
+	"\x06native\x18\x05 \x01(\fR\x06native\"\x9b\x01\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\rcached_tokens\x18\x02 \x01(\x03R\fcachedTokens\x12#\n" +
-	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\"[\n" +
+	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\x12%\n" +
+	"\x0econtext_window\x18\x04 \x01(\x03R\rcontextWindow\"[\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
@@ -2887,7 +3215,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x0ePasswordPrompt\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x12\n" +
-	"\x04echo\x18\x03 \x01(\bR\x04echo\"\xbc\x01\n" +
+	"\x04echo\x18\x03 \x01(\bR\x04echo\"\xf1\x01\n" +
 	"\fCallFinished\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.efr.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -2895,7 +3223,11 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\texit_code\x18\x04 \x01(\x05R\bexitCode\x12\x12\n" +
 	"\x04diff\x18\x05 \x01(\tR\x04diff\x12\x1f\n" +
 	"\vduration_ms\x18\x06 \x01(\x03R\n" +
-	"durationMs\"h\n" +
+	"durationMs\x123\n" +
+	"\tchecklist\x18\a \x03(\v2\x15.efr.v1.ChecklistItemR\tchecklist\"K\n" +
+	"\rChecklistItem\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12&\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x10.efr.v1.ProgressR\x05state\"h\n" +
 	"\vHostReached\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
@@ -2986,7 +3318,12 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x0eOUTCOME_DENIED\x10\x03\x12\x13\n" +
 	"\x0fOUTCOME_REFUSED\x10\x04\x12\x17\n" +
 	"\x13OUTCOME_INTERRUPTED\x10\x05\x12\x12\n" +
-	"\x0eOUTCOME_BROKEN\x10\x06*\\\n" +
+	"\x0eOUTCOME_BROKEN\x10\x06*^\n" +
+	"\bProgress\x12\x18\n" +
+	"\x14PROGRESS_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rPROGRESS_TODO\x10\x01\x12\x12\n" +
+	"\x0ePROGRESS_DOING\x10\x02\x12\x11\n" +
+	"\rPROGRESS_DONE\x10\x03*\\\n" +
 	"\x06Ending\x12\x16\n" +
 	"\x12ENDING_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vENDING_DONE\x10\x01\x12\x11\n" +
@@ -3005,8 +3342,8 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 	return file_efr_v1_event_proto_rawDescData
 }
 
-var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3016,85 +3353,95 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(Answer)(0),                   // 5: efr.v1.Answer
 	(Answerer)(0),                 // 6: efr.v1.Answerer
 	(Outcome)(0),                  // 7: efr.v1.Outcome
-	(Ending)(0),                   // 8: efr.v1.Ending
-	(*Settings)(nil),              // 9: efr.v1.Settings
-	(*Event)(nil),                 // 10: efr.v1.Event
-	(*TurnStarted)(nil),           // 11: efr.v1.TurnStarted
-	(*ToolPolicy)(nil),            // 12: efr.v1.ToolPolicy
-	(*Steered)(nil),               // 13: efr.v1.Steered
-	(*TextDelta)(nil),             // 14: efr.v1.TextDelta
-	(*ModelReplied)(nil),          // 15: efr.v1.ModelReplied
-	(*Usage)(nil),                 // 16: efr.v1.Usage
-	(*Call)(nil),                  // 17: efr.v1.Call
-	(*Ruling)(nil),                // 18: efr.v1.Ruling
-	(*Verdict)(nil),               // 19: efr.v1.Verdict
-	(*CallDecided)(nil),           // 20: efr.v1.CallDecided
-	(*Question)(nil),              // 21: efr.v1.Question
-	(*Inquiry)(nil),               // 22: efr.v1.Inquiry
-	(*Answered)(nil),              // 23: efr.v1.Answered
-	(*CallStarted)(nil),           // 24: efr.v1.CallStarted
-	(*CallOutput)(nil),            // 25: efr.v1.CallOutput
-	(*PasswordPrompt)(nil),        // 26: efr.v1.PasswordPrompt
-	(*CallFinished)(nil),          // 27: efr.v1.CallFinished
-	(*HostReached)(nil),           // 28: efr.v1.HostReached
-	(*GuardrailChecked)(nil),      // 29: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 30: efr.v1.Notice
-	(*Compacted)(nil),             // 31: efr.v1.Compacted
-	(*Undone)(nil),                // 32: efr.v1.Undone
-	(*TurnPaused)(nil),            // 33: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 34: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(Progress)(0),                 // 8: efr.v1.Progress
+	(Ending)(0),                   // 9: efr.v1.Ending
+	(*Settings)(nil),              // 10: efr.v1.Settings
+	(*Event)(nil),                 // 11: efr.v1.Event
+	(*TurnStarted)(nil),           // 12: efr.v1.TurnStarted
+	(*Terminal)(nil),              // 13: efr.v1.Terminal
+	(*TypedCommand)(nil),          // 14: efr.v1.TypedCommand
+	(*ToolPolicy)(nil),            // 15: efr.v1.ToolPolicy
+	(*Steered)(nil),               // 16: efr.v1.Steered
+	(*TextDelta)(nil),             // 17: efr.v1.TextDelta
+	(*Retrying)(nil),              // 18: efr.v1.Retrying
+	(*ModelReplied)(nil),          // 19: efr.v1.ModelReplied
+	(*Usage)(nil),                 // 20: efr.v1.Usage
+	(*Call)(nil),                  // 21: efr.v1.Call
+	(*Ruling)(nil),                // 22: efr.v1.Ruling
+	(*Verdict)(nil),               // 23: efr.v1.Verdict
+	(*CallDecided)(nil),           // 24: efr.v1.CallDecided
+	(*Question)(nil),              // 25: efr.v1.Question
+	(*Inquiry)(nil),               // 26: efr.v1.Inquiry
+	(*Answered)(nil),              // 27: efr.v1.Answered
+	(*CallStarted)(nil),           // 28: efr.v1.CallStarted
+	(*CallOutput)(nil),            // 29: efr.v1.CallOutput
+	(*PasswordPrompt)(nil),        // 30: efr.v1.PasswordPrompt
+	(*CallFinished)(nil),          // 31: efr.v1.CallFinished
+	(*ChecklistItem)(nil),         // 32: efr.v1.ChecklistItem
+	(*HostReached)(nil),           // 33: efr.v1.HostReached
+	(*GuardrailChecked)(nil),      // 34: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 35: efr.v1.Notice
+	(*Compacted)(nil),             // 36: efr.v1.Compacted
+	(*Undone)(nil),                // 37: efr.v1.Undone
+	(*TurnPaused)(nil),            // 38: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 39: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	35, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
-	11, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
-	13, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
-	15, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
-	20, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
-	21, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
-	23, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
-	24, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
-	27, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
-	28, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	29, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	30, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	31, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	32, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	33, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	34, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
-	14, // 18: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	25, // 19: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	26, // 20: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	4,  // 21: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	9,  // 22: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	9,  // 23: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	12, // 24: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	17, // 25: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	16, // 26: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 27: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 28: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	19, // 29: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 30: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 31: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	17, // 32: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	18, // 33: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	17, // 34: efr.v1.Question.call:type_name -> efr.v1.Call
-	18, // 35: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	35, // 36: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	22, // 37: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	5,  // 38: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 39: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 40: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 41: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	8,  // 42: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	16, // 43: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	40, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
+	16, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
+	19, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
+	24, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
+	25, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
+	27, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
+	28, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
+	31, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
+	33, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
+	34, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	35, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	36, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	37, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	38, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	39, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	17, // 18: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	29, // 19: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	30, // 20: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	18, // 21: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 22: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 23: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 24: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	15, // 25: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	13, // 26: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	14, // 27: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	21, // 28: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	20, // 29: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 30: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 31: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	23, // 32: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 33: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 34: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	21, // 35: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	22, // 36: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	21, // 37: efr.v1.Question.call:type_name -> efr.v1.Call
+	22, // 38: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	40, // 39: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	26, // 40: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	5,  // 41: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 42: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 43: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 44: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	32, // 45: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	8,  // 46: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 47: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	20, // 48: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3121,15 +3468,16 @@ func file_efr_v1_event_proto_init() {
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
+		(*Event_Retrying)(nil),
 	}
-	file_efr_v1_event_proto_msgTypes[3].OneofWrappers = []any{}
+	file_efr_v1_event_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
-			NumEnums:      9,
-			NumMessages:   26,
+			NumEnums:      10,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

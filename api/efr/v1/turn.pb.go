@@ -496,7 +496,9 @@ type SendRequest struct {
 	Settings  *Settings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
 	Approvals Approvals `protobuf:"varint,6,opt,name=approvals,proto3,enum=efr.v1.Approvals" json:"approvals,omitempty"`
 	// Text that comes with the prompt but is not the user's own words, such as piped input.
-	Attachment    string `protobuf:"bytes,7,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	Attachment string `protobuf:"bytes,7,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	// efrd cuts it to what shell.recent_commands and shell.recent_output allow, and hides secrets in it.
+	Terminal      *Terminal `protobuf:"bytes,8,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,6 +582,74 @@ func (x *SendRequest) GetAttachment() string {
 	return ""
 }
 
+func (x *SendRequest) GetTerminal() *Terminal {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+type CompactRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Caller       *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Conversation string                 `protobuf:"bytes,2,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// What the summary should keep above all; may be empty.
+	Focus         string `protobuf:"bytes,3,opt,name=focus,proto3" json:"focus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactRequest) Reset() {
+	*x = CompactRequest{}
+	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactRequest) ProtoMessage() {}
+
+func (x *CompactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
+func (*CompactRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CompactRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *CompactRequest) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
+}
+
+func (x *CompactRequest) GetFocus() string {
+	if x != nil {
+		return x.Focus
+	}
+	return ""
+}
+
 type ListToolsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -589,7 +659,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	mi := &file_efr_v1_turn_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +671,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[7]
+	mi := &file_efr_v1_turn_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +684,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListToolsRequest) GetCaller() *Caller {
@@ -633,7 +703,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	mi := &file_efr_v1_turn_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +715,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[8]
+	mi := &file_efr_v1_turn_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +728,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -680,7 +750,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	mi := &file_efr_v1_turn_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +762,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[9]
+	mi := &file_efr_v1_turn_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +775,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -742,7 +812,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[10]
+	mi := &file_efr_v1_turn_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +824,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[10]
+	mi := &file_efr_v1_turn_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +837,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CallToolRequest) GetCaller() *Caller {
@@ -820,7 +890,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[11]
+	mi := &file_efr_v1_turn_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +902,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[11]
+	mi := &file_efr_v1_turn_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +915,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchRequest) GetCaller() *Caller {
@@ -894,7 +964,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[12]
+	mi := &file_efr_v1_turn_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +976,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[12]
+	mi := &file_efr_v1_turn_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +989,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SteerRequest) GetCaller() *Caller {
@@ -951,7 +1021,7 @@ type SteerResponse struct {
 
 func (x *SteerResponse) Reset() {
 	*x = SteerResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[13]
+	mi := &file_efr_v1_turn_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1033,7 @@ func (x *SteerResponse) String() string {
 func (*SteerResponse) ProtoMessage() {}
 
 func (x *SteerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[13]
+	mi := &file_efr_v1_turn_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1046,7 @@ func (x *SteerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerResponse.ProtoReflect.Descriptor instead.
 func (*SteerResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{14}
 }
 
 type InterruptRequest struct {
@@ -989,7 +1059,7 @@ type InterruptRequest struct {
 
 func (x *InterruptRequest) Reset() {
 	*x = InterruptRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[14]
+	mi := &file_efr_v1_turn_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1071,7 @@ func (x *InterruptRequest) String() string {
 func (*InterruptRequest) ProtoMessage() {}
 
 func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[14]
+	mi := &file_efr_v1_turn_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1084,7 @@ func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptRequest.ProtoReflect.Descriptor instead.
 func (*InterruptRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InterruptRequest) GetCaller() *Caller {
@@ -1039,7 +1109,7 @@ type InterruptResponse struct {
 
 func (x *InterruptResponse) Reset() {
 	*x = InterruptResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[15]
+	mi := &file_efr_v1_turn_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1121,7 @@ func (x *InterruptResponse) String() string {
 func (*InterruptResponse) ProtoMessage() {}
 
 func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[15]
+	mi := &file_efr_v1_turn_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1134,7 @@ func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptResponse.ProtoReflect.Descriptor instead.
 func (*InterruptResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{16}
 }
 
 type AnswerRequest struct {
@@ -1087,7 +1157,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[16]
+	mi := &file_efr_v1_turn_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1169,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[16]
+	mi := &file_efr_v1_turn_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1182,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AnswerRequest) GetCaller() *Caller {
@@ -1177,7 +1247,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[17]
+	mi := &file_efr_v1_turn_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1259,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[17]
+	mi := &file_efr_v1_turn_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1272,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AnswerResponse) GetConversation() string {
@@ -1236,7 +1306,7 @@ type TypePasswordRequest struct {
 
 func (x *TypePasswordRequest) Reset() {
 	*x = TypePasswordRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[18]
+	mi := &file_efr_v1_turn_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1318,7 @@ func (x *TypePasswordRequest) String() string {
 func (*TypePasswordRequest) ProtoMessage() {}
 
 func (x *TypePasswordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[18]
+	mi := &file_efr_v1_turn_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1331,7 @@ func (x *TypePasswordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypePasswordRequest.ProtoReflect.Descriptor instead.
 func (*TypePasswordRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TypePasswordRequest) GetCallId() string {
@@ -1286,7 +1356,7 @@ type TypePasswordResponse struct {
 
 func (x *TypePasswordResponse) Reset() {
 	*x = TypePasswordResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[19]
+	mi := &file_efr_v1_turn_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1368,7 @@ func (x *TypePasswordResponse) String() string {
 func (*TypePasswordResponse) ProtoMessage() {}
 
 func (x *TypePasswordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[19]
+	mi := &file_efr_v1_turn_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1381,7 @@ func (x *TypePasswordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypePasswordResponse.ProtoReflect.Descriptor instead.
 func (*TypePasswordResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{20}
 }
 
 type Conversation struct {
@@ -1335,7 +1405,7 @@ type Conversation struct {
 
 func (x *Conversation) Reset() {
 	*x = Conversation{}
-	mi := &file_efr_v1_turn_proto_msgTypes[20]
+	mi := &file_efr_v1_turn_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1417,7 @@ func (x *Conversation) String() string {
 func (*Conversation) ProtoMessage() {}
 
 func (x *Conversation) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[20]
+	mi := &file_efr_v1_turn_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1430,7 @@ func (x *Conversation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
 func (*Conversation) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Conversation) GetId() string {
@@ -1437,7 +1507,7 @@ type ListConversationsRequest struct {
 
 func (x *ListConversationsRequest) Reset() {
 	*x = ListConversationsRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[21]
+	mi := &file_efr_v1_turn_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1519,7 @@ func (x *ListConversationsRequest) String() string {
 func (*ListConversationsRequest) ProtoMessage() {}
 
 func (x *ListConversationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[21]
+	mi := &file_efr_v1_turn_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1532,7 @@ func (x *ListConversationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConversationsRequest.ProtoReflect.Descriptor instead.
 func (*ListConversationsRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListConversationsRequest) GetCaller() *Caller {
@@ -1489,7 +1559,7 @@ type ListConversationsResponse struct {
 
 func (x *ListConversationsResponse) Reset() {
 	*x = ListConversationsResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[22]
+	mi := &file_efr_v1_turn_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1571,7 @@ func (x *ListConversationsResponse) String() string {
 func (*ListConversationsResponse) ProtoMessage() {}
 
 func (x *ListConversationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[22]
+	mi := &file_efr_v1_turn_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1584,7 @@ func (x *ListConversationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConversationsResponse.ProtoReflect.Descriptor instead.
 func (*ListConversationsResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListConversationsResponse) GetConversations() []*Conversation {
@@ -1535,7 +1605,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[23]
+	mi := &file_efr_v1_turn_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1617,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[23]
+	mi := &file_efr_v1_turn_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1630,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AttachRequest) GetCaller() *Caller {
@@ -1586,7 +1656,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_efr_v1_turn_proto_msgTypes[24]
+	mi := &file_efr_v1_turn_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1668,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[24]
+	mi := &file_efr_v1_turn_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1681,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AttachResponse) GetConversation() *Conversation {
@@ -1633,7 +1703,7 @@ type ListCallsRequest struct {
 
 func (x *ListCallsRequest) Reset() {
 	*x = ListCallsRequest{}
-	mi := &file_efr_v1_turn_proto_msgTypes[25]
+	mi := &file_efr_v1_turn_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1715,7 @@ func (x *ListCallsRequest) String() string {
 func (*ListCallsRequest) ProtoMessage() {}
 
 func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[25]
+	mi := &file_efr_v1_turn_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1728,7 @@ func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsRequest.ProtoReflect.Descriptor instead.
 func (*ListCallsRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{25}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListCallsRequest) GetConversation() string {
@@ -1696,7 +1766,7 @@ type CallRecord struct {
 
 func (x *CallRecord) Reset() {
 	*x = CallRecord{}
-	mi := &file_efr_v1_turn_proto_msgTypes[26]
+	mi := &file_efr_v1_turn_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1778,7 @@ func (x *CallRecord) String() string {
 func (*CallRecord) ProtoMessage() {}
 
 func (x *CallRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_turn_proto_msgTypes[26]
+	mi := &file_efr_v1_turn_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1791,7 @@ func (x *CallRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRecord.ProtoReflect.Descriptor instead.
 func (*CallRecord) Descriptor() ([]byte, []int) {
-	return file_efr_v1_turn_proto_rawDescGZIP(), []int{26}
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CallRecord) GetTime() *timestamppb.Timestamp {
@@ -1815,7 +1885,7 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\"9\n" +
 	"\x0fExplainResponse\x12&\n" +
-	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\x82\x02\n" +
+	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xb0\x02\n" +
 	"\vSendRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x10\n" +
@@ -1825,7 +1895,12 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\tapprovals\x18\x06 \x01(\x0e2\x11.efr.v1.ApprovalsR\tapprovals\x12\x1e\n" +
 	"\n" +
 	"attachment\x18\a \x01(\tR\n" +
-	"attachment\":\n" +
+	"attachment\x12,\n" +
+	"\bterminal\x18\b \x01(\v2\x10.efr.v1.TerminalR\bterminal\"r\n" +
+	"\x0eCompactRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
+	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
+	"\x05focus\x18\x03 \x01(\tR\x05focus\":\n" +
 	"\x10ListToolsRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\";\n" +
 	"\x11ListToolsResponse\x12&\n" +
@@ -1924,12 +1999,13 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x06Follow\x12\x16\n" +
 	"\x12FOLLOW_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFOLLOW_TURN\x10\x01\x12\x12\n" +
-	"\x0eFOLLOW_FOREVER\x10\x022\xe0\x06\n" +
+	"\x0eFOLLOW_FOREVER\x10\x022\x94\a\n" +
 	"\vTurnService\x127\n" +
 	"\x06Choose\x12\x15.efr.v1.ChooseRequest\x1a\x16.efr.v1.ChooseResponse\x12:\n" +
 	"\aSetAway\x12\x16.efr.v1.SetAwayRequest\x1a\x17.efr.v1.SetAwayResponse\x12:\n" +
 	"\aExplain\x12\x16.efr.v1.ExplainRequest\x1a\x17.efr.v1.ExplainResponse\x12,\n" +
-	"\x04Send\x12\x13.efr.v1.SendRequest\x1a\r.efr.v1.Event0\x01\x12@\n" +
+	"\x04Send\x12\x13.efr.v1.SendRequest\x1a\r.efr.v1.Event0\x01\x122\n" +
+	"\aCompact\x12\x16.efr.v1.CompactRequest\x1a\r.efr.v1.Event0\x01\x12@\n" +
 	"\tListTools\x12\x18.efr.v1.ListToolsRequest\x1a\x19.efr.v1.ListToolsResponse\x124\n" +
 	"\bCallTool\x12\x17.efr.v1.CallToolRequest\x1a\r.efr.v1.Event0\x01\x12.\n" +
 	"\x05Watch\x12\x14.efr.v1.WatchRequest\x1a\r.efr.v1.Event0\x01\x124\n" +
@@ -1954,7 +2030,7 @@ func file_efr_v1_turn_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_efr_v1_turn_proto_goTypes = []any{
 	(Setting)(0),                      // 0: efr.v1.Setting
 	(Approvals)(0),                    // 1: efr.v1.Approvals
@@ -1966,108 +2042,114 @@ var file_efr_v1_turn_proto_goTypes = []any{
 	(*ExplainRequest)(nil),            // 7: efr.v1.ExplainRequest
 	(*ExplainResponse)(nil),           // 8: efr.v1.ExplainResponse
 	(*SendRequest)(nil),               // 9: efr.v1.SendRequest
-	(*ListToolsRequest)(nil),          // 10: efr.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 11: efr.v1.ListToolsResponse
-	(*ToolSpec)(nil),                  // 12: efr.v1.ToolSpec
-	(*CallToolRequest)(nil),           // 13: efr.v1.CallToolRequest
-	(*WatchRequest)(nil),              // 14: efr.v1.WatchRequest
-	(*SteerRequest)(nil),              // 15: efr.v1.SteerRequest
-	(*SteerResponse)(nil),             // 16: efr.v1.SteerResponse
-	(*InterruptRequest)(nil),          // 17: efr.v1.InterruptRequest
-	(*InterruptResponse)(nil),         // 18: efr.v1.InterruptResponse
-	(*AnswerRequest)(nil),             // 19: efr.v1.AnswerRequest
-	(*AnswerResponse)(nil),            // 20: efr.v1.AnswerResponse
-	(*TypePasswordRequest)(nil),       // 21: efr.v1.TypePasswordRequest
-	(*TypePasswordResponse)(nil),      // 22: efr.v1.TypePasswordResponse
-	(*Conversation)(nil),              // 23: efr.v1.Conversation
-	(*ListConversationsRequest)(nil),  // 24: efr.v1.ListConversationsRequest
-	(*ListConversationsResponse)(nil), // 25: efr.v1.ListConversationsResponse
-	(*AttachRequest)(nil),             // 26: efr.v1.AttachRequest
-	(*AttachResponse)(nil),            // 27: efr.v1.AttachResponse
-	(*ListCallsRequest)(nil),          // 28: efr.v1.ListCallsRequest
-	(*CallRecord)(nil),                // 29: efr.v1.CallRecord
-	(*Caller)(nil),                    // 30: efr.v1.Caller
-	(*Settings)(nil),                  // 31: efr.v1.Settings
-	(*Choices)(nil),                   // 32: efr.v1.Choices
-	(*Ruling)(nil),                    // 33: efr.v1.Ruling
-	(Answer)(0),                       // 34: efr.v1.Answer
-	(*timestamppb.Timestamp)(nil),     // 35: google.protobuf.Timestamp
-	(*CallDecided)(nil),               // 36: efr.v1.CallDecided
-	(*Answered)(nil),                  // 37: efr.v1.Answered
-	(*HostReached)(nil),               // 38: efr.v1.HostReached
-	(*GuardrailChecked)(nil),          // 39: efr.v1.GuardrailChecked
-	(*CallStarted)(nil),               // 40: efr.v1.CallStarted
-	(*CallFinished)(nil),              // 41: efr.v1.CallFinished
-	(*Event)(nil),                     // 42: efr.v1.Event
+	(*CompactRequest)(nil),            // 10: efr.v1.CompactRequest
+	(*ListToolsRequest)(nil),          // 11: efr.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 12: efr.v1.ListToolsResponse
+	(*ToolSpec)(nil),                  // 13: efr.v1.ToolSpec
+	(*CallToolRequest)(nil),           // 14: efr.v1.CallToolRequest
+	(*WatchRequest)(nil),              // 15: efr.v1.WatchRequest
+	(*SteerRequest)(nil),              // 16: efr.v1.SteerRequest
+	(*SteerResponse)(nil),             // 17: efr.v1.SteerResponse
+	(*InterruptRequest)(nil),          // 18: efr.v1.InterruptRequest
+	(*InterruptResponse)(nil),         // 19: efr.v1.InterruptResponse
+	(*AnswerRequest)(nil),             // 20: efr.v1.AnswerRequest
+	(*AnswerResponse)(nil),            // 21: efr.v1.AnswerResponse
+	(*TypePasswordRequest)(nil),       // 22: efr.v1.TypePasswordRequest
+	(*TypePasswordResponse)(nil),      // 23: efr.v1.TypePasswordResponse
+	(*Conversation)(nil),              // 24: efr.v1.Conversation
+	(*ListConversationsRequest)(nil),  // 25: efr.v1.ListConversationsRequest
+	(*ListConversationsResponse)(nil), // 26: efr.v1.ListConversationsResponse
+	(*AttachRequest)(nil),             // 27: efr.v1.AttachRequest
+	(*AttachResponse)(nil),            // 28: efr.v1.AttachResponse
+	(*ListCallsRequest)(nil),          // 29: efr.v1.ListCallsRequest
+	(*CallRecord)(nil),                // 30: efr.v1.CallRecord
+	(*Caller)(nil),                    // 31: efr.v1.Caller
+	(*Settings)(nil),                  // 32: efr.v1.Settings
+	(*Choices)(nil),                   // 33: efr.v1.Choices
+	(*Ruling)(nil),                    // 34: efr.v1.Ruling
+	(*Terminal)(nil),                  // 35: efr.v1.Terminal
+	(Answer)(0),                       // 36: efr.v1.Answer
+	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
+	(*CallDecided)(nil),               // 38: efr.v1.CallDecided
+	(*Answered)(nil),                  // 39: efr.v1.Answered
+	(*HostReached)(nil),               // 40: efr.v1.HostReached
+	(*GuardrailChecked)(nil),          // 41: efr.v1.GuardrailChecked
+	(*CallStarted)(nil),               // 42: efr.v1.CallStarted
+	(*CallFinished)(nil),              // 43: efr.v1.CallFinished
+	(*Event)(nil),                     // 44: efr.v1.Event
 }
 var file_efr_v1_turn_proto_depIdxs = []int32{
-	30, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
-	31, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
+	31, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
+	32, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
 	0,  // 2: efr.v1.ChooseRequest.clear:type_name -> efr.v1.Setting
-	32, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
-	30, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
-	31, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
-	33, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
-	30, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
-	31, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
+	33, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
+	31, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
+	32, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
+	34, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
+	31, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
+	32, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
 	1,  // 9: efr.v1.SendRequest.approvals:type_name -> efr.v1.Approvals
-	30, // 10: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
-	12, // 11: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
-	30, // 12: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
-	31, // 13: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
-	1,  // 14: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
-	30, // 15: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
-	2,  // 16: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
-	30, // 17: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
-	30, // 18: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
-	30, // 19: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
-	34, // 20: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
-	1,  // 21: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
-	35, // 22: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
-	30, // 23: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
-	23, // 24: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
-	30, // 25: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
-	23, // 26: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
-	35, // 27: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
-	36, // 28: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
-	37, // 29: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
-	38, // 30: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
-	39, // 31: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
-	40, // 32: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
-	41, // 33: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
-	3,  // 34: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
-	5,  // 35: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
-	7,  // 36: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
-	9,  // 37: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
-	10, // 38: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
-	13, // 39: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
-	14, // 40: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
-	15, // 41: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
-	17, // 42: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
-	19, // 43: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
-	21, // 44: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
-	24, // 45: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
-	26, // 46: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
-	28, // 47: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
-	4,  // 48: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
-	6,  // 49: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
-	8,  // 50: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
-	42, // 51: efr.v1.TurnService.Send:output_type -> efr.v1.Event
-	11, // 52: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
-	42, // 53: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
-	42, // 54: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
-	16, // 55: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
-	18, // 56: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
-	20, // 57: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
-	22, // 58: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
-	25, // 59: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
-	27, // 60: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
-	29, // 61: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
-	48, // [48:62] is the sub-list for method output_type
-	34, // [34:48] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	35, // 10: efr.v1.SendRequest.terminal:type_name -> efr.v1.Terminal
+	31, // 11: efr.v1.CompactRequest.caller:type_name -> efr.v1.Caller
+	31, // 12: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
+	13, // 13: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
+	31, // 14: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
+	32, // 15: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
+	1,  // 16: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
+	31, // 17: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
+	2,  // 18: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
+	31, // 19: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
+	31, // 20: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
+	31, // 21: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
+	36, // 22: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
+	1,  // 23: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
+	37, // 24: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
+	31, // 25: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
+	24, // 26: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
+	31, // 27: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
+	24, // 28: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
+	37, // 29: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
+	38, // 30: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
+	39, // 31: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
+	40, // 32: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
+	41, // 33: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
+	42, // 34: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
+	43, // 35: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
+	3,  // 36: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
+	5,  // 37: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
+	7,  // 38: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
+	9,  // 39: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
+	10, // 40: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
+	11, // 41: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
+	14, // 42: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
+	15, // 43: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
+	16, // 44: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
+	18, // 45: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
+	20, // 46: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
+	22, // 47: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
+	25, // 48: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
+	27, // 49: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
+	29, // 50: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
+	4,  // 51: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
+	6,  // 52: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
+	8,  // 53: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
+	44, // 54: efr.v1.TurnService.Send:output_type -> efr.v1.Event
+	44, // 55: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
+	12, // 56: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
+	44, // 57: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
+	44, // 58: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
+	17, // 59: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
+	19, // 60: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
+	21, // 61: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
+	23, // 62: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
+	26, // 63: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
+	28, // 64: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
+	30, // 65: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
+	51, // [51:66] is the sub-list for method output_type
+	36, // [36:51] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_turn_proto_init() }
@@ -2083,7 +2165,7 @@ func file_efr_v1_turn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_turn_proto_rawDesc), len(file_efr_v1_turn_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

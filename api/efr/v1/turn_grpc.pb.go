@@ -23,6 +23,7 @@ const (
 	TurnService_SetAway_FullMethodName           = "/efr.v1.TurnService/SetAway"
 	TurnService_Explain_FullMethodName           = "/efr.v1.TurnService/Explain"
 	TurnService_Send_FullMethodName              = "/efr.v1.TurnService/Send"
+	TurnService_Compact_FullMethodName           = "/efr.v1.TurnService/Compact"
 	TurnService_ListTools_FullMethodName         = "/efr.v1.TurnService/ListTools"
 	TurnService_CallTool_FullMethodName          = "/efr.v1.TurnService/CallTool"
 	TurnService_Watch_FullMethodName             = "/efr.v1.TurnService/Watch"
@@ -51,6 +52,8 @@ type TurnServiceClient interface {
 	// Send starts a turn and streams its events up to TurnEnded or TurnPaused. The turn goes on if the
 	// client leaves; only Interrupt ends it early.
 	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
+	// Compact has the model sum the conversation up, as a turn of its own, and streams that turn's events.
+	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
 	// ListTools describes the tools that CallTool takes.
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
@@ -127,6 +130,25 @@ func (c *turnServiceClient) Send(ctx context.Context, in *SendRequest, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_SendClient = grpc.ServerStreamingClient[Event]
 
+func (c *turnServiceClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[1], TurnService_Compact_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CompactRequest, Event]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TurnService_CompactClient = grpc.ServerStreamingClient[Event]
+
 func (c *turnServiceClient) ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListToolsResponse)
@@ -139,7 +161,7 @@ func (c *turnServiceClient) ListTools(ctx context.Context, in *ListToolsRequest,
 
 func (c *turnServiceClient) CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[1], TurnService_CallTool_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[2], TurnService_CallTool_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +180,7 @@ type TurnService_CallToolClient = grpc.ServerStreamingClient[Event]
 
 func (c *turnServiceClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[2], TurnService_Watch_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[3], TurnService_Watch_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -237,7 +259,7 @@ func (c *turnServiceClient) Attach(ctx context.Context, in *AttachRequest, opts 
 
 func (c *turnServiceClient) ListCalls(ctx context.Context, in *ListCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CallRecord], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[3], TurnService_ListCalls_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[4], TurnService_ListCalls_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -270,6 +292,8 @@ type TurnServiceServer interface {
 	// Send starts a turn and streams its events up to TurnEnded or TurnPaused. The turn goes on if the
 	// client leaves; only Interrupt ends it early.
 	Send(*SendRequest, grpc.ServerStreamingServer[Event]) error
+	// Compact has the model sum the conversation up, as a turn of its own, and streams that turn's events.
+	Compact(*CompactRequest, grpc.ServerStreamingServer[Event]) error
 	// ListTools describes the tools that CallTool takes.
 	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
@@ -308,6 +332,9 @@ func (UnimplementedTurnServiceServer) Explain(context.Context, *ExplainRequest) 
 }
 func (UnimplementedTurnServiceServer) Send(*SendRequest, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method Send not implemented")
+}
+func (UnimplementedTurnServiceServer) Compact(*CompactRequest, grpc.ServerStreamingServer[Event]) error {
+	return status.Error(codes.Unimplemented, "method Compact not implemented")
 }
 func (UnimplementedTurnServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
@@ -424,6 +451,17 @@ func _TurnService_Send_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_SendServer = grpc.ServerStreamingServer[Event]
+
+func _TurnService_Compact_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CompactRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TurnServiceServer).Compact(m, &grpc.GenericServerStream[CompactRequest, Event]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TurnService_CompactServer = grpc.ServerStreamingServer[Event]
 
 func _TurnService_ListTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListToolsRequest)
@@ -636,6 +674,11 @@ var TurnService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Send",
 			Handler:       _TurnService_Send_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Compact",
+			Handler:       _TurnService_Compact_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -52,3 +52,20 @@ func Path(path string) string {
 	}
 	return path
 }
+
+// Rows counts the rows that a text takes once the terminal has wrapped it.
+func Rows(text string, width int) (rows int) {
+	for line := range strings.SplitSeq(text, "\n") {
+		rows += 1 + max(0, ansi.StringWidth(line)-1)/width
+	}
+	return rows
+}
+
+// The codes with which a terminal keeps its title, and puts it back.
+const (
+	SaveTitle    = "\x1b[22;2t"
+	RestoreTitle = "\x1b[23;2t"
+)
+
+// Title is the code that sets the terminal's title.
+func Title(text string) string { return "\x1b]2;" + Line(text) + "\x1b\\" }

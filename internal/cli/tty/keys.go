@@ -19,7 +19,7 @@ const (
 	Backspace
 	KillWord
 	KillLine
-	Interrupt // Ctrl+C
+	Interrupt // Ctrl+C or Esc
 	Detach    // Ctrl+Z or Ctrl+D
 )
 
@@ -72,6 +72,9 @@ func (d *decoder) feed(data []byte, now time.Time) []Key {
 	}
 	return keys
 }
+
+// escaped reports whether all that waits is the Escape key, or else the start of a sequence.
+func (d *decoder) escaped() bool { return len(d.rest) == 1 && d.rest[0] == escape }
 
 // firstKey returns a size of 0 when the key is not complete yet.
 func firstKey(data []byte) (key Key, size int) {

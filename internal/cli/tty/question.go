@@ -2,6 +2,7 @@ package tty
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -22,8 +23,18 @@ type Reply struct {
 // Ask rings the bell, shows a question whole and waits for a deliberate answer: Enter, a paste and
 // typing that was under way are none.
 func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, error) {
-	t.print(bell + describe(t.style, question, screen.Width(t.file)))
-	keys, letters := t.keyHelp(question.GetAlwaysRules() != "")
+	defer t.callUser()()
+	if inquiry := question.GetInquiry(); inquiry != nil {
+		return t.inquire(ctx, inquiry)
+	}
+	width, height := screen.Size(t.file)
+	keys, letters := t.keyHelp(question, width)
+	shown := describe(t.style, question, width) + t.offers(question, width)
+	// The hint takes a row of its own.
+	if above := screen.Rows(shown+keys, width) - height; above > 0 {
+		shown += t.style.Yellow(fmt.Sprintf("  ↑ %d more lines above", above+1)) + "\n"
+	}
+	t.print(shown)
 	letter, err := t.choose(ctx, keys, letters)
 	t.print(letter + "\n")
 	switch letter {
@@ -34,6 +45,8 @@ func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, er
 	case "a":
 		t.print(t.style.Dim("  adding to config.toml:") + "\n" + quote(t.style, screen.Exact(question.GetAlwaysRules())))
 		return Reply{Answer: efrv1.Answer_ANSWER_ALWAYS}, nil
+	case "p":
+		return Reply{Answer: efrv1.Answer_ANSWER_REGISTER}, nil
 	case "r":
 		reason, err := t.ReadLine(ctx, "  tell the model why: ", true)
 		return Reply{Answer: efrv1.Answer_ANSWER_NO, Reason: strings.ToValidUTF8(reason, "?")}, err
@@ -50,15 +63,50 @@ func (t *Terminal) Password(ctx context.Context, prompt *efrv1.PasswordPrompt) (
 	return []byte(line), err
 }
 
-// keyHelp offers c and a only where a rule could lift the question.
-func (t *Terminal) keyHelp(lasting bool) (help, letters string) {
-	key := func(letter, meaning string) string { return "[" + t.style.Bold(letter) + "] " + meaning }
-	keys, letters := []string{key("y", "yes"), key("n", "no")}, "ynr"
-	if lasting {
-		keys, letters = append(keys, key("c", "this conversation"), key("a", "always")), "yncar"
+// callUser rings the bell and says in the title that efr waits, until restore is called.
+func (t *Terminal) callUser() (restore func()) {
+	t.print(bell)
+	if !t.style.Color {
+		return func() {}
 	}
-	keys = append(keys, key("r", "no, say why"))
-	return screen.Flow(keys, "  ", screen.Width(t.file)) + "\n" + t.style.Yellow("? ") + t.style.Bold("Allow?") + " ", letters
+	t.print(screen.SaveTitle + screen.Title("efr needs you"))
+	return func() { t.print(screen.RestoreTitle) }
+}
+
+// offers shows what the lasting answers would add, before one can be given.
+func (t *Terminal) offers(question *efrv1.Question, width int) string {
+	var rows []string
+	offer := func(label, text string) {
+		rows = append(rows, screen.Hang(label, screen.EachWord(screen.Line(screen.Exact(text)), t.style.Dim), "       ", width)...)
+	}
+	for rule := range strings.SplitSeq(question.GetAlwaysRules(), "[[permissions.rules]]") {
+		if rule = strings.TrimSpace(strings.Replace(rule, `effect = "allow"`, "", 1)); rule != "" {
+			offer("  c and a allow: ", strings.Join(strings.FieldsFunc(rule, func(r rune) bool { return r == '\n' }), ", "))
+		}
+	}
+	if dir := question.GetRegisterDir(); dir != "" {
+		offer("  p registers: ", screen.Path(dir))
+	}
+	return strings.Join(append(rows, ""), "\n")
+}
+
+// keyHelp offers c, a and p only where a rule or a project could lift the question.
+func (t *Terminal) keyHelp(question *efrv1.Question, width int) (help, letters string) {
+	var keys []string
+	offer := func(letter, meaning string) {
+		keys, letters = append(keys, "["+t.style.Bold(letter)+"] "+meaning), letters+letter
+	}
+	offer("y", "yes")
+	offer("n", "no")
+	if question.GetAlwaysRules() != "" {
+		offer("c", "this conversation")
+		offer("a", "always")
+	}
+	if question.GetRegisterDir() != "" {
+		offer("p", "register the project")
+	}
+	offer("r", "no, say why")
+	return screen.Flow(keys, "  ", width) + "\n" + t.style.Yellow("? ") + t.style.Bold("Allow?") + " ", letters
 }
 
 // Describe renders a question: the whole line or diff, and below it what in it asks and why, so that a
@@ -68,6 +116,9 @@ func Describe(style screen.Style, question *efrv1.Question) string {
 }
 
 func describe(style screen.Style, question *efrv1.Question, width int) string {
+	if inquiry := question.GetInquiry(); inquiry != nil {
+		return describeInquiry(style, inquiry, width)
+	}
 	var out strings.Builder
 	out.WriteString(style.Yellow("? ") + style.Bold(screen.Line(question.GetCall().GetTool())) + " needs your approval")
 	if dir := question.GetDir(); dir != "" {

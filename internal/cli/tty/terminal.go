@@ -21,7 +21,7 @@ import (
 var (
 	// ErrNoTerminal says that there is no terminal to ask, or that it was closed.
 	ErrNoTerminal = errors.New("there is no terminal to ask")
-	// ErrInterrupted says that the user pressed Ctrl+C.
+	// ErrInterrupted says that the user pressed Ctrl+C or Esc.
 	ErrInterrupted = errors.New("interrupted")
 	// ErrDetached says that the user pressed Ctrl+Z or Ctrl+D to leave without answering.
 	ErrDetached = errors.New("left without an answer")
@@ -144,12 +144,21 @@ func (t *Terminal) read(fd int, woken *os.File) {
 	buffer := make([]byte, 4096)
 	watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(woken.Fd()), Events: unix.POLLIN}}
 	for {
-		_, err := unix.Poll(watched, -1)
+		wait := -1
+		if decoder.escaped() {
+			wait = int(sequenceGap.Milliseconds())
+		}
+		ready, err := unix.Poll(watched, wait)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil || watched[1].Revents != 0 {
 			return
+		}
+		if ready == 0 {
+			decoder.rest = nil
+			t.keys <- Key{Kind: Interrupt, At: time.Now()}
+			continue
 		}
 		n, err := t.file.Read(buffer)
 		if err != nil {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,11 +30,14 @@ type call struct {
 	placement         efrv1.Placement
 	started           time.Time
 	output            []byte
+	// lineCount counts the lines of all the output, of which only the end is kept.
+	lineCount int
 	// announced says that a plain view has named the call while it ran, and asked that its diff was shown.
 	announced, asked bool
 }
 
 func (c *call) addOutput(data []byte) {
+	c.lineCount += bytes.Count(data, []byte("\n"))
 	c.output = append(c.output, data[max(0, len(data)-keptOutput):]...)
 	if extra := len(c.output) - keptOutput; extra > 0 {
 		c.output = slices.Delete(c.output, 0, extra)
@@ -119,6 +123,10 @@ func (v *Text) row(c *call, sign string, facts []string) []string {
 
 // finishCall writes a call's line, with the end of its output, its diff or why it did not run.
 func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
+	if len(end.GetChecklist()) > 0 {
+		v.checklist(c.indent(), end.GetChecklist())
+		return
+	}
 	sign, facts := v.style.Red("✗"), c.how()
 	output, why := lastLines(string(c.output), outputRows), []string(nil)
 	switch end.GetOutcome() {
@@ -151,6 +159,9 @@ func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
 	}
 
 	v.lines(v.row(c, sign, facts))
+	if earlier := c.lineCount - len(output); earlier > 0 && len(output) == outputRows && !c.announced {
+		v.lines(v.outputRows(c, []string{fmt.Sprintf("… %d more lines; efr show %.6s", earlier, c.id)}))
+	}
 	v.lines(v.outputRows(c, output))
 	for _, reason := range why {
 		for line := range strings.Lines(screen.Text(reason)) {

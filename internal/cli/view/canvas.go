@@ -41,6 +41,9 @@ func (c *canvas) write(text string) {
 	c.pending.WriteString(text)
 }
 
+// signal adds a code that shows nothing.
+func (c *canvas) signal(code string) { c.pending.WriteString(code) }
+
 // line adds safe text on a line of its own.
 func (c *canvas) line(text string) {
 	c.endLine()

@@ -18,6 +18,9 @@ const (
 	frame       = 100 * time.Millisecond
 	maxLiveRows = 14
 	spinner     = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	// reasoningRows is how much of the model's reasoning shows, and keptReasoning the bytes that fill them.
+	reasoningRows = 2
+	keptReasoning = 1 << 10
 	// longCall is how long a call runs before a plain view tells of it.
 	longCall = time.Second
 )
@@ -51,6 +54,7 @@ func (v *Text) Draw(input Input) error {
 	for _, c := range v.calls {
 		rows = append(rows, v.liveCall(c, sign, now)...)
 	}
+	rows = append(rows, v.liveReasoning()...)
 	rows = append(rows, v.statusRow(sign, input, now))
 	if input.Steer != "" {
 		typed := screen.Line(input.Steer) + "▏"
@@ -82,6 +86,15 @@ func (v *Text) liveCall(c *call, sign string, now time.Time) []string {
 	return append(v.row(c, v.style.Cyan(sign), facts), v.outputRows(c, lastLines(string(c.output), outputRows))...)
 }
 
+func (v *Text) liveReasoning() []string {
+	if v.turn.reasoning == "" {
+		return nil
+	}
+	words := screen.Line(strings.Join(strings.Fields(v.turn.reasoning), " "))
+	rows := screen.Hang("  ", screen.EachWord(words, v.style.Dim), "  ", v.width)
+	return rows[max(0, len(rows)-reasoningRows):]
+}
+
 func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 	row := v.style.Dim(sign+" ") + v.status(now)
 	var hints []string
@@ -91,9 +104,9 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 	case input.Steer != "":
 		hints = []string{"Enter steers"}
 	case input.Keys:
-		hints = []string{"type to steer", "^C stops", "^Z leaves"}
+		hints = []string{"type to steer", "Esc stops", "^Z leaves"}
 	}
-	if v.turn.thinking {
+	if v.turn.reasoning != "" {
 		hints = append([]string{"thinking"}, hints...)
 	}
 	for _, hint := range hints {
@@ -104,13 +117,17 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 	return row
 }
 
-// status tells a turn's mode, time and tokens.
+// status tells a turn's mode, time and tokens, and how full the context is.
 func (v *Text) status(now time.Time) string {
 	paint := v.style.Dim
 	if v.turn.mode == efrv1.Mode_MODE_FULL {
 		paint = v.style.Red
 	}
-	return paint(efrv1.Name(v.turn.mode)) + v.style.Dim(" · "+duration(now.Sub(v.turn.started))+" · "+count(v.turn.tokens)+" tokens")
+	facts := " · " + duration(now.Sub(v.turn.started)) + " · " + count(v.turn.tokens) + " tokens"
+	if v.turn.filled > 0 {
+		facts += fmt.Sprintf(" · context %d%%", v.turn.filled)
+	}
+	return paint(efrv1.Name(v.turn.mode)) + v.style.Dim(facts)
 }
 
 // announce stands in for live rows in plain text: it names a long call, and passes on its output.

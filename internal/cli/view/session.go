@@ -36,6 +36,9 @@ type Session struct {
 	View   View
 	// Asks says that questions are put to the user.
 	Asks bool
+	// Command carries out a comma command that is typed during a turn, and returns what to tell the user.
+	// It reports false for a line that is none.
+	Command func(ctx context.Context, line string) (said string, isCommand bool)
 	// Signals end the turn, but for SIGHUP, which only ends the session.
 	Signals <-chan os.Signal
 
@@ -249,8 +252,13 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 }
 
 func (s *Session) steer(ctx context.Context) {
-	text := strings.ToValidUTF8(s.input.Steer, "?")
-	text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), ",!"))
+	text := strings.TrimSpace(strings.ToValidUTF8(s.input.Steer, "?"))
+	if said, isCommand := s.Command(ctx, text); isCommand {
+		s.View.Show(&efrv1.Event{Kind: &efrv1.Event_Notice{Notice: &efrv1.Notice{Text: said}}})
+		s.input.Steer = ""
+		return
+	}
+	text = strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(text, ",!"), ", "))
 	if text != "" {
 		_, err := s.Turns.Steer(ctx, &efrv1.SteerRequest{
 			Caller: s.Caller, Conversation: s.Last.GetConversation(), Text: text,

@@ -22,6 +22,9 @@ import (
 // FullWarning says what full mode means.
 const FullWarning = "full mode: commands run with your rights, with no sandbox and no questions."
 
+// longTurn is how long a turn takes before the user may have looked away, and is called back at its end.
+const longTurn = 30 * time.Second
+
 // unlimited is the size for plain text, which is never cut or wrapped.
 const unlimited = math.MaxInt32
 
@@ -51,11 +54,14 @@ type Text struct {
 
 // turnState is what the status row tells.
 type turnState struct {
-	running  bool
-	mode     efrv1.Mode
-	started  time.Time
-	tokens   int64
-	thinking bool
+	running bool
+	mode    efrv1.Mode
+	started time.Time
+	tokens  int64
+	// filled is the share of the model's context in use, in per cent; 0 while that is not known.
+	filled int64
+	// reasoning is the end of what the model is thinking now.
+	reasoning string
 }
 
 // NewText returns a view that writes to a terminal or a pipe.
@@ -118,12 +124,15 @@ func (v *Text) showTurn(event *efrv1.Event) {
 	case *efrv1.Event_TurnStarted:
 		v.startTurn(kind.TurnStarted, event.GetTime().AsTime())
 	case *efrv1.Event_TextDelta:
-		v.turn.thinking = kind.TextDelta.GetReasoning()
-		// A reply that began before this view did is shown when it is whole.
-		if !v.turn.thinking && (!v.Prompts || !v.lastStored.Before(v.opened)) {
-			v.say(kind.TextDelta.GetText())
-		}
+		v.stream(kind.TextDelta)
+	case *efrv1.Event_Retrying:
+		v.endReply()
+		wait := time.Duration(kind.Retrying.GetWaitMs()) * time.Millisecond
+		v.notice(kind.Retrying.GetReason()+"; trying again in "+duration(wait), true)
 	case *efrv1.Event_ModelReplied:
+		if usage := kind.ModelReplied.GetUsage(); usage.GetContextWindow() > 0 {
+			v.turn.filled = max(1, 100*tokens(usage)/usage.GetContextWindow())
+		}
 		rest, continues := strings.CutPrefix(kind.ModelReplied.GetText(), v.streamed.String())
 		if !continues {
 			v.endReply()
@@ -137,7 +146,7 @@ func (v *Text) showTurn(event *efrv1.Event) {
 			v.prompt(",! " + kind.Steered.GetText())
 		}
 	case *efrv1.Event_Compacted:
-		v.notice("the conversation outgrew the model's context, and its start was summarised", false)
+		v.notice("the start of the conversation was summarised, to make room in the model's context", false)
 	case *efrv1.Event_Undone:
 		v.notice(kind.Undone.GetSummary(), false)
 	case *efrv1.Event_TurnPaused:
@@ -145,6 +154,19 @@ func (v *Text) showTurn(event *efrv1.Event) {
 		v.turn.running = false
 	case *efrv1.Event_TurnEnded:
 		v.endTurn(kind.TurnEnded, event.GetTime().AsTime())
+	}
+}
+
+func (v *Text) stream(delta *efrv1.TextDelta) {
+	if delta.GetReasoning() {
+		all := v.turn.reasoning + delta.GetText()
+		v.turn.reasoning = strings.ToValidUTF8(all[max(0, len(all)-keptReasoning):], "")
+		return
+	}
+	v.turn.reasoning = ""
+	// A reply that began before this view did is shown when it is whole.
+	if !v.Prompts || !v.lastStored.Before(v.opened) {
+		v.say(delta.GetText())
 	}
 }
 
@@ -255,6 +277,9 @@ func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
 		v.canvas.line(v.status(at))
 	}
+	if v.style.Color && at.After(v.opened) && at.Sub(v.turn.started) >= longTurn && end.GetEnding() != efrv1.Ending_ENDING_INTERRUPTED {
+		v.canvas.signal("\a" + screen.Title("efr: "+efrv1.Name(end.GetEnding())))
+	}
 	v.turn, v.calls = turnState{}, nil
 }
 
@@ -281,7 +306,7 @@ func (v *Text) endReply() {
 		v.canvas.gap()
 	}
 	v.streamed.Reset()
-	v.turn.thinking = false
+	v.turn.reasoning = ""
 }
 
 // prompt shows the start of a message of the user's.
@@ -302,11 +327,12 @@ func (v *Text) notice(text string, warning bool) {
 	}
 }
 
-// note writes untrusted text on lines of its own. They are left for the terminal to wrap, so that a
-// path or a command in them can be copied.
+// note writes untrusted text on lines of its own, wrapped at words.
 func (v *Text) note(text string, paint func(string) string) {
 	for line := range strings.SplitSeq(screen.Text(strings.TrimSpace(text)), "\n") {
-		v.canvas.line(paint(line))
+		for _, row := range screen.Hang("", line, "", v.width) {
+			v.canvas.line(paint(row))
+		}
 	}
 }
 

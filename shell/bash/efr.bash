@@ -1,0 +1,154 @@
+# efr in bash: ", PROMPT", sticky mode and the comma commands.
+# Load it with eval "$(efr init bash)".
+#
+# A prompt is never read by the shell. Enter puts its text in quotes first.
+
+_efr_run() {
+  if [[ -n $_efr_program ]] && ! builtin type -P efr >/dev/null; then
+    command "$_efr_program" "$@"
+  else
+    command efr "$@"
+  fi
+}
+
+# The text goes through a pipe, since anyone can read a process's arguments.
+_efr_prompt() {
+  _efr_stands_alone || return
+  local IFS=' ' verb=$1 recent=("${_efr_recent[@]}")
+  shift
+  if [[ $verb == steer ]]; then
+    _efr_run steer --prompt-file <(builtin printf %s "$*")
+    return
+  fi
+  _efr_recent=()
+  _efr_run "$verb" --prompt-file <(builtin printf %s "$*") --commands-file <(builtin printf '%s\0' "${recent[@]}")
+}
+
+# In a pasted block, a line that starts with a comma is more likely SQL than a prompt.
+_efr_stands_alone() {
+  [[ -n $_efr_block ]] || return 0
+  builtin echo 'efr: a line within a block is not sent; a prompt starts the line' >&2
+  return 1
+}
+
+_efr_choose() {
+  _efr_run "$@" || return
+  [[ -z $_efr_robot ]] || _efr_read_robot
+}
+
+function , {
+  if (($#)); then
+    _efr_prompt send "$@"
+  elif ! _efr_stands_alone; then
+    return 1
+  elif [[ -n $_efr_robot ]]; then
+    _efr_robot=
+  else
+    _efr_read_robot
+  fi
+}
+function ,new { _efr_prompt new "$@"; }
+function ,! { _efr_prompt steer "$@"; }
+function ,mode { _efr_choose mode "$@"; }
+function ,model { _efr_choose model "$@"; }
+function ,effort { _efr_choose effort "$@"; }
+function ,profile { _efr_choose profile "$@"; }
+function ,away { _efr_run away "$@"; }
+function ,undo { _efr_run undo "$@"; }
+function ,resume { _efr_run resume "$@"; }
+function ,compact { _efr_run compact "$@"; }
+function ,help { _efr_run keys "$@"; }
+
+# Sticky mode is on while there is a robot.
+_efr_read_robot() {
+  local tag
+  tag=$(_efr_run tag 2>/dev/null)
+  # PS1 is expanded, so the tag keeps only characters that mean nothing there.
+  _efr_robot="${tag//[^[:alnum:] ._:\/@+-]/?}${tag:+ }🤖 "
+}
+
+_efr_accept() {
+  # Only the first line of a command can be a prompt; a later one may be in a here-document.
+  [[ -n $_efr_fresh ]] || return 0
+  _efr_fresh=
+  local line=$READLINE_LINE before text
+  local verbs='^[[:space:]]*,(new|mode|model|effort|profile|away|undo|resume|compact|help)?([[:space:]]|$)'
+  local alone='^([[:space:]]*,(new|!)?)[[:space:]]+(.*)$'
+  local plain="[^'\"\\\\#,"$'\n'"]"
+  local piped="^(($plain|[^|;&[:blank:]][[:blank:]]*,|'[^']*'|\"[^\"]*\")*[|;&][[:blank:]]*,(new)?)[[:blank:]]+(.*)\$"
+  if [[ -n $_efr_robot && $line == '!'* ]]; then
+    line=${line#!}
+  elif [[ -n $_efr_robot && $line == *[^[:space:]]* && ! $line =~ $verbs && ! $line =~ $alone ]]; then
+    line=", $line"
+  fi
+
+  if [[ $line =~ $alone ]]; then
+    before=${BASH_REMATCH[1]} text=${BASH_REMATCH[3]}
+  elif [[ $line =~ $piped ]]; then
+    before=${BASH_REMATCH[1]} text=${BASH_REMATCH[4]}
+  elif [[ $line == *[^[:space:]]* && $line != ,* ]]; then
+    _efr_ran=("$PWD" "$line")
+    [[ $line != *$'\n'* ]] || _efr_block=1
+  fi
+  # A line from the history has its quotes already.
+  local quoted="^'[^']*'(\\\\''[^']*')*\$" quote="'\\''"
+  if [[ ${text-} == *[^[:alnum:]\ ._/@-]* && ! $text =~ $quoted ]]; then
+    line="$before '${text//\'/"$quote"}'"
+  fi
+  READLINE_LINE=$line READLINE_POINT=${#line}
+}
+
+# Runs first before each prompt, and notes what the user ran with builtins alone.
+_efr_note_command() {
+  local exited=$?
+  if ((${#_efr_ran[@]})); then
+    # A line that starts with a space is private. Its empty record keeps its output from being read.
+    [[ ${_efr_ran[1]} != ' '* ]] || _efr_ran=('' '')
+    _efr_recent+=("$exited" "${_efr_ran[@]}")
+    ((${#_efr_recent[@]} <= 300)) || _efr_recent=("${_efr_recent[@]:3}")
+  fi
+  _efr_ran=() _efr_block= _efr_fresh=1
+  return "$exited"
+}
+
+# Runs last before each prompt, since a theme may set PS1 anew.
+_efr_show_robot() {
+  PS1=${PS1%"$_efr_shown"}$_efr_robot _efr_shown=$_efr_robot
+}
+
+_efr_complete_choice() {
+  builtin mapfile -t COMPREPLY < <(_efr_run __completeNoDesc "${1#,}" "$2" 2>/dev/null)
+  builtin mapfile -t COMPREPLY < <(for word in "${COMPREPLY[@]}"; do [[ $word == "$2"* && $word != :* ]] && builtin echo "$word"; done)
+}
+
+_efr_complete_path() {
+  # Bash may or may not count the @ as part of the word.
+  local at=${2%%[^@]*}
+  builtin mapfile -t COMPREPLY < <(builtin compgen -f -P "$at" -- "${2#@}")
+}
+
+_efr_load() {
+  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown=
+  local first=${EFR_MODE-} keymap
+  if [[ ${first,,} == full ]]; then
+    builtin echo 'efr: EFR_MODE=full is ignored here; use ,mode full.' >&2
+  elif [[ -n $first ]]; then
+    _efr_run mode -- "$first" >/dev/null
+  fi
+  [[ -z ${EFR_MODEL-} ]] || _efr_run model -- "$EFR_MODEL" >/dev/null
+  [[ -z ${EFR_EFFORT-} ]] || _efr_run effort -- "$EFR_EFFORT" >/dev/null
+  [[ $- == *i* ]] || return 0
+
+  PROMPT_COMMAND=_efr_note_command$'\n'${PROMPT_COMMAND-}$'\n'_efr_show_robot
+  builtin complete -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo
+  builtin complete -o nospace -F _efr_complete_path , ,new ',!'
+  # A line that was typed ahead ends in Ctrl+J.
+  for keymap in emacs vi-insert vi-command; do
+    builtin bind -m "$keymap" -x '"\C-x\C-]q": _efr_accept'
+    builtin bind -m "$keymap" '"\C-x\C-]a": accept-line'
+    builtin bind -m "$keymap" '"\C-m": "\C-x\C-]q\C-x\C-]a"'
+    builtin bind -m "$keymap" '"\C-j": "\C-x\C-]q\C-x\C-]a"'
+  done
+}
+
+[[ -n ${_efr_shown+loaded} ]] || _efr_load

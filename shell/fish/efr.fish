@@ -1,0 +1,155 @@
+# efr in fish: ", PROMPT", sticky mode and the comma commands.
+# Load it with: efr init fish | source
+#
+# A prompt is never read by the shell. Enter puts its text in quotes first.
+
+function _efr_run
+    if test -n "$_efr_program"; and not command -q efr
+        command $_efr_program $argv
+    else
+        command efr $argv
+    end
+end
+
+# The text goes through a private file, since anyone can read a process's arguments.
+function _efr_prompt --argument-names verb
+    _efr_stands_alone; or return
+    set -l dir (command mktemp -d); or return
+    printf %s "$argv[2..]" >$dir/prompt
+    set -l flags --prompt-file $dir/prompt
+    if test $verb != steer
+        printf '%s\0' $_efr_recent >$dir/commands
+        set -a flags --commands-file $dir/commands
+        set -g _efr_recent
+    end
+    _efr_run $verb $flags
+    set -l exited $status
+    command rm -r $dir
+    return $exited
+end
+
+# In a pasted block, a line that starts with a comma is more likely SQL than a prompt.
+function _efr_stands_alone
+    set -q _efr_block; or return 0
+    echo 'efr: a line within a block is not sent; a prompt starts the line' >&2
+    return 1
+end
+
+function _efr_choose
+    _efr_run $argv; or return
+    if set -q _efr_robot
+        _efr_read_robot
+    end
+end
+
+function ,
+    if set -q argv[1]
+        _efr_prompt send $argv
+    else
+        _efr_stands_alone; and _efr_toggle
+    end
+end
+function ,new; _efr_prompt new $argv; end
+function ,!; _efr_prompt steer $argv; end
+function ,mode; _efr_choose mode $argv; end
+function ,model; _efr_choose model $argv; end
+function ,effort; _efr_choose effort $argv; end
+function ,profile; _efr_choose profile $argv; end
+function ,away; _efr_run away $argv; end
+function ,undo; _efr_run undo $argv; end
+function ,resume; _efr_run resume $argv; end
+function ,compact; _efr_run compact $argv; end
+function ,help; _efr_run keys $argv; end
+
+# Sticky mode is on while there is a robot.
+function _efr_read_robot
+    set -g _efr_robot (_efr_run tag 2>/dev/null | string match -r '.+') '🤖 '
+end
+
+function _efr_toggle
+    if set -q _efr_robot
+        set -e _efr_robot
+        functions -e fish_prompt
+        functions -c _efr_earlier_prompt fish_prompt
+        functions -e _efr_earlier_prompt
+        return 0
+    end
+    _efr_read_robot
+    functions -c fish_prompt _efr_earlier_prompt
+    function fish_prompt
+        printf %s%s (_efr_earlier_prompt | string collect -a) "$_efr_robot"
+    end
+end
+
+function _efr_accept
+    set -l line (commandline | string collect)
+    set -e _efr_block
+    if set -q _efr_robot
+        if string match -q '!*' -- $line
+            set line (string sub -s 2 -- $line | string collect)
+        else if not string match -qr '^\s*(,(new|!|mode|model|effort|profile|away|undo|resume|compact|help)?(\s|$)|$)' -- "$line"
+            set line ", $line"
+        end
+    end
+    set -l before
+    set -l text
+    # Before the prompt stands nothing, or commands on the same line whose quotes are closed.
+    set -l commands '(?:[^\'"\\\\#\n]|\'[^\'\n]*\'|"[^"\n]*")*?[|;&][ \t]*'
+    if string match -qr -- '(?s)^(?<before>(?:\s*|'$commands'),(?:new|!)?)\s+(?<text>.+)$' "$line"
+        # A line from the history has its quotes already.
+        if string match -qr '[^\w ./@-]' -- $text; and not string match -qr '(?s)^\'(?:[^\'\\\\]|\\\\.)*\'\z' -- $text
+            set line "$before '"(string replace -ar '[\'\\\\]' '\\\\$0' -- $text | string collect)"'"
+        end
+        set -g _efr_is_prompt
+    else if string match -qr '\S.*\n' -- "$line"
+        set -g _efr_block
+    end
+    test "$line" = (commandline | string collect -a); or commandline -r -- $line
+    commandline -f execute
+end
+
+# Notes what the user ran, with builtins alone.
+function _efr_preexec --on-event fish_preexec
+    set -g _efr_dir $PWD
+end
+
+function _efr_postexec --on-event fish_postexec --argument-names line
+    set -l exited $status
+    if set -q _efr_is_prompt; or string match -q ',*' -- $line
+        set -e _efr_is_prompt
+    else if string match -q ' *' -- $line
+        # Such a line is private. Its empty record keeps its output from being read.
+        set -ga _efr_recent $exited '' ''
+    else
+        set -ga _efr_recent $exited $_efr_dir $line
+    end
+    if set -q _efr_recent[301]
+        set -e _efr_recent[1..3]
+    end
+end
+
+function _efr_paths
+    set -l word (commandline -ct)
+    string match -q '@*' -- $word; and printf '@%s\n' (__fish_complete_path (string sub -s 2 -- $word))
+end
+
+if not set -q _efr_loaded
+    set -g _efr_loaded
+    if string match -qi full -- "$EFR_MODE"
+        echo 'efr: EFR_MODE=full is ignored here; use ,mode full.' >&2
+    else if test -n "$EFR_MODE"
+        _efr_run mode -- $EFR_MODE >/dev/null
+    end
+    test -z "$EFR_MODEL"; or _efr_run model -- $EFR_MODEL >/dev/null
+    test -z "$EFR_EFFORT"; or _efr_run effort -- $EFR_EFFORT >/dev/null
+
+    for verb in mode model effort profile away
+        complete -c ,$verb -f -a "(_efr_run __completeNoDesc $verb '' 2>/dev/null | string match -v ':*')"
+    end
+    complete -c , -c ,new -a '(_efr_paths)'
+    # A line that was typed ahead ends in Ctrl+J.
+    for mode in default insert
+        bind -M $mode \r _efr_accept
+        bind -M $mode \n _efr_accept
+    end
+end
