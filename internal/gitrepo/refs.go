@@ -1,0 +1,31 @@
+package gitrepo
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// maxPackedRefs has room for about half a million refs.
+const maxPackedRefs = 64 << 20
+
+// Branch returns the short name of the branch that is checked out, or "" if none is, or if the
+// repository keeps its refs in a reftable.
+func (r Repository) Branch() string {
+	head := strings.TrimSpace(readText(filepath.Join(r.GitDir, "HEAD"), maxText))
+	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
+		return branch
+	}
+	return ""
+}
+
+// HasRef reports whether a full name, such as refs/tags/v1, is that of a loose or a packed ref.
+func (r Repository) HasRef(name string) bool {
+	if r.CommonDir == "" || !filepath.IsLocal(name) {
+		return false
+	}
+	if info, err := os.Lstat(filepath.Join(r.CommonDir, name)); err == nil {
+		return !info.IsDir()
+	}
+	return strings.Contains(readText(filepath.Join(r.CommonDir, "packed-refs"), maxPackedRefs), " "+name+"\n")
+}
