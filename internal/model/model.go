@@ -54,6 +54,8 @@ const (
 type Message struct {
 	Role Role
 	Text string
+	// Images belong to a User message or a ToolResult.
+	Images []Image
 
 	// Calls and Native belong to an Assistant message.
 	Calls  []Call
@@ -62,6 +64,12 @@ type Message struct {
 	// CallID and Failed belong to a ToolResult.
 	CallID string
 	Failed bool
+}
+
+// Image is a picture in a form and size that every provider takes.
+type Image struct {
+	MediaType string
+	Data      []byte
 }
 
 // Native is what a provider wants back unchanged, such as signed reasoning.
