@@ -7,6 +7,7 @@ package tools
 import (
 	"context"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/efr-dev/efr/internal/config"
@@ -43,6 +44,8 @@ type Scope struct {
 	Dir string
 	// Env is the environment of the user's terminal, less model keys.
 	Env []string
+	// Umask is the terminal's; nil where no terminal has told it.
+	Umask *fs.FileMode
 
 	Shell     *shell.Session
 	Snapshots *snapshot.Store
@@ -60,9 +63,23 @@ type Call struct {
 	Preview func() (string, error)
 	// Run acts on what was judged. An error means that efr itself could not run the call.
 	Run func(ctx context.Context, permit Permit) (Result, error)
+	// Inquiry, if set, is put to the user before the call runs. Their words come in [Permit.Reply].
+	Inquiry *Inquiry
+	// MovesShell says that the call may change the hidden shell's directory, variables or functions, so
+	// that a later call cannot be read before it has ended.
+	MovesShell bool
 	// AwaitsRecord says that Run does not act before [Permit.Recorded] has returned nil, and so may make
 	// ready while the disk works.
 	AwaitsRecord bool
+}
+
+// Inquiry is a question of the agent's own.
+type Inquiry struct {
+	Text string
+	// Options are answers to choose from; the user may also write their own.
+	Options []string
+	// YesOrNo says that it takes no words.
+	YesOrNo bool
 }
 
 // Permit is what the gate lets a call do, and its lines to the gate while it runs.
@@ -72,6 +89,8 @@ type Permit struct {
 	// Timeout and MaxBytes are the tool's limits from the config; 0 leaves the tool's default.
 	Timeout  time.Duration
 	MaxBytes int64
+	// Reply is the user's answer to the call's [Inquiry].
+	Reply string
 
 	// Recorded waits until the call's start is in the log.
 	Recorded func() error
