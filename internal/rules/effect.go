@@ -96,7 +96,16 @@ type Effect struct {
 	// Implied says that the command itself picks Path or Host, not its arguments. Of an Execute, it says
 	// that another command of the line answers for this one.
 	Implied bool
+	// SizeOnly says that a Look or LookTree takes nothing but sizes, as `du -s` does.
+	SizeOnly bool
+	// SkipsHidden says that a ReadTree leaves out files whose name starts with a dot, as rg does.
+	SkipsHidden bool
 
+	// Plain is set on the Execute effect of a line that is nothing but this command. It does not come
+	// from the reader of lines, so that a wide grant does not rest on that.
+	Plain *PlainCommand
+	// Covers lists the masked files below Path that a tree effect reaches.
+	Covers []string
 	// HoldsSecret says that a file below Path matches a pattern of permissions.secret_paths.
 	HoldsSecret bool
 	// Masked says that Path is an untracked .env file of the project.
@@ -175,6 +184,8 @@ type Command struct {
 	File string
 	// OnPath says that the line names it plainly, and $PATH leads to File, as in a virtual environment.
 	OnPath bool
+	// Suspected says that the words follow a program that efr does not know, which may run them.
+	Suspected bool
 	// Altered says that the line sets a variable or an option that can make the program run other code.
 	Altered bool
 

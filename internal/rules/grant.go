@@ -34,6 +34,8 @@ type Grant struct {
 	// LoginHosts are the host patterns of a tool's login. The user's own files name them, so those
 	// without a wildcard may lie on a private address.
 	LoginHosts []string `json:"-" toml:"-"`
+	// UploadHosts are the host patterns to which the call may send more than the proxy's cap.
+	UploadHosts []string `json:"-" toml:"-"`
 	// Only, if set, is started in place of the line: with no shell, in the terminal's own environment, and
 	// without the private copies of the tools' caches, which an earlier call may have written.
 	Only *PlainCommand `json:"-" toml:"-"`

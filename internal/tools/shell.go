@@ -79,7 +79,7 @@ func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, er
 	if err := line.read(); err != nil {
 		return nil, err
 	}
-	return &Call{Summary: in.Command, Effects: slices.Clone(line.effects), Run: line.run, AwaitsRecord: true}, nil
+	return &Call{Summary: in.Command, Effects: slices.Clone(line.effects), Run: line.run}, nil
 }
 
 func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) {

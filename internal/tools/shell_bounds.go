@@ -18,7 +18,7 @@ import (
 func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 	limits := s.Config.Sandbox
 	bounds := shell.Bounds{Confinement: sandbox.Confinement{
-		Placement: permit.Placement, Grant: permit.Grant, Policy: s.Policy, Cleared: permit.Recorded,
+		Placement: permit.Placement, Grant: permit.Grant, Policy: s.Policy,
 		MinABI: limits.MinLandlockABI, Caches: limits.Caches, MaxCacheSize: int64(limits.MaxCacheSize),
 	}}
 	if s.Policy.Places.Project != "" {
