@@ -704,6 +704,7 @@ type Event struct {
 	//	*Event_Undone
 	//	*Event_TurnPaused
 	//	*Event_TurnEnded
+	//	*Event_Told
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
@@ -927,6 +928,15 @@ func (x *Event) GetTurnEnded() *TurnEnded {
 	return nil
 }
 
+func (x *Event) GetTold() *Told {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Told); ok {
+			return x.Told
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTextDelta() *TextDelta {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TextDelta); ok {
@@ -1027,6 +1037,10 @@ type Event_TurnEnded struct {
 	TurnEnded *TurnEnded `protobuf:"bytes,24,opt,name=turn_ended,json=turnEnded,proto3,oneof"`
 }
 
+type Event_Told struct {
+	Told *Told `protobuf:"bytes,30,opt,name=told,proto3,oneof"`
+}
+
 type Event_TextDelta struct {
 	// Live events.
 	TextDelta *TextDelta `protobuf:"bytes,40,opt,name=text_delta,json=textDelta,proto3,oneof"`
@@ -1074,6 +1088,8 @@ func (*Event_TurnPaused) isEvent_Kind() {}
 
 func (*Event_TurnEnded) isEvent_Kind() {}
 
+func (*Event_Told) isEvent_Kind() {}
+
 func (*Event_TextDelta) isEvent_Kind() {}
 
 func (*Event_CallOutput) isEvent_Kind() {}
@@ -1102,6 +1118,8 @@ type TurnStarted struct {
 	Attachment string `protobuf:"bytes,10,opt,name=attachment,proto3" json:"attachment,omitempty"`
 	// What the user did in their terminal since the last prompt, as far as the model is told.
 	Terminal *Terminal `protobuf:"bytes,11,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// A call of read_file for each @path of the prompt. They go through the gate before the model is asked.
+	Attached []*Call `protobuf:"bytes,12,rep,name=attached,proto3" json:"attached,omitempty"`
 	// The turn tells of a job that a turn from the phone started, and so has the phone's cap.
 	ForPhone      bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1211,6 +1229,13 @@ func (x *TurnStarted) GetAttachment() string {
 func (x *TurnStarted) GetTerminal() *Terminal {
 	if x != nil {
 		return x.Terminal
+	}
+	return nil
+}
+
+func (x *TurnStarted) GetAttached() []*Call {
+	if x != nil {
+		return x.Attached
 	}
 	return nil
 }
@@ -1423,8 +1448,10 @@ func (x *ToolPolicy) GetSideEffects() string {
 
 // A message of the user's in a running turn.
 type Steered struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// It was stored when it came. The model reads it at the next Told, or when the turn has ended.
+	Queued        bool `protobuf:"varint,2,opt,name=queued,proto3" json:"queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1466,6 +1493,163 @@ func (x *Steered) GetText() string {
 	return ""
 }
 
+func (x *Steered) GetQueued() bool {
+	if x != nil {
+		return x.Queued
+	}
+	return false
+}
+
+// What efr tells the model before its next request: the facts that are new, and the steers that wait.
+type Told struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Facts         []*Fact                `protobuf:"bytes,1,rep,name=facts,proto3" json:"facts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Told) Reset() {
+	*x = Told{}
+	mi := &file_efr_v1_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Told) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Told) ProtoMessage() {}
+
+func (x *Told) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Told.ProtoReflect.Descriptor instead.
+func (*Told) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Told) GetFacts() []*Fact {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+type Fact struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A later fact of the same topic replaces this one.
+	Topic         string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fact) Reset() {
+	*x = Fact{}
+	mi := &file_efr_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fact) ProtoMessage() {}
+
+func (x *Fact) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fact.ProtoReflect.Descriptor instead.
+func (*Fact) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Fact) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Fact) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type Image struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MediaType     string                 `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Image) Reset() {
+	*x = Image{}
+	mi := &file_efr_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Image) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Image) ProtoMessage() {}
+
+func (x *Image) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Image.ProtoReflect.Descriptor instead.
+func (*Image) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Image) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *Image) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type TextDelta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
@@ -1476,7 +1660,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1672,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1685,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TextDelta) GetText() string {
@@ -1529,7 +1713,7 @@ type Retrying struct {
 
 func (x *Retrying) Reset() {
 	*x = Retrying{}
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1725,7 @@ func (x *Retrying) String() string {
 func (*Retrying) ProtoMessage() {}
 
 func (x *Retrying) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1738,7 @@ func (x *Retrying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retrying.ProtoReflect.Descriptor instead.
 func (*Retrying) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Retrying) GetReason() string {
@@ -1586,7 +1770,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1782,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1795,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ModelReplied) GetText() string {
@@ -1662,7 +1846,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1858,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1871,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1733,7 +1917,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1929,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1942,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Call) GetId() string {
@@ -1807,7 +1991,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +2003,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +2016,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Ruling) GetDecision() Decision {
@@ -1904,7 +2088,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +2100,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +2113,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Verdict) GetEffect() string {
@@ -1972,7 +2156,7 @@ type CallDecided struct {
 
 func (x *CallDecided) Reset() {
 	*x = CallDecided{}
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1984,7 +2168,7 @@ func (x *CallDecided) String() string {
 func (*CallDecided) ProtoMessage() {}
 
 func (x *CallDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1997,7 +2181,7 @@ func (x *CallDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallDecided.ProtoReflect.Descriptor instead.
 func (*CallDecided) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CallDecided) GetCall() *Call {
@@ -2048,7 +2232,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2244,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2073,7 +2257,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Question) GetId() string {
@@ -2167,7 +2351,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2363,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2376,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Inquiry) GetText() string {
@@ -2234,7 +2418,7 @@ type Answered struct {
 
 func (x *Answered) Reset() {
 	*x = Answered{}
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2430,7 @@ func (x *Answered) String() string {
 func (*Answered) ProtoMessage() {}
 
 func (x *Answered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2443,7 @@ func (x *Answered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answered.ProtoReflect.Descriptor instead.
 func (*Answered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Answered) GetQuestionId() string {
@@ -2322,7 +2506,7 @@ type CallStarted struct {
 
 func (x *CallStarted) Reset() {
 	*x = CallStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2334,7 +2518,7 @@ func (x *CallStarted) String() string {
 func (*CallStarted) ProtoMessage() {}
 
 func (x *CallStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2347,7 +2531,7 @@ func (x *CallStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStarted.ProtoReflect.Descriptor instead.
 func (*CallStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallStarted) GetCallId() string {
@@ -2374,7 +2558,7 @@ type CallOutput struct {
 
 func (x *CallOutput) Reset() {
 	*x = CallOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2570,7 @@ func (x *CallOutput) String() string {
 func (*CallOutput) ProtoMessage() {}
 
 func (x *CallOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2583,7 @@ func (x *CallOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallOutput.ProtoReflect.Descriptor instead.
 func (*CallOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallOutput) GetCallId() string {
@@ -2429,7 +2613,7 @@ type PasswordPrompt struct {
 
 func (x *PasswordPrompt) Reset() {
 	*x = PasswordPrompt{}
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2625,7 @@ func (x *PasswordPrompt) String() string {
 func (*PasswordPrompt) ProtoMessage() {}
 
 func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2638,7 @@ func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PasswordPrompt.ProtoReflect.Descriptor instead.
 func (*PasswordPrompt) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PasswordPrompt) GetCallId() string {
@@ -2488,14 +2672,16 @@ type CallFinished struct {
 	Diff       string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
 	DurationMs int64  `protobuf:"varint,6,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
 	// The whole list that a call of checklist has set.
-	Checklist     []*ChecklistItem `protobuf:"bytes,7,rep,name=checklist,proto3" json:"checklist,omitempty"`
+	Checklist []*ChecklistItem `protobuf:"bytes,7,rep,name=checklist,proto3" json:"checklist,omitempty"`
+	// What the model sees beside the result.
+	Images        []*Image `protobuf:"bytes,20,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallFinished) Reset() {
 	*x = CallFinished{}
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2693,7 @@ func (x *CallFinished) String() string {
 func (*CallFinished) ProtoMessage() {}
 
 func (x *CallFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2706,7 @@ func (x *CallFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFinished.ProtoReflect.Descriptor instead.
 func (*CallFinished) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CallFinished) GetCallId() string {
@@ -2572,6 +2758,13 @@ func (x *CallFinished) GetChecklist() []*ChecklistItem {
 	return nil
 }
 
+func (x *CallFinished) GetImages() []*Image {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
 type ChecklistItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
@@ -2582,7 +2775,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2594,7 +2787,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2607,7 +2800,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -2636,7 +2829,7 @@ type HostReached struct {
 
 func (x *HostReached) Reset() {
 	*x = HostReached{}
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2648,7 +2841,7 @@ func (x *HostReached) String() string {
 func (*HostReached) ProtoMessage() {}
 
 func (x *HostReached) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2854,7 @@ func (x *HostReached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostReached.ProtoReflect.Descriptor instead.
 func (*HostReached) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *HostReached) GetCallId() string {
@@ -2706,7 +2899,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2718,7 +2911,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2731,7 +2924,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -2780,7 +2973,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2792,7 +2985,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2805,7 +2998,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Notice) GetText() string {
@@ -2824,15 +3017,17 @@ func (x *Notice) GetWarning() bool {
 
 // The summary stands for all of the conversation before it.
 type Compacted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Summary       string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Summary string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The user's messages that the summary quotes, so that the next one can quote them too.
+	UserWords     []string `protobuf:"bytes,2,rep,name=user_words,json=userWords,proto3" json:"user_words,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2844,7 +3039,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2857,7 +3052,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -2865,6 +3060,13 @@ func (x *Compacted) GetSummary() string {
 		return x.Summary
 	}
 	return ""
+}
+
+func (x *Compacted) GetUserWords() []string {
+	if x != nil {
+		return x.UserWords
+	}
+	return nil
 }
 
 type Undone struct {
@@ -2879,7 +3081,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2891,7 +3093,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2904,7 +3106,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -2938,7 +3140,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2950,7 +3152,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2963,7 +3165,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -2990,7 +3192,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3002,7 +3204,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3217,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3069,7 +3271,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04mode\x18\x01 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
-	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xc6\t\n" +
+	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xea\t\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -3094,14 +3296,15 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\vturn_paused\x18\x17 \x01(\v2\x12.efr.v1.TurnPausedH\x00R\n" +
 	"turnPaused\x122\n" +
 	"\n" +
-	"turn_ended\x18\x18 \x01(\v2\x11.efr.v1.TurnEndedH\x00R\tturnEnded\x122\n" +
+	"turn_ended\x18\x18 \x01(\v2\x11.efr.v1.TurnEndedH\x00R\tturnEnded\x12\"\n" +
+	"\x04told\x18\x1e \x01(\v2\f.efr.v1.ToldH\x00R\x04told\x122\n" +
 	"\n" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
 	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPrompt\x12.\n" +
 	"\bretrying\x18+ \x01(\v2\x10.efr.v1.RetryingH\x00R\bretryingB\x06\n" +
-	"\x04kind\"\x98\x03\n" +
+	"\x04kind\"\xc2\x03\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -3116,7 +3319,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"attachment\x18\n" +
 	" \x01(\tR\n" +
 	"attachment\x12,\n" +
-	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12\x1b\n" +
+	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12(\n" +
+	"\battached\x18\f \x03(\v2\f.efr.v1.CallR\battached\x12\x1b\n" +
 	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\"T\n" +
 	"\bTerminal\x120\n" +
 	"\bcommands\x18\x01 \x03(\v2\x14.efr.v1.TypedCommandR\bcommands\x12\x16\n" +
@@ -3135,9 +3339,19 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\tmax_bytes\x18\x05 \x01(\x03R\bmaxBytes\x12!\n" +
 	"\fside_effects\x18\x06 \x01(\tR\vsideEffectsB\f\n" +
 	"\n" +
-	"_max_calls\"\x1d\n" +
+	"_max_calls\"5\n" +
 	"\aSteered\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"=\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
+	"\x06queued\x18\x02 \x01(\bR\x06queued\"*\n" +
+	"\x04Told\x12\"\n" +
+	"\x05facts\x18\x01 \x03(\v2\f.efr.v1.FactR\x05facts\"0\n" +
+	"\x04Fact\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\":\n" +
+	"\x05Image\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"=\n" +
 	"\tTextDelta\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\treasoning\x18\x02 \x01(\bR\treasoning\";\n" +
@@ -3215,7 +3429,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x0ePasswordPrompt\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x12\n" +
-	"\x04echo\x18\x03 \x01(\bR\x04echo\"\xf1\x01\n" +
+	"\x04echo\x18\x03 \x01(\bR\x04echo\"\x98\x02\n" +
 	"\fCallFinished\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.efr.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -3224,7 +3438,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04diff\x18\x05 \x01(\tR\x04diff\x12\x1f\n" +
 	"\vduration_ms\x18\x06 \x01(\x03R\n" +
 	"durationMs\x123\n" +
-	"\tchecklist\x18\a \x03(\v2\x15.efr.v1.ChecklistItemR\tchecklist\"K\n" +
+	"\tchecklist\x18\a \x03(\v2\x15.efr.v1.ChecklistItemR\tchecklist\x12%\n" +
+	"\x06images\x18\x14 \x03(\v2\r.efr.v1.ImageR\x06images\"K\n" +
 	"\rChecklistItem\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12&\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x10.efr.v1.ProgressR\x05state\"h\n" +
@@ -3241,9 +3456,11 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\acall_id\x18\x05 \x01(\tR\x06callId\"6\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\bR\awarning\"%\n" +
+	"\awarning\x18\x02 \x01(\bR\awarning\"D\n" +
 	"\tCompacted\x12\x18\n" +
-	"\asummary\x18\x01 \x01(\tR\asummary\"J\n" +
+	"\asummary\x18\x01 \x01(\tR\asummary\x12\x1d\n" +
+	"\n" +
+	"user_words\x18\x02 \x03(\tR\tuserWords\"J\n" +
 	"\x06Undone\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04redo\x18\x02 \x01(\bR\x04redo\x12\x18\n" +
@@ -3343,7 +3560,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3362,86 +3579,93 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*TypedCommand)(nil),          // 14: efr.v1.TypedCommand
 	(*ToolPolicy)(nil),            // 15: efr.v1.ToolPolicy
 	(*Steered)(nil),               // 16: efr.v1.Steered
-	(*TextDelta)(nil),             // 17: efr.v1.TextDelta
-	(*Retrying)(nil),              // 18: efr.v1.Retrying
-	(*ModelReplied)(nil),          // 19: efr.v1.ModelReplied
-	(*Usage)(nil),                 // 20: efr.v1.Usage
-	(*Call)(nil),                  // 21: efr.v1.Call
-	(*Ruling)(nil),                // 22: efr.v1.Ruling
-	(*Verdict)(nil),               // 23: efr.v1.Verdict
-	(*CallDecided)(nil),           // 24: efr.v1.CallDecided
-	(*Question)(nil),              // 25: efr.v1.Question
-	(*Inquiry)(nil),               // 26: efr.v1.Inquiry
-	(*Answered)(nil),              // 27: efr.v1.Answered
-	(*CallStarted)(nil),           // 28: efr.v1.CallStarted
-	(*CallOutput)(nil),            // 29: efr.v1.CallOutput
-	(*PasswordPrompt)(nil),        // 30: efr.v1.PasswordPrompt
-	(*CallFinished)(nil),          // 31: efr.v1.CallFinished
-	(*ChecklistItem)(nil),         // 32: efr.v1.ChecklistItem
-	(*HostReached)(nil),           // 33: efr.v1.HostReached
-	(*GuardrailChecked)(nil),      // 34: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 35: efr.v1.Notice
-	(*Compacted)(nil),             // 36: efr.v1.Compacted
-	(*Undone)(nil),                // 37: efr.v1.Undone
-	(*TurnPaused)(nil),            // 38: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 39: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*Told)(nil),                  // 17: efr.v1.Told
+	(*Fact)(nil),                  // 18: efr.v1.Fact
+	(*Image)(nil),                 // 19: efr.v1.Image
+	(*TextDelta)(nil),             // 20: efr.v1.TextDelta
+	(*Retrying)(nil),              // 21: efr.v1.Retrying
+	(*ModelReplied)(nil),          // 22: efr.v1.ModelReplied
+	(*Usage)(nil),                 // 23: efr.v1.Usage
+	(*Call)(nil),                  // 24: efr.v1.Call
+	(*Ruling)(nil),                // 25: efr.v1.Ruling
+	(*Verdict)(nil),               // 26: efr.v1.Verdict
+	(*CallDecided)(nil),           // 27: efr.v1.CallDecided
+	(*Question)(nil),              // 28: efr.v1.Question
+	(*Inquiry)(nil),               // 29: efr.v1.Inquiry
+	(*Answered)(nil),              // 30: efr.v1.Answered
+	(*CallStarted)(nil),           // 31: efr.v1.CallStarted
+	(*CallOutput)(nil),            // 32: efr.v1.CallOutput
+	(*PasswordPrompt)(nil),        // 33: efr.v1.PasswordPrompt
+	(*CallFinished)(nil),          // 34: efr.v1.CallFinished
+	(*ChecklistItem)(nil),         // 35: efr.v1.ChecklistItem
+	(*HostReached)(nil),           // 36: efr.v1.HostReached
+	(*GuardrailChecked)(nil),      // 37: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 38: efr.v1.Notice
+	(*Compacted)(nil),             // 39: efr.v1.Compacted
+	(*Undone)(nil),                // 40: efr.v1.Undone
+	(*TurnPaused)(nil),            // 41: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 42: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	40, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	43, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
 	16, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
-	19, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
-	24, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
-	25, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
-	27, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
-	28, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
-	31, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
-	33, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	34, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	35, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	36, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	37, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	38, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	39, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
-	17, // 18: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	29, // 19: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	30, // 20: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	18, // 21: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
-	4,  // 22: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	10, // 23: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	10, // 24: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	15, // 25: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	13, // 26: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	14, // 27: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	21, // 28: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	20, // 29: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 30: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 31: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	23, // 32: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 33: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 34: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	21, // 35: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	22, // 36: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	21, // 37: efr.v1.Question.call:type_name -> efr.v1.Call
-	22, // 38: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	40, // 39: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	26, // 40: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	5,  // 41: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 42: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 43: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 44: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	32, // 45: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	8,  // 46: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 47: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	20, // 48: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	22, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
+	27, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
+	28, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
+	30, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
+	31, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
+	34, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
+	36, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
+	37, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	38, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	39, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	40, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	41, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	42, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	17, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
+	20, // 19: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	32, // 20: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	33, // 21: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	21, // 22: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 23: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 24: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 25: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	15, // 26: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	13, // 27: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	24, // 28: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	14, // 29: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	18, // 30: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	24, // 31: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	23, // 32: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 33: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 34: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	26, // 35: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 36: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 37: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	24, // 38: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	25, // 39: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	24, // 40: efr.v1.Question.call:type_name -> efr.v1.Call
+	25, // 41: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	43, // 42: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	29, // 43: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	5,  // 44: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 45: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 46: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 47: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	35, // 48: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	19, // 49: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 50: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 51: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	23, // 52: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3465,6 +3689,7 @@ func file_efr_v1_event_proto_init() {
 		(*Event_Undone)(nil),
 		(*Event_TurnPaused)(nil),
 		(*Event_TurnEnded)(nil),
+		(*Event_Told)(nil),
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
@@ -3477,7 +3702,7 @@ func file_efr_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   30,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
