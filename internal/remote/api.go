@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/config"
 )
 
 //go:embed page
@@ -23,9 +24,11 @@ var page embed.FS
 const maxConversations = 100
 
 // api is all that the page can ask. Each request is built here from a few named fields, so that a
-// phone cannot set the others, such as a directory, an environment or a mode.
+// phone cannot set the others, such as an environment or a mode.
 type api struct {
 	turns   efrv1.TurnServiceClient
+	undo    efrv1.UndoServiceClient
+	paths   config.Paths
 	devices *devices
 	guesses *guesses
 }
@@ -34,6 +37,8 @@ func (a *api) routes() http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET /api/conversations", a.conversations)
 	private.HandleFunc("GET /api/conversations/{id}/events", a.events)
+	private.HandleFunc("GET /api/turns/{number}/changes", a.changes)
+	private.HandleFunc("GET /api/places", a.places)
 	private.HandleFunc("POST /api/conversations", post(a.send))
 	private.HandleFunc("POST /api/conversations/{id}/send", post(a.send))
 	private.HandleFunc("POST /api/conversations/{id}/steer", post(a.steer))
@@ -71,16 +76,29 @@ func (a *api) conversations(w http.ResponseWriter, r *http.Request) {
 	reply(w, list, err)
 }
 
+// places lists where a new conversation may start: the registered projects, and then the home.
+func (a *api) places(w http.ResponseWriter, _ *http.Request) {
+	projects, err := config.LoadProjects(a.paths)
+	if err != nil {
+		reply(w, nil, err)
+		return
+	}
+	writeJSON(w, http.StatusOK, map[string][]string{"places": append(projects, a.paths.Home)})
+}
+
 type message struct{ Text string }
+
+// prompt may name one of the places for a new conversation. The daemon refuses any other.
+type prompt struct{ Text, Place string }
 
 // send starts a turn, in a new conversation if none is named, and returns the turn's first event.
 // The turn goes on when this stream ends; the page follows it through events.
-func (a *api) send(ctx context.Context, conversation string, in message) (proto.Message, error) {
+func (a *api) send(ctx context.Context, conversation string, in prompt) (proto.Message, error) {
 	if strings.TrimSpace(in.Text) == "" {
 		return nil, status.Error(codes.InvalidArgument, "the prompt is empty")
 	}
 	stream, err := a.turns.Send(ctx, &efrv1.SendRequest{
-		Conversation: conversation, New: conversation == "", Prompt: in.Text, Approvals: efrv1.Approvals_APPROVALS_WAIT,
+		Caller: &efrv1.Caller{Dir: []byte(in.Place)}, Conversation: conversation, New: conversation == "", Prompt: in.Text, Approvals: efrv1.Approvals_APPROVALS_WAIT,
 	})
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,23 +19,33 @@ import (
 const (
 	// heartbeat lets the page tell a quiet turn from a connection that died without a word.
 	heartbeat = 10 * time.Second
-	// firstTurns is how much of a long conversation a phone is sent when it opens it.
-	firstTurns = 30
+	// firstTurns is how much of a long conversation a phone is sent, unless it asks for more.
+	firstTurns = "30"
 )
 
 // events streams a conversation as lines of JSON, from the event after a given one. An empty line is
-// a heartbeat, and {"error": …} ends the stream.
+// a heartbeat, {"earlier": …} counts the turns that are left out, and {"error": …} ends the stream.
 func (a *api) events(w http.ResponseWriter, r *http.Request) {
 	after, err := strconv.ParseUint(cmp.Or(r.URL.Query().Get("after"), "0"), 10, 64)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, "after must be the number of an event")
 		return
 	}
+	turns, err := strconv.ParseUint(cmp.Or(r.URL.Query().Get("turns"), firstTurns), 10, 32)
+	if err != nil || turns == 0 {
+		refuse(w, http.StatusBadRequest, "turns must be a number above 0")
+		return
+	}
 	request := &efrv1.WatchRequest{Conversation: r.PathValue("id"), After: after, Follow: efrv1.Follow_FOLLOW_FOREVER}
 	if after == 0 {
-		request.LastTurns = firstTurns
+		request.LastTurns = uint32(turns)
 	}
+	opened := time.Now()
 	stream, err := a.turns.Watch(r.Context(), request)
+	var line []byte
+	if err == nil && after == 0 {
+		line, err = a.earlier(r.Context(), request)
+	}
 	if err != nil {
 		reply(w, nil, err)
 		return
@@ -44,9 +56,10 @@ func (a *api) events(w http.ResponseWriter, r *http.Request) {
 	lines := make(chan []byte)
 	go func() {
 		defer close(lines)
+		feed := &feed{stream: stream, opened: opened}
 		for more := true; more; {
 			var line []byte
-			line, more = nextLine(stream)
+			line, more = feed.nextLine()
 			select {
 			case lines <- line:
 			case <-r.Context().Done():
@@ -56,7 +69,6 @@ func (a *api) events(w http.ResponseWriter, r *http.Request) {
 	}()
 
 	control := http.NewResponseController(w)
-	var line []byte
 	for open := true; open && r.Context().Err() == nil; {
 		_ = control.SetWriteDeadline(time.Now().Add(requestTimeout))
 		if _, err := w.Write(append(line, '\n')); err != nil || control.Flush() != nil {
@@ -70,18 +82,67 @@ func (a *api) events(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func nextLine(stream grpc.ServerStreamingClient[efrv1.Event]) (line []byte, more bool) {
-	event, err := stream.Recv()
+// earlier is the line that counts the turns before those that a request asks for, or nil if there are none.
+func (a *api) earlier(ctx context.Context, request *efrv1.WatchRequest) ([]byte, error) {
+	list, err := a.turns.ListConversations(ctx, &efrv1.ListConversationsRequest{})
+	i := slices.IndexFunc(list.GetConversations(), func(c *efrv1.Conversation) bool { return c.Id == request.Conversation })
+	if i < 0 || list.Conversations[i].Turns <= request.LastTurns {
+		return nil, err
+	}
+	return json.Marshal(map[string]uint32{"earlier": list.Conversations[i].Turns - request.LastTurns})
+}
+
+// feed turns events into the page's lines.
+type feed struct {
+	stream grpc.ServerStreamingClient[efrv1.Event]
+	// opened is when the stream began, and lastStored the time of its last event from the log.
+	opened, lastStored time.Time
+}
+
+func (f *feed) nextLine() (line []byte, more bool) {
+	event, err := f.stream.Recv()
 	if err == nil {
-		// This is large, and only the provider can read it.
-		if replied := event.GetModelReplied(); replied != nil {
-			replied.Native = nil
-		}
-		line, err = protojson.Marshal(event)
+		line, err = f.encode(event)
 	}
 	if err != nil {
 		line, _ = json.Marshal(map[string]string{"error": status.Convert(err).Message()})
 		return line, false
 	}
 	return line, true
+}
+
+// encode adds two keys to an event's own: "rendered" to a reply, and "joined" to a piece of a reply that
+// may have begun before the stream did.
+func (f *feed) encode(event *efrv1.Event) ([]byte, error) {
+	if event.Seq != 0 {
+		f.lastStored = event.Time.AsTime()
+	}
+	replied := event.GetModelReplied()
+	if replied != nil {
+		replied.Native = nil // this is large, and only the provider can read it
+	}
+	if finished := event.GetCallFinished(); finished != nil {
+		finished.Images = nil
+	}
+	line, err := protojson.Marshal(event)
+	switch {
+	case err != nil:
+		return nil, err
+	case replied.GetText() != "":
+		return withKey(line, "rendered", render(replied.Text))
+	case event.GetTextDelta() != nil && f.lastStored.Before(f.opened):
+		return withKey(line, "joined", true)
+	}
+	return line, nil
+}
+
+func withKey[Value any](object []byte, key string, value Value) (_ []byte, err error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return nil, err
+	}
+	if fields[key], err = json.Marshal(value); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
 }

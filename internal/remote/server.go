@@ -64,7 +64,10 @@ func New(daemon grpc.ClientConnInterface, paths config.Paths) *Server {
 	devices := newDevices(filepath.Join(paths.Secrets(), "phones.json"))
 	return &Server{
 		paths: paths, devices: devices, problem: errOff,
-		api: &api{turns: efrv1.NewTurnServiceClient(daemon), devices: devices, guesses: newGuesses()},
+		api: &api{
+			turns: efrv1.NewTurnServiceClient(daemon), undo: efrv1.NewUndoServiceClient(daemon),
+			paths: paths, devices: devices, guesses: newGuesses(),
+		},
 	}
 }
 

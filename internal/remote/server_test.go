@@ -102,7 +102,7 @@ const list = "GET /api/conversations"
 
 func TestNothingHappensWithoutAKey(t *testing.T) {
 	for _, line := range []string{
-		list, "GET /api/conversations/c/events", "POST /api/conversations", "POST /api/conversations/c/send",
+		list, "GET /api/conversations/c/events", "GET /api/turns/1/changes", "POST /api/conversations", "POST /api/conversations/c/send",
 		"POST /api/conversations/c/steer", "POST /api/conversations/c/interrupt", "POST /api/questions/q/answer",
 	} {
 		f := start(t, onLoopback)

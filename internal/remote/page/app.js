@@ -1,10 +1,13 @@
 // The page's three screens: pairing, the list and one conversation. The address's fragment picks one.
 
-import { follow, get, isPaired, pair, pause, post } from "./client.js";
+import { follow, get, isLinkFailure, isPaired, pair, pause, post } from "./client.js";
 import { ago, baseName, el, exact, plain } from "./text.js";
 import { Transcript } from "./transcript.js";
 
 const listRefresh = 3_000;
+const turnsAtOnce = 30;
+// efrd lists no more conversations than this.
+const longestList = 100;
 const $ = (id) => document.getElementById(id);
 
 // leaving ends all that the current screen has started.
@@ -24,7 +27,7 @@ async function attempt(action) {
     await action();
     return true;
   } catch (error) {
-    say("problem", error instanceof TypeError ? "No connection. Check whether it arrived before you try again." : error.message);
+    say("problem", isLinkFailure(error) ? "No connection. Check whether it arrived before you try again." : error.message);
     return false;
   }
 }
@@ -34,6 +37,7 @@ function show(screen, title, content) {
   leaving = new AbortController();
   setTitles(title, "");
   $("back").hidden = $("composer").hidden = screen !== "conversation";
+  $("waits").hidden = true;
   $("new").hidden = screen !== "list";
   say("offline", "");
   say("problem", "");
@@ -51,8 +55,9 @@ function showUnpaired(heading) {
   show("unpaired", "efr", el("div", "empty unpaired", el("h2", "", heading), how));
 }
 
-function row({ id, title, dir, updated, running, waiting }) {
-  const badge = waiting ? el("span", "badge asks", "question") : running && el("span", "badge", "running");
+function row({ id, title, dir, updated, running, waiting, paused }) {
+  let badge = running && el("span", "badge", "running");
+  if (waiting || paused) badge = el("span", "badge asks", paused && !running ? "paused" : "question");
   const link = el("a", "row", el("strong", "", plain(title) || "Untitled"), badge, el("small", "", `${baseName(dir)} · ${ago(updated)}`));
   link.href = `#c=${encodeURIComponent(id)}`;
   return link;
@@ -72,21 +77,30 @@ async function showList() {
     const current = rows.map((link) => link.href + link.textContent).join("\n");
     if (current === shown) continue;
     shown = current;
+    if (rows.length >= longestList) rows.push(el("p", "note", `These are the latest ${longestList}. efr history lists all.`));
     list.replaceChildren(...(rows.length ? rows : [el("div", "empty", el("h2", "", "No conversations yet"))]));
   }
 }
 
-function setComposer(id, running) {
-  $("stop").hidden = !running;
-  $("text").placeholder = running ? "Steer the turn" : "Ask efr";
+// openComposer gives a conversation, or with "" a new one, the text that was left unsent in it.
+function openComposer(id, place = () => undefined) {
+  const key = `unsent:${id}`;
+  const signal = leaving.signal;
+  $("text").value = sessionStorage.getItem(key) ?? "";
+  $("text").oninput = () => sessionStorage.setItem(key, $("text").value);
+  $("send").disabled = false;
   $("stop").onclick = () => attempt(() => post(`conversations/${id}/interrupt`));
+  setRunning(false);
   $("composer").onsubmit = async (event) => {
     event.preventDefault();
     const text = $("text").value;
     if (!text.trim()) return;
     $("send").disabled = true;
     await attempt(async () => {
-      const sent = await post(id ? `conversations/${id}/${running ? "steer" : "send"}` : "conversations", { text });
+      const verb = $("stop").hidden ? "send" : "steer";
+      const sent = await post(id ? `conversations/${id}/${verb}` : "conversations", { text, place: place() });
+      sessionStorage.removeItem(key);
+      if (signal.aborted) return;
       $("text").value = "";
       if (!id) location.replace(`#c=${encodeURIComponent(sent.conversation)}`);
     });
@@ -94,25 +108,62 @@ function setComposer(id, running) {
   };
 }
 
-function showNew() {
-  show("conversation", "New conversation", el("div", "empty", el("p", "", "A turn from the phone runs with at most cautious.")));
-  setComposer("", false);
-  $("text").focus();
+function setRunning(running) {
+  $("stop").hidden = !running;
+  $("text").placeholder = running ? "Steer the turn" : "Ask efr";
 }
 
-function showConversation(id) {
-  const transcript = new Transcript((question, body) => attempt(() => post(`questions/${encodeURIComponent(question)}/answer`, body)));
-  const signal = show("conversation", "Conversation", transcript.node);
+async function showNew() {
+  const choice = Object.assign(el("select"), { id: "place" });
+  const content = el("div", "empty", el("label", "", "Runs in", choice), el("p", "", "A turn from the phone runs with at most cautious."));
+  const signal = show("conversation", "New conversation", content);
+  openComposer("", () => choice.value);
+  $("text").focus();
+  $("send").disabled = true;
+  await attempt(async () => {
+    const [{ places }, { conversations = [] }] = await Promise.all([get("places", signal), get("conversations", signal)]);
+    const lastDir = `${conversations[0]?.dir}/`;
+    choice.append(...places.map((path) => new Option(`${baseName(path)} · ${exact(path)}`, path)));
+    const around = places.filter((path) => lastDir.startsWith(`${path}/`)).sort((a, b) => b.length - a.length);
+    choice.value = around[0] ?? places[0];
+    $("send").disabled = false;
+  });
+}
+
+// pointAtQuestion shows a button while the controls of a question are out of view.
+function pointAtQuestion(transcript, signal) {
+  const watcher = new IntersectionObserver((entries) => ($("waits").hidden = !watched || entries.at(-1).isIntersecting));
+  let watched;
+  signal.addEventListener("abort", () => watcher.disconnect());
+  $("waits").onclick = () => watched.scrollIntoView({ block: "end" });
+  return () => {
+    if (watched === transcript.waiting) return;
+    watcher.disconnect();
+    $("waits").hidden = true;
+    if ((watched = transcript.waiting)) watcher.observe(watched);
+  };
+}
+
+function showConversation(id, turns = turnsAtOnce) {
+  const signal = show("conversation", "Conversation", "");
+  const transcript = new Transcript({
+    signal,
+    answer: (question, body) => attempt(() => post(`questions/${encodeURIComponent(question)}/answer`, body)),
+    showEarlier: () => showConversation(id, 2 * turns),
+  });
+  $("screen").replaceChildren(transcript.node);
+  const lookForQuestion = pointAtQuestion(transcript, signal);
   let title;
-  setComposer(id, false);
-  follow(id, signal, {
+  openComposer(id);
+  follow(id, turns, signal, {
     onConnection(up, problem) {
       showConnection(up, problem);
       if (!up) transcript.dropDraft();
     },
     onEvent(event) {
       transcript.add(event);
-      setComposer(id, transcript.running);
+      setRunning(transcript.running);
+      lookForQuestion();
       const started = event.turnStarted;
       if (started) setTitles((title ||= plain(started.prompt)) || "Conversation", exact(started.project || started.dir));
     },

@@ -3,6 +3,9 @@
 const keyName = "efr-device-key";
 // efrd sends a heartbeat every 10 seconds.
 const silenceLimit = 25_000;
+// A dead link says nothing, so each request has its time. A prompt may wait for MCP servers to start.
+const getLimit = 8_000;
+const postLimit = 20_000;
 const longestPause = 5_000;
 
 export const isPaired = () => localStorage.getItem(keyName) !== null;
@@ -19,9 +22,16 @@ async function request(path, options) {
   throw new Error(body.error ?? `the server answered ${response.status}`);
 }
 
-export const get = async (path, signal) => (await request(path, { signal })).json();
+export async function get(path, signal) {
+  return (await request(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(getLimit)]) })).json();
+}
 
-export const post = async (path, body = {}) => (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+export async function post(path, body = {}) {
+  return (await request(path, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(postLimit) })).json();
+}
+
+// isLinkFailure tells a request that got no answer from one that efrd refused.
+export const isLinkFailure = (error) => error instanceof TypeError || error instanceof DOMException;
 
 export async function pair(code) {
   const name = navigator.userAgent.match(/iPhone|iPad|Android|Macintosh|Windows/)?.[0] ?? "browser";
@@ -63,11 +73,11 @@ async function readLines(path, signal, onLine) {
 }
 
 // follow delivers each stored event of a conversation once and in order, across lost connections.
-export async function follow(conversation, signal, { onEvent, onConnection }) {
+export async function follow(conversation, turns, signal, { onEvent, onConnection }) {
   let after = "0";
   for (let failures = 0; !signal.aborted; failures++) {
     let problem = "";
-    await readLines(`conversations/${conversation}/events?after=${after}`, signal, (line) => {
+    await readLines(`conversations/${conversation}/events?after=${after}&turns=${turns}`, signal, (line) => {
       const event = line ? JSON.parse(line) : {};
       if (event.error) {
         problem = event.error;

@@ -33,23 +33,14 @@ export function diff(text) {
   return block;
 }
 
-function inline(text) {
-  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*|^#{1,6} .*)/m).map((part, i) => {
-    if (i % 2 === 0) return part;
-    if (part[0] === "`") return el("code", "", part.slice(1, -1));
-    return el("strong", "", part.replace(/^#+ |^\*\*|\*\*$/g, ""));
+// prose builds a reply from the nodes that efrd has rendered it into.
+export const prose = (nodes = []) =>
+  nodes.map(({ tag, text, start, children }) => {
+    if (!tag) return plain(text);
+    const node = el(tag, "", plain(text), ...prose(children));
+    if (tag === "ol") node.start = start ?? 0;
+    return node;
   });
-}
-
-// prose sets a reply's code, bold text and headings apart. Links and images stay text, since
-// following one could carry data away.
-export function prose(text) {
-  return plain(text)
-    .split(/^```.*$/m)
-    .map((part, i) => [part.replace(/^\n+|\n+$/g, ""), i % 2 === 1])
-    .filter(([part]) => part)
-    .map(([part, isCode]) => (isCode ? el("pre", "", part) : el("p", "", ...inline(part))));
-}
 
 export function ago(time) {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);

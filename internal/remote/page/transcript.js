@@ -1,3 +1,4 @@
+import { changes } from "./changes.js";
 import { Question, verdict } from "./question.js";
 import { diff, el, exact, plain, prose, word } from "./text.js";
 
@@ -6,19 +7,27 @@ const liveOutputLimit = 4_000;
 // Transcript shows a conversation's events. It has one method for each kind that it shows.
 export class Transcript {
   node = el("div", "transcript");
-  #turns = new Set();
+  // #turns has the state of each open turn of a model: "running" or "paused".
+  #turns = new Map();
   #calls = new Map();
   #questions = new Map();
   #draft = null;
-  #answer;
+  #checklist = null;
+  #page;
 
-  // answer(id, body) resolves to whether the answer was taken.
-  constructor(answer) {
-    this.#answer = answer;
+  // page.answer(id, body) resolves to whether the answer was taken. page.showEarlier() asks for more
+  // turns, and page.signal ends the transcript's requests.
+  constructor(page) {
+    this.#page = page;
   }
 
   get running() {
-    return this.#turns.size > 0;
+    return [...this.#turns.values()].includes("running");
+  }
+
+  // waiting is the controls of the first question that has no answer.
+  get waiting() {
+    return [...this.#questions.values()].find(({ card }) => card.controls.isConnected)?.card.controls;
   }
 
   add(event) {
@@ -37,8 +46,15 @@ export class Transcript {
     this.node.append(el("p", `note ${className}`, plain(text)));
   }
 
+  earlier(count) {
+    const label = `Show earlier turns (${count} more)`;
+    if (!this.node.hasChildNodes()) this.node.append(Object.assign(el("button", "earlier", label), { onclick: this.#page.showEarlier }));
+  }
+
   turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId }) {
-    this.#turns.add(turnId);
+    // A line of efr run, or another agent's call, is not the phone's to stop or steer.
+    if (!["run", "agent"].includes(word(origin))) this.#turns.set(turnId, "running");
+    this.#checklist = null;
     if (prompt) this.node.append(el("p", "prompt", plain(prompt)));
     const from = { terminal: "terminal", phone: "phone", job: "job notice", run: "efr run", agent: "another agent" }[word(origin)];
     this.#note([from, word(settings.mode), settings.model].filter(Boolean).join(" · "), `tag ${word(settings.mode)}`);
@@ -49,17 +65,30 @@ export class Transcript {
     this.node.append(el("p", "prompt", plain(text)));
   }
 
-  textDelta({ text = "", reasoning }, { delegate }) {
+  textDelta({ text = "", reasoning }, { delegate, joined }) {
     if (reasoning || delegate) return;
-    this.#draft ??= { text: "", node: this.node.appendChild(el("div", "reply")) };
+    if (!this.#draft) {
+      const missed = joined && el("p", "note", "… This reply is under way. Its start shows when it is whole.");
+      const words = el("p");
+      this.#draft = { text: "", words, node: this.node.appendChild(el("div", "reply", missed, words)) };
+    }
     this.#draft.text += text;
-    this.#draft.node.replaceChildren(...prose(this.#draft.text));
+    this.#draft.words.textContent = plain(this.#draft.text);
   }
 
-  modelReplied({ text }, { delegate }) {
+  retrying({ reason, waitMs = 0 }, { delegate }) {
+    if (!delegate) this.dropDraft();
+    this.#note(`${reason}; trying again in ${Math.ceil(waitMs / 1000)} s`, "bad");
+  }
+
+  modelReplied(_, { delegate, rendered }) {
     if (delegate) return;
     this.dropDraft();
-    if (text) this.node.append(el("div", "reply", ...prose(text)));
+    if (rendered) this.node.append(el("div", "reply", ...prose(rendered)));
+  }
+
+  compacted() {
+    this.#note("The start of the conversation was summarised for the model.");
   }
 
   callDecided({ call, summary }, { delegate }) {
@@ -86,26 +115,41 @@ export class Transcript {
     call.output.scrollTop = call.output.scrollHeight;
   }
 
-  callFinished({ callId, outcome, result, exitCode, diff: change }) {
+  callFinished({ callId, outcome, result, exitCode, diff: change, checklist }) {
     const call = this.#calls.get(callId);
     if (!call) return;
     this.#calls.delete(callId);
+    if (checklist) return this.#showChecklist(checklist, call.node);
     call.state.textContent = exitCode ? `exit ${exitCode}` : word(outcome);
     call.state.classList.add(word(outcome) === "ok" && !exitCode ? "good" : "bad");
     call.output.replaceWith(change ? diff(change) : el("pre", "output", plain(result)));
     call.node.open = false;
   }
 
+  // A turn has one list, which moves down to where it was last changed.
+  #showChecklist(items, place) {
+    this.#checklist?.remove();
+    this.#checklist = el("ul", "checklist", ...items.map(({ text, state }) => el("li", word(state), plain(text))));
+    place.replaceWith(this.#checklist);
+  }
+
   question(question, { turnId }) {
-    const card = new Question(question, (body) => this.#answer(question.id, body));
+    const card = new Question(question, (body) => this.#page.answer(question.id, body));
     this.#questions.get(question.id)?.card.node.remove();
     this.#questions.set(question.id, { card, turnId });
     this.node.append(card.node);
   }
 
-  answered(answer) {
+  turnPaused(_, { turnId }) {
+    if (this.#turns.has(turnId)) this.#turns.set(turnId, "paused");
+    this.dropDraft();
+    this.#note("Paused. Answer the question to go on, or send a new prompt.", "paused");
+  }
+
+  answered(answer, { turnId }) {
+    if (this.#turns.has(turnId)) this.#turns.set(turnId, "running");
     const asked = this.#questions.get(answer.questionId);
-    if (asked) asked.card.settle(verdict(answer));
+    if (asked) asked.card.settle(verdict(answer, asked.card.inquiry));
     else this.#note(verdict(answer));
   }
 
@@ -125,7 +169,7 @@ export class Transcript {
     this.#note(summary);
   }
 
-  turnEnded({ ending, error, notes = [] }, { turnId }) {
+  turnEnded({ ending, error, notes = [], changes: changed }, { turnId, turn }) {
     this.#turns.delete(turnId);
     this.#draft = null;
     for (const asked of this.#questions.values()) {
@@ -134,5 +178,6 @@ export class Transcript {
     if (word(ending) === "interrupted") this.#note("Interrupted");
     if (error) this.#note(error, "bad");
     for (const note of notes) this.#note(note);
+    if (changed) this.node.append(changes(turn, this.#page.signal));
   }
 }
