@@ -40,6 +40,9 @@ type Confinement struct {
 	// StandIns gives the mask of a hidden file, by its resolved path, a content in place of none.
 	StandIns map[string][]byte
 
+	// Lent is the call's way to the logins that efrd lends it.
+	Lent Lent
+
 	// Cleared, if set, is called when all is ready. The command starts only if it returns nil.
 	Cleared func() error
 
@@ -48,6 +51,10 @@ type Confinement struct {
 	Caches       []string
 	MaxCacheSize int64
 }
+
+// Lent names a directory that the call sees read-only at /dev/efr, and a socket that it reaches as
+// /dev/efr/socket, where the directory must hold an empty file. The zero value lends nothing.
+type Lent struct{ Dir, Socket string }
 
 // Entry is a path of the project that has a [rules.Role].
 type Entry struct {
