@@ -291,3 +291,11 @@ func (c *Call) abandon() {
 	c.store.release(c.live...)
 	c.store.collectSoon()
 }
+
+// Abandon ends a call that never ran, and records nothing.
+func (c *Call) Abandon() {
+	if c != nil && c.store != nil {
+		c.heartbeat.stop()
+		c.abandon()
+	}
+}
