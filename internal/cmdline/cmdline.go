@@ -31,6 +31,8 @@ type Context struct {
 	// Functions names the shell functions that earlier calls defined.
 	Functions []string
 	Places    *rules.Places
+	// Machine is needed by [Read] only.
+	Machine Machine
 	// Tmp is the directory on the host that the call sees as /tmp, or empty for the host's own.
 	Tmp string
 	// Daemon is the process id of efrd, to which no line may send a signal.

@@ -15,7 +15,7 @@ import (
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
-// timeout bounds one run of git config, since an include may be a named pipe.
+// timeout bounds one run of git, since an include may be a named pipe.
 const timeout = 10 * time.Second
 
 // Git reads and edits configs through the user's own git, so that the two cannot disagree. The program
@@ -31,27 +31,27 @@ func In(places *rules.Places) Git {
 	return Git{Trust: spawn.In(places), Env: append(slices.Clip(places.Env), "HOME="+places.Home)}
 }
 
-// config runs git config in a directory, with none of the terminal's variables but those in env.
-func (g Git) config(dir string, env []string, input string, args ...string) (string, error) {
+// run runs git in a directory, with none of the terminal's variables but those in env.
+func (g Git) run(dir string, env []string, input string, args ...string) (string, error) {
 	program, err := g.Trust.Find("git", g.Env)
 	if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	cmd := program.Command(ctx, append([]string{"config"}, args...)...)
+	cmd := program.Command(ctx, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin = dir, append(cmd.Env, env...), strings.NewReader(input)
 	out, err := cmd.Output()
 	if err != nil {
 		// What git printed is left out: it may quote a file that the config includes.
-		return "", fmt.Errorf("git config: %w", err)
+		return "", fmt.Errorf("git: %w", err)
 	}
 	return string(out), nil
 }
 
 // onFile runs git config on one file, which reads no other.
 func (g Git) onFile(file, input string, args ...string) (string, error) {
-	return g.config("/", []string{"GIT_CONFIG_NOSYSTEM=1"}, input, append([]string{"--no-includes", "--file", file}, args...)...)
+	return g.run("/", []string{"GIT_CONFIG_NOSYSTEM=1"}, input, append([]string{"config", "--no-includes", "--file", file}, args...)...)
 }
 
 // Effective returns what git would go by in a directory: the system's, the user's and the repository's
@@ -63,7 +63,7 @@ func (g Git) Effective(dir string) (Config, error) {
 			env = append(env, name+"="+value)
 		}
 	}
-	listing, err := g.config(dir, env, "", "--list", "--null", "--show-scope", "--show-origin")
+	listing, err := g.run(dir, env, "", "config", "--list", "--null", "--show-scope", "--show-origin")
 	if err != nil {
 		return nil, err
 	}

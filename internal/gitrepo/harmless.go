@@ -47,6 +47,7 @@ var harmlessKeys = map[string]string{
 	"blame":         "ignorerevsfile date",
 	"protocol":      "version",
 	"protocol.file": "allow",
+	"receive":       "denydeletes denynonfastforwards",
 	"http":          "postbuffer",
 	"lfs.*":         "access locksverify",
 	"lfs":           "repositoryformatversion",

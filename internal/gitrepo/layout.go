@@ -6,7 +6,7 @@
 //	}
 //
 // A call may have written any file that it reads, so it bounds what it reads, never waits on a named
-// pipe, and starts git only to read or edit a config, which runs none of the repository's code.
+// pipe, and starts git only for a config or an object's name, which runs none of the repository's code.
 package gitrepo
 
 import (

@@ -29,3 +29,16 @@ func (r Repository) HasRef(name string) bool {
 	}
 	return strings.Contains(readText(filepath.Join(r.CommonDir, "packed-refs"), maxPackedRefs), " "+name+"\n")
 }
+
+// Operation names what has stopped half-way in the work tree, such as "rebase" or "merge", or is "".
+func (r Repository) Operation() string {
+	for _, sign := range [][2]string{
+		{"rebase-merge", "rebase"}, {"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
+		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"BISECT_LOG", "bisect"},
+	} {
+		if _, err := os.Lstat(filepath.Join(r.GitDir, sign[0])); err == nil {
+			return sign[1]
+		}
+	}
+	return ""
+}

@@ -27,7 +27,7 @@ type keyFormat struct {
 var keyFormats = []keyFormat{
 	{"API key", []string{"sk-"}, urlSafe, 20, looksRandom},
 	{"API key", []string{"sk-ant-api", "sk-ant-oat", "sk-ant-admin", "sk-proj-", "sk-svcacct-", "sk-or-v1-"}, urlSafe, 16, nil},
-	{"API key", []string{"hf_", "gsk_", "xai-", "npm_", "dop_v1_", "shpat_"}, letters, 30, startsWord},
+	{"API key", []string{"hf_", "gsk_", "xai-", "npm_", "dop_v1_", "shpat_", "sbp_"}, letters, 30, startsWord},
 	{"AWS key", []string{"AKIA", "ASIA"}, upper, 16, func(_ byte, rest string) bool { return len(rest) == 16 }},
 	{"GitHub token", []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, letters, 20, nil},
 	{"GitHub token", []string{"github_pat_"}, letters + "_", 30, nil},
@@ -47,7 +47,7 @@ func startsWord(before byte, _ string) bool { return strings.IndexByte(letters, 
 func looksRandom(before byte, rest string) bool {
 	words := strings.FieldsFunc(rest, func(r rune) bool { return r == '-' || r == '_' })
 	return startsWord(before, rest) && slices.ContainsFunc(words, func(word string) bool {
-		return len(word) >= 20 || len(word) >= 12 && strings.ContainsAny(word, digits)
+		return len(word) >= 20 || (len(word) >= 12 && strings.ContainsAny(word, digits))
 	})
 }
 
@@ -86,7 +86,7 @@ func (k keyFormat) find(text string) (found []finding) {
 
 // byteBefore takes an escape such as \n, in JSON or source code, for the white space that it means.
 func byteBefore(text string, at int) byte {
-	if at == 0 || at > 1 && text[at-2] == '\\' {
+	if at == 0 || (at > 1 && text[at-2] == '\\') {
 		return ' '
 	}
 	return text[at-1]

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,8 +61,11 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 		next := done + "/" + name
 		found := d.look(next, at.folder)
 		// Links under /proc lead elsewhere for each process that follows them.
-		inProcess = inProcess || Within(next, "/proc") && (found.target != "" || processSecrets[name])
-		if found.target == "" || !more && !followLast || links == maxLinks || inProcess {
+		if Within(next, "/proc") && (found.target != "" || processSecrets[name]) {
+			inProcess = true
+		}
+		follows := (more || followLast) && links < maxLinks && !inProcess
+		if found.target == "" || !follows {
 			done, at = next, found
 			continue
 		}
@@ -103,6 +108,24 @@ func (d *Disk) AssumeLink(path, target string) { d.remember(path, node{exists: t
 
 // AssumeFolder makes later paths resolve as if a directory had been made.
 func (d *Disk) AssumeFolder(path string) { d.remember(path, node{exists: true, folder: true}) }
+
+// List returns at most so many entries of a resolved directory, and whether the listing ended as it
+// should. One that cannot be opened has no entries, for the shell either.
+func (d *Disk) List(dir string, most int) (entries []os.DirEntry, ok bool) {
+	file, err := os.OpenFile(d.Host(dir), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, true
+	}
+	defer file.Close()
+	entries, err = file.ReadDir(most)
+	return entries, err == nil || errors.Is(err, io.EOF)
+}
+
+// Forbids reports whether a resolved directory's permissions keep the user from entering it.
+func (d *Disk) Forbids(dir string) bool {
+	const searchable = 1 // X_OK
+	return errors.Is(syscall.Access(d.Host(dir), searchable), syscall.EACCES)
+}
 
 // Host returns where a resolved path lies in the daemon's view.
 func (d *Disk) Host(path string) string {

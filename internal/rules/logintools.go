@@ -47,7 +47,7 @@ var loginRows = []loginRow{
 	{programs: "gcloud gsutil bq", files: googleFiles, variables: googleVariables, hosts: googleHosts, diverts: "--flags-file --log-http --api -o -D"},
 	{programs: "az", files: azureFiles, variables: azureVariables, hosts: azureHosts, diverts: "--url --uri -u --source"},
 	{programs: "kubectl oc", files: clusterFiles, diverts: clusterFlags},
-	{programs: "helm", files: clusterFiles + " $XDG_CONFIG_HOME/helm/registry", variables: "HELM_*", diverts: clusterFlags},
+	{programs: "helm", files: clusterFiles + " $XDG_CONFIG_HOME/helm/registry $XDG_CONFIG_HOME/helm/repositories.yaml", variables: "HELM_*", diverts: clusterFlags},
 	{programs: "doctl", files: "$XDG_CONFIG_HOME/doctl", variables: "DIGITALOCEAN_*", hosts: "*.digitalocean.com", diverts: "--api-url -u --config -c --trace"},
 	{programs: "hcloud", files: "$XDG_CONFIG_HOME/hcloud", variables: "HCLOUD_*", hosts: "*.hetzner.cloud *.hetzner.com", diverts: "--endpoint --config"},
 	{programs: "oci", files: "~/.oci", variables: "OCI_*", hosts: "*.oraclecloud.com", diverts: "--endpoint --config-file --cli-rc-file"},
@@ -56,6 +56,10 @@ var loginRows = []loginRow{
 	{programs: "rclone", files: "$XDG_CONFIG_HOME/rclone", variables: "RCLONE_*", diverts: "--config --password-command --dump --metadata-mapper --sftp-ssh"},
 	{programs: "glab", files: "$XDG_CONFIG_HOME/glab-cli", variables: "GITLAB_*", hosts: "gitlab.com", runsProjectCode: true},
 	{programs: "gh", files: "$XDG_CONFIG_HOME/gh/hosts.yml $GH_CONFIG_DIR/hosts.yml", variables: "GH_* GITHUB_TOKEN", runsProjectCode: true},
+	{programs: "heroku", files: "~/.netrc", variables: "HEROKU_*", hosts: "*.heroku.com", runsProjectCode: true},
+	{programs: "railway", files: "~/.railway/config.json", variables: "RAILWAY_*", hosts: "*.railway.com *.railway.app", runsProjectCode: true},
+	{programs: "linode-cli", files: "$XDG_CONFIG_HOME/linode-cli", variables: "LINODE_*", hosts: "*.linode.com *.linodeobjects.com"},
+	{programs: "openstack", files: "$XDG_CONFIG_HOME/openstack", variables: "OS_*", runsProjectCode: true},
 	{programs: "stripe", files: "$XDG_CONFIG_HOME/stripe", variables: "STRIPE_*", hosts: "*.stripe.com", diverts: "--api-base --config"},
 
 	{
@@ -68,19 +72,19 @@ var loginRows = []loginRow{
 	},
 	{programs: "cdk cdktf sam serverless sls sst", files: awsFiles, variables: awsVariables, hosts: awsHosts, runsProjectCode: true},
 	{programs: "vercel", files: "$XDG_DATA_HOME/com.vercel.cli", variables: "VERCEL_*", hosts: "vercel.com *.vercel.com", runsProjectCode: true},
-	{programs: "netlify", files: "$XDG_CONFIG_HOME/netlify", variables: "NETLIFY_*", hosts: "*.netlify.com", runsProjectCode: true},
-	{programs: "wrangler", files: "$XDG_CONFIG_HOME/.wrangler", variables: "CLOUDFLARE_*", hosts: "*.cloudflare.com", runsProjectCode: true},
+	{programs: "netlify", files: "$XDG_CONFIG_HOME/netlify ~/.netlify/config.json", variables: "NETLIFY_*", hosts: "*.netlify.com", runsProjectCode: true},
+	{programs: "wrangler", files: "$XDG_CONFIG_HOME/.wrangler ~/.wrangler/config", variables: "CLOUDFLARE_*", hosts: "*.cloudflare.com", runsProjectCode: true},
 	{programs: "firebase", files: "$XDG_CONFIG_HOME/configstore/firebase-tools.json", variables: "FIREBASE_*", hosts: googleHosts, runsProjectCode: true},
 	{programs: "supabase", files: "~/.supabase/access-token", variables: "SUPABASE_*", hosts: "*.supabase.com *.supabase.co", runsProjectCode: true},
 
-	{programs: "npm pnpm yarn bun", files: "~/.npmrc ~/.yarnrc.yml $XDG_CONFIG_HOME/pnpm/rc", variables: "NPM_TOKEN NODE_AUTH_TOKEN YARN_NPM_AUTH_TOKEN", runsProjectCode: true},
+	{programs: "npm pnpm yarn bun", files: "~/.npmrc $NPM_CONFIG_USERCONFIG ~/.yarnrc.yml $XDG_CONFIG_HOME/pnpm/rc $XDG_CONFIG_HOME/pnpm/auth.ini ~/.bunfig.toml", variables: "NPM_TOKEN NODE_AUTH_TOKEN YARN_NPM_AUTH_TOKEN", runsProjectCode: true},
 	{programs: "cargo", files: "$CARGO_HOME/credentials $CARGO_HOME/credentials.toml", variables: "CARGO_REGISTR*", runsProjectCode: true},
 	{
 		programs: "twine uv poetry hatch flit pdm", runsProjectCode: true,
 		files: "~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml $XDG_DATA_HOME/uv/credentials", variables: "TWINE_* UV_PUBLISH_* POETRY_* HATCH_INDEX_* FLIT_* PDM_PUBLISH_*",
 	},
 	{programs: "gem", files: "~/.gem/credentials $XDG_DATA_HOME/gem/credentials", variables: "GEM_HOST_*", runsProjectCode: true},
-	{programs: "mvn gradle", files: "~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties", runsProjectCode: true},
+	{programs: "mvn mvnw gradle gradlew", files: "~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties", runsProjectCode: true},
 }
 
 // LoginTools holds the tools whose login files a grant can open, by the name of their program.

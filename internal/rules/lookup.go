@@ -51,29 +51,46 @@ func (p *Places) NotableKey() string {
 // HasSecretPatterns reports whether any path can have [RoleSecret].
 func (p *Places) HasSecretPatterns() bool { return len(p.secretPatterns) > 0 }
 
-// EnvFile reports whether a file's name is that of a .env file which may hold values.
-func EnvFile(name string) bool {
-	return name == ".env" || strings.HasPrefix(name, ".env.") && !envTemplates[filepath.Ext(name)[1:]]
-}
-
 // RunsCodeLater reports whether a path relative to the project runs code at the user's next build,
 // install or commit, as a Makefile does. Such a file is writable, and a turn that changed it says so.
 func RunsCodeLater(rel string) bool {
-	named := hasPart(rel, runsWhenAsked) || strings.HasSuffix(rel, ".mk") || Within(rel, ".github/workflows")
-	return named && !hasPart(rel, packageFolders)
+	if hasPart(rel, packageFolders) {
+		return false
+	}
+	if hasPart(rel, runsWhenAsked) || strings.HasSuffix(rel, ".mk") {
+		return true
+	}
+	return slices.ContainsFunc(runsWhenAskedAt, func(parts string) bool { return strings.Contains("/"+rel+"/", "/"+parts+"/") })
 }
 
 func runsCodeUnseen(rel string) bool {
-	inGit, inRefs := false, false
+	inGit, parent := false, ""
 	for name := range strings.SplitSeq(rel, "/") {
 		switch {
 		case inGit && (name == "refs" || name == "logs"):
-			inRefs = true // a branch may be called "config"
-		case inGit && !inRefs && gitRunsUnseen[name], !inGit && runsUnseen[name] && !hasPart(rel, packageFolders):
+			return false // a branch may be called "config"
+		case inGit && gitRunsUnseen[name]:
 			return true
-		case name == ".git":
-			inGit = true
+		case !inGit && entryRunsUnseen(parent, name):
+			return !hasPart(rel, packageFolders)
 		}
+		inGit, parent = inGit || name == ".git", name
+	}
+	return false
+}
+
+// entryRunsUnseen reports whether an entry of a project's folder runs code with no one looking.
+func entryRunsUnseen(folder, name string) bool {
+	switch {
+	case runsUnseen[name], strings.HasSuffix(name, ".code-workspace"):
+		return true
+	case name == ".envrc", strings.HasPrefix(name, ".envrc."):
+		return !envTemplates[filepath.Ext(name)[1:]]
+	case folder == ".github":
+		return name == "hooks"
+	case folder == ".direnv":
+		// direnv sources the rest at each cd. Its virtual environments are as open as a .venv is.
+		return !strings.HasPrefix(name, "python")
 	}
 	return false
 }
@@ -98,12 +115,21 @@ func (p *Places) matches(patterns []string, path string) bool {
 func (p *Places) at(path string) place {
 	var is place
 	for dir := path; dir != "" && dir != p.Scratch; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
-		is |= p.byPath[dir]
+		is |= p.byPath[dir] | p.byPath[originalPath(dir)]&secret
+	}
+	if p.matches(p.startupPatterns, path) {
+		is |= startup
 	}
 	if p.matches(p.secretPatterns, path) || processSecret(path) {
 		is |= secret
 	}
 	return is
+}
+
+// originalPath returns the path of which another is a backup, or that other.
+func originalPath(path string) string {
+	dir, name := filepath.Split(path)
+	return path[:len(dir)+len(originalOf(name))]
 }
 
 func processSecret(path string) bool {
@@ -113,7 +139,8 @@ func processSecret(path string) bool {
 	}
 	process, rest, _ := strings.Cut(rest, "/")
 	// "self" counts too: to a file tool it is efrd, and its links lead round every other check.
-	return (strings.HasSuffix(process, "self") || strings.Trim(process, "0123456789*") == "") && hasPart(rest, processSecrets)
+	isProcess := strings.HasSuffix(process, "self") || strings.Trim(process, "0123456789*") == ""
+	return isProcess && hasPart(rest, processSecrets)
 }
 
 // IsSecret reports whether a resolved path is a secret or lies in one.
@@ -153,8 +180,21 @@ func (p *Places) Secrets() []string { return p.existing(secret | vault) }
 func (p *Places) Hidden() []string { return p.existing(secret | vault | ownData | masked) }
 
 // Protected lists what exists and must stay read-only even within a writable path: efr's config and
-// programs, start-up files, what these link to, and sandbox.protect.
+// programs, start-up files, git's and editors' settings, what these link to or source, and sandbox.protect.
 func (p *Places) Protected() []string { return p.existing(ownConfig | ownFile | startup | protected) }
+
+// Guarded lists every place that is closed to writing, whether or not it exists. A link is listed under
+// its own name and under its target's.
+func (p *Places) Guarded() []string {
+	paths := make([]string, 0, len(p.entries))
+	for _, e := range p.entries {
+		if e.is != masked {
+			paths = append(paths, e.path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
 
 // Writable lists what the sandbox may write on the host: the project, $SCRATCH and sandbox.write_roots.
 func (p *Places) Writable() []string {
@@ -167,7 +207,8 @@ func (p *Places) InPrivateTmp(path string) bool {
 	if !Within(path, "/tmp") && !Within(path, "/dev/shm") {
 		return false
 	}
-	if (below(p.terminalDir, "/tmp") || below(p.terminalDir, "/dev/shm")) && Within(path, p.terminalDir) {
+	startedThere := below(p.terminalDir, "/tmp") || below(p.terminalDir, "/dev/shm")
+	if startedThere && Within(path, p.terminalDir) {
 		return false
 	}
 	holds := func(dir string) bool { return Within(path, dir) }

@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -42,7 +44,7 @@ const (
 	ownFile                     // efr's log and programs
 	startup                     // runs at the next login or in the next shell
 	masked                      // sandbox.mask
-	protected                   // sandbox.protect
+	protected                   // sandbox.protect, and the settings of programs that run code from them
 )
 
 type entry struct {
@@ -64,7 +66,9 @@ type Places struct {
 	byFile map[fileID]string
 	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
 	secretPatterns, protectPatterns []string
-	writeRoots                      []string
+	// startupPatterns are the globs that a start-up file sources.
+	startupPatterns []string
+	writeRoots      []string
 	// terminalDir is where the turn started.
 	terminalDir string
 	// rulePaths maps the paths in the user's rules to what they reach.
@@ -73,7 +77,7 @@ type Places struct {
 	homeEntries []string
 }
 
-// NewPlaces looks up where the places of a layout really lie. It costs about a hundred system calls.
+// NewPlaces looks up where the places of a layout really lie. It costs a few hundred system calls.
 func NewPlaces(layout Layout) *Places {
 	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
 	disk := Disk{seen: make(map[string]node, 256)}
@@ -89,6 +93,7 @@ func NewPlaces(layout Layout) *Places {
 	}
 	p.addOwn(&disk, layout.ConfigDir)
 	p.addKnown(&disk)
+	p.addBackups(&disk)
 	p.secretPatterns = p.addConfigured(&disk, layout.SecretPaths, secret)
 	p.secretPatterns = append(p.secretPatterns, p.addConfigured(&disk, layout.Mask, masked)...)
 	p.protectPatterns = p.addConfigured(&disk, layout.Protect, protected)
@@ -97,6 +102,7 @@ func NewPlaces(layout Layout) *Places {
 			p.writeRoots = append(p.writeRoots, disk.Resolve(path, true).Path)
 		}
 	}
+	p.addSourced(&disk)
 	p.addRules(&disk)
 	return p
 }
@@ -151,7 +157,7 @@ func (p *Places) addKnown(disk *Disk) {
 	for _, group := range knownPlaces {
 		for _, name := range group.paths {
 			name, withLinks := strings.CutSuffix(name, "/*")
-			for _, path := range p.locate(name) {
+			for _, path := range p.Locate(name) {
 				if withLinks {
 					p.addWithLinks(disk, path, group.is)
 				} else {
@@ -162,8 +168,39 @@ func (p *Places) addKnown(disk *Disk) {
 	}
 }
 
-// locate returns where a row of knownPlaces lies: its default, and where a variable has moved it.
-func (p *Places) locate(name string) []string {
+// addBackups enters the copies that lie beside a secret, or beside the place where one would lie.
+func (p *Places) addBackups(disk *Disk) {
+	dirs := map[string]bool{}
+	for _, e := range p.entries {
+		if e.is == secret {
+			dirs[filepath.Dir(e.path)] = true
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if !disk.entry(dir).Folder {
+			continue
+		}
+		for _, name := range namesIn(dir) {
+			if original := originalOf(name); original != name && p.byPath[filepath.Join(dir, original)]&secret != 0 {
+				p.add(disk, filepath.Join(dir, name), secret)
+			}
+		}
+	}
+}
+
+// namesIn lists a directory. What cannot be listed, a call cannot find either.
+func namesIn(dir string) []string {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	names, _ := file.Readdirnames(-1)
+	return names
+}
+
+// Locate returns where a row of the table of places lies: its default, and where a variable has moved it.
+func (p *Places) Locate(name string) []string {
 	if name[0] == '/' {
 		return []string{name}
 	}

@@ -27,7 +27,12 @@ var knownPlaces = []struct {
 		~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.pulumi/credentials.json
 		~/.kube $KUBECONFIG $XDG_CONFIG_HOME/helm/registry $DOCKER_CONFIG/config.json ~/.dockercfg
 		$XDG_CONFIG_HOME/containers/auth.json $XDG_RUNTIME_DIR/containers/auth.json
-		~/.pgpass ~/.my.cnf ~/.mylogin.cnf`)},
+		~/.minikube $MINIKUBE_HOME/.minikube $MINIKUBE_HOME/ca.key $MINIKUBE_HOME/certs $MINIKUBE_HOME/profiles
+		~/.docker/machine ~/.talos $XDG_CONFIG_HOME/k3d $XDG_CONFIG_HOME/argocd/config $XDG_CONFIG_HOME/helm/repositories.yaml
+		$XDG_CONFIG_HOME/configstore/firebase-tools.json $XDG_CONFIG_HOME/firebase $XDG_CONFIG_HOME/stripe
+		~/.supabase/access-token ~/.railway/config.json ~/.wrangler/config ~/.netlify/config.json ~/.doppler ~/.sentryclirc
+		$XDG_CONFIG_HOME/linode-cli $XDG_CONFIG_HOME/scw $XDG_CONFIG_HOME/openstack $XDG_CONFIG_HOME/ngrok ~/.mc/config.json
+		~/.pgpass $PGPASSFILE ~/.pg_service.conf ~/.my.cnf ~/.mylogin.cnf ~/.dbt/profiles.yml ~/.snowflake ~/.snowsql/config`)},
 	// Forges and registries.
 	{secret, strings.Fields(`
 		~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GH_CONFIG_DIR/hosts.yml
@@ -35,7 +40,9 @@ var knownPlaces = []struct {
 		~/.npmrc ~/.yarnrc.yml ~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml $XDG_DATA_HOME/uv/credentials
 		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.gem/credentials $XDG_DATA_HOME/gem/credentials
 		~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties
-		~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json
+		~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json $NPM_CONFIG_USERCONFIG $XDG_CONFIG_HOME/pnpm/rc
+		$XDG_CONFIG_HOME/pnpm/auth.ini ~/.bunfig.toml $BUNDLE_USER_HOME/config $BUNDLE_USER_CONFIG ~/.hex/hex.config
+		~/.nuget/NuGet/NuGet.Config $XDG_CONFIG_HOME/dart/pub-credentials.json ~/.sbt/.credentials ~/.ivy2/.credentials
 		$XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens ~/.huggingface/token`)},
 	// Other agents.
 	{secret, strings.Fields(`
@@ -50,12 +57,12 @@ var knownPlaces = []struct {
 		$XDG_CONFIG_HOME/microsoft-edge $XDG_CONFIG_HOME/vivaldi $XDG_CONFIG_HOME/opera
 		~/snap/firefox ~/snap/chromium ~/.var/app/org.mozilla.firefox ~/.var/app/com.google.Chrome
 		~/.var/app/org.chromium.Chromium ~/.var/app/com.brave.Browser`)},
-	// Histories.
+	// Histories. A shell seldom exports HISTFILE, so its plugin hands it on as EFR_HISTFILE.
 	{secret, strings.Fields(`
-		$HISTFILE $ZDOTDIR/.zsh_history $ZDOTDIR/.zhistory ~/.histfile ~/.bash_history ~/.sh_history ~/.history
+		$HISTFILE $EFR_HISTFILE $ZDOTDIR/.zsh_history $ZDOTDIR/.zhistory ~/.histfile ~/.bash_history ~/.sh_history ~/.history
 		$XDG_STATE_HOME/zsh/history $XDG_STATE_HOME/bash/history $XDG_DATA_HOME/fish/fish_history
 		$XDG_DATA_HOME/atuin ~/.python_history ~/.node_repl_history ~/.psql_history ~/.mysql_history
-		~/.sqlite_history ~/.rediscli_history`)},
+		~/.sqlite_history ~/.rediscli_history ~/.irb_history ~/.zsh_sessions ~/.bash_sessions`)},
 	// What a shell, a login or the system starts by itself.
 	{startup, strings.Fields(`
 		$ZDOTDIR/.zshenv $ZDOTDIR/.zprofile $ZDOTDIR/.zshrc $ZDOTDIR/.zlogin $ZDOTDIR/.zlogout
@@ -67,6 +74,12 @@ var knownPlaces = []struct {
 		/etc/profile /etc/profile.d /etc/zsh /etc/bash.bashrc /etc/environment /etc/rc.local /etc/init.d
 		/etc/systemd /etc/xdg/autostart /etc/crontab /etc/cron.d /etc/cron.hourly /etc/cron.daily
 		/etc/cron.weekly /etc/cron.monthly /var/spool/cron`)},
+	// Settings from which git, an editor or another agent runs code. efrd's own git and gh go by the first ones.
+	{protected, strings.Fields(`
+		~/.gitconfig $GIT_CONFIG_GLOBAL $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/gh/config.yml
+		~/.vimrc $XDG_CONFIG_HOME/nvim/* ~/.emacs ~/.emacs.d/init.el ~/.tmux.conf $XDG_CONFIG_HOME/tmux/tmux.conf
+		~/.direnvrc $XDG_CONFIG_HOME/direnv/* $XDG_DATA_HOME/direnv/allow ~/.gdbinit $CARGO_HOME/config.toml
+		$CLAUDE_CONFIG_DIR/settings.json $CLAUDE_CONFIG_DIR/hooks $CODEX_HOME/config.toml`)},
 }
 
 // variableDefaults says where, below the home, a variable of knownPlaces points when it is not set.
@@ -74,16 +87,16 @@ var variableDefaults = map[string]string{
 	"XDG_CONFIG_HOME": "/.config", "XDG_DATA_HOME": "/.local/share", "XDG_STATE_HOME": "/.local/state",
 	"XDG_CACHE_HOME": "/.cache", "ZDOTDIR": "", "GNUPGHOME": "/.gnupg", "PASSWORD_STORE_DIR": "/.password-store",
 	"AZURE_CONFIG_DIR": "/.azure", "DOCKER_CONFIG": "/.docker", "CARGO_HOME": "/.cargo",
-	"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex",
+	"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex", "BUNDLE_USER_HOME": "/.bundle",
 }
 
 // processSecrets are the entries of /proc/PID that give away a process's memory or its files.
 var processSecrets = setOf("environ mem fd root cwd map_files")
 
 // runsUnseen names the files and folders of a project that an editor, a shell or another agent runs
-// code from with no one looking. Git's own are told apart by [gitRunsUnseen].
-var runsUnseen = setOf(`.envrc .vscode .claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .zed
-	.opencode opencode.json .mcp.json .aider.conf.yml .nvim.lua .exrc .dir-locals.el`)
+// code from with no one looking. [entryRunsUnseen] adds those that no fixed name stands for.
+var runsUnseen = setOf(`.vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el
+	.claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .amazonq .opencode opencode.json .mcp.json .aider.conf.yml`)
 
 // gitRunsUnseen names the entries of a git directory that hold code, or that lead git to other ones.
 var gitRunsUnseen = setOf("config config.worktree hooks commondir")
@@ -93,7 +106,12 @@ var runsWhenAsked = setOf(`Makefile makefile GNUmakefile justfile Justfile Taskf
 	configure meson.build package.json setup.py pyproject.toml conftest.py tox.ini noxfile.py build.rs
 	build.gradle build.gradle.kts gradlew mvnw pom.xml Gemfile Dockerfile compose.yaml compose.yml
 	docker-compose.yml docker-compose.yaml flake.nix shell.nix mise.toml .mise.toml .pre-commit-config.yaml
-	lefthook.yml .husky .githooks .devcontainer .gitlab-ci.yml`)
+	lefthook.yml .husky .githooks .devcontainer .gitlab-ci.yml .npmrc .yarnrc.yml .pnpmfile.cjs .gdbinit`)
+
+// runsWhenAskedAt lists, by their last parts, further paths of that sort. The last two hold the steps of
+// a stopped rebase or cherry-pick: git must write them in the sandbox, and runs their "exec" lines.
+var runsWhenAskedAt = strings.Fields(`.github/workflows .cargo/config .cargo/config.toml .mvn/extensions.xml
+	rebase-merge/git-rebase-todo sequencer/todo`)
 
 // packageFolders hold other people's code, whose settings no editor or shell of the user's opens.
 var packageFolders = setOf("node_modules site-packages")
@@ -108,27 +126,6 @@ var systemFolders = map[string]bool{
 	"proc": true, "sbin": true, "sys": true, "usr": true, "nix": true, "snap": true,
 	"home": false, "media": false, "mnt": false, "opt": false, "root": false, "run": false, "srv": false,
 	"tmp": false, "var": false,
-}
-
-// secretWords are the parts of a variable's name that mark its value as a secret.
-var secretWords = setOf("TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS APIKEY")
-
-// secretEndings mark a secret only as the last part of a name.
-var secretEndings = setOf("KEY KEYS PASS PAT AUTH DSN PWD COOKIE")
-
-// SecretVariable reports whether a variable's name says that its value is a secret.
-func SecretVariable(name string) bool {
-	words := strings.Split(strings.ToUpper(name), "_")
-	last := words[len(words)-1]
-	if len(words) > 1 && (last == "FILE" || last == "DIR" || last == "PATH") {
-		return false // it names where a secret lies, and the place is guarded
-	}
-	for _, word := range words {
-		if secretWords[word] || strings.HasSuffix(word, "PASSWORD") || strings.HasSuffix(word, "TOKEN") {
-			return true
-		}
-	}
-	return len(words) > 1 && (secretEndings[last] || last == "ID" && words[len(words)-2] == "KEY")
 }
 
 func setOf(words string) map[string]bool {

@@ -1,0 +1,148 @@
+package machine
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+var (
+	// serverEntry finds the servers in a kubeconfig, an AWS config, a .pypirc and their kin.
+	serverEntry = regexp.MustCompile(`(?i)\b(?:server|endpoint|endpoint_url|url|auth_url|registry|repository|npmRegistryServer|npmPublishRegistry)["']?[ \t]*[:=>][ \t]*["']?(https?://[^\s"'<]+)`)
+	// tokenScope finds the servers that a .npmrc keeps a token for.
+	tokenScope = regexp.MustCompile(`(?m)^(//[^\s/]+)/\S*:_`)
+	// loginProgram finds the programs that a kubeconfig asks for a token.
+	loginProgram = regexp.MustCompile(`(?m)\bcommand["']?:[ \t]*["']?([^\s"',]+)`)
+	// pluginLogins says whose login such a program uses.
+	pluginLogins = map[string]string{
+		"aws": "aws", "aws-iam-authenticator": "aws", "gke-gcloud-auth-plugin": "gcloud", "gcloud": "gcloud",
+		"kubelogin": "az", "az": "az", "doctl": "doctl", "oci": "oci",
+	}
+)
+
+func (m machine) ToolLogin(program string) rules.LoginUse {
+	use := rules.LoginUse{Kind: rules.ToolLogin, Program: program}
+	for _, plugin := range m.open(&use, rules.LoginTools[program]) {
+		m.open(&use, rules.LoginTools[plugin])
+	}
+	for _, list := range []*[]string{&use.Files, &use.Variables, &use.Hosts} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return use
+}
+
+// open adds a tool's login to a use, and returns the further tools whose logins its files ask for.
+func (m machine) open(use *rules.LoginUse, tool rules.LoginTool) (plugins []string) {
+	use.Hosts = append(use.Hosts, tool.Hosts...)
+	for _, entry := range m.places.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(tool.Variables, func(pattern string) bool { return matches(pattern, name) }) {
+			use.Variables = append(use.Variables, name)
+			use.Hosts = appendServer(use.Hosts, value)
+		}
+	}
+	for _, name := range tool.Files {
+		for _, place := range m.places.Locate(name) {
+			found := new(rules.Disk).Resolve(place, true)
+			if !found.Exists {
+				continue
+			}
+			use.Files = append(append(use.Files, found.Path), linkTargets(found)...)
+			text := textOf(found)
+			for _, entry := range serverEntry.FindAllStringSubmatch(text, -1) {
+				use.Hosts = appendServer(use.Hosts, entry[1])
+			}
+			for _, entry := range tokenScope.FindAllStringSubmatch(text, -1) {
+				use.Hosts = appendServer(use.Hosts, "https:"+entry[1])
+			}
+			for _, entry := range loginProgram.FindAllStringSubmatch(text, -1) {
+				plugins = append(plugins, pluginLogins[filepath.Base(entry[1])])
+			}
+		}
+	}
+	return plugins
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // the table's patterns are well formed
+	return matched
+}
+
+// settingsIn lists the files of a login that hold its settings: itself, or those of a folder that are called so.
+func settingsIn(login rules.Found) []string {
+	if !login.Folder {
+		return []string{login.Path}
+	}
+	entries, _ := os.ReadDir(login.Path) // the tool cannot list it either
+	var files []string
+	for _, entry := range entries {
+		if name := entry.Name(); name == "credentials" || name == "clouds.yaml" || strings.HasPrefix(name, "config") || strings.HasSuffix(name, ".conf") {
+			files = append(files, filepath.Join(login.Path, name))
+		}
+	}
+	return files
+}
+
+// linkTargets lists where the settings of a login lie that are links, as a dotfile manager makes them.
+func linkTargets(login rules.Found) (targets []string) {
+	for _, file := range settingsIn(login) {
+		if target := new(rules.Disk).Resolve(file, true); target.Exists && !rules.Within(target.Path, login.Path) {
+			targets = append(targets, target.Path)
+		}
+	}
+	return targets
+}
+
+func textOf(login rules.Found) string {
+	var text strings.Builder
+	for _, file := range settingsIn(login) {
+		text.WriteString(readSmall(file) + "\n")
+	}
+	return text.String()
+}
+
+// appendServer adds the "host:port" of a text that is a URL.
+func appendServer(hosts []string, address string) []string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return hosts
+	}
+	defaultPort := map[string]string{"http": "80", "https": "443"}[parsed.Scheme]
+	host := net.JoinHostPort(strings.ToLower(parsed.Hostname()), cmp.Or(parsed.Port(), defaultPort))
+	if defaultPort == "" || rules.CheckHost(host) != nil || strings.Contains(host, "*") {
+		return hosts
+	}
+	return append(hosts, host)
+}
+
+var (
+	forgeHost     = regexp.MustCompile(`^["']?([^\s"'#]+?)["']?:\s*(\{\})?$`)
+	forgeProtocol = regexp.MustCompile(`(?m)^\s*git_protocol:\s*["']?(\w+)`)
+)
+
+func (m machine) Forges() map[string]string {
+	dir := cmp.Or(m.places.Getenv("GH_CONFIG_DIR"), filepath.Join(cmp.Or(m.places.Getenv("XDG_CONFIG_HOME"), m.places.Home+"/.config"), "gh"))
+	usual := "https"
+	if entry := forgeProtocol.FindStringSubmatch(readSmall(dir + "/config.yml")); entry != nil {
+		usual = entry[1]
+	}
+	forges, host := map[string]string{}, ""
+	for line := range strings.Lines(readSmall(dir + "/hosts.yml")) {
+		if entry := forgeHost.FindStringSubmatch(line); entry != nil {
+			host = strings.ToLower(entry[1])
+			forges[host] = usual
+		} else if entry := forgeProtocol.FindStringSubmatch(line); entry != nil && host != "" {
+			forges[host] = entry[1]
+		}
+	}
+	return forges
+}
