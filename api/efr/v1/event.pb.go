@@ -705,6 +705,7 @@ type Event struct {
 	//	*Event_TurnPaused
 	//	*Event_TurnEnded
 	//	*Event_Told
+	//	*Event_LoginUsed
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
@@ -937,6 +938,15 @@ func (x *Event) GetTold() *Told {
 	return nil
 }
 
+func (x *Event) GetLoginUsed() *LoginUsed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_LoginUsed); ok {
+			return x.LoginUsed
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTextDelta() *TextDelta {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TextDelta); ok {
@@ -1041,6 +1051,10 @@ type Event_Told struct {
 	Told *Told `protobuf:"bytes,30,opt,name=told,proto3,oneof"`
 }
 
+type Event_LoginUsed struct {
+	LoginUsed *LoginUsed `protobuf:"bytes,31,opt,name=login_used,json=loginUsed,proto3,oneof"`
+}
+
 type Event_TextDelta struct {
 	// Live events.
 	TextDelta *TextDelta `protobuf:"bytes,40,opt,name=text_delta,json=textDelta,proto3,oneof"`
@@ -1089,6 +1103,8 @@ func (*Event_TurnPaused) isEvent_Kind() {}
 func (*Event_TurnEnded) isEvent_Kind() {}
 
 func (*Event_Told) isEvent_Kind() {}
+
+func (*Event_LoginUsed) isEvent_Kind() {}
 
 func (*Event_TextDelta) isEvent_Kind() {}
 
@@ -2885,6 +2901,93 @@ func (x *HostReached) GetRule() string {
 	return ""
 }
 
+// A running call used one of the user's logins, or was refused it.
+type LoginUsed struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	CallId string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// Which one, such as "your SSH login at git@example.org".
+	Login       string `protobuf:"bytes,2,opt,name=login,proto3" json:"login,omitempty"`
+	Destination string `protobuf:"bytes,3,opt,name=destination,proto3" json:"destination,omitempty"`
+	Write       bool   `protobuf:"varint,4,opt,name=write,proto3" json:"write,omitempty"`
+	Allowed     bool   `protobuf:"varint,5,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// Why it was refused.
+	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoginUsed) Reset() {
+	*x = LoginUsed{}
+	mi := &file_efr_v1_event_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoginUsed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoginUsed) ProtoMessage() {}
+
+func (x *LoginUsed) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoginUsed.ProtoReflect.Descriptor instead.
+func (*LoginUsed) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *LoginUsed) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *LoginUsed) GetLogin() string {
+	if x != nil {
+		return x.Login
+	}
+	return ""
+}
+
+func (x *LoginUsed) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *LoginUsed) GetWrite() bool {
+	if x != nil {
+		return x.Write
+	}
+	return false
+}
+
+func (x *LoginUsed) GetAllowed() bool {
+	if x != nil {
+		return x.Allowed
+	}
+	return false
+}
+
+func (x *LoginUsed) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type GuardrailChecked struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2899,7 +3002,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2911,7 +3014,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2924,7 +3027,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -2973,7 +3076,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2985,7 +3088,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2998,7 +3101,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Notice) GetText() string {
@@ -3027,7 +3130,7 @@ type Compacted struct {
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3039,7 +3142,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3052,7 +3155,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -3081,7 +3184,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3093,7 +3196,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3106,7 +3209,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -3140,7 +3243,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3152,7 +3255,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3165,7 +3268,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -3192,7 +3295,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3204,7 +3307,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3217,7 +3320,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3271,7 +3374,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04mode\x18\x01 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
-	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xea\t\n" +
+	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\x9e\n" +
+	"\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -3298,6 +3402,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"turn_ended\x18\x18 \x01(\v2\x11.efr.v1.TurnEndedH\x00R\tturnEnded\x12\"\n" +
 	"\x04told\x18\x1e \x01(\v2\f.efr.v1.ToldH\x00R\x04told\x122\n" +
+	"\n" +
+	"login_used\x18\x1f \x01(\v2\x11.efr.v1.LoginUsedH\x00R\tloginUsed\x122\n" +
 	"\n" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
@@ -3447,7 +3553,14 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
 	"\aallowed\x18\x03 \x01(\bR\aallowed\x12\x12\n" +
-	"\x04rule\x18\x04 \x01(\tR\x04rule\"\x87\x01\n" +
+	"\x04rule\x18\x04 \x01(\tR\x04rule\"\xa4\x01\n" +
+	"\tLoginUsed\x12\x17\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x14\n" +
+	"\x05login\x18\x02 \x01(\tR\x05login\x12 \n" +
+	"\vdestination\x18\x03 \x01(\tR\vdestination\x12\x14\n" +
+	"\x05write\x18\x04 \x01(\bR\x05write\x12\x18\n" +
+	"\aallowed\x18\x05 \x01(\bR\aallowed\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x87\x01\n" +
 	"\x10GuardrailChecked\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\tR\x05stage\x12\x18\n" +
@@ -3560,7 +3673,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3599,18 +3712,19 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*CallFinished)(nil),          // 34: efr.v1.CallFinished
 	(*ChecklistItem)(nil),         // 35: efr.v1.ChecklistItem
 	(*HostReached)(nil),           // 36: efr.v1.HostReached
-	(*GuardrailChecked)(nil),      // 37: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 38: efr.v1.Notice
-	(*Compacted)(nil),             // 39: efr.v1.Compacted
-	(*Undone)(nil),                // 40: efr.v1.Undone
-	(*TurnPaused)(nil),            // 41: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 42: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*LoginUsed)(nil),             // 37: efr.v1.LoginUsed
+	(*GuardrailChecked)(nil),      // 38: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 39: efr.v1.Notice
+	(*Compacted)(nil),             // 40: efr.v1.Compacted
+	(*Undone)(nil),                // 41: efr.v1.Undone
+	(*TurnPaused)(nil),            // 42: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 43: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	43, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	44, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
 	16, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
 	22, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
@@ -3620,52 +3734,53 @@ var file_efr_v1_event_proto_depIdxs = []int32{
 	31, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
 	34, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
 	36, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	37, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	38, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	39, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	40, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	41, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	42, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	38, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	39, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	40, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	41, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	42, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	43, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
 	17, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
-	20, // 19: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	32, // 20: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	33, // 21: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	21, // 22: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
-	4,  // 23: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	10, // 24: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	10, // 25: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	15, // 26: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	13, // 27: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	24, // 28: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
-	14, // 29: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	18, // 30: efr.v1.Told.facts:type_name -> efr.v1.Fact
-	24, // 31: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	23, // 32: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 33: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 34: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	26, // 35: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 36: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 37: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	24, // 38: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	25, // 39: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	24, // 40: efr.v1.Question.call:type_name -> efr.v1.Call
-	25, // 41: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	43, // 42: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	29, // 43: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	5,  // 44: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 45: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 46: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 47: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	35, // 48: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	19, // 49: efr.v1.CallFinished.images:type_name -> efr.v1.Image
-	8,  // 50: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 51: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	23, // 52: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	37, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
+	20, // 20: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	32, // 21: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	33, // 22: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	21, // 23: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 24: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 25: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 26: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	15, // 27: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	13, // 28: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	24, // 29: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	14, // 30: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	18, // 31: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	24, // 32: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	23, // 33: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 34: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 35: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	26, // 36: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 37: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 38: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	24, // 39: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	25, // 40: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	24, // 41: efr.v1.Question.call:type_name -> efr.v1.Call
+	25, // 42: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	44, // 43: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	29, // 44: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	5,  // 45: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 46: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 47: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 48: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	35, // 49: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	19, // 50: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 51: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 52: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	23, // 53: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3690,6 +3805,7 @@ func file_efr_v1_event_proto_init() {
 		(*Event_TurnPaused)(nil),
 		(*Event_TurnEnded)(nil),
 		(*Event_Told)(nil),
+		(*Event_LoginUsed)(nil),
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
@@ -3702,7 +3818,7 @@ func file_efr_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -108,6 +108,10 @@ func (v *Text) Show(event *efrv1.Event) {
 	switch kind := event.GetKind().(type) {
 	case *efrv1.Event_Notice:
 		v.notice(kind.Notice.GetText(), kind.Notice.GetWarning())
+	case *efrv1.Event_LoginUsed:
+		if used := kind.LoginUsed; !used.GetAllowed() {
+			v.notice("refused "+used.GetLogin()+" for "+used.GetDestination()+": "+used.GetReason(), true)
+		}
 	case *efrv1.Event_HostReached:
 		if !kind.HostReached.GetAllowed() {
 			v.notice("no connection to "+kind.HostReached.GetHost()+": "+kind.HostReached.GetRule(), true)

@@ -161,6 +161,10 @@ export class Transcript {
     if (!allowed) this.#note(`Refused a connection to ${host}`);
   }
 
+  loginUsed({ login, destination, allowed, reason }) {
+    if (!allowed) this.#note(`Refused ${login} for ${destination}: ${reason}`, "bad");
+  }
+
   notice({ text, warning }) {
     this.#note(text, warning ? "bad" : "");
   }
