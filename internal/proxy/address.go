@@ -66,8 +66,8 @@ var (
 	sixToFour = netip.MustParsePrefix("2002::/16")
 )
 
-// isPublic reports whether an address lies on the internet, and not on this machine or its network.
-func isPublic(addr netip.Addr) bool {
+// IsPublic reports whether an address lies on the internet, and not on this machine or its network.
+func IsPublic(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")
 	switch raw := addr.As16(); {
 	case nat64.Contains(addr):
@@ -81,7 +81,7 @@ func isPublic(addr netip.Addr) bool {
 
 // guard refuses an address that only a host named by the user may have.
 func guard(hostPort string, addr netip.Addr) error {
-	if isPublic(addr) {
+	if IsPublic(addr) {
 		return nil
 	}
 	return &RefusedError{hostPort, fmt.Sprintf(
@@ -94,8 +94,8 @@ func isLocalName(host string) bool {
 	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
-// literal returns the address that a host stands for without any look-up.
-func literal(hostPort string) (netip.Addr, bool) {
+// Literal returns the address that a host stands for without any look-up.
+func Literal(hostPort string) (netip.Addr, bool) {
 	host, _, _ := net.SplitHostPort(hostPort)
 	if isLocalName(host) {
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), true
@@ -106,6 +106,6 @@ func literal(hostPort string) (netip.Addr, bool) {
 
 // IsLoopback reports whether a canonical "host:port" spells out a port of this machine.
 func IsLoopback(hostPort string) bool {
-	addr, ok := literal(hostPort)
+	addr, ok := Literal(hostPort)
 	return ok && addr.IsLoopback()
 }

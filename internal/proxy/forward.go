@@ -35,7 +35,7 @@ func portOf(hostPort string) int {
 
 // maybeServed finds a server by trying to bind its port, which unlike a connection it never notices.
 func maybeServed(hostPort string) bool {
-	addr, _ := literal(hostPort)
+	addr, _ := Literal(hostPort)
 	return !canBind(addr, portOf(hostPort)) || !canBind(netip.IPv6Loopback(), portOf(hostPort))
 }
 
@@ -100,5 +100,5 @@ func forward(from *client, port int) {
 		return
 	}
 	// Each connection has its own budget, or a test suite's many small queries would add up to the cap.
-	relay(from, to, newBudget(hostPort, call.gateway.policy.MaxUpload), nil)
+	relay(from, to, newBudget(hostPort, call.gateway.limit(hostPort)), nil)
 }

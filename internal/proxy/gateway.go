@@ -12,16 +12,21 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // DefaultMaxUpload leaves room for the requests of the largest installs, about a kilobyte a package.
@@ -47,6 +52,12 @@ type Policy struct {
 	Env []string
 	// MaxUpload caps the bytes that the call sends to one host; 0 means [DefaultMaxUpload].
 	MaxUpload int64
+	// Uncapped lists the host patterns to which MaxUpload does not apply.
+	Uncapped []string
+	// Deny is network.deny. Decide sees only names, so it is held here against the address that is dialled.
+	Deny []string
+	// TLS, if set, is for the requests that the gateway makes itself.
+	TLS *tls.Config
 }
 
 // RefusedError is a connection that efr did not let through, as opposed to one that failed.
@@ -85,12 +96,13 @@ func NewGateway(policy Policy) *Gateway {
 func (g *Gateway) newTransport(private bool) *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, hostPort string) (net.Conn, error) {
-			conn, err := dialDirect(ctx, hostPort, private)
+			conn, err := g.dialDirect(ctx, hostPort, private)
 			if err != nil {
 				return nil, err
 			}
 			return meteredConn{conn, g.budgetOf(hostPort)}, nil
 		},
+		TLSClientConfig:       g.policy.TLS,
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   32,
 		IdleConnTimeout:       time.Minute,
@@ -115,7 +127,7 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	if req.ContentLength > g.policy.MaxUpload {
+	if req.ContentLength > g.limit(hostPort) {
 		_ = req.Body.Close()
 		return nil, g.budgetOf(hostPort).exceeded()
 	}
@@ -180,22 +192,24 @@ func (g *Gateway) dial(ctx context.Context, hostPort string) (net.Conn, error) {
 	if route.via != nil {
 		return dialChained(ctx, route.via, hostPort)
 	}
-	return dialDirect(ctx, hostPort, route.private)
+	return g.dialDirect(ctx, hostPort, route.private)
 }
 
 // dialDirect checks each address just before the kernel connects to it, so a name that resolves
 // differently a second time gains nothing.
-func dialDirect(ctx context.Context, hostPort string, private bool) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	if !private {
-		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			addr, err := netip.ParseAddrPort(address)
-			if err != nil {
-				return err
-			}
-			return guard(hostPort, addr.Addr())
+func (g *Gateway) dialDirect(ctx context.Context, hostPort string, private bool) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, address string, _ syscall.RawConn) error {
+		addr, err := netip.ParseAddrPort(address)
+		switch {
+		case err != nil:
+			return err
+		case rules.Network{Deny: g.policy.Deny}.Denies(address):
+			return &RefusedError{hostPort, "it leads to " + address + ", which is in network.deny"}
+		case private:
+			return nil
 		}
-	}
+		return guard(hostPort, addr.Addr())
+	}}
 	target := hostPort
 	if host, port, _ := net.SplitHostPort(hostPort); isLocalName(host) {
 		target = net.JoinHostPort("localhost", port)
@@ -220,11 +234,18 @@ func newBudget(hostPort string, limit int64) *budget {
 	return b
 }
 
+func (g *Gateway) limit(hostPort string) int64 {
+	if slices.ContainsFunc(g.policy.Uncapped, func(pattern string) bool { return rules.MatchHost(pattern, hostPort) }) {
+		return math.MaxInt64
+	}
+	return g.policy.MaxUpload
+}
+
 func (g *Gateway) budgetOf(hostPort string) *budget {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.budgets[hostPort] == nil {
-		g.budgets[hostPort] = newBudget(hostPort, g.policy.MaxUpload)
+		g.budgets[hostPort] = newBudget(hostPort, g.limit(hostPort))
 	}
 	return g.budgets[hostPort]
 }

@@ -107,7 +107,7 @@ func (r *Registries) Remember(setup Setup, programs []string, hostPort string) b
 		}
 		silent = silent || at < 0 || len(r.memory.Answers[views[at].key].Hosts) == 0
 	}
-	if _, isAddress := literal(hostPort); !silent || isAddress || setup.Project == "" {
+	if _, isAddress := Literal(hostPort); !silent || isAddress || setup.Project == "" {
 		return false
 	}
 	r.memory.Approved[setup.Project] = union(r.memory.Approved[setup.Project], []string{hostPort})

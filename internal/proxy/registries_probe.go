@@ -113,8 +113,8 @@ type visit struct {
 
 func (v *visit) decide(_ context.Context, hostPort string) Verdict {
 	// A registry on the internet has no say about this machine or its network.
-	_, local := literal(v.registry)
-	if addr, isAddress := literal(hostPort); isAddress && !isPublic(addr) && !local {
+	_, local := Literal(v.registry)
+	if addr, isAddress := Literal(hostPort); isAddress && !IsPublic(addr) && !local {
 		return Verdict{}
 	}
 	v.hosts = append(v.hosts, hostPort)

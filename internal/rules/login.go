@@ -21,6 +21,10 @@ const (
 	ToolLogin           // the login files of a tool in [LoginTools]
 )
 
+// AnyRepository stands for every repository of a host, for reading: a clone's submodules are not known
+// before it.
+const AnyRepository = "*"
+
 // LoginUse is one use of a login. In an [Effect] it is what the reviewer or the user is shown, and in
 // a [Grant] the same value is what each real use is held against.
 type LoginUse struct {
@@ -38,7 +42,8 @@ type LoginUse struct {
 
 	// URL is git's whole address, after insteadOf and without a password.
 	URL string
-	// Repository is the path in that address, or "owner/name" for gh.
+	// Repository is the path in that address, or [AnyRepository]. For gh it is "owner/name", or empty
+	// if the command is tied to none.
 	Repository string
 	// Refs are the full names of the remote refs that a push may set. A final "*" stands for any rest.
 	Refs []string
@@ -55,6 +60,10 @@ type LoginUse struct {
 	// Args are the words that ssh runs at the destination, the remote paths of scp and rsync, or gh's
 	// own arguments.
 	Args []string
+	// AnyArgs says that the line does not show those words, so the use covers any.
+	AnyArgs bool
+	// Identity is the key file that the command names with -i.
+	Identity string
 
 	// Prints says that the command prints the login itself, as `gh auth token` does.
 	Prints bool

@@ -1,4 +1,4 @@
-package proxy
+package registry
 
 import (
 	"fmt"
@@ -39,7 +39,7 @@ func (u *user) restart() {
 	if u.registries != nil {
 		u.registries.Close()
 	}
-	u.registries = must(OpenRegistries(u.dir))
+	u.registries = must(Open(u.dir))
 	u.registries.managers = slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return m.programs[0] != u.program })
 	u.t.Cleanup(u.registries.Close)
 }
@@ -65,7 +65,9 @@ func (u *user) wantLearnt(want ...string) {
 
 // newMirror starts a registry of every kind, whose files lie on a second server.
 func newMirror(t *testing.T) (mirror, files string) {
-	files = newSite(t, schemes["http"]).host
+	fileServer := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(fileServer.Close)
+	files = fileServer.Listener.Addr().String()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch filepath.Base(r.URL.Path) {
 		case "is-number":
@@ -257,10 +259,24 @@ func TestStandInsHoldMirrorsAndNoLogin(t *testing.T) {
 }
 
 func BenchmarkKnown(b *testing.B) {
-	registries := must(OpenRegistries(b.TempDir()))
+	registries := must(Open(b.TempDir()))
 	defer registries.Close()
 	setup := Setup{Env: append(os.Environ(), "HOME="+b.TempDir()), Project: b.TempDir()}
 	for b.Loop() {
 		registries.Known(b.Context(), setup)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func wantText(t testing.TB, what, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("%s = %.300q, want %q in it", what, got, want)
 	}
 }

@@ -1,0 +1,154 @@
+package registry
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
+)
+
+// Setup is the user's side of a call, from which registries are learnt.
+type Setup struct {
+	// Env is the environment of the user's terminal, never one that a call has changed.
+	Env []string
+	// Project is the root of the turn's project, or empty.
+	Project string
+	// Writable lists all else that a sandbox can write: the other projects, sandbox.write_roots and
+	// the directory of all scratch directories. No program or config in these is used.
+	Writable []string
+}
+
+// trust tells what a sandbox can write from the rest.
+func (s Setup) trust() spawn.Trust {
+	return spawn.Distrusting(getenv(s.Env, "HOME"), append(slices.Clone(s.Writable), s.Project)...)
+}
+
+// trusted returns the set-up without all in its environment that points to a writable place.
+func (s Setup) trusted() Setup {
+	s.Env = s.trust().Env(s.Env)
+	return s
+}
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Clean(path)
+}
+
+// expand fills the variables of a config file's path. It returns "" if one is not set.
+func (s Setup) expand(pattern string) string {
+	unset := false
+	path := os.Expand(pattern, func(name string) string {
+		value := getenv(s.Env, name)
+		if value == "" && name == "XDG_CONFIG_HOME" {
+			value = filepath.Join(getenv(s.Env, "HOME"), ".config")
+		}
+		unset = unset || value == ""
+		return value
+	})
+	if unset || !filepath.IsAbs(path) {
+		return ""
+	}
+	return path
+}
+
+// view is one package manager as the user has set it up.
+type view struct {
+	*manager
+	// key changes with all that efr knows to change the manager's answer.
+	key string
+	// tainted says that a sandbox can write its config, as when that links into a dotfiles project.
+	tainted          bool
+	mentionsLoopback bool
+}
+
+var loopbackURL = regexp.MustCompile(`://([^/@\s]*@)?(127\.|\[::1\]|([\w.-]+\.)?localhost)`)
+
+func (s Setup) view(m *manager) view {
+	v := view{manager: m}
+	var settings []string
+	for _, entry := range s.Env {
+		if m.readsVariable(entry) {
+			settings = append(settings, entry)
+		}
+	}
+	slices.Sort(settings)
+	for _, pattern := range m.configs {
+		path := s.expand(pattern)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if v.tainted = s.trust().Writable(path); v.tainted {
+			return v
+		}
+		text, _ := os.ReadFile(path)
+		settings = append(settings, path, string(text))
+	}
+	all := strings.Join(settings, "\x00")
+	v.key = fmt.Sprintf("%s-%.12x", m.programs[0], sha256.Sum256([]byte(all)))
+	v.mentionsLoopback = loopbackURL.MatchString(all)
+	return v
+}
+
+// survey is the view of each manager, with all that the views were made from.
+type survey struct {
+	setup Setup
+	files map[string]fileStamp
+	views []view
+}
+
+// fileStamp is zero for a file that does not exist.
+type fileStamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+func stampOf(path string) fileStamp {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat)
+	return fileStamp{stat.Ino, stat.Size, stat.Ctim}
+}
+
+func newSurvey(setup Setup, managers []manager) *survey {
+	s := &survey{
+		setup: Setup{slices.Clone(setup.Env), setup.Project, slices.Clone(setup.Writable)},
+		files: map[string]fileStamp{},
+	}
+	trusted := setup.trusted()
+	// The stamps come first, so that a change during the reading shows the next time.
+	for _, m := range managers {
+		for _, pattern := range m.configs {
+			if path := trusted.expand(pattern); path != "" {
+				s.files[path] = stampOf(path)
+			}
+		}
+	}
+	for i := range managers {
+		s.views = append(s.views, trusted.view(&managers[i]))
+	}
+	return s
+}
+
+func (s *survey) holdsFor(setup Setup) bool {
+	for path, stamp := range s.files {
+		if stampOf(path) != stamp {
+			return false
+		}
+	}
+	return s.setup.Project == setup.Project && slices.Equal(s.setup.Env, setup.Env) && slices.Equal(s.setup.Writable, setup.Writable)
+}
+
+func getenv(env []string, name string) string {
+	value, _ := rules.LookupEnv(env, name)
+	return value
+}
