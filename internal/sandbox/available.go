@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
@@ -70,14 +71,32 @@ func checkABI(found, needed int) error {
 	return u
 }
 
+// launching is the part of a [Manager] that starts helpers.
+type launching struct {
+	// abi is the kernel's Landlock ABI, or 0.
+	abi int
+	// alwaysFresh skips the keeper, as on a system that refuses it.
+	alwaysFresh bool
+	reapers     pool
+
+	starting sync.Mutex // guards launcher
+	launcher launcher
+}
+
+func (l *launching) close() {
+	l.reapers.close()
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	if l.launcher != nil {
+		l.launcher.close()
+	}
+}
+
 // A launcher gives a sandboxed call its namespaces.
 type launcher interface {
 	// launch starts the call's helper, and returns the descriptors to send after the call's own.
 	launch(p *Process, mounts []wire.Mount) ([]int, error)
-	// overlay makes a layer ready for one call, and returns the source for its mount.
-	overlay(l *layer, shared bool) (string, error)
-	// release undoes overlay for good.
-	release(l *layer) error
+	overlayer
 	alive() bool
 	close()
 }
@@ -117,20 +136,7 @@ func (m *Manager) ready() (launcher, error) {
 
 // adopt makes a launcher the manager's if a trial call runs in it.
 func (m *Manager) adopt(l launcher, helper string) error {
-	box := m.newBox("trial")
-	defer box.Close()
-	helper = resolve(helper)
-	view := layout{tmp: box.Tmp(), shm: box.shm(), exposed: []string{helper}}
-	p := box.newProcess()
-	launch := sandboxLaunch(view, m.abi)
-	launch.Argv, launch.Dir = []string{helper, string(wire.Probe)}, "/"
-	err := p.launch(l, launch, Command{})
-	if err == nil {
-		var exit Exit
-		if exit, err = p.await(); err == nil && exit.Code != 0 {
-			err = errors.New("a trial command failed in it")
-		}
-	}
+	err := m.tryLauncher(l, helper)
 	if err != nil {
 		l.close()
 		return err
@@ -165,4 +171,20 @@ func namespaceFix(read func(path string) (string, bool)) string {
 			"sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
 	}
 	return "see why this fails: bwrap --unshare-all --ro-bind / / --proc /proc true"
+}
+
+func (m *Manager) tryLauncher(l launcher, helper string) error {
+	box := m.newBox("trial")
+	defer box.Close()
+	helper = resolve(helper)
+	p, launch := box.newProcess(), box.bareLaunch(helper)
+	launch.Argv, launch.Dir = []string{helper, string(wire.Probe)}, "/"
+	if err := p.launch(l, launch, Command{}); err != nil {
+		return err
+	}
+	exit, err := p.await()
+	if err == nil && exit.Code != 0 {
+		return errors.New("a trial command failed in it")
+	}
+	return err
 }

@@ -8,18 +8,11 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/spawn"
-)
-
-// The sources of a fresh bubblewrap's overlays: a prefix and the layer's directory.
-const (
-	keptOverlay      = "overlay:"
-	throwawayOverlay = "tmp-overlay:"
 )
 
 // freshBwrap is the launcher for systems on which only bubblewrap itself may make namespaces, as
@@ -35,20 +28,8 @@ func newFreshBwrap(bwrap spawn.Program, helper string) *freshBwrap {
 	return &freshBwrap{bwrap: bwrap, helper: helper, overlays: bytes.Contains(help, []byte("--overlay"))}
 }
 
-func (*freshBwrap) alive() bool          { return true }
-func (*freshBwrap) close()               {}
-func (*freshBwrap) release(*layer) error { return nil }
-
-// overlay gives the upper directory to one call at a time. What a parallel call adds is dropped.
-func (f *freshBwrap) overlay(l *layer, shared bool) (string, error) {
-	switch {
-	case !f.overlays:
-		return "", errors.ErrUnsupported
-	case shared:
-		return throwawayOverlay, nil
-	}
-	return keptOverlay + l.dir, nil
-}
+func (*freshBwrap) alive() bool { return true }
+func (*freshBwrap) close()      {}
 
 func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 	// The helper runs from a descriptor, since the call's view may hide its path.
@@ -144,9 +125,7 @@ func (b *bwrapLine) close() {
 }
 
 func (b *bwrapLine) mount(m wire.Mount) error {
-	if dir, ok := strings.CutPrefix(m.Source, keptOverlay); ok {
-		l := layer{dir: dir}
-		b.add("--overlay-src", m.Target, "--overlay", l.upper(), l.work(), m.Target)
+	if b.overlay(m) {
 		return nil
 	}
 	switch m.Kind {
@@ -155,11 +134,7 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 	case wire.Expose:
 		b.add("--ro-bind", m.Source, m.Target)
 	case wire.Writable:
-		if m.Source == throwawayOverlay {
-			b.add("--overlay-src", m.Target, "--tmp-overlay", m.Target)
-		} else {
-			b.add("--bind", m.Source, m.Target)
-		}
+		b.add("--bind", m.Source, m.Target)
 	case wire.Device:
 		b.add("--dev-bind", m.Source, m.Target)
 	case wire.Protect:

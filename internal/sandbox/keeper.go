@@ -132,28 +132,6 @@ func (k *keeper) launch(p *Process, _ []wire.Mount) ([]int, error) {
 	return []int{network}, nil
 }
 
-// overlay mounts a layer once and keeps it: two mounts of one upper directory corrupt each other.
-func (k *keeper) overlay(l *layer, _ bool) (string, error) {
-	if l.mountedBy != k {
-		if _, err := k.ask(wire.Order{Op: wire.Overlay, Paths: []string{l.lower, l.upper(), l.work(), l.merged()}}); err != nil {
-			return "", err
-		}
-		l.mountedBy = k
-	}
-	return l.merged(), nil
-}
-
-func (k *keeper) release(l *layer) error {
-	if l.mountedBy != k {
-		return nil
-	}
-	if _, err := k.ask(wire.Order{Op: wire.Unmount, Paths: []string{l.merged()}}); err != nil {
-		return err
-	}
-	l.mountedBy = nil
-	return nil
-}
-
 // lastWords explains the end of a connection by what the child printed.
 func (c *child) lastWords(err error) error {
 	if c == nil || !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EPIPE) {

@@ -13,7 +13,7 @@
 //   - A held call keeps the user's view, and Landlock and seccomp let it only read.
 //   - A call that runs as the user is not confined.
 //
-// Nothing here limits processor time, memory or disk, and what a call writes into the project runs
+// Nothing here limits processor time, and what a call writes into the project runs
 // with the user's rights when the user builds it. If a layer cannot be set up, the call does not run.
 package sandbox
 
@@ -48,18 +48,11 @@ type Options struct {
 // Manager holds what all conversations share. It starts nothing before the first call.
 type Manager struct {
 	options Options
-	// abi is the kernel's Landlock ABI, or 0.
-	abi int
-	// alwaysFresh skips the keeper, as on a system that refuses it.
-	alwaysFresh bool
+	launching
 
 	caches   cacheStore
 	verdicts verdicts
 	configs  configCache
-	reapers  pool
-
-	starting sync.Mutex // guards launcher
-	launcher launcher
 
 	mu    sync.Mutex
 	boxes map[string]*Box
@@ -75,12 +68,12 @@ type Manager struct {
 func NewManager(options Options) *Manager {
 	options.Dir = resolve(options.Dir)
 	return &Manager{
-		options:  options,
-		abi:      landlockABI(),
-		caches:   cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
-		boxes:    map[string]*Box{},
-		listings: map[string][]Entry{},
-		calls:    map[*Process]struct{}{},
+		options:   options,
+		launching: launching{abi: landlockABI()},
+		caches:    cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
+		boxes:     map[string]*Box{},
+		listings:  map[string][]Entry{},
+		calls:     map[*Process]struct{}{},
 	}
 }
 
@@ -94,13 +87,8 @@ func (m *Manager) Close() error {
 	for _, box := range boxes {
 		err = errors.Join(err, box.Close())
 	}
-	m.reapers.close()
 	m.caches.trimming.Wait()
-	m.starting.Lock()
-	defer m.starting.Unlock()
-	if m.launcher != nil {
-		m.launcher.close()
-	}
+	m.launching.close()
 	return err
 }
 

@@ -4,26 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
-
-// Command is a program to start. It always gets a session of its own.
-type Command struct {
-	// Argv[0] is the program's absolute path.
-	Argv []string
-	Env  []string
-	// Dir is the working directory, as the call sees it.
-	Dir string
-	// Files become descriptors 0, 1, 2 and so on, in blocking mode; nil is /dev/null. The caller may
-	// close them once Start returns.
-	Files []*os.File
-	// Terminal, if set, is the slave side of a pty, and becomes the controlling terminal.
-	Terminal *os.File
-}
 
 // Confinement says where a call runs. Its zero placement is the sandbox.
 type Confinement struct {
