@@ -18,11 +18,22 @@ func Caller() *efrv1.Caller {
 	if err != nil {
 		dir = os.Getenv("PWD") // deleted; efrd can still name it
 	}
-	caller := &efrv1.Caller{Terminal: Terminal(), Dir: []byte(dir)}
+	caller := &efrv1.Caller{Terminal: Terminal(), Dir: []byte(dir), Umask: umask()}
 	for _, pair := range os.Environ() {
 		caller.Env = append(caller.Env, []byte(pair))
 	}
 	return caller
+}
+
+// umask is nil if it cannot be read. The system call would have to change it, under other threads.
+func umask() *uint32 {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nUmask:")
+	var mask uint32
+	if _, err := fmt.Sscanf(rest, "%o", &mask); err != nil {
+		return nil
+	}
+	return &mask
 }
 
 // Terminal is EFR_TERMINAL, or else the controlling tty together with its session. The kernel gives a

@@ -110,3 +110,17 @@ type passage struct {
 func (c *passage) stop(outcome efrv1.Outcome, result string) {
 	c.end = &efrv1.CallFinished{CallId: c.Call.Id, Outcome: outcome, Result: result}
 }
+
+// DoAll takes the calls of one reply through the gate. A call that has not finished has a nil result.
+func (t *Turn) DoAll(ctx context.Context, requests []Request) (results []*efrv1.CallFinished, err error) {
+	results = make([]*efrv1.CallFinished, len(requests))
+	for i, req := range requests {
+		if err := ctx.Err(); err != nil {
+			return results, err
+		}
+		if results[i], err = t.Do(ctx, req); err != nil {
+			return results, err
+		}
+	}
+	return results, nil
+}

@@ -12,6 +12,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/hooks"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -24,17 +25,11 @@ func (c *passage) run(ctx context.Context) error {
 	if c.end != nil {
 		return nil
 	}
-	recorded := c.start().wait
-	if !c.prepared.AwaitsRecord {
-		if err := recorded(); err != nil {
-			return err
-		}
-	}
-	began := time.Now()
-	result, err := c.invoke(ctx, recorded)
-	if err := recorded(); err != nil {
+	if err := c.start().wait(); err != nil {
 		return err
 	}
+	began := time.Now()
+	result, err := c.invoke(ctx)
 	for _, notice := range result.Notices {
 		c.stage(Notice(notice, true))
 	}
@@ -71,12 +66,13 @@ func (c *passage) start() *pendingCommit {
 	return t.commitBehind()
 }
 
-func (c *passage) invoke(ctx context.Context, recorded func() error) (result tools.Result, err error) {
+func (c *passage) invoke(ctx context.Context) (result tools.Result, err error) {
 	limits := c.setup.Config.Tools[c.Call.Tool]
 	permit := tools.Permit{
 		Placement: c.ruling.Placement, Grant: c.ruling.Grant,
 		Timeout: limits.Timeout.Duration, MaxBytes: int64(limits.MaxBytes),
-		Output: io.Discard, Reach: newReacher(c).reach, Password: c.password, Recorded: recorded,
+		Output: io.Discard, Reach: newReacher(c).reach, Password: c.password,
+		LoginUsed: func(rules.LoginUse, string) error { return c.turn.Commit(c.Actor) },
 	}
 	if !c.turn.guard(c.scope).CanBlock(config.StageResult, c.Call.Tool) {
 		output := c.turn.redactor.Writer(&liveOutput{passage: c})

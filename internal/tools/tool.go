@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"time"
 
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
@@ -68,9 +69,16 @@ type Call struct {
 	// MovesShell says that the call may change the hidden shell's directory, variables or functions, so
 	// that a later call cannot be read before it has ended.
 	MovesShell bool
-	// AwaitsRecord says that Run does not act before [Permit.Recorded] has returned nil, and so may make
-	// ready while the disk works.
-	AwaitsRecord bool
+	// ReadUnconfined, if set, returns the further effects that the call has when it runs outside the
+	// sandbox, where variables, functions and /tmp differ.
+	ReadUnconfined func() ([]rules.Effect, error)
+
+	// Given is what the user has granted by starting the call themselves. It widens only a sandbox.
+	Given rules.Grant
+	// AsksForLogins says that the call's logins cannot be read beforehand; see [Permit.Lend].
+	AsksForLogins bool
+	// InSteps has a long call's changes recorded each time the project falls quiet.
+	InSteps bool
 }
 
 // Inquiry is a question of the agent's own.
@@ -92,8 +100,6 @@ type Permit struct {
 	// Reply is the user's answer to the call's [Inquiry].
 	Reply string
 
-	// Recorded waits until the call's start is in the log.
-	Recorded func() error
 	// Output shows the user a running command's output.
 	Output io.Writer
 	// Reach decides a connection to "host:port", and may wait for an answer. It stays valid while a
@@ -101,6 +107,11 @@ type Permit struct {
 	Reach func(ctx context.Context, hostPort string) Reach
 	// Password asks the user's terminal. The answer must reach neither the model nor the log.
 	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
+	// Lend decides a use of a login that the grant does not cover, and may wait for an answer. Its error
+	// is the refusal. It is nil unless the call [Call.AsksForLogins].
+	Lend func(ctx context.Context, use rules.LoginUse) error
+	// LoginUsed records a use of a login before it is made, or why it is refused. An error refuses it.
+	LoginUsed func(use rules.LoginUse, refusal string) error
 }
 
 // Reach is the decision on one host.
@@ -122,4 +133,10 @@ type Result struct {
 	Diff string
 	// Notices are lines for the user, such as what was moved to quarantine.
 	Notices []string
+	// Images are what the model sees beside the text.
+	Images []model.Image
+	// Checklist is the whole list that the call has set.
+	Checklist []*efrv1.ChecklistItem
+	// JobEnded is set by a call that has left a job running, and closed when that ends.
+	JobEnded <-chan struct{}
 }

@@ -82,6 +82,7 @@ type Caller struct {
 	Dir      []byte `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	// NAME=value pairs. They are never stored.
 	Env           [][]byte `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty"`
+	Umask         *uint32  `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +136,13 @@ func (x *Caller) GetEnv() [][]byte {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *Caller) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
 }
 
 type PingRequest struct {
@@ -673,11 +681,13 @@ var File_efr_v1_daemon_proto protoreflect.FileDescriptor
 
 const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\n" +
-	"\x13efr/v1/daemon.proto\x12\x06efr.v1\x1a\x12efr/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"H\n" +
+	"\x13efr/v1/daemon.proto\x12\x06efr.v1\x1a\x12efr/v1/event.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"m\n" +
 	"\x06Caller\x12\x1a\n" +
 	"\bterminal\x18\x01 \x01(\tR\bterminal\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x10\n" +
-	"\x03env\x18\x03 \x03(\fR\x03env\"\r\n" +
+	"\x03env\x18\x03 \x03(\fR\x03env\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umask\"\r\n" +
 	"\vPingRequest\"\x0e\n" +
 	"\fPingResponse\"7\n" +
 	"\rStatusRequest\x12&\n" +
@@ -788,6 +798,7 @@ func file_efr_v1_daemon_proto_init() {
 		return
 	}
 	file_efr_v1_event_proto_init()
+	file_efr_v1_daemon_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -50,6 +50,11 @@ func (m *Caller) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Umask != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Umask))
+		i--
+		dAtA[i] = 0x20
+	}
 	if len(m.Env) > 0 {
 		for iNdEx := len(m.Env) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Env[iNdEx])
@@ -572,6 +577,9 @@ func (m *Caller) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
+	if m.Umask != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.Umask))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -881,6 +889,26 @@ func (m *Caller) UnmarshalVT(dAtA []byte) error {
 			m.Env = append(m.Env, make([]byte, postIndex-iNdEx))
 			copy(m.Env[len(m.Env)-1], dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Umask", wireType)
+			}
+			var v uint32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Umask = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

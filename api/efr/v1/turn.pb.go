@@ -1760,6 +1760,7 @@ type CallRecord struct {
 	Started *CallStarted `protobuf:"bytes,9,opt,name=started,proto3" json:"started,omitempty"`
 	// Unset while the call waits or runs.
 	Finished      *CallFinished `protobuf:"bytes,10,opt,name=finished,proto3" json:"finished,omitempty"`
+	Logins        []*LoginUsed  `protobuf:"bytes,11,rep,name=logins,proto3" json:"logins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1860,6 +1861,13 @@ func (x *CallRecord) GetStarted() *CallStarted {
 func (x *CallRecord) GetFinished() *CallFinished {
 	if x != nil {
 		return x.Finished
+	}
+	return nil
+}
+
+func (x *CallRecord) GetLogins() []*LoginUsed {
+	if x != nil {
+		return x.Logins
 	}
 	return nil
 }
@@ -1970,7 +1978,7 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\fconversation\x18\x01 \x01(\v2\x14.efr.v1.ConversationR\fconversation\"L\n" +
 	"\x10ListCallsRequest\x12\"\n" +
 	"\fconversation\x18\x01 \x01(\tR\fconversation\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xae\x03\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xd9\x03\n" +
 	"\n" +
 	"CallRecord\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -1985,7 +1993,8 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"guardrails\x12-\n" +
 	"\astarted\x18\t \x01(\v2\x13.efr.v1.CallStartedR\astarted\x120\n" +
 	"\bfinished\x18\n" +
-	" \x01(\v2\x14.efr.v1.CallFinishedR\bfinished*p\n" +
+	" \x01(\v2\x14.efr.v1.CallFinishedR\bfinished\x12)\n" +
+	"\x06logins\x18\v \x03(\v2\x11.efr.v1.LoginUsedR\x06logins*p\n" +
 	"\aSetting\x12\x17\n" +
 	"\x13SETTING_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSETTING_MODE\x10\x01\x12\x11\n" +
@@ -2076,7 +2085,8 @@ var file_efr_v1_turn_proto_goTypes = []any{
 	(*GuardrailChecked)(nil),          // 41: efr.v1.GuardrailChecked
 	(*CallStarted)(nil),               // 42: efr.v1.CallStarted
 	(*CallFinished)(nil),              // 43: efr.v1.CallFinished
-	(*Event)(nil),                     // 44: efr.v1.Event
+	(*LoginUsed)(nil),                 // 44: efr.v1.LoginUsed
+	(*Event)(nil),                     // 45: efr.v1.Event
 }
 var file_efr_v1_turn_proto_depIdxs = []int32{
 	31, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
@@ -2115,41 +2125,42 @@ var file_efr_v1_turn_proto_depIdxs = []int32{
 	41, // 33: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
 	42, // 34: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
 	43, // 35: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
-	3,  // 36: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
-	5,  // 37: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
-	7,  // 38: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
-	9,  // 39: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
-	10, // 40: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
-	11, // 41: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
-	14, // 42: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
-	15, // 43: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
-	16, // 44: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
-	18, // 45: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
-	20, // 46: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
-	22, // 47: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
-	25, // 48: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
-	27, // 49: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
-	29, // 50: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
-	4,  // 51: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
-	6,  // 52: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
-	8,  // 53: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
-	44, // 54: efr.v1.TurnService.Send:output_type -> efr.v1.Event
-	44, // 55: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
-	12, // 56: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
-	44, // 57: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
-	44, // 58: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
-	17, // 59: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
-	19, // 60: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
-	21, // 61: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
-	23, // 62: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
-	26, // 63: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
-	28, // 64: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
-	30, // 65: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
-	51, // [51:66] is the sub-list for method output_type
-	36, // [36:51] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	44, // 36: efr.v1.CallRecord.logins:type_name -> efr.v1.LoginUsed
+	3,  // 37: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
+	5,  // 38: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
+	7,  // 39: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
+	9,  // 40: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
+	10, // 41: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
+	11, // 42: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
+	14, // 43: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
+	15, // 44: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
+	16, // 45: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
+	18, // 46: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
+	20, // 47: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
+	22, // 48: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
+	25, // 49: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
+	27, // 50: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
+	29, // 51: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
+	4,  // 52: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
+	6,  // 53: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
+	8,  // 54: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
+	45, // 55: efr.v1.TurnService.Send:output_type -> efr.v1.Event
+	45, // 56: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
+	12, // 57: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
+	45, // 58: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
+	45, // 59: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
+	17, // 60: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
+	19, // 61: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
+	21, // 62: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
+	23, // 63: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
+	26, // 64: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
+	28, // 65: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
+	30, // 66: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
+	52, // [52:67] is the sub-list for method output_type
+	37, // [37:52] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_turn_proto_init() }

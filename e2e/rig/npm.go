@@ -1,0 +1,36 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// The releases of other agents that the tests drive.
+const (
+	ClaudeCode = "@anthropic-ai/claude-code@2.1.358"
+	Codex      = "@openai/codex@0.177.3"
+)
+
+// Npm installs a package, given as name@version, and returns the path of one of its programs. The
+// install lasts from one run of the tests to the next, so a call after [Offline] needs no network.
+func Npm(t testing.TB, release, program string) string {
+	t.Helper()
+	NeedProgram(t, "npm")
+	store := filepath.Join(TempRoot, fmt.Sprint("efr-npm-", os.Getuid()))
+	Must(t, os.MkdirAll(store, 0o700))
+	Must(t, os.Chmod(store, 0o700)) // fails on a folder that another user has put there
+	prefix := filepath.Join(store, strings.ReplaceAll(release, "/", "+"))
+	Must(t, os.MkdirAll(prefix, 0o700))
+
+	const script = `[ -e done ] || { npm install --no-audit --no-fund --prefix . --cache cache "$0" && rm -r cache && touch done; }`
+	cmd := exec.Command("flock", ".", "sh", "-c", script, release)
+	cmd.Dir = prefix
+	if out, err := cmd.CombinedOutput(); err != nil {
+		Need(t, fmt.Errorf("install %s: %w\n%s", release, err, out))
+	}
+	return filepath.Join(prefix, "node_modules", ".bin", program)
+}
