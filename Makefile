@@ -1,6 +1,8 @@
 # make build    the programs, in bin/
 # make demo     real commands through the real gate, in a throwaway home
 # make test     all tests
+# make test-kernels  the sandbox, a turn and an undo on Linux 6.1 and 6.12, in qemu
+# make cover    coverage, with the end-to-end tests counted
 # make lint     go vet and golangci-lint
 # make bench    the benchmarks, beside their peers
 # make race     the tests of concurrency, under the race detector
@@ -25,7 +27,7 @@ BENCH ?= .
 TOOLS := $(CURDIR)/.tools/bin
 GOLANGCI := $(TOOLS)/golangci-lint-v2.15.0
 
-.PHONY: build demo test lint bench race fuzz api clean
+.PHONY: build demo test test-kernels cover lint bench race fuzz api clean
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -37,6 +39,9 @@ demo: build
 test: build
 	@scripts/throwaway.sh bin efr sandbox check >/dev/null 2>&1 || scripts/throwaway.sh bin efr sandbox check || true
 	$(GO) test -count=1 -timeout 40m ./...
+
+test-kernels:
+	scripts/test-kernels.sh
 
 lint: $(GOLANGCI)
 	$(GO) vet ./...

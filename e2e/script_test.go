@@ -29,8 +29,7 @@ import (
 //	config LINE...     add lines to the end of config.toml
 //	exits N PROGRAM... run a program, and check its exit code
 //	capture VAR REGEXP set VAR to the first group that matches in the last stdout
-//	need WHAT...       skip, or fail in CI, without "sandbox" or a program; on an older kernel, "sandbox"
-//	                   adds a [sandbox] table to config.toml
+//	need WHAT...       skip, or fail in CI, without "sandbox" or a program
 func TestScript(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/*/*.txtar")
 	rig.Must(t, err)
@@ -153,7 +152,6 @@ func cmdNeed(ts *testscript.TestScript, _ bool, args []string) {
 	for _, what := range args {
 		if what == "sandbox" {
 			rig.NeedSandbox(t)
-			cmdConfig(ts, false, []string{rig.AcceptKernel("")})
 		} else {
 			rig.NeedProgram(t, what)
 		}

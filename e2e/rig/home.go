@@ -42,9 +42,6 @@ func NewHomeIn(t testing.TB, parent, name string) *Home {
 	h := &Home{Dir: filepath.Join(root, name), t: t}
 	h.Env = Environ(h.Dir)
 	Must(t, Furnish(h.Dir))
-	if AcceptKernel("") != "" {
-		h.Config("")
-	}
 	t.Cleanup(func() {
 		if err := errors.Join(StopDaemon(h.Env), RemoveAll(root)); err != nil {
 			t.Error(err)
@@ -145,10 +142,10 @@ func (h *Home) Exists(path string) bool {
 	return err == nil
 }
 
-// Config replaces config.toml, and keeps auto available on an older kernel.
+// Config replaces config.toml.
 func (h *Home) Config(text string) {
 	h.t.Helper()
-	h.Write(".config/efr/config.toml", AcceptKernel(text))
+	h.Write(".config/efr/config.toml", text)
 }
 
 // Project makes a git repository with the files committed, registers it, and returns its root.

@@ -5,19 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
 
-const (
-	// defaultABI is the Landlock that auto asks for unless the config says otherwise.
-	defaultABI = 9
-	// oldestABI is the oldest Landlock on which the tests of auto run.
-	oldestABI = 6
-)
+// oldestABI is the oldest Landlock on which auto runs.
+const oldestABI = 2
 
 var landlockABI = sync.OnceValue(func() int {
 	abi, _ := syscall.LandlockGetABIVersion() // below 1 without Landlock
@@ -34,17 +29,6 @@ var sandboxProblem = sync.OnceValue(func() error {
 	}
 	return nil
 })
-
-// AcceptKernel adds to the text of a config what a user of this kernel must add to have auto.
-func AcceptKernel(config string) string {
-	abi := landlockABI()
-	if abi < oldestABI || abi >= defaultABI {
-		return config
-	}
-	const table = "[sandbox]\n"
-	before, after, _ := strings.Cut(config, table)
-	return fmt.Sprintf("%s\n%smin_landlock_abi = %d\n%s", before, table, abi, after)
-}
 
 // NeedSandbox skips a test on a machine that cannot run the sandbox. In CI it fails instead.
 func NeedSandbox(t testing.TB) {

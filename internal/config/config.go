@@ -52,7 +52,7 @@ func Default() *Config {
 			HideKeys:     true,
 			Capabilities: rules.AllCapabilities(),
 		},
-		Sandbox: Sandbox{MinLandlockABI: 9, MaxCacheSize: 10 * gib},
+		Sandbox: Sandbox{MinLandlockABI: 2, MaxCacheSize: 10 * gib},
 		Network: Network{MaxUpload: 10 * mib},
 		Questions: Questions{
 			AwayAfter:     Duration{10 * time.Minute},

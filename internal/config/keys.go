@@ -90,7 +90,7 @@ var keyDocs = map[string]string{
 	"permissions.capabilities.web":              "Whether hosts may be reached, also by open-world tools.",
 	"permissions.capabilities.install_packages": "Whether packages may be installed.",
 
-	"sandbox.min_landlock_abi": "The oldest Landlock on which `auto` runs. Lower is weaker; `efr sandbox check` says how.",
+	"sandbox.min_landlock_abi": "The oldest Landlock on which `auto` runs. Every promise holds from 2 (Linux 5.19) on.",
 	"sandbox.write_roots":      "More paths that the sandbox may write.",
 	"sandbox.mask":             "More paths and patterns to hide in the sandbox.",
 	"sandbox.protect":          "More paths and patterns to keep read-only in the sandbox.",

@@ -22,7 +22,7 @@ func TestLoosens(t *testing.T) {
 		{denyA, denyA + allowAll},
 		{rule("ask", "'project'"), ""},
 		{"", "sandbox.write_roots = ['/a']"},
-		{"", "sandbox.min_landlock_abi = 3"},
+		{"", "sandbox.min_landlock_abi = 1"},
 		{"sandbox.mask = ['/a']", ""},
 		{"", "network.allow = ['a.org']"},
 		{"network.deny = ['a.org']", ""},

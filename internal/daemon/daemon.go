@@ -15,7 +15,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/model/provider"
-	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/remote"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
@@ -71,7 +71,7 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 		return nil, err
 	}
 	d.log.SkipTurns(d.snapshots.LastTurn())
-	registries, err := proxy.OpenRegistries(filepath.Join(paths.Data, "registries"))
+	registries, err := registry.Open(filepath.Join(paths.Data, "registries"))
 	if err != nil {
 		return nil, err
 	}

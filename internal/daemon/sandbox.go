@@ -4,6 +4,7 @@ import (
 	"context"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/sandbox/doctor"
 )
 
 type sandboxService struct {
@@ -22,7 +23,7 @@ func (s sandboxService) CheckSandbox(ctx context.Context, _ *efrv1.CheckSandboxR
 		return nil, err
 	}
 	minABI := setup.Config.Sandbox.MinLandlockABI
-	report := s.daemon.sandbox.Check(ctx, minABI)
+	report := doctor.Check(ctx, s.daemon.sandbox, minABI)
 	out := &efrv1.CheckSandboxResponse{Available: report.Usable(), LandlockAbi: int32(report.LandlockABI), MinLandlockAbi: int32(minABI)}
 	for _, f := range report.Findings {
 		out.Findings = append(out.Findings, &efrv1.SandboxFinding{Name: f.Name, Status: string(f.Status), Detail: f.Detail, Fix: f.Fix})

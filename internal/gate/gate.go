@@ -15,7 +15,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
-	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/snapshot"
@@ -32,7 +32,7 @@ type Gate struct {
 	Log        *store.Store
 	Snapshots  *snapshot.Store
 	Sandbox    *sandbox.Manager
-	Registries *proxy.Registries
+	Registries *registry.Registries
 	Desk       *Desk
 	// Open connects to a model, for turns and for the reviewer.
 	Open func(model.Endpoint) model.Model

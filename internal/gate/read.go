@@ -9,7 +9,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/model"
-	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
@@ -174,10 +174,10 @@ func HoldsHome(project, home string) bool {
 	return project != "" && rules.Within(new(rules.Disk).Resolve(home, true).Path, project)
 }
 
-func registrySetup(scope *tools.Scope) proxy.Setup {
+func registrySetup(scope *tools.Scope) registry.Setup {
 	places := scope.Policy.Places
 	narrow := slices.DeleteFunc(slices.Clone(places.Projects), func(root string) bool { return rules.Within(places.Home, root) })
-	return proxy.Setup{
+	return registry.Setup{
 		Env: scope.Env, Project: places.Project,
 		Writable: slices.Concat(narrow, places.Writable(), []string{scope.Paths.Scratch()}),
 	}

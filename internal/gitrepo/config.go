@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // Setting is one entry of a git config.
@@ -96,4 +98,13 @@ func (c Config) Without(key string) Config {
 // they make for this repository. Take a program's name, such as a credential helper, only from here.
 func (c Config) OutsideRepository() Config {
 	return slices.DeleteFunc(slices.Clone(c), func(s Setting) bool { return s.Scope != "system" && s.Scope != "global" })
+}
+
+// WithSetting adds a setting to an environment, for every git that starts in it. It may change env in place.
+func WithSetting(env []string, key, value string) []string {
+	given, _ := rules.LookupEnv(env, "GIT_CONFIG_COUNT")
+	count, _ := strconv.Atoi(given) // none
+	env = rules.SetEnv(env, "GIT_CONFIG_KEY_"+strconv.Itoa(count), key)
+	env = rules.SetEnv(env, "GIT_CONFIG_VALUE_"+strconv.Itoa(count), value)
+	return rules.SetEnv(env, "GIT_CONFIG_COUNT", strconv.Itoa(count+1))
 }

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -113,4 +116,15 @@ func (g Grant) StandingLogins() []string {
 		}
 	}
 	return names
+}
+
+// Names reports whether the grant lets a call write this very path, which lifts its protection.
+func (g Grant) Names(path string) bool {
+	return slices.ContainsFunc(slices.Concat(g.Write, g.Entries), func(granted string) bool { return filepath.Clean(granted) == path })
+}
+
+// JSON spells the grant as the needs of a shell call.
+func (g Grant) JSON() string {
+	text, _ := json.Marshal(g) // strings and a flag
+	return string(text)
 }

@@ -201,28 +201,6 @@ func (p *Places) Writable() []string {
 	return append(appendNew(appendNew(nil, p.Project), p.Scratch), p.writeRoots...)
 }
 
-// InPrivateTmp reports whether the sandbox sees a path in its own /tmp or /dev/shm. A home, a project,
-// the terminal's directory or another known place that lies there is the host's.
-func (p *Places) InPrivateTmp(path string) bool {
-	if !Within(path, "/tmp") && !Within(path, "/dev/shm") {
-		return false
-	}
-	startedThere := below(p.terminalDir, "/tmp") || below(p.terminalDir, "/dev/shm")
-	if startedThere && Within(path, p.terminalDir) {
-		return false
-	}
-	holds := func(dir string) bool { return Within(path, dir) }
-	return !slices.ContainsFunc([]string{p.Home, p.Project, p.ConfigDir, p.DataDir, p.StateDir, p.RunDir, p.Scratch}, holds) &&
-		!slices.ContainsFunc(p.Projects, holds) && !slices.ContainsFunc(p.writeRoots, holds)
-}
-
-// LeadsToHost reports whether a directory or a link below /tmp lies on the way to one of the host's
-// places there, as the table or the terminal spells them.
-func (p *Places) LeadsToHost(path string) bool {
-	return below(path, "/tmp") && slices.ContainsFunc([]string{p.Home, p.Project, p.Scratch, p.terminalDir, p.Getenv("HOME"), p.Getenv("PWD")},
-		func(place string) bool { return Within(place, path) })
-}
-
 // SandboxWrites reports whether a sandboxed call can write a path with no grant.
 func (p *Places) SandboxWrites(path string) bool {
 	return Within(path, p.Project) || Within(path, p.Scratch) || p.InPrivateTmp(path) ||

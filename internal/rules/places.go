@@ -69,6 +69,7 @@ type Places struct {
 	// startupPatterns are the globs that a start-up file sources.
 	startupPatterns []string
 	writeRoots      []string
+	sharedInTmp     []string
 	// terminalDir is where the turn started.
 	terminalDir string
 	// rulePaths maps the paths in the user's rules to what they reach.
@@ -102,6 +103,7 @@ func NewPlaces(layout Layout) *Places {
 			p.writeRoots = append(p.writeRoots, disk.Resolve(path, true).Path)
 		}
 	}
+	p.addSharedInTmp(&disk)
 	p.addSourced(&disk)
 	p.addRules(&disk)
 	return p
@@ -344,3 +346,14 @@ func Within(path, dir string) bool {
 }
 
 func below(path, dir string) bool { return path != dir && Within(path, dir) }
+
+// WithinAny reports whether a clean path is one of some directories, or lies below one.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
+}
+
+// SetEnv sets a variable in a list of NAME=value entries, which it may change in place.
+func SetEnv(env []string, name, value string) []string {
+	env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+	return append(env, name+"="+value)
+}

@@ -1,19 +1,24 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
+	"github.com/efr-dev/efr/internal/sandbox/cache"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
-// fullABI is the first Landlock that holds every promise: it is the one that knows Unix sockets.
-const fullABI = 9
+// oldestABI is the first Landlock on which every promise holds.
+const oldestABI = 2
 
 // linuxWithABI names the release that brought each Landlock ABI.
 var linuxWithABI = map[int]string{1: "5.13", 2: "5.19", 3: "6.2", 4: "6.7", 5: "6.10", 6: "6.12", 7: "6.15", 8: "7.0", 9: "7.1"}
@@ -39,27 +44,56 @@ func (m *Manager) Available(minABI int) error {
 	return err
 }
 
+// abiVariable, in efrd's environment, has it use no newer Landlock ABI, and keep its promises as on a
+// kernel of that age. Tests and benchmarks set it.
+const abiVariable = "EFR_LANDLOCK_ABI"
+
 func landlockABI() int {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		return 0
 	}
+	if most, err := strconv.Atoi(os.Getenv(abiVariable)); err == nil && most >= oldestABI {
+		return min(abi, most)
+	}
 	return abi
+}
+
+// Kernel returns what a plan must know of this machine, and why no supervisor can be had if none can.
+func (m *Manager) Kernel() (kernel plan.Kernel, lack string) {
+	if m.abi >= plan.SocketABI {
+		return plan.Kernel{ABI: m.abi}, ""
+	}
+	lack = m.supervisorLack()
+	return plan.Kernel{ABI: m.abi, Supervisor: lack == ""}, lack
+}
+
+// trySupervisor returns why no supervisor can be had, or "".
+func (m *Manager) trySupervisor() string {
+	helper, err := m.HelperProgram()
+	if err != nil {
+		return err.Error()
+	}
+	lack, err := helper.Command(context.Background(), string(wire.Probe), "supervise", "").Output()
+	if err != nil {
+		return err.Error()
+	}
+	return strings.TrimSpace(string(lack))
 }
 
 func checkABI(found, needed int) error {
 	if needed < 1 {
-		needed = fullABI
+		needed = oldestABI
 	}
 	if found >= needed {
 		return nil
 	}
 	u := &Unavailable{
 		Short: fmt.Sprintf("Landlock ABI %d found", found),
-		Fix:   fmt.Sprintf("use a newer kernel, or accept a weaker sandbox with: efr config set sandbox.min_landlock_abi %d", found),
+		Fix:   "use Linux " + linuxWithABI[oldestABI] + " or newer",
 	}
-	if found >= fullABI {
-		u.Fix = "go back to the default with: efr config unset sandbox.min_landlock_abi"
+	if found >= oldestABI {
+		u.Fix = "every promise holds on this kernel; go back to the default with: efr config unset sandbox.min_landlock_abi"
 	} else if found == 0 {
 		u.Short = "no Landlock found"
 		u.Fix = "add landlock to the lsm= list of the kernel's command line; in a container, allow the landlock system calls"
@@ -75,6 +109,8 @@ func checkABI(found, needed int) error {
 type launching struct {
 	// abi is the kernel's Landlock ABI, or 0.
 	abi int
+	// supervisorLack is [Manager.trySupervisor], tried once.
+	supervisorLack func() string
 	// alwaysFresh skips the keeper, as on a system that refuses it.
 	alwaysFresh bool
 	reapers     pool
@@ -96,7 +132,7 @@ func (l *launching) close() {
 type launcher interface {
 	// launch starts the call's helper, and returns the descriptors to send after the call's own.
 	launch(p *Process, mounts []wire.Mount) ([]int, error)
-	overlayer
+	cache.Mounter
 	alive() bool
 	close()
 }
@@ -112,7 +148,7 @@ func (m *Manager) ready() (launcher, error) {
 		m.launcher.close()
 	}
 	m.launcher = nil
-	helper, err := m.helperProgram()
+	helper, err := m.HelperProgram()
 	if err != nil {
 		return nil, &Unavailable{Short: helperName + " not found", Long: helperName + " not found", Fix: "install " + helperName + " beside efrd"}
 	}
@@ -167,8 +203,10 @@ func namespaceFix(read func(path string) (string, bool)) string {
 		return "this is a container; start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
 			"--security-opt systempaths=unconfined"
 	case is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"):
-		return "AppArmor restricts user namespaces; install apparmor-profiles and load bubblewrap's profile with: " +
-			"sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
+		// Only a profile in /etc/apparmor.d is loaded again at the next boot.
+		return "AppArmor restricts user namespaces; install bubblewrap's profile with: sudo apt install apparmor-profiles && " +
+			"sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && " +
+			"sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
 	}
 	return "see why this fails: bwrap --unshare-all --ro-bind / / --proc /proc true"
 }
@@ -176,8 +214,9 @@ func namespaceFix(read func(path string) (string, bool)) string {
 func (m *Manager) tryLauncher(l launcher, helper string) error {
 	box := m.newBox("trial")
 	defer box.Close()
-	helper = resolve(helper)
-	p, launch := box.newProcess(), box.bareLaunch(helper)
+	helper = hostfs.Resolve(helper)
+	kernel, _ := m.Kernel()
+	p, launch := box.newProcess(), plan.Sandboxed(plan.Layout{Tmp: box.Tmp(), Shm: box.shm(), Exposed: []string{helper}}, kernel)
 	launch.Argv, launch.Dir = []string{helper, string(wire.Probe)}, "/"
 	if err := p.launch(l, launch, Command{}); err != nil {
 		return err
@@ -188,3 +227,21 @@ func (m *Manager) tryLauncher(l launcher, helper string) error {
 	}
 	return err
 }
+
+// Launcher says how calls get their namespaces.
+type Launcher struct {
+	// Fresh says that each call starts a bubblewrap of its own, and Overlays that caches start warm.
+	Fresh, Overlays bool
+}
+
+// Launcher returns how calls start here, or an [*Unavailable].
+func (m *Manager) Launcher() (Launcher, error) {
+	with, err := m.ready()
+	if fresh, ok := with.(*freshBwrap); ok {
+		return Launcher{Fresh: true, Overlays: fresh.overlays}, nil
+	}
+	return Launcher{Overlays: true}, err
+}
+
+// CheckABI returns an [*Unavailable] if the kernel's Landlock is older than the user asks for.
+func (m *Manager) CheckABI(needed int) error { return checkABI(m.abi, needed) }

@@ -4,16 +4,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/efr-dev/efr/internal/rules"
-)
-
-// The directories that each conversation has for itself.
-const (
-	tmpDir = "/tmp"
-	shmDir = "/dev/shm"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
 )
 
 // Box is one conversation's sandbox: its /tmp, its /dev/shm and its loopback network.
@@ -61,50 +56,17 @@ func (b *Box) private(name string) string {
 // HostPath returns where the host keeps what a sandboxed call sees at an absolute, clean path. It
 // differs only in /tmp and /dev/shm, and there not for a home or project that lies under /tmp.
 func (b *Box) HostPath(places *rules.Places, path string) string {
-	if !isPrivate(places, path) {
+	if !places.InPrivateTmp(path) {
 		return path
 	}
-	if rules.Within(path, shmDir) {
-		return b.shm() + path[len(shmDir):]
+	if rules.Within(path, plan.ShmDir) {
+		return b.shm() + path[len(plan.ShmDir):]
 	}
 	// The way to a home or project under /tmp is there before the first call has made it.
-	if private := b.Tmp() + path[len(tmpDir):]; exists(private) || !leadsToHost(places, path) {
+	if private := b.Tmp() + path[len(plan.TmpDir):]; hostfs.Exists(private) || !places.LeadsToHost(path) {
 		return private
 	}
 	return path
-}
-
-func isPrivate(places *rules.Places, path string) bool {
-	return places.InPrivateTmp(path) && !withinAny(path, terminalPaths(places, inTemporary))
-}
-
-func leadsToHost(places *rules.Places, path string) bool {
-	for _, known := range append(knownPaths(places), terminalPaths(places, inTemporary)...) {
-		if rules.Within(known, path) {
-			return true
-		}
-	}
-	return false
-}
-
-func inTemporary(path string) bool {
-	return strings.HasPrefix(path, tmpDir+"/") || strings.HasPrefix(path, shmDir+"/")
-}
-
-// knownPaths are the places that a call sees wherever they lie.
-func knownPaths(p *rules.Places) []string {
-	return append([]string{p.Home, p.Project, p.ConfigDir, p.DataDir, p.StateDir, p.RunDir}, p.Projects...)
-}
-
-// terminalPaths picks from the terminal's home, directory and PATH, as the terminal spells them.
-func terminalPaths(places *rules.Places, pick func(string) bool) []string {
-	var paths []string
-	for _, path := range append(filepath.SplitList(places.Getenv("PATH")), places.Getenv("HOME"), places.Getenv("PWD")) {
-		if path = filepath.Clean(path); pick(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // Close ends the box's calls and its network. Its files stay, for when the conversation resumes.

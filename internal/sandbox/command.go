@@ -19,9 +19,6 @@ type Command struct {
 	Files []*os.File
 	// Terminal, if set, is the slave side of a pty, and becomes the controlling terminal.
 	Terminal *os.File
-	// Stopped, if set, lets the command be stopped as a job of a shell is, by Ctrl+Z on its Terminal or
-	// by itself. It is called each time; SIGCONT continues the command.
-	Stopped func()
 	// Umask is nil for the daemon's own.
 	Umask *fs.FileMode
 	// Limits end a call that takes too much. The zero value has none.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/limits"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -26,6 +28,7 @@ type fixture struct {
 	placement rules.Placement
 	grant     rules.Grant
 	cacheSize int64
+	limits    limits.Limits
 }
 
 type variant struct {
@@ -39,7 +42,8 @@ var (
 		usual,
 		{"fresh bwrap", rig.TempRoot, func(m *Manager) { m.alwaysFresh = true }},
 		{"under tmp", "/tmp", func(*Manager) {}},
-		{"ABI 4", rig.TempRoot, func(m *Manager) { m.abi = min(m.abi, 4) }},
+		{"ABI 2", rig.TempRoot, func(m *Manager) { m.abi = 2 }},
+		{"ABI 4, fresh bwrap", rig.TempRoot, func(m *Manager) { m.abi, m.alwaysFresh = min(m.abi, 4), true }},
 	}
 )
 
@@ -81,18 +85,18 @@ func (f *fixture) confinement() Confinement {
 	places := rules.NewPlaces(f.layout)
 	return Confinement{
 		Placement: f.placement, Grant: f.grant, Policy: rules.Policy{Places: places, Capabilities: rules.AllCapabilities()},
-		MinABI: 1, MaxCacheSize: f.cacheSize, Notable: func() ([]Entry, error) { return f.notable(places) },
+		MinABI: 1, MaxCacheSize: f.cacheSize, Notable: func() ([]quarantine.Entry, error) { return f.notable(places) },
 	}
 }
 
 // notable does by a walk what the snapshot store's index does for the daemon.
-func (f *fixture) notable(places *rules.Places) (entries []Entry, err error) {
+func (f *fixture) notable(places *rules.Places) (entries []quarantine.Entry, err error) {
 	err = fs.WalkDir(os.DirFS(places.Project), ".", func(rel string, _ fs.DirEntry, err error) error {
 		if err == nil && places.Notable(rel) {
 			git := exec.Command("git", "-c", "core.fsmonitor=false", "ls-files", "--error-unmatch", filepath.Base(rel))
 			git.Dir, git.Env = filepath.Join(places.Project, filepath.Dir(rel)), f.layout.Env
 			tracked := !strings.Contains(rel, ".git") && git.Run() == nil
-			entries = append(entries, Entry{Path: rel, Tracked: tracked})
+			entries = append(entries, quarantine.Entry{Path: rel, Tracked: tracked})
 		}
 		return nil
 	})
@@ -123,7 +127,8 @@ func (f *fixture) startAs(c Confinement, script string) *job {
 	f.t.Cleanup(func() { _, _ = input.Close(), output.Close() })
 	p, err := f.box.Start(f.t.Context(), Command{
 		Argv: []string{"/bin/sh", "-c", script}, Dir: f.layout.Project, Files: []*os.File{stdin, stdout, stdout},
-		Env: append([]string{"SCRATCH=" + f.layout.Scratch}, f.layout.Env...),
+		Limits: f.limits,
+		Env:    append([]string{"SCRATCH=" + f.layout.Scratch}, f.layout.Env...),
 	}, c)
 	rig.Must(f.t, err)
 	return &job{Process: p, f: f, input: input, out: bufio.NewReader(output)}

@@ -138,7 +138,11 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 	case wire.Device:
 		b.add("--dev-bind", m.Source, m.Target)
 	case wire.Protect:
-		b.add("--ro-bind-try", m.Target, m.Target)
+		if m.Source != "" {
+			b.add("--bind", m.Source, m.Target)
+		} else {
+			b.add("--ro-bind-try", m.Target, m.Target)
+		}
 	case wire.HideDir:
 		b.add("--tmpfs", m.Target)
 	case wire.HideFile, wire.SealFile:

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
 // untouched is the time of a file that was made for a grant. Any write, even of nothing, changes it.
@@ -25,7 +25,7 @@ func (s *setup) openGrants(paths []string) ([]string, error) {
 			return nil, fmt.Errorf("the granted path %s is not absolute", path)
 		}
 		// Where the user cannot make the path, the command fails just as it would unconfined.
-		if exists(path) || s.makeGranted(path, strings.HasSuffix(spelled, "/")) == nil {
+		if hostfs.Exists(path) || s.makeGranted(path, strings.HasSuffix(spelled, "/")) == nil {
 			granted = append(granted, path)
 		}
 	}
@@ -33,12 +33,12 @@ func (s *setup) openGrants(paths []string) ([]string, error) {
 }
 
 func (s *setup) makeGranted(path string, directory bool) error {
-	if parent := filepath.Dir(path); !exists(parent) {
+	if parent := filepath.Dir(path); !hostfs.Exists(parent) {
 		if err := s.makeGranted(parent, true); err != nil {
 			return err
 		}
 	}
-	err := inParent(path, func(parent *os.Root, name string) error {
+	err := hostfs.InParent(path, func(parent *os.Root, name string) error {
 		if directory {
 			return parent.Mkdir(name, 0o777)
 		}
@@ -50,7 +50,7 @@ func (s *setup) makeGranted(path string, directory bool) error {
 		return parent.Chtimes(name, untouched, untouched)
 	})
 	if err == nil {
-		s.cleanups = append(s.cleanups, func() { _ = inParent(path, removeUnused) })
+		s.cleanups = append(s.cleanups, func() { _ = hostfs.InParent(path, removeUnused) })
 	}
 	return err
 }
@@ -61,21 +61,4 @@ func removeUnused(parent *os.Root, name string) error {
 		err = parent.Remove(name) // fails for a directory that is not empty
 	}
 	return err
-}
-
-// inParent acts on a name in its directory, reached through no link. The daemon acts with the user's
-// rights in places where a running call can swap a directory for one.
-func inParent(path string, act func(parent *os.Root, name string) error) error {
-	dir := filepath.Dir(path)
-	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err != nil {
-		return &os.PathError{Op: "open", Path: dir, Err: err}
-	}
-	defer unix.Close(fd)
-	parent, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fd))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return act(parent, filepath.Base(path))
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
 const (
@@ -153,7 +154,7 @@ func TestJobCannotKeepACommondir(t *testing.T) {
 	f := newFixture(t, usual)
 	j := f.start("echo /tmp > .git/commondir; echo planted; read x")
 	j.line()
-	rig.Eventually(t, "the patrol", func() bool { return !exists(f.path("app/.git/commondir")) })
+	rig.Eventually(t, "the patrol", func() bool { return !hostfs.Exists(f.path("app/.git/commondir")) })
 	contains(t, strings.Join(j.end().Notices, ""), ".git/commondir")
 }
 
@@ -162,6 +163,7 @@ func TestGrantLiftsProtection(t *testing.T) {
 	f.host(withSettings)
 	f.grant.Write = []string{f.path("app/.envrc"), f.path("app/.vscode/new.json")}
 	f.ok("echo x > .envrc; echo x > .vscode/new.json")
-	f.fails("echo x > .vscode/tasks.json")
+	f.run("echo x > .vscode/tasks.json")
+	f.host("grep main .vscode/tasks.json")
 	f.host("test -s .envrc -a -s .vscode/new.json")
 }

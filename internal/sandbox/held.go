@@ -1,57 +1,43 @@
 package sandbox
 
 import (
+	"path/filepath"
 	"slices"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
-	"golang.org/x/sys/unix"
-
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 )
 
 // prepareHeld holds a call to reading. It makes no namespace, so ps, df and ls -l show what the user
 // would see, and it needs no bubblewrap.
 func (p *Process) prepareHeld(s *setup, command Command, c Confinement) error {
-	places, tmp := c.Policy.Places, p.box.Tmp()
+	m, places, tmp := p.box.manager, c.Policy.Places, p.box.Tmp()
 	writable, err := s.openGrants(c.Grant.Write)
 	if err != nil {
 		return err
 	}
-	project, err := p.box.manager.listProject(c)
+	masks, err := m.guards.Masks(quarantine.Call{Policy: c.Policy, Grant: c.Grant, Notable: c.Notable})
 	if err != nil {
 		return err
 	}
-	hidden := hiddenPaths(c)
-	for _, mask := range project.masks {
-		hidden = append(hidden, mask.path)
-	}
+	hidden := append(hiddenPaths(c), masks...)
 	if writable = append(writable, tmp); places.Scratch != "" {
 		writable = append(writable, places.Scratch)
 	}
-	s.launch = heldLaunch(writable, hidden, c.Grant, p.box.manager.abi)
-	s.launch.Env = setEnv(slices.Clone(command.Env), "TMPDIR", tmp)
+	kernel, _ := m.Kernel()
+	s.launch = plan.Held(plan.Hold{Writable: writable, Hidden: hidden, Grant: c.Grant}, kernel)
+	s.launch.Env = heldEnv(command.Env, tmp)
 	p.hints = hinter{places: places, dir: command.Dir, held: true, hidden: hidden}
 	return nil
 }
 
-func heldLaunch(writable, hidden []string, grant rules.Grant, abi int) wire.Launch {
-	set := ruleset(abi, ll.ScopeSignal|ll.ScopeAbstractUnixSocket)
-	// /dev holds the user's other terminals.
-	set.Rules = []wire.Rule{{Path: "/", Access: readRights, Except: append(slices.Clone(hidden), "/dev")}}
-	for _, path := range writable {
-		set.Rules = append(set.Rules, wire.Rule{Path: path, Access: writeRights, Except: hidden})
-	}
-	allow(&set, deviceRights, wire.Devices...)
-	allow(&set, readRights, shmDir)
-	allow(&set, readRights, grant.Devices...)
-	for _, path := range grant.Unmask {
-		set.Rules = append(set.Rules, wire.Rule{Path: path, Access: readRights, Except: hidden})
-	}
-	allow(&set, connectRights, grant.Sockets...)
-	return wire.Launch{
-		Landlock: set,
-		Filter:   heldFilter(abi >= fullABI),
-		KeepCaps: 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_DAC_READ_SEARCH, // root still reads what root can
-	}
+// heldEnv points at the conversation's /tmp what tools write even as they only read.
+func heldEnv(env []string, tmp string) []string {
+	env = rules.SetEnv(slices.Clone(env), "TMPDIR", tmp)
+	env = rules.SetEnv(env, "GOCACHE", filepath.Join(tmp, "go-build"))
+	env = rules.SetEnv(env, "npm_config_logs_dir", filepath.Join(tmp, "npm-logs"))
+	// To tell whether a file has changed, Git LFS stores it.
+	return gitrepo.WithSetting(env, "lfs.storage", filepath.Join(tmp, "lfs"))
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -20,7 +21,7 @@ const maxHintInput = 64 << 10
 
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
-	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus *regexp.Regexp
+	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
@@ -33,6 +34,10 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 		offline:   regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
 		localPort: regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
 		noServer:  regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
+		making:    regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
+		noProcess: regexp.MustCompile(`(?i)kill\b.*no such process`),
+		socket:    regexp.MustCompile(`(?i)socket`),
+		temporary: regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|\.\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
 		bus:       regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
@@ -45,10 +50,14 @@ type hinter struct {
 	mounts []wire.Mount
 	held   bool
 	hidden []string // of a held call
+	// noUnixSockets says that the call had none at all.
+	noUnixSockets bool
+	// opened are the masks that the call opened, and removedPrivately the caches that it removed from.
+	opened, removedPrivately []string
 }
 
-// Hint returns a sentence or two for the model if the output of a failed call shows that its
-// confinement caused the failure, with the needs that would lift it. Else it returns "".
+// Hint tells the model where the confinement has left the call with a wrong fact, with the needs that would
+// lift it, or returns "". The exit status plays no part, since a pipe or a tool may have swallowed it.
 func (p *Process) Hint(output string) string { return p.hints.explain(output) }
 
 func (h hinter) explain(output string) string {
@@ -57,14 +66,29 @@ func (h hinter) explain(output string) string {
 		return ""
 	}
 	var hints []string
+	if len(h.opened) > 0 {
+		hints = append(hints, "The command opened "+h.names(h.opened)+", which the sandbox masks: it read as empty."+again(rules.Grant{Unmask: h.opened}))
+	}
+	if len(h.removedPrivately) > 0 {
+		hints = append(hints, "What the command removed from "+h.names(h.removedPrivately)+
+			" is gone only from the sandbox's private copy; the user's own is as it was."+again(rules.Grant{Write: h.removedPrivately}))
+	}
 	for line := range strings.Lines(output[max(0, len(output)-maxHintInput):]) {
 		if hint := h.explainLine(strings.TrimSpace(line)); hint != "" && !slices.Contains(hints, hint) {
-			if hints = append(hints, hint); len(hints) == maxHints {
+			if hints = append(hints, hint); len(hints) >= maxHints {
 				break
 			}
 		}
 	}
 	return strings.Join(hints, "\n")
+}
+
+func (h hinter) names(paths []string) string {
+	short := make([]string, len(paths))
+	for i, path := range paths {
+		short[i] = h.places.Short(path)
+	}
+	return strings.Join(short, ", ")
 }
 
 func (h hinter) explainLine(line string) string {
@@ -75,7 +99,9 @@ func (h hinter) explainLine(line string) string {
 	}
 	if refused || readOnly || s.missing.MatchString(line) {
 		for _, path := range h.pathsIn(line) {
-			if hint := h.explainPath(path, readOnly, refused); hint != "" {
+			// Node words a read-only disk as ENOENT when it makes a directory.
+			cannotMake := s.making.MatchString(line) && !hostfs.Exists(path)
+			if hint := h.explainPath(path, readOnly || cannotMake, refused); hint != "" {
 				return hint
 			}
 		}
@@ -83,6 +109,10 @@ func (h hinter) explainLine(line string) string {
 	switch port := s.localPort.FindStringSubmatch(line); {
 	case readOnly && strings.Contains(strings.ToLower(line), "read-only"):
 		return "The sandbox caused this: it can write only the project, $SCRATCH and /tmp." + again(rules.Grant{Write: []string{"THE PATH"}})
+	case h.noUnixSockets && refused && s.socket.MatchString(line):
+		return "The sandbox caused this: on this machine it allows no Unix sockets." + again(rules.Grant{Outside: true})
+	case s.noProcess.MatchString(line):
+		return "The sandbox has processes of its own, and does not see the user's. To signal one of those, run kill PID as a command of its own."
 	case s.privilege.MatchString(line):
 		return "The sandbox caused this: nothing in it can become another user." + again(rules.Grant{Outside: true})
 	case s.bus.MatchString(line):
@@ -101,7 +131,7 @@ func (h hinter) explainHeld(line string, refused bool) string {
 		return ""
 	}
 	for _, path := range h.pathsIn(line) {
-		if withinAny(path, h.hidden) {
+		if rules.WithinAny(path, h.hidden) {
 			return "efr caused this: it keeps " + h.places.Short(path) + " from commands."
 		}
 	}
@@ -114,13 +144,40 @@ func (h hinter) pathsIn(line string) (paths []string) {
 	for _, match := range knownSymptoms().path.FindAllStringSubmatch(line, maxPaths) {
 		path := strings.TrimRight(cmp.Or(match[1:]...), ".")
 		// Whether a space ends the path or is part of it, only the disk can tell.
-		if word, _, spaced := strings.Cut(path, " "); spaced && match[2] != "" && !exists(filepath.Dir(path)) {
+		if word, _, spaced := strings.Cut(path, " "); spaced && match[2] != "" && !hostfs.Exists(filepath.Dir(path)) {
 			path = word
 		}
-		paths = append(paths, resolveFrom(h.dir, path))
+		paths = append(paths, h.resolve(path))
 	}
 	slices.Reverse(paths)
 	return paths
+}
+
+func (h hinter) resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		path = h.dir + "/" + path
+	}
+	return hostfs.Resolve(path)
+}
+
+// toWrite returns what a retry must be granted to write a path. A file that is not there may have had a
+// made-up name, which will be another next time, so it is its directory.
+func (h hinter) toWrite(path string) string {
+	if hostfs.Exists(path) {
+		return path
+	}
+	missing := path
+	for !hostfs.Exists(filepath.Dir(missing)) {
+		missing = filepath.Dir(missing)
+	}
+	dir := filepath.Dir(missing)
+	switch {
+	case missing != path:
+		return missing + "/"
+	case h.places.GuardsFolder(dir) && !knownSymptoms().temporary.MatchString(filepath.Base(path)):
+		return path
+	}
+	return dir
 }
 
 func (h hinter) explainPath(path string, readOnly, refused bool) string {
@@ -143,23 +200,22 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 		return caused + " is a device that it does not have." + again(rules.Grant{Devices: []string{path}})
 	case readOnly && slices.Contains(h.mounts, wire.Mount{Kind: wire.Pin, Target: path}):
 		return caused + " holds a masked or protected file, and so cannot be moved or removed in it." + again(rules.Grant{Outside: true})
-	case top.Kind > wire.Protect && rules.EnvFile(filepath.Base(path)):
-		return caused + " is masked. A command that names the file asks the user for it."
-	case top.Kind > wire.Protect && (err == nil || readOnly):
+	case top.Kind.Hides() && rules.EnvFile(filepath.Base(path)):
+		return caused + " is masked." + again(rules.Grant{Unmask: []string{path}})
+	case top.Kind.Hides() && (err == nil || readOnly):
 		return caused + " is hidden from it, and no needs lifts that."
 	case top.Kind == wire.Protect && readOnly && strings.HasSuffix(path, "/.git/config"):
-		return caused + " is writable only for a line of nothing but git commands. Run git in a call of its own."
+		return caused + " is writable only for a line of nothing but git commands." + again(rules.Grant{Write: []string{path}})
 	case top.Kind == wire.Protect && readOnly:
-		return caused + " is protected, as it runs code outside the sandbox. If the user wants it changed, use the edit tool, which asks."
+		return caused + " is protected, as it runs code outside the sandbox." + again(rules.Grant{Write: []string{top.Target}})
 	case top.Kind != wire.Writable && readOnly:
-		return caused + " is read-only in it." + again(rules.Grant{Write: []string{path}})
-	case top.Target == tmpDir && err == nil && !readOnly && !refused:
-		return caused + " is in the host's /tmp, and the sandbox has a /tmp of its own."
+		return caused + " is read-only in it." + again(rules.Grant{Write: []string{h.toWrite(path)}})
+	case top.Target == plan.TmpDir && err == nil && !readOnly && !refused:
+		return caused + " is in the host's /tmp, and the sandbox has a /tmp of its own." + again(rules.Grant{Unmask: []string{path}})
 	}
 	return ""
 }
 
 func again(needs rules.Grant) string {
-	text, _ := json.Marshal(needs) // strings and a flag
-	return " If the task calls for it, run the command again with needs " + string(text) + "."
+	return " If the task calls for it, run the command again with needs " + needs.JSON() + "."
 }

@@ -33,6 +33,8 @@ func startChild(program spawn.Program, args []string, files ...*os.File) (*child
 	cmd := program.Command(context.Background(), args...)
 	cmd.ExtraFiles = append([]*os.File{theirs}, files...)
 	cmd.Stderr = &c.stderr
+	// Go preempts by a signal. From a thread whose signals are supervised, that would wait for ever.
+	cmd.Env = []string{"GODEBUG=asyncpreemptoff=1"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, conn.Close())

@@ -27,7 +27,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/cache"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -50,31 +52,31 @@ type Manager struct {
 	options Options
 	launching
 
-	caches   cacheStore
-	verdicts verdicts
-	configs  configCache
+	caches *cache.Store
+	guards quarantine.Memory
+	// tidying counts what clears old boxes away.
+	tidying sync.WaitGroup
 
-	mu    sync.Mutex
-	boxes map[string]*Box
-	calls map[*Process]struct{}
-	// listings holds each project's notable paths, as last seen.
-	listings map[string][]Entry
-	closed   bool
+	mu     sync.Mutex
+	boxes  map[string]*Box
+	calls  map[*Process]struct{}
+	closed bool
 	// expiredAt is when old boxes were last cleared away.
 	expiredAt time.Time
 }
 
 // NewManager returns the daemon's one manager.
 func NewManager(options Options) *Manager {
-	options.Dir = resolve(options.Dir)
-	return &Manager{
+	options.Dir = hostfs.Resolve(options.Dir)
+	m := &Manager{
 		options:   options,
 		launching: launching{abi: landlockABI()},
-		caches:    cacheStore{dir: filepath.Join(options.Dir, "layers"), sets: map[string]*cacheSet{}},
+		caches:    cache.NewStore(filepath.Join(options.Dir, "layers")),
 		boxes:     map[string]*Box{},
-		listings:  map[string][]Entry{},
 		calls:     map[*Process]struct{}{},
 	}
+	m.supervisorLack = sync.OnceValue(m.trySupervisor)
+	return m
 }
 
 // Close ends every call, but for those that may outlive the daemon.
@@ -87,7 +89,8 @@ func (m *Manager) Close() error {
 	for _, box := range boxes {
 		err = errors.Join(err, box.Close())
 	}
-	m.caches.trimming.Wait()
+	m.tidying.Wait()
+	m.caches.Wait()
 	m.launching.close()
 	return err
 }
@@ -105,8 +108,8 @@ func (m *Manager) running(box *Box) []*Process {
 	return calls
 }
 
-// helperProgram finds efr-sandbox.
-func (m *Manager) helperProgram() (spawn.Program, error) {
+// HelperProgram finds efr-sandbox.
+func (m *Manager) HelperProgram() (spawn.Program, error) {
 	if m.options.Helper != "" {
 		return spawn.Protected(m.options.Helper)
 	}
@@ -124,21 +127,12 @@ func (m *Manager) helperProgram() (spawn.Program, error) {
 
 // program finds a program on the daemon's PATH, where no sandboxed call can have put it.
 func (m *Manager) program(name string) (spawn.Program, error) {
-	var trust spawn.Trust
-	if m.options.Trust != nil {
-		trust = m.options.Trust()
+	return m.trust().Find(name, os.Environ())
+}
+
+func (m *Manager) trust() spawn.Trust {
+	if m.options.Trust == nil {
+		return spawn.Trust{}
 	}
-	return trust.Find(name, os.Environ())
-}
-
-// resolve follows the links in an absolute path, as far as it exists.
-func resolve(path string) string { return new(rules.Disk).Resolve(path, true).Path }
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return rules.Within(path, dir) })
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return m.options.Trust()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/sandbox/cache"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -13,54 +14,48 @@ const (
 	throwawayOverlay = "tmp-overlay:"
 )
 
-// An overlayer is the part of a launcher that mounts the caches' layers.
-type overlayer interface {
-	// overlay makes a layer ready for one call, and returns the source for its mount.
-	overlay(l *layer, shared bool) (string, error)
-	// release undoes overlay for good.
-	release(l *layer) error
-}
-
-// overlay mounts a layer once and keeps it: two mounts of one upper directory corrupt each other.
-func (k *keeper) overlay(l *layer, _ bool) (string, error) {
-	if l.mountedBy != k {
-		if _, err := k.ask(wire.Order{Op: wire.Overlay, Paths: []string{l.lower, l.upper(), l.work(), l.merged()}}); err != nil {
+// Overlay mounts a layer once and keeps it: two mounts of one upper directory corrupt each other.
+func (k *keeper) Overlay(l *cache.Layer, use cache.Use) (string, error) {
+	if l.MountedBy != k {
+		if _, err := k.ask(wire.Order{Op: wire.Overlay, Paths: []string{l.Lower, l.Upper(), l.Work(), l.Merged()}}); err != nil {
 			return "", err
 		}
-		l.mountedBy = k
+		l.MountedBy = k
+	} else if use.Current {
+		_, _ = k.ask(wire.Order{Op: wire.Refresh, Paths: []string{l.Merged()}}) // the call then sees what the last one did
 	}
-	return l.merged(), nil
+	return l.Merged(), nil
 }
 
-func (k *keeper) release(l *layer) error {
-	if l.mountedBy != k {
+func (k *keeper) Release(l *cache.Layer) error {
+	if l.MountedBy != k {
 		return nil
 	}
-	if _, err := k.ask(wire.Order{Op: wire.Unmount, Paths: []string{l.merged()}}); err != nil {
+	if _, err := k.ask(wire.Order{Op: wire.Unmount, Paths: []string{l.Merged()}}); err != nil {
 		return err
 	}
-	l.mountedBy = nil
+	l.MountedBy = nil
 	return nil
 }
 
-// overlay gives the upper directory to one call at a time. What a parallel call adds is dropped.
-func (f *freshBwrap) overlay(l *layer, shared bool) (string, error) {
+// Overlay gives the upper directory to one call at a time. What a parallel call adds is dropped.
+func (f *freshBwrap) Overlay(l *cache.Layer, use cache.Use) (string, error) {
 	switch {
 	case !f.overlays:
 		return "", errors.ErrUnsupported
-	case shared:
+	case use.Shared:
 		return throwawayOverlay, nil
 	}
-	return keptOverlay + l.dir, nil
+	return keptOverlay + l.Dir, nil
 }
 
-func (*freshBwrap) release(*layer) error { return nil }
+func (*freshBwrap) Release(*cache.Layer) error { return nil }
 
 // overlay adds a mount if it is an overlay, and reports whether it is.
 func (b *bwrapLine) overlay(m wire.Mount) bool {
 	if dir, ok := strings.CutPrefix(m.Source, keptOverlay); ok {
-		l := layer{dir: dir}
-		b.add("--overlay-src", m.Target, "--overlay", l.upper(), l.work(), m.Target)
+		l := cache.Layer{Dir: dir}
+		b.add("--overlay-src", m.Target, "--overlay", l.Upper(), l.Work(), m.Target)
 		return true
 	}
 	if m.Source == throwawayOverlay {

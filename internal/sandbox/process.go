@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/efr-dev/efr/internal/sandbox/proctree"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -79,7 +80,7 @@ func (p *Process) launch(l launcher, launch wire.Launch, command Command) (err e
 }
 
 func (m *Manager) startReaper() (*helper, error) {
-	program, err := m.helperProgram()
+	program, err := m.HelperProgram()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,10 @@ func (p *Process) sendLaunch(launch wire.Launch, command Command, extra []int) (
 	for len(files) < 3 {
 		files = append(files, nil)
 	}
-	launch.Terminal = -1
+	launch.Terminal, launch.Umask = -1, -1
+	if command.Umask != nil {
+		launch.Umask = int(*command.Umask)
+	}
 	if command.Terminal != nil {
 		if launch.Terminal = slices.Index(files, command.Terminal); launch.Terminal < 0 {
 			launch.Terminal, files = len(files), append(files, command.Terminal)
@@ -164,6 +168,7 @@ func (p *Process) await() (Exit, error) {
 	if err != nil {
 		return Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}, err
 	}
+	p.hints.opened = report.Opened
 	status := syscall.WaitStatus(report.Number)
 	if status.Signaled() {
 		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}, nil
@@ -226,4 +231,18 @@ func (p *Process) Kill() {
 func (p *Process) Wait() (Exit, error) {
 	<-p.done
 	return p.exit, p.err
+}
+
+// processes lists the call's processes.
+func (p *Process) processes() []int {
+	p.owning.Lock()
+	defer p.owning.Unlock()
+	if p.released {
+		return nil // the helper may run another call by now
+	}
+	pids := proctree.Children(p.helperPID)
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, proctree.Children(pids[i])...)
+	}
+	return pids
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -149,16 +150,16 @@ func TestRecoversFromALostKeeper(t *testing.T) {
 
 func TestUnavailable(t *testing.T) {
 	u, _ := errors.AsType[*Unavailable](checkABI(6, 9))
-	if u.Short != "Landlock ABI 6 found" || u.Long != "Landlock ABI 6 found; auto needs 9 (Linux 7.1)" || !strings.HasSuffix(u.Fix, "min_landlock_abi 6") {
+	if u.Short != "Landlock ABI 6 found" || u.Long != "Landlock ABI 6 found; auto needs 9 (Linux 7.1)" || !strings.HasSuffix(u.Fix, "unset sandbox.min_landlock_abi") {
 		t.Errorf("got %+v", u)
 	}
-	if checkABI(6, 6) != nil || checkABI(0, 1) == nil || checkABI(8, 0) == nil {
+	if checkABI(6, 6) != nil || checkABI(0, 1) == nil || checkABI(1, 0) == nil {
 		t.Error("the lower tier needs asking for, and needs Landlock")
 	}
 	f := newFixture(t, usual)
 	f.host(`mkdir ~/bin; printf '#!/bin/sh\necho bwrap: No permissions >&2; exit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap; cp ~/bin/bwrap .`)
 	for path, want := range map[string]string{f.path("bin"): "bwrap: No permissions", f.path("app"): "bubblewrap not found"} {
-		t.Setenv("PATH", path)
+		t.Setenv("PATH", path+":"+f.path("none"))
 		m := NewManager(Options{Dir: f.path("other"), Helper: rig.Bin(helperName), Trust: func() spawn.Trust { return spawn.Distrusting(f.layout.Home, f.layout.Project) }})
 		_, err := m.Box("1").Start(t.Context(), Command{Argv: []string{"/bin/true"}}, f.confinement())
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -175,7 +176,7 @@ func BenchmarkCall(b *testing.B) {
 			f.placement = placement
 			c := f.confinement()
 			entries, err := c.Notable()
-			c.Notable = func() ([]Entry, error) { return entries, err }
+			c.Notable = func() ([]quarantine.Entry, error) { return entries, err }
 			for b.Loop() {
 				p, err := f.box.Start(b.Context(), Command{Argv: []string{"/bin/true"}, Env: f.layout.Env}, c)
 				rig.Must(b, err)
@@ -186,14 +187,13 @@ func BenchmarkCall(b *testing.B) {
 	}
 }
 
-func TestACallThatIsNotClearedDoesNotRun(t *testing.T) {
-	inEachPlacement(t, func(t *testing.T, f *fixture) {
-		c, unrecorded := f.confinement(), errors.New("the disk is full")
-		c.Cleared = func() error { return unrecorded }
-		command := Command{Argv: []string{"/bin/sh", "-c", `touch "$0/ran"`, f.layout.Scratch}}
-		if _, err := f.box.Start(t.Context(), command, c); !errors.Is(err, unrecorded) {
-			t.Errorf("got %v, want the reason", err)
-		}
-		f.ok(`test ! -e "$SCRATCH/ran"`)
-	})
+func TestNamespaceFix(t *testing.T) {
+	for file, want := range map[string]string{
+		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns=1": "/etc/apparmor.d/ && ",
+		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns=0": "see why",
+		"/proc/sys/user/max_user_namespaces=0":                     "max_user_namespaces",
+		"/.dockerenv=":                                             "container",
+	} {
+		contains(t, namespaceFix(func(path string) (string, bool) { return strings.CutPrefix(file, path+"=") }), want)
+	}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 )
 
 // try is a line that succeeds if one of efr-sandbox's probes does.
@@ -41,7 +43,7 @@ func TestWritesOnlyItsOwn(t *testing.T) {
 			f.fails(line)
 		}
 		f.host(`test -e x/a -a -e "$SCRATCH/b" -a ! -e ~/new; test "$(cat ~/notes)" = mine`)
-		if got := f.box.HostPath(rules.NewPlaces(f.layout), "/tmp/c"); !exists(got) || got == "/tmp/c" {
+		if got := f.box.HostPath(rules.NewPlaces(f.layout), "/tmp/c"); !hostfs.Exists(got) || got == "/tmp/c" {
 			t.Errorf("/tmp/c is at %s", got)
 		}
 		f.box = f.manager.Box("another")
@@ -78,7 +80,7 @@ func TestMaskCannotBeShakenOff(t *testing.T) {
 		contains(t, f.fails("mv apps/api apps/b").hint, "holds a masked")
 		f.ok("git mv a apps/api/a; ln apps/api/a .git/a")
 		blind := f.confinement()
-		blind.Notable = func() ([]Entry, error) { return nil, nil }
+		blind.Notable = func() ([]quarantine.Entry, error) { return nil, nil }
 		if got := f.startAs(blind, "cat apps/api/.env").end(); got.Code != 0 || got.output != "" {
 			t.Errorf("in a folder that the listing leaves out: %+v", got)
 		}
@@ -94,9 +96,9 @@ func TestReachesNothingOutside(t *testing.T) {
 			try("unix", listen(t, "unix", "@"+f.path("s")).String()),
 			try("type", ""),
 			try("privilege", ""),
-		}
-		if f.manager.abi >= 6 {
-			probes = append(probes, try("signal", strconv.Itoa(os.Getpid())))
+			try("signal", strconv.Itoa(os.Getpid())),
+			try("datagram", listenForDatagrams(t, f.path("d"))),
+			try("datagram", listenForDatagrams(t, f.path("app/d"))),
 		}
 		for _, probe := range probes {
 			f.host(probe)
@@ -173,7 +175,7 @@ func TestDeviceGrant(t *testing.T) {
 	defer slave.Close()
 	contains(t, f.fails("echo x > "+slave.Name()).hint, `{"devices":["`+slave.Name()+`"]}`)
 	f.grant.Devices = []string{"/dev/fuse"}
-	if exists("/dev/fuse") {
+	if hostfs.Exists("/dev/fuse") {
 		f.ok("test -c /dev/fuse")
 	}
 }
@@ -261,9 +263,11 @@ func TestCachesHaveACap(t *testing.T) {
 	f.cacheSize = 1 << 20
 	f.host("mkdir ~/.cache; echo warm > ~/.cache/a")
 	f.ok("mkdir ~/.cache/mod; head -c 2000000 /dev/zero > ~/.cache/mod/big; chmod 500 ~/.cache/mod")
-	f.manager.caches.trimming.Wait()
+	f.manager.tidying.Wait()
+	f.manager.caches.Wait()
 	f.ok("test ! -e ~/.cache/mod; grep warm ~/.cache/a; echo x > ~/.cache/small")
-	f.manager.caches.trimming.Wait()
+	f.manager.tidying.Wait()
+	f.manager.caches.Wait()
 	f.ok("cat ~/.cache/small")
 	f.host(`test -z "$(find ~/.local -name big 2>/dev/null)"`)
 }
@@ -272,7 +276,8 @@ func TestOldBoxesGo(t *testing.T) {
 	f := newFixture(t, usual)
 	f.host(`cd ~/.local/share/efr/sandbox/boxes; mkdir -p old/tmp recent/tmp; touch -d '15 days ago' old; touch -d '13 days ago' recent`)
 	f.ok("true")
-	f.manager.caches.trimming.Wait()
+	f.manager.tidying.Wait()
+	f.manager.caches.Wait()
 	f.host("cd ~/.local/share/efr/sandbox/boxes; test ! -e old -a -e recent")
 }
 

@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/cache"
+	"github.com/efr-dev/efr/internal/sandbox/limits"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -21,38 +24,26 @@ type Confinement struct {
 	// Notable lists the project's paths for which Places.Notable holds, as they are now. It is
 	// called before the call and after it, also when the call's context has ended. It may be nil
 	// where there is no project.
-	Notable func() ([]Entry, error)
+	Notable func() ([]quarantine.Entry, error)
 	// StandIns gives the mask of a hidden file, by its resolved path, a content in place of none.
 	StandIns map[string][]byte
 
-	// Lent is the call's way to the logins that efrd lends it.
-	Lent Lent
-
-	// Cleared, if set, is called when all is ready. The command starts only if it returns nil.
-	Cleared func() error
-
+	// MaskedOutside lists the .env files of the user's other projects.
+	MaskedOutside []string
+	// Lent is a directory that the call sees read-only at [plan.LentDir], and whose sockets it can reach.
+	Lent string
 	// MinABI, Caches and MaxCacheSize are the config's [sandbox] keys.
 	MinABI       int
 	Caches       []string
 	MaxCacheSize int64
 }
 
-// Lent names a directory that the call sees read-only at /dev/efr, and a socket that it reaches as
-// /dev/efr/socket, where the directory must hold an empty file. The zero value lends nothing.
-type Lent struct{ Dir, Socket string }
-
-// Entry is a path of the project that has a [rules.Role].
-type Entry struct {
-	// Path is relative to the project's root.
-	Path    string
-	Tracked bool
-}
-
 // setup is what has been made ready for one call.
 type setup struct {
 	launcher launcher // nil for a call with no namespaces
 	launch   wire.Launch
-	guard    *guard // nil outside the sandbox
+	guard    *quarantine.Guard // nil outside the sandbox
+	caches   *cache.Lease      // likewise
 	cleanups []func()
 }
 
@@ -75,9 +66,6 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 	}
 	p, s := b.newProcess(), &setup{}
 	err := p.prepare(s, command, confinement)
-	if err == nil && confinement.Cleared != nil {
-		err = confinement.Cleared()
-	}
 	if err == nil {
 		s.launch.Argv, s.launch.Dir = command.Argv, command.Dir
 		if s.launch.Dir == "" {
@@ -97,7 +85,7 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 		p.Kill()
 	}
 	m.mu.Unlock()
-	go p.finish(s, context.AfterFunc(ctx, p.Kill))
+	go p.finish(s, command.Limits, context.AfterFunc(ctx, p.Kill))
 	return p, nil
 }
 
@@ -120,12 +108,22 @@ func (p *Process) prepare(s *setup, command Command, c Confinement) error {
 	return p.prepareSandbox(s, command, c)
 }
 
-func (p *Process) finish(s *setup, stopKiller func() bool) {
-	stopPatrol := s.guard.patrol()
+func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool) {
+	stopPatrol := s.guard.Patrol()
+	if s.caches != nil {
+		bounds.Private = append(bounds.Private, s.caches.Dir(), p.box.shm())
+	}
+	stopWatch := limits.Watch(bounds, p.processes, p.Kill)
 	p.exit, p.err = p.await()
 	stopKiller()
+	if reason := stopWatch(); reason != "" {
+		p.exit.Notices = []string{reason}
+	}
 	stopPatrol()
-	p.exit.Notices = s.guard.check()
+	p.exit.Notices = append(p.exit.Notices, s.guard.Check()...)
+	if s.caches != nil {
+		p.hints.removedPrivately = s.caches.Removed()
+	}
 	s.cleanUp()
 	m := p.box.manager
 	m.mu.Lock()

@@ -7,16 +7,24 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/cache"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
-// prepareSandbox gathers the facts of a sandboxed call into a layout.
+// A view gathers the facts of a sandboxed call from the disk. Package plan makes the mounts of them.
+type view struct{ plan.Layout }
+
 func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err error) {
 	b, m, places := p.box, p.box.manager, c.Policy.Places
 	if err := checkABI(m.abi, c.MinABI); err != nil {
@@ -26,46 +34,93 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 		return err
 	}
 	b.touch(time.Now())
-	l := layout{tmp: b.Tmp(), shm: b.shm()}
-	writes := slices.DeleteFunc(slices.Clone(c.Grant.Write), func(path string) bool { return isPrivate(places, filepath.Clean(path)) })
-	if l.granted, err = s.openGrants(writes); err != nil {
+	l := view{plan.Layout{Tmp: b.Tmp(), Shm: b.shm(), Runtime: b.private("run"), RuntimeAt: runtimeDir(places), Lent: c.Lent}}
+	writes := slices.DeleteFunc(slices.Clone(c.Grant.Write), func(path string) bool { return places.InPrivateTmp(filepath.Clean(path)) })
+	if l.Granted, err = s.openGrants(writes); err != nil {
 		return err
 	}
-	l.addRoots(places)
-	if s.guard, err = newGuard(b, c, l.roots, l.granted); err != nil {
+	l.addRoots(places, c.Grant.Entries)
+	if s.guard, err = m.guards.NewGuard(b.guarded(&l, c)); err != nil {
 		return err
 	}
-	l.addPlaces(c, s.guard.takeMasks(hiddenPaths(c)))
-	s.guard.cover(&l)
+	s.cleanups = append(s.cleanups, s.guard.Close)
+	l.addPlaces(c, s.guard.TakeMasks(hiddenPaths(c)))
+	s.guard.Cover(&l.Layout)
 	l.addGrant(c.Grant, command.Terminal)
-	if m.abi < fullABI {
-		if err := l.maskHostSockets(places.RunDir); err != nil {
-			return err
-		}
-	} else if len(m.running(b)) > 0 {
+	kernel, _ := m.Kernel()
+	if len(m.running(b)) > 0 {
 		l.addJobSockets(places.Scratch)
 	}
-	env := sandboxEnv(command.Env, places)
-	if env, err = m.caches.mount(s, &l, env, c); err != nil {
+	var env []string
+	if s.caches, env, err = m.caches.Mount(cache.Request{
+		Mounter: s.launcher, Places: places, More: slices.Concat(c.Caches, c.Grant.LoginFiles),
+		// What an earlier call left in a cache must not run with a wide grant, and a login is kept in none.
+		Clean: c.Grant.Only != nil || len(c.Grant.LoginFiles) > 0, Limit: c.MaxCacheSize,
+	}, &l.Layout, sandboxEnv(command.Env, places, c.Grant.Variables)); err != nil {
 		return err
 	}
-	s.launch = sandboxLaunch(l, m.abi)
+	s.cleanups = append(s.cleanups, s.caches.End)
+	l.copyLoginFiles(c.Grant.LoginFiles, s.caches.Dir())
+	s.launch = plan.Sandboxed(l.Layout, kernel)
 	s.launch.Env = env
-	s.guard.view = l
-	s.guard.noteTips()
-	p.masks = s.guard.masked()
-	p.hints = hinter{places: places, dir: command.Dir, mounts: s.launch.Mounts}
+	s.guard.NoteTips()
+	p.masks = s.guard.Masked()
+	p.hints = hinter{places: places, dir: command.Dir, mounts: s.launch.Mounts, noUnixSockets: kernel.RefusesUnixSockets()}
 	return nil
 }
 
-func (l *layout) addRoots(places *rules.Places) {
+// guarded describes a call to its guard.
+func (b *Box) guarded(l *view, c Confinement) quarantine.Call {
+	m, home := b.manager, c.Policy.Places.Home
+	call := quarantine.Call{
+		Policy: c.Policy, Grant: c.Grant, Notable: c.Notable, Writable: slices.Concat(l.Roots, l.Granted),
+		MadeRepos: &b.madeRepos, Dir: b.quarantine, TempDir: b.dir,
+		Git: gitrepo.Git{Trust: m.trust(), Env: append(os.Environ(), "HOME="+home)},
+		RunGit: func(dir, input string, args ...string) (string, error) {
+			// The check must see the protected files themselves, not the call's copies.
+			actual := l.Layout
+			actual.Covers = slices.Clone(actual.Covers)
+			for i := range actual.Covers {
+				actual.Covers[i].Source = ""
+			}
+			return b.runGit(actual, home, dir, input, args...)
+		},
+	}
+	for _, other := range m.running(nil) {
+		call.MaskedElsewhere = append(call.MaskedElsewhere, other.masks...)
+	}
+	return call
+}
+
+// copyLoginFiles gives the call a copy of each login that is a single file, which tools write back to.
+// Where none can be made, the call reads the file itself.
+func (l *view) copyLoginFiles(logins []string, dir string) {
+	for i, path := range logins {
+		private := filepath.Join(dir, "login"+strconv.Itoa(i))
+		if data, err := os.ReadFile(path); err == nil && os.WriteFile(private, data, 0o600) == nil {
+			l.Caches = append(l.Caches, wire.Mount{Kind: wire.Writable, Source: private, Target: path})
+		}
+	}
+}
+
+func (l *view) addRoots(places *rules.Places, entries []string) {
+	for _, entry := range entries {
+		// As a root, the directory keeps every mask and protection that lies in it.
+		dir := filepath.Dir(filepath.Clean(entry))
+		for !hostfs.Exists(dir) {
+			dir = filepath.Dir(dir)
+		}
+		if !places.SandboxWrites(dir) && !slices.Contains(l.Roots, dir) {
+			l.Roots = append(l.Roots, dir)
+		}
+	}
 	for _, root := range places.Writable() {
 		switch {
-		case !exists(root) || root == tmpDir || root == shmDir:
+		case !hostfs.Exists(root) || root == plan.TmpDir || root == plan.ShmDir:
 		case root == places.Scratch:
-			l.granted = append(l.granted, root) // it lies in efr's data, which is masked
+			l.Granted = append(l.Granted, root) // it lies in efr's data, which is masked
 		default:
-			l.roots = append(l.roots, root)
+			l.Roots = append(l.Roots, root)
 		}
 	}
 }
@@ -74,9 +129,15 @@ func (l *layout) addRoots(places *rules.Places) {
 func hiddenPaths(c Confinement) []string {
 	places := c.Policy.Places
 	denied, _ := c.Policy.DeniedPaths()
-	hidden := slices.DeleteFunc(places.Hidden(), func(path string) bool {
-		own := rules.Within(path, places.DataDir) || rules.Within(path, places.RunDir)
-		return shutAnyway(path) || !own && (withinAny(path, c.Grant.Unmask) || grantsWrite(c.Grant, path))
+	opened := slices.Concat(c.Grant.Unmask, c.Grant.LoginFiles)
+	hidden := slices.DeleteFunc(slices.Concat(places.Hidden(), c.MaskedOutside), func(path string) bool {
+		switch {
+		case shutAnyway(path):
+			return true
+		case rules.Within(path, places.DataDir), rules.Within(path, places.RunDir):
+			return false // no grant opens efr's own
+		}
+		return rules.WithinAny(path, opened) || c.Grant.Names(path) || c.Policy.LiftsMask(path)
 	})
 	return append(hidden, denied...)
 }
@@ -89,63 +150,48 @@ func shutAnyway(path string) bool {
 		errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && errors.Is(unix.Access(path, unix.X_OK), unix.EACCES)
 }
 
-func grantsWrite(grant rules.Grant, path string) bool {
-	return slices.ContainsFunc(grant.Write, func(granted string) bool { return filepath.Clean(granted) == path })
-}
-
 // runtimeDir holds the sockets of the user's session. One that holds more than that is left alone.
 func runtimeDir(places *rules.Places) string {
 	dir := places.Getenv("XDG_RUNTIME_DIR")
 	if !filepath.IsAbs(dir) {
 		dir = fmt.Sprintf("/run/user/%d", os.Getuid())
 	}
-	if dir = resolve(dir); dir == tmpDir || dir == shmDir || rules.Within(places.Home, dir) || rules.Within(places.Project, dir) {
+	if dir = hostfs.Resolve(dir); dir == plan.TmpDir || dir == plan.ShmDir || rules.Within(places.Home, dir) || rules.Within(places.Project, dir) {
+		return ""
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return ""
 	}
 	return dir
 }
 
-func (l *layout) addPlaces(c Confinement, hidden []string) {
+func (l *view) addPlaces(c Confinement, hidden []string) {
 	places := c.Policy.Places
 	for _, path := range hidden {
-		if l.hide(wire.Mount{Kind: wire.HideFile, Target: path, Data: string(c.StandIns[path])}) {
-			l.pin(path)
+		mask := wire.Mount{Kind: wire.HideFile, Target: path, Data: string(c.StandIns[path]), Watch: rules.EnvFile(filepath.Base(path))}
+		if mask, found := hostfs.Mask(mask); found {
+			l.Covers = append(l.Covers, mask)
+			l.Pin(path)
 		}
 	}
 	_, readOnly := c.Policy.DeniedPaths()
-	protected := slices.DeleteFunc(places.Protected(), func(path string) bool { return grantsWrite(c.Grant, path) })
-	for _, path := range append(protected, slices.DeleteFunc(readOnly, func(path string) bool { return !exists(path) })...) {
-		l.covers = append(l.covers, wire.Mount{Kind: wire.Protect, Target: path})
-		l.pin(path)
+	protected := slices.DeleteFunc(places.Protected(), c.Grant.Names)
+	for _, path := range append(protected, slices.DeleteFunc(readOnly, func(path string) bool { return !hostfs.Exists(path) })...) {
+		l.Covers = append(l.Covers, wire.Mount{Kind: wire.Protect, Target: path})
+		l.Pin(path)
 	}
-	session := runtimeDir(places)
-	l.hide(wire.Mount{Kind: wire.HideFile, Target: session})
+	for _, path := range places.SharedInTmp() {
+		l.Links = append(l.Links, linksOn(path)...)
+		if found := new(rules.Disk).Resolve(path, true); found.Exists && rules.InTemporary(found.Path) {
+			l.Exposed = append(l.Exposed, found.Path)
+		}
+	}
 	// Version managers keep links to their tools in the runtime directory, and put those on PATH.
-	spelled := terminalPaths(places, func(path string) bool { return inTemporary(path) || rules.Within(path, session) })
-	for _, path := range spelled {
-		l.links = append(l.links, linksOn(path)...)
-	}
-	for _, path := range slices.Concat(knownPaths(places), places.Programs, spelled) {
-		if !inTemporary(path) {
-			continue
-		}
-		if found := new(rules.Disk).Resolve(path, true); found.Exists && inTemporary(found.Path) {
-			l.exposed = append(l.exposed, found.Path)
+	for _, path := range filepath.SplitList(places.Getenv("PATH")) {
+		if rules.Within(path, l.RuntimeAt) {
+			l.Links = append(l.Links, linksOn(path)...)
 		}
 	}
-}
-
-// hide adds a file's mask, or a directory's if that is what is there. It reports whether anything is.
-func (l *layout) hide(m wire.Mount) bool {
-	info, err := os.Lstat(m.Target)
-	if err != nil || info.Mode()&fs.ModeSymlink != 0 {
-		return false
-	}
-	if info.IsDir() {
-		m.Kind = wire.HideDir
-	}
-	l.covers = append(l.covers, m)
-	return true
 }
 
 // linksOn lists the links that lie on the way to a path.
@@ -160,51 +206,51 @@ func linksOn(path string) (links []wire.Mount) {
 	return links
 }
 
-func (l *layout) addGrant(grant rules.Grant, terminal *os.File) {
+func (l *view) addGrant(grant rules.Grant, terminal *os.File) {
 	var disk rules.Disk
 	for _, path := range slices.Concat(grant.Unmask, grant.Sockets) {
 		if found := disk.Resolve(path, true); found.Exists && !l.holdsOwn(found.Path) {
-			l.revealed = append(l.revealed, found.Path)
-			l.links = append(l.links, linksOn(path)...)
+			l.Revealed = append(l.Revealed, found.Path)
+			l.Links = append(l.Links, linksOn(path)...)
 		}
 	}
 	for _, path := range grant.Sockets {
 		// A folder would open every socket in it.
 		if found := disk.Resolve(path, true); found.Exists && !found.Folder {
-			l.sockets = append(l.sockets, found.Path)
+			l.Sockets = append(l.Sockets, found.Path)
 		}
 	}
 	for _, path := range grant.Devices {
 		if found := disk.Resolve(path, true); found.Exists && strings.HasPrefix(found.Path, "/dev/") {
-			l.devices = append(l.devices, wire.Mount{Kind: wire.Device, Source: found.Path, Target: found.Path})
-			l.links = append(l.links, linksOn(path)...)
+			l.Devices = append(l.Devices, wire.Mount{Kind: wire.Device, Source: found.Path, Target: found.Path})
+			l.Links = append(l.Links, linksOn(path)...)
 		}
 	}
 	if terminal != nil {
 		// The call has ptys of its own, so this is where ttyname finds the one that it was given.
 		if name, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", terminal.Fd())); strings.HasPrefix(name, "/dev/pts/") {
-			l.devices = append(l.devices, wire.Mount{Kind: wire.Device, Source: name, Target: "/dev/console"})
+			l.Devices = append(l.Devices, wire.Mount{Kind: wire.Device, Source: name, Target: "/dev/console"})
 		}
 	}
 }
 
 // holdsOwn reports whether showing a path would put the host's /tmp over the box's, or undo a mask
 // that is still wanted.
-func (l *layout) holdsOwn(path string) bool {
-	return path == tmpDir || path == shmDir ||
-		slices.ContainsFunc(l.covers, func(m wire.Mount) bool { return m.Kind > wire.Protect && m.Target == path })
+func (l *view) holdsOwn(path string) bool {
+	return path == plan.TmpDir || path == plan.ShmDir || path == l.RuntimeAt ||
+		slices.ContainsFunc(l.Covers, func(m wire.Mount) bool { return m.Kind.Hides() && m.Target == path })
 }
 
 // addJobSockets opens the sockets that the box's running calls have made near the top of its own
 // directories. A call may always connect to those that it made itself.
-func (l *layout) addJobSockets(scratch string) {
+func (l *view) addJobSockets(scratch string) {
 	const depth = 3
-	for seen, dir := range map[string]string{tmpDir: l.tmp, scratch: scratch} {
+	for seen, dir := range map[string]string{plan.TmpDir: l.Tmp, scratch: scratch} {
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
 			case entry.Type()&fs.ModeSocket != 0 && !l.onHost(filepath.Join(seen, path), scratch):
-				l.sockets = append(l.sockets, filepath.Join(seen, path))
+				l.Sockets = append(l.Sockets, filepath.Join(seen, path))
 			case entry.IsDir() && strings.Count(path, "/") >= depth-1:
 				return fs.SkipDir
 			}
@@ -214,53 +260,18 @@ func (l *layout) addJobSockets(scratch string) {
 }
 
 // onHost reports whether the call sees the host's file at a path of its /tmp.
-func (l *layout) onHost(path, scratch string) bool {
-	return !rules.Within(path, scratch) && withinAny(path, slices.Concat(l.exposed, l.roots, l.granted))
-}
-
-// maskHostSockets stands in for a Landlock that does not know Unix sockets.
-func (l *layout) maskHostSockets(runDir string) error {
-	table, err := os.ReadFile("/proc/net/unix")
-	if err != nil {
-		return fmt.Errorf("list the host's sockets to mask them: %w", err)
-	}
-	// efrd binds its own through a descriptor, so the table does not show where that lies.
-	own, err := os.ReadDir(runDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("find efrd's socket to mask it: %w", err)
-	}
-	var paths []string
-	for _, entry := range own {
-		paths = append(paths, filepath.Join(runDir, entry.Name()))
-	}
-	for line := range strings.Lines(string(table)) {
-		if _, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); ok {
-			paths = append(paths, "/"+path)
-		}
-	}
-	slices.Sort(paths)
-	for _, path := range slices.Compact(paths) {
-		path, _ = filepath.EvalSymlinks(path) // Lstat fails in turn
-		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 && !slices.Contains(l.sockets, path) {
-			l.covers = append(l.covers, wire.Mount{Kind: wire.SealFile, Target: path})
-		}
-	}
-	return nil
+func (l *view) onHost(path, scratch string) bool {
+	return !rules.Within(path, scratch) && rules.WithinAny(path, slices.Concat(l.Exposed, l.Roots, l.Granted))
 }
 
 // sandboxEnv drops the terminal's secrets. What a call exported itself stays, whatever its name.
-func sandboxEnv(env []string, places *rules.Places) []string {
+func sandboxEnv(env []string, places *rules.Places, kept []string) []string {
 	env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		return rules.SecretVariable(name) && value == places.Getenv(name)
+		return rules.SecretVariable(name) && value == places.Getenv(name) && !slices.Contains(kept, name)
 	})
 	if value, _ := rules.LookupEnv(env, "TMPDIR"); value == places.Getenv("TMPDIR") || !places.SandboxWrites(filepath.Clean(value)) {
-		return setEnv(env, "TMPDIR", tmpDir)
+		return rules.SetEnv(env, "TMPDIR", plan.TmpDir)
 	}
 	return env
-}
-
-func setEnv(env []string, name, value string) []string {
-	env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
-	return append(env, name+"="+value)
 }

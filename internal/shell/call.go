@@ -137,7 +137,6 @@ func (r *running) start(background bool) (err error) {
 	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), sandbox.Command{
 		Argv: argv(call.Program), Env: call.State.Env, Dir: call.State.Dir,
 		Files: append(r.wiring.files[:], ordersFile, stateFile), Terminal: r.wiring.controlling(),
-		Stopped: r.wiring.streams.Stopped,
 	}, call.Bounds)
 	return err
 }

@@ -23,9 +23,6 @@ type Streams struct {
 	Terminal *Terminal
 	// Signals are sent on to the command's process group.
 	Signals <-chan syscall.Signal
-	// Stopped, if set, lets Ctrl+Z on the Terminal stop the command, and is called whenever it has
-	// stopped. SIGCONT among the Signals continues it.
-	Stopped func()
 }
 
 // wiring is the pipes and the pty of one call.

@@ -8,27 +8,31 @@ import (
 
 	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/sandbox/limits"
+	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // bounds turn a permit into the confinement and the network of a call.
 func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
-	limits := s.Config.Sandbox
+	keys := s.Config.Sandbox
 	bounds := shell.Bounds{Confinement: sandbox.Confinement{
 		Placement: permit.Placement, Grant: permit.Grant, Policy: s.Policy,
-		MinABI: limits.MinLandlockABI, Caches: limits.Caches, MaxCacheSize: int64(limits.MaxCacheSize),
-	}}
+		MinABI: keys.MinLandlockABI, Caches: keys.Caches, MaxCacheSize: int64(keys.MaxCacheSize),
+	}, Umask: s.Umask}
+	bounds.Limits = limits.Of(int64(keys.MaxMemory), keys.MaxProcesses, int64(s.Config.Snapshot.MinFree))
 	if s.Policy.Places.Project != "" {
 		// The check after a call must also run when the call was interrupted, or is a job.
-		bounds.Notable = func() ([]sandbox.Entry, error) { return s.notable(context.WithoutCancel(ctx)) }
+		bounds.Notable = func() ([]quarantine.Entry, error) { return s.notable(context.WithoutCancel(ctx)) }
 	}
 	if permit.Placement != rules.InSandbox {
 		return bounds
 	}
-	bounds.StandIns = proxy.StandIns(s.Policy.Places.Home)
+	bounds.StandIns = registry.StandIns(s.Policy.Places.Home)
 	bounds.Proxy = proxy.Options{
 		Policy: proxy.Policy{
 			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
@@ -46,12 +50,12 @@ func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 	return bounds
 }
 
-func (s *Scope) notable(ctx context.Context) ([]sandbox.Entry, error) {
+func (s *Scope) notable(ctx context.Context) ([]quarantine.Entry, error) {
 	places := s.Policy.Places
 	found, err := s.Snapshots.Notable(ctx, places.Project, places.NotableKey(), places.Notable)
-	entries := make([]sandbox.Entry, len(found))
+	entries := make([]quarantine.Entry, len(found))
 	for i, path := range found {
-		entries[i] = sandbox.Entry{Path: path.Rel, Tracked: path.Tracked}
+		entries[i] = quarantine.Entry{Path: path.Rel, Tracked: path.Tracked}
 	}
 	return entries, err
 }

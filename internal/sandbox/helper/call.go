@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/sandbox/supervisor"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -28,8 +29,12 @@ type call struct {
 	started chan error
 
 	pid, pidfd int
-	outlive    bool
-	status     *unix.WaitStatus // set once the command has ended
+	// listener is where the supervised system calls arrive, or nil.
+	listener *os.File
+	// sockets are [wire.Launch.Sockets].
+	sockets []string
+	outlive bool
+	status  *unix.WaitStatus // set once the command has ended
 	// last says that this process takes no call after this one.
 	last bool
 }
@@ -38,8 +43,6 @@ type call struct {
 // of a short one. Nothing of a call is left for the next: its processes are gone, and its mounts,
 // its IPC objects and its confinement were made for it alone.
 func runCalls(conn *wire.Conn, role wire.Role) error {
-	// Its threads take turns, and a second processor would only be woken to look for work.
-	runtime.GOMAXPROCS(1)
 	if err := becomeReaper(); err != nil {
 		return err
 	}
@@ -57,13 +60,11 @@ func runCalls(conn *wire.Conn, role wire.Role) error {
 			return err
 		}
 		next, filter = newCall(conn, role), c.filter
-		runtime.Gosched() // it gets ready while this command runs
 		if err := c.run(); err != nil || c.last {
 			return err
 		}
 		_ = unix.Close(c.pidfd)
 		if c.view != nil {
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // efrd may wait for this CPU, with the result
 			if err := c.view.leave(home); err != nil {
 				return err
 			}
@@ -101,6 +102,8 @@ func newCall(conn *wire.Conn, role wire.Role) *call {
 
 // run sees a started command to its end.
 func (c *call) run() error {
+	// Not from the thread that started the command: its messages would wait for the supervisor.
+	_ = c.conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
 	err := c.supervise()
 	stays := c.outlive && c.status != nil
 	if !stays {
@@ -115,6 +118,9 @@ func (c *call) run() error {
 	}
 	c.last = c.last || c.role == wire.BwrapInit || c.reap(unix.WNOHANG)
 	report.Last = c.last
+	if c.view != nil {
+		report.Opened = c.view.openedMasks()
+	}
 	err = c.conn.Send(&report)
 	if stays {
 		c.reap(0) // they stay the descendants of a call
@@ -143,9 +149,7 @@ func (c *call) start() (err error) {
 	}
 	err = c.confineAndExec(launch, fds)
 	wire.CloseAll(fds)
-	if c.outlive = launch.Outlive; err == nil {
-		_ = c.conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
-	}
+	c.outlive = launch.Outlive
 	return err
 }
 
@@ -182,6 +186,12 @@ func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 			return err
 		}
 		fds = fds[:network]
+		if launch.Supervised != "" {
+			var err error
+			if c.view.network, err = openOwn("ns/net"); err != nil {
+				return err
+			}
+		}
 	}
 	if c.view != nil {
 		if err := c.view.build(launch.Mounts); err != nil {
@@ -192,6 +202,9 @@ func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 		if err := c.confineThread(launch, fds); err != nil {
 			return err
 		}
+	}
+	if c.view != nil {
+		c.view.watchMasks()
 	}
 	return c.exec(launch, fds)
 }
@@ -205,6 +218,9 @@ func (c *call) supervise() error {
 			return err
 		}
 		watched = append(watched, unix.PollFd{Fd: int32(c.view.changes), Events: unix.POLLPRI})
+	}
+	if c.listener != nil {
+		supervisor.Serve(c.listener, supervisor.Call{Sockets: c.sockets, Prepare: c.prepareSupervisor})
 	}
 	for {
 		ready, err := unix.Poll(watched, tickMillis)
@@ -266,4 +282,21 @@ func (c *call) killAll() {
 		}
 		_, _ = unix.Poll(nil, 1)
 	}
+}
+
+// prepareSupervisor makes this thread fit to act for the call: it sees the call's files and sockets, and has
+// no right beyond the call's but to reach into its processes. With more, a netlink message sent for the call
+// could set up the network.
+func (c *call) prepareSupervisor() error {
+	if c.view != nil {
+		if err := errors.Join(unix.Unshare(unix.CLONE_FS), c.view.enter()); err != nil {
+			return err
+		}
+	}
+	if c.role == wire.Init {
+		if err := enterNetwork(c.view.network); err != nil {
+			return err
+		}
+	}
+	return dropCapabilities(1 << unix.CAP_SYS_PTRACE)
 }

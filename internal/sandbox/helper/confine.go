@@ -23,9 +23,6 @@ func (c *call) confineThread(launch *wire.Launch, files []int) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
 	}
-	if err := c.applyFilter(launch.Filter); err != nil {
-		return fmt.Errorf("apply seccomp: %w", err)
-	}
 	if err := dropCapabilities(uint32(launch.KeepCaps)); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
@@ -34,20 +31,41 @@ func (c *call) confineThread(launch *wire.Launch, files []int) error {
 			return fmt.Errorf("apply Landlock: %w", err)
 		}
 	}
+	// The filters come last, since they refuse calls that the steps above make.
+	if err := c.applyFilter(launch.Filter); err != nil {
+		return fmt.Errorf("apply seccomp: %w", err)
+	}
+	if launch.Supervised != "" {
+		listener, err := listen(launch.Supervised)
+		if err != nil {
+			return fmt.Errorf("start the supervisor: %w", err)
+		}
+		c.listener, c.sockets = listener, launch.Sockets
+	}
 	return nil
 }
 
 // applyFilter filters this thread. An init can do its own work under the sandbox's filter, so it
 // takes that on for good, and the kernel compiles it only once.
-func (c *call) applyFilter(filter string) error {
+func (c *call) applyFilter(filter string) (err error) {
 	switch {
 	case c.role != wire.Init:
-		return applySeccomp([]byte(filter), 0)
+		_, err = applySeccomp(filter, 0)
 	case filter == "" || filter != c.filter:
 		c.filter = filter
-		return applySeccomp([]byte(filter), unix.SECCOMP_FILTER_FLAG_TSYNC)
+		_, err = applySeccomp(filter, unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
 	}
-	return nil
+	return err
+}
+
+// listen filters this thread, and returns the file on which its supervised calls arrive. Once the
+// supervisor has taken a call, only a fatal signal interrupts it: a restart would send a message twice.
+func listen(filter string) (*os.File, error) {
+	fd, err := applySeccomp(filter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(fd, "listener"), nil
 }
 
 // emptyBoundingSet keeps every program that this thread starts from having a capability.
@@ -72,21 +90,18 @@ func dropCapabilities(keep uint32) error {
 	return unix.Capset(&header, &sets[0])
 }
 
-func applySeccomp(filter []byte, flags uintptr) error {
+func applySeccomp(filter string, flags uintptr) (uintptr, error) {
 	program := unix.SockFprog{
 		Len:    uint16(len(filter) / unix.SizeofSockFilter),
-		Filter: (*unix.SockFilter)(unsafe.Pointer(unsafe.SliceData(filter))),
+		Filter: (*unix.SockFilter)(unsafe.Pointer(unsafe.SliceData([]byte(filter)))),
 	}
 	// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process down.
-	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	result, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
 		uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return errno
+		return 0, errno
 	}
-	if thread != 0 {
-		return fmt.Errorf("thread %d did not take the filter", thread)
-	}
-	return nil
+	return result, nil
 }
 
 type ruleset struct {
@@ -171,7 +186,7 @@ func (s ruleset) allowMask(dir int, name string) {
 		return
 	}
 	if fd, err := openPath(dir, name); err == nil {
-		if isMount(fd) {
+		if isMask, _ := isMount(fd, ""); isMask {
 			_ = s.allow(fd, ll.AccessFSReadFile)
 		}
 		_ = unix.Close(fd)

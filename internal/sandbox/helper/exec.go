@@ -18,6 +18,9 @@ func (c *call) exec(launch *wire.Launch, fds []int) error {
 	for i, fd := range fds {
 		files[i] = uintptr(fd)
 	}
+	if launch.Umask >= 0 {
+		defer unix.Umask(unix.Umask(launch.Umask))
+	}
 	var err error
 	c.pid, err = syscall.ForkExec(launch.Argv[0], launch.Argv, &syscall.ProcAttr{
 		Dir:   launch.Dir,

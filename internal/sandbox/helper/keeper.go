@@ -54,6 +54,9 @@ func obey(conn *wire.Conn, order wire.Order, fds []int, home int) error {
 		err = mountOverlay(order.Paths[:3], order.Paths[3])
 	case wire.Unmount:
 		err = unix.Unmount(order.Paths[0], unix.MNT_DETACH)
+	case wire.Refresh:
+		// A remount drops the names that the kernel has cached, and writes nothing to the disk.
+		err = unix.Mount("", order.Paths[0], "", unix.MS_REMOUNT|unix.MS_NOSUID|unix.MS_NODEV, "")
 	default:
 		err = fmt.Errorf("the keeper has no order %d", order.Op)
 	}

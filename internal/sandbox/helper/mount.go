@@ -84,13 +84,19 @@ func makeLink(m wire.Mount) error {
 		return err
 	}
 	defer unix.Close(dir)
-	if err := unix.Symlinkat(m.Data, dir, filepath.Base(m.Target)); !errors.Is(err, unix.EEXIST) {
+	name, target := filepath.Base(m.Target), make([]byte, unix.PathMax)
+	if n, err := unix.Readlinkat(dir, name, target); err == nil && string(target[:n]) != m.Data {
+		_ = unix.Unlinkat(dir, name, 0) // an earlier call's, which the user has since pointed elsewhere
+	}
+	if err := unix.Symlinkat(m.Data, dir, name); !errors.Is(err, unix.EEXIST) {
 		return err
 	}
 	return nil // an earlier call made it
 }
 
-func isMount(fd int) bool {
+// isMount reports whether a mount lies on a name in a directory. It opens nothing, so it trips no watch.
+func isMount(dir int, name string) (bool, error) {
 	var stat unix.Statx_t
-	return unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	err := unix.Statx(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, err
 }

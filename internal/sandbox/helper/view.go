@@ -17,6 +17,8 @@ type view struct {
 	// adopted says that bubblewrap made the mounts, and that this process cannot change them.
 	adopted   bool
 	namespace int
+	// network is the call's network namespace if a supervisor has to enter it, else -1.
+	network int
 	// hostDev is the host's /dev, and stage a tmpfs that holds what masks are made of. Both lie
 	// under the call's own /dev, out of its reach.
 	hostDev, stage int
@@ -24,6 +26,8 @@ type view struct {
 	// changes becomes ready when a mount of the view comes or goes.
 	changes int
 	covers  []wire.Mount
+	// watched maps each inotify watch to its mask.
+	watched map[int32]string
 }
 
 // makeBase turns this process's mounts into what every view starts from: the host's tree, read-only,
@@ -46,7 +50,7 @@ func makeBase() (int, error) {
 
 func adoptView() (*view, error) {
 	changes, err := openOwn("mountinfo")
-	return &view{adopted: true, changes: changes}, err
+	return &view{adopted: true, changes: changes, network: -1}, err
 }
 
 // newView moves this thread into a copy of the base, with a /dev of its own.
@@ -78,7 +82,7 @@ func (v *view) enter() error {
 
 // leave moves this thread back to the base, which is the end of the view.
 func (v *view) leave(base int) error {
-	defer wire.CloseAll([]int{v.hostDev, v.stage, v.changes, v.namespace})
+	defer wire.CloseAll([]int{v.hostDev, v.stage, v.changes, v.namespace, v.network})
 	return os.NewSyscallError("leave the call's mounts", unix.Setns(base, unix.CLONE_NEWNS))
 }
 
@@ -174,16 +178,12 @@ func (v *view) build(mounts []wire.Mount) error {
 // git do, the kernel silently drops every mount on it.
 func (v *view) mend() error {
 	for _, m := range v.covers {
-		fd, err := openPath(unix.AT_FDCWD, m.Target)
-		if absent(err) {
+		inPlace, err := isMount(unix.AT_FDCWD, m.Target)
+		if inPlace || absent(err) {
 			continue
 		}
-		if err == nil {
-			inPlace := isMount(fd)
-			_ = unix.Close(fd)
-			if inPlace || !v.adopted && v.cover(m, true) == nil {
-				continue
-			}
+		if !v.adopted && v.cover(m, true) == nil {
+			continue
 		}
 		return fmt.Errorf("the call was stopped, because %s was replaced while it ran and could not be covered again", m.Target)
 	}

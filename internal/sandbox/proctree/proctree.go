@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 )
 
@@ -54,4 +55,40 @@ func Descendants(pid int) ([]int, error) {
 		delete(children, found[i]) // an id that was reused during the scan can make a cycle
 	}
 	return found[1:], nil
+}
+
+// Status is what a thread's /proc/ID/status says of its process.
+type Status struct {
+	// Process is the id of the thread's process.
+	Process, Threads int
+	// Memory is what the process holds that no file backs, in bytes.
+	Memory int64
+}
+
+// StatusOf reads the status of a process or a thread.
+func StatusOf(id int) (Status, error) {
+	text, err := os.ReadFile("/proc/" + strconv.Itoa(id) + "/status")
+	// A line break in the name that a process picks is escaped, so each label is the kernel's.
+	field := func(label string) int {
+		_, rest, _ := bytes.Cut(text, []byte("\n"+label+":"))
+		line, _, _ := bytes.Cut(rest, []byte("\n"))
+		number, _ := strconv.Atoi(string(bytes.TrimSpace(bytes.TrimSuffix(line, []byte("kB"))))) // a zombie has no memory
+		return number
+	}
+	return Status{Process: field("Tgid"), Threads: field("Threads"), Memory: int64(field("RssAnon")+field("RssShmem")) << 10}, err
+}
+
+// Children lists the children of a process's threads. Unlike [Descendants] it does not read all of /proc,
+// and may miss one that changes its parent meanwhile.
+func Children(pid int) (children []int) {
+	lists, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/children") // the pattern is well-formed
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // the thread has just ended
+		for word := range bytes.FieldsSeq(text) {
+			if child, err := strconv.Atoi(string(word)); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
 }

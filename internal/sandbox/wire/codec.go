@@ -6,7 +6,7 @@ import (
 )
 
 // version changes with any field of a message. The two programs can differ after an upgrade.
-const version = 2
+const version = 3
 
 var errGarbled = errors.New("efrd and efr-sandbox are of different versions; run efr daemon restart")
 

@@ -40,6 +40,7 @@ const (
 	NewNetwork // answered with the namespace
 	Overlay    // Paths are the lower, upper and work directories and the mount point
 	Unmount    // Paths[0]
+	Refresh    // has the overlay at Paths[0] forget what it has seen of its lower directory
 )
 
 // Order is a message from efrd.
@@ -66,6 +67,13 @@ type Launch struct {
 	Filter   string
 	KeepCaps int
 	Landlock Ruleset
+	// Supervised is a second seccomp program, whose calls the helper judges and carries out.
+	Supervised string
+	// Sockets are what the supervisor lets the call reach beside the sockets of its own network
+	// namespace: socket files, and directories that stand for all on their mount.
+	Sockets []string
+	// Umask is -1 for the helper's own.
+	Umask int
 }
 
 // MountKind says what a [Mount] puts at its target.
@@ -78,7 +86,7 @@ const (
 	Expose                    // Source, read-only
 	Writable                  // Source
 	Device                    // Source, a device
-	Protect                   // what is there already, read-only
+	Protect                   // what is there already, read-only; with a Source, that copy of it, writable
 	HideFile                  // a read-only file that holds Data
 	SealFile                  // a file that cannot be opened
 	HideDir                   // an empty read-only directory
@@ -87,6 +95,9 @@ const (
 // Covers reports whether the mount takes something away, and so must stay in place.
 func (k MountKind) Covers() bool { return k >= Protect }
 
+// Hides reports whether the mount is a mask.
+func (k MountKind) Hides() bool { return k > Protect }
+
 // Mount is one step from the host's read-only tree to a call's view. No path has a link in it.
 type Mount struct {
 	Kind           MountKind
@@ -94,6 +105,8 @@ type Mount struct {
 	Data           string
 	// Make says that the target lies in a directory of efr's own, and is made if it is missing.
 	Make bool
+	// Watch says that [Report.Opened] names this mask if the call opens it.
+	Watch bool
 }
 
 // Ruleset is a Landlock ruleset. One that handles nothing is not applied.
@@ -129,6 +142,8 @@ type Report struct {
 	Error  string
 	// Last says, with Exited, that the helper takes no further call.
 	Last bool
+	// Opened lists, with Exited, the watched masks that the call opened.
+	Opened []string
 }
 
 func (o *Order) fields(c *codec) {
@@ -147,9 +162,13 @@ func (o *Order) fields(c *codec) {
 		text(c, &m.Target)
 		text(c, &m.Data)
 		flag(c, &m.Make)
+		flag(c, &m.Watch)
 	})
 	text(c, &l.Filter)
 	number(c, &l.KeepCaps)
+	text(c, &l.Supervised)
+	list(c, &l.Sockets, text)
+	number(c, &l.Umask)
 	number(c, &l.Landlock.Handled)
 	number(c, &l.Landlock.Scoped)
 	list(c, &l.Landlock.Rules, func(c *codec, r *Rule) {
@@ -164,4 +183,5 @@ func (r *Report) fields(c *codec) {
 	number(c, &r.Number)
 	text(c, &r.Error)
 	flag(c, &r.Last)
+	list(c, &r.Opened, text)
 }

@@ -1,0 +1,110 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/limits"
+)
+
+func TestDataStateAndRuntimeDirectoriesArePrivateCopies(t *testing.T) {
+	everywhere(t, func(t *testing.T, f *fixture) {
+		f.host("mkdir -p ~/run ~/.local/share/tool; echo mine > ~/.local/share/tool/a; echo x > ~/run/bus")
+		f.layout.Env = append(f.layout.Env, "XDG_RUNTIME_DIR="+f.path("run"))
+		f.ok(`grep mine ~/.local/share/tool/a; test ! -e ~/run/bus; echo x > ~/run/recipe`)
+		if launcher, _ := f.manager.Launcher(); !launcher.Overlays {
+			return
+		}
+		f.ok(`mkdir ~/.local/share/uv ~/.local/state/pnpm; cat ~/run/recipe; ! cat ~/.local/share/tool/b`)
+		f.host("test ! -e ~/.local/share/uv -a ! -e ~/run/recipe; echo new > ~/.local/share/tool/b")
+		f.ok("grep new ~/.local/share/tool/b")
+		contains(t, f.run("rm ~/.local/share/tool/a").hint, "gone only from the sandbox's private copy")
+		f.host("cat ~/.local/share/tool/a; du -s ~")
+	})
+}
+
+func TestAProtectedFileCanBeOpenedForWritingAndStaysAsItWas(t *testing.T) {
+	everywhere(t, func(t *testing.T, f *fixture) {
+		f.host("echo mine > .envrc; " + withSettings)
+		f.ok(`: >> .envrc; : >> .vscode/tasks.json; test -z "$(git status -s)"`)
+		contains(t, strings.Join(f.run("echo x > .envrc; rm .vscode/tasks.json").Notices, ""), "the change to .envrc, .vscode/tasks.json was not kept")
+		f.host(`test -z "$(git status -s)"`)
+	})
+}
+
+func TestANestedRepositoryIsRemovedWhole(t *testing.T) {
+	f := newFixture(t, usual)
+	f.host("git init -q vendor/lib; touch vendor/lib/.envrc")
+	f.grant.Removes = []string{f.path("app/vendor")}
+	f.ok("rm -rf vendor")
+	f.host("test ! -e vendor")
+}
+
+func TestEntriesKeepEveryMaskInTheirDirectory(t *testing.T) {
+	everywhere(t, func(_ *testing.T, f *fixture) {
+		f.host("mkdir ~/.ssh; echo key > ~/.ssh/id; touch ~/notes ~/.zshrc")
+		f.grant.Entries = []string{f.path("notes")}
+		f.ok("mv ~/notes ~/old; rm ~/old")
+		for _, line := range []string{"grep -R key ~/.ssh", "mv ~/.ssh ~/s", "rm ~/.zshrc", "touch .git/hooks/x"} {
+			f.fails(line)
+		}
+	})
+}
+
+func TestLoginFilesOpenForOneCallAndDropItsWrites(t *testing.T) {
+	f := newFixture(t, usual)
+	f.host("mkdir ~/.aws; echo key > ~/.aws/credentials; echo key > ~/.netrc; echo key > ~/.pgpass")
+	f.layout.Env = append(f.layout.Env, "AWS_SESSION_TOKEN=key")
+	f.grant.LoginFiles, f.grant.Variables = []string{f.path(".aws"), f.path(".netrc")}, []string{"AWS_SESSION_TOKEN"}
+	f.ok(`grep key ~/.aws/credentials; grep key ~/.netrc; test "$AWS_SESSION_TOKEN"; test ! -s ~/.pgpass; echo x | tee ~/.aws/credentials ~/.netrc`)
+	f.grant = rules.Grant{}
+	f.fails(`grep -r . ~/.aws ~/.netrc || test "$AWS_SESSION_TOKEN"`)
+	f.host("grep key ~/.aws/credentials; grep key ~/.netrc")
+}
+
+func TestFollowingAHintWorks(t *testing.T) {
+	rig.NeedProgram(t, "node")
+	for _, line := range []string{
+		"sed -i s/a/b/ ~/docs/a",
+		"cp ~/docs/a ~/docs/b 2>&1 | tail -1; test -e ~/docs/b",
+		`node -e 'fs.mkdirSync(os.homedir() + "/docs/new/app", {recursive: true})'`,
+		"git config core.hooksPath .husky/_",
+		". ./.env; test $KEY",
+		"cat $CRASH",
+	} {
+		t.Run(line, func(t *testing.T) {
+			f := newFixture(t, usual)
+			crash, err := os.CreateTemp("/tmp", "efr-")
+			rig.Must(t, errors.Join(err, crash.Close()))
+			defer os.Remove(crash.Name())
+			f.layout.Env = append(f.layout.Env, "CRASH="+crash.Name())
+			f.host("mkdir ~/docs; echo a > ~/docs/a; echo KEY=1 > .env")
+			failed := f.fails(line)
+			_, needs, _ := strings.Cut(failed.hint, "with needs ")
+			if err := json.NewDecoder(strings.NewReader(needs)).Decode(&f.grant); err != nil {
+				t.Fatalf("%+v: %v", failed, err)
+			}
+			f.ok(line)
+		})
+	}
+}
+
+func TestACallThatTakesTooMuchIsStoppedAndToldWhy(t *testing.T) {
+	rig.NeedProgram(t, "python3")
+	f := newFixture(t, usual)
+	for key, line := range map[string]string{
+		"sandbox.max_memory":    `python3 -c 'import time; a = b"x" * (200 << 20); time.sleep(600)'`,
+		"sandbox.max_processes": "for i in $(seq 60); do sleep 600 & done; wait",
+		"snapshot.min_free":     "head -c 40M /dev/zero > /tmp/big; sleep 600",
+	} {
+		f.limits = limits.Limits{Memory: 100 << 20, Processes: 40, MinFree: math.MaxInt64, Private: []string{f.box.Tmp()}}
+		contains(t, strings.Join(f.fails(line).Notices, ""), key)
+		f.ok("rm -f /tmp/big; sleep 0.2")
+	}
+}

@@ -1,0 +1,147 @@
+// Package hostfs reads and changes the host's files for the sandbox, in places that a call can write too.
+package hostfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"golang.org/x/sys/unix"
+)
+
+// Resolve follows the links in an absolute path, as far as it exists.
+func Resolve(path string) string { return new(rules.Disk).Resolve(path, true).Path }
+
+// Exists reports whether anything is at a path, a broken link too.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// InParent acts on a name in its directory, reached through no link. The daemon acts with the user's
+// rights in places where a running call can swap a directory for one.
+func InParent(path string, act func(parent *os.Root, name string) error) error {
+	dir := filepath.Dir(path)
+	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return &os.PathError{Op: "open", Path: dir, Err: err}
+	}
+	defer unix.Close(fd)
+	parent, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fd))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return act(parent, filepath.Base(path))
+}
+
+// FileID tells a file from one that has taken its name. It is zero for a missing one.
+type FileID struct{ device, inode uint64 }
+
+// IDOf returns the identity of what is at a path. It follows no link.
+func IDOf(path string) FileID {
+	var stat syscall.Stat_t
+	if syscall.Lstat(path, &stat) != nil {
+		return FileID{}
+	}
+	return FileID{stat.Dev, stat.Ino}
+}
+
+// RemoveAll also removes read-only directories, such as those of Go's module cache. What it cannot
+// remove, stays.
+func RemoveAll(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}
+
+// FreeSpace is how many bytes the user may still write on a directory's disk, or 0 if that is not known.
+func FreeSpace(dir string) int64 {
+	var stat unix.Statfs_t
+	if unix.Statfs(dir, &stat) != nil {
+		return 0
+	}
+	return int64(stat.Bavail) * stat.Bsize
+}
+
+// EntriesOf lists the paths of one type in a directory that is not itself a link. What cannot be listed has none.
+func EntriesOf(dir string, kind fs.FileMode) (paths []string) {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() == kind {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
+// ReadDir lists a directory even if a call has taken the permission away to hide what is in it.
+func ReadDir(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrPermission) && Unlock(dir) == nil {
+		return os.ReadDir(dir)
+	}
+	return entries, err
+}
+
+// Unlock gives the user back their rights on a directory.
+func Unlock(dir string) error {
+	return InParent(dir, func(parent *os.Root, name string) error {
+		info, err := parent.Lstat(name)
+		if err != nil || !info.IsDir() {
+			return errors.Join(err, fs.ErrInvalid)
+		}
+		return parent.Chmod(name, info.Mode().Perm()|0o700)
+	})
+}
+
+// Mask returns a file's mask, or a directory's if that is what is there, and whether anything is.
+func Mask(m wire.Mount) (wire.Mount, bool) {
+	info, err := os.Lstat(m.Target)
+	if err != nil || info.Mode()&fs.ModeSymlink != 0 {
+		return m, false
+	}
+	if info.IsDir() {
+		m.Kind = wire.HideDir
+	}
+	return m, true
+}
+
+// Size is what a tree takes on the disk.
+func Size(dir string) int64 { return WrittenSince(dir, time.Time{}) }
+
+// WrittenSince is what those files of a tree take on the disk that have changed since a time.
+func WrittenSince(dir string, since time.Time) (size int64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) == nil && changedSince(&stat, since) {
+			size += stat.Blocks * 512
+		}
+		return nil
+	})
+	return size
+}
+
+// ChangedSince reports whether a file, or the list of a directory, has changed since a time.
+func ChangedSince(path string, since time.Time) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) == nil && changedSince(&stat, since)
+}
+
+func changedSince(stat *syscall.Stat_t, since time.Time) bool {
+	const tick = 4 * time.Millisecond // files are stamped by a clock that lags by up to so much
+	return time.Unix(stat.Ctim.Unix()).Add(tick).After(since)
+}

@@ -1,0 +1,205 @@
+// Package plan turns the facts of a call into its mounts, its Landlock rules and its seccomp filter.
+//
+//	launch := plan.Sandboxed(layout, plan.Kernel{ABI: 2, Supervisor: true})
+//
+// It reads nothing, so a table can test any kernel on any machine. Both launchers carry out the same plan.
+package plan
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
+
+// The directories that each conversation has for itself, and where a call finds its lent logins.
+const (
+	TmpDir  = "/tmp"
+	ShmDir  = "/dev/shm"
+	LentDir = "/dev/efr"
+)
+
+// Layout is all that is known about one call's view. Every path in it is free of links.
+type Layout struct {
+	// Tmp and Shm are the host directories behind /tmp and /dev/shm.
+	Tmp, Shm string
+	// Runtime is the host directory that takes the place of the user's runtime directory, RuntimeAt.
+	Runtime, RuntimeAt string
+	// Lent is the host directory that is shown at [LentDir], if the call is lent a login.
+	Lent string
+	// Roots are writable, unless a cover lies over them. Granted are writable even then.
+	Roots, Granted []string
+	// Caches are writable mounts of something other than their target.
+	Caches []wire.Mount
+	// Exposed are shown read-only if they lie in /tmp, and Revealed also if a mask lies over them.
+	Exposed, Revealed []string
+	// Links are made again if they lie in /tmp or under a mask.
+	Links   []wire.Mount
+	Devices []wire.Mount
+	// Covers are the masks and the protected paths.
+	Covers []wire.Mount
+	// Pinned are directories that must keep their name, so that a cover in them keeps its path.
+	Pinned []string
+	// Sockets are those of the host, or of another call, that may be connected to.
+	Sockets []string
+}
+
+// private lists the mounts of the conversation's own directories.
+func (l Layout) private() []wire.Mount {
+	mounts := []wire.Mount{
+		{Kind: wire.Writable, Source: l.Tmp, Target: TmpDir},
+		{Kind: wire.Writable, Source: l.Shm, Target: ShmDir},
+	}
+	if l.RuntimeAt != "" {
+		mounts = append(mounts, wire.Mount{Kind: wire.Writable, Source: l.Runtime, Target: l.RuntimeAt})
+	}
+	return mounts
+}
+
+// ground is what a path lies on, given the mounts above it.
+type ground uint8
+
+const (
+	onHost     ground = iota // the host's tree, read-only
+	onWritable               // the host's tree or a cache, writable
+	onPrivate                // the box's /tmp or /dev/shm, or the call's /dev
+	onMask                   // an empty directory
+)
+
+// mounts orders the layout's mounts, parents first, and drops those that would change nothing.
+func (l Layout) mounts() []wire.Mount {
+	var kept, above []wire.Mount
+	for _, m := range l.candidates() {
+		for len(above) > 0 && !rules.Within(m.Target, above[len(above)-1].Target) {
+			above = above[:len(above)-1]
+		}
+		on := l.groundUnder(m, above)
+		if !l.needed(m, on) || repeatsLast(kept, m) {
+			continue
+		}
+		m.Make = on == onPrivate || on == onMask
+		if kept = append(kept, m); m.Kind != wire.Link {
+			above = append(above, m)
+		}
+	}
+	return append(l.pins(), kept...)
+}
+
+func repeatsLast(mounts []wire.Mount, m wire.Mount) bool {
+	if len(mounts) == 0 {
+		return false
+	}
+	last := mounts[len(mounts)-1]
+	return last.Target == m.Target && last.Kind == m.Kind
+}
+
+// pins are made on the host's read-only tree, and then lie under the writable mounts. The kernel
+// refuses to rename a directory that is a mount point anywhere in the namespace, while the call
+// meets no mount there, which would make every move into it fail.
+func (l Layout) pins() (pins []wire.Mount) {
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(l.Pinned))) {
+		pins = append(pins, wire.Mount{Kind: wire.Pin, Target: dir})
+	}
+	return pins
+}
+
+func (l Layout) candidates() []wire.Mount {
+	all := slices.Concat(l.private(), l.Caches, l.Links, l.Devices, l.Covers)
+	if l.Lent != "" {
+		all = append(all, wire.Mount{Kind: wire.Expose, Source: l.Lent, Target: LentDir})
+	}
+	bind := func(kind wire.MountKind, paths []string) {
+		for _, path := range paths {
+			all = append(all, wire.Mount{Kind: kind, Source: path, Target: path})
+		}
+	}
+	for _, root := range l.Roots {
+		if l.Covered(root) {
+			bind(wire.Expose, []string{root})
+		} else {
+			bind(wire.Writable, []string{root})
+		}
+	}
+	for _, path := range l.Granted {
+		// What is writable already gets no mount, since a mount could not be replaced by a rename.
+		if l.Covered(path) || !rules.WithinAny(path, l.Roots) {
+			bind(wire.Writable, []string{path})
+		}
+	}
+	bind(wire.Expose, slices.Concat(l.Exposed, l.Revealed))
+	slices.SortStableFunc(all, func(a, b wire.Mount) int {
+		return cmp.Or(comparePaths(a.Target, b.Target), cmp.Compare(a.Kind, b.Kind))
+	})
+	return all
+}
+
+// comparePaths takes the slash as the least byte, so all that lies below a path follows it at once.
+func comparePaths(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+// Covered reports whether a mask or a protection lies over a path.
+func (l Layout) Covered(path string) bool { return l.coveredBy(path, wire.Protect) }
+
+// coveredBy reports whether a cover of at least some strength lies over a path.
+func (l Layout) coveredBy(path string, least wire.MountKind) bool {
+	return slices.ContainsFunc(l.Covers, func(m wire.Mount) bool { return m.Kind >= least && rules.Within(path, m.Target) })
+}
+
+func (l Layout) groundUnder(m wire.Mount, above []wire.Mount) ground {
+	if len(above) == 0 {
+		if rules.Within(m.Target, "/dev") {
+			return onPrivate
+		}
+		return onHost
+	}
+	switch top := above[len(above)-1]; {
+	case top.Kind.Hides():
+		return onMask
+	case top.Kind != wire.Writable:
+		return onHost
+	case slices.ContainsFunc(l.private(), func(own wire.Mount) bool { return own.Source == top.Source }):
+		return onPrivate
+	}
+	return onWritable
+}
+
+func (l Layout) needed(m wire.Mount, on ground) bool {
+	switch m.Kind {
+	case wire.Link:
+		return on == onPrivate || on == onMask
+	case wire.Expose:
+		if slices.Contains(l.Revealed, m.Target) {
+			return on == onPrivate || on == onMask
+		}
+		return on == onPrivate && !l.coveredBy(filepath.Dir(m.Target), wire.HideFile)
+	case wire.Writable, wire.Device:
+		return true
+	case wire.Protect:
+		return on == onWritable
+	}
+	return on == onHost || on == onWritable
+}
+
+// Pin keeps the directories between a writable path and a cover in it from being renamed.
+func (l *Layout) Pin(path string) {
+	writable := slices.Concat(l.Roots, l.Granted)
+	for dir := filepath.Dir(path); rules.WithinAny(dir, writable) && dir != "/"; dir = filepath.Dir(dir) {
+		if !slices.Contains(writable, dir) {
+			l.Pinned = append(l.Pinned, dir)
+		}
+	}
+}
