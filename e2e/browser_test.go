@@ -73,9 +73,7 @@ func (b *browser) waitFor(text string) {
 
 func (b *browser) tap(selector string) {
 	b.t.Helper()
-	rig.Eventually(b.t, selector, func() bool {
-		return b.eval(fmt.Sprintf("document.querySelector(%q)?.checkVisibility()", selector+":not(:disabled)")) == "true"
-	})
+	b.until(fmt.Sprintf("document.querySelector(%q)?.checkVisibility()", selector+":not(:disabled)"))
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
@@ -105,4 +103,14 @@ func (b *browser) look(name string) {
 		rig.Must(b.t, err)
 		rig.Must(b.t, os.WriteFile(filepath.Join(dir, name+"-"+scheme+".png"), picture, 0o644))
 	}
+}
+
+func (b *browser) clearText() {
+	b.eval("(text.value = '', text.dispatchEvent(new Event('input')))")
+}
+
+// until waits for an expression to be true.
+func (b *browser) until(expression string) {
+	b.t.Helper()
+	rig.Eventually(b.t, expression, func() bool { return b.eval(expression) == "true" })
 }

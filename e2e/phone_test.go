@@ -20,17 +20,21 @@ type phoneScene struct {
 	app, address string
 }
 
-func TestPhonePage(t *testing.T) {
-	t.Parallel()
+func newPhoneScene(t *testing.T) *phoneScene {
 	rig.NeedSandbox(t)
 	s := &phoneScene{home: rig.NewHome(t), model: modeltest.Start(t)}
 	s.browser = newBrowser(t, s.home)
 	s.address = unusedAddress(t)
 	s.home.Config(s.model.Config("openai-chat") + "\n[permissions]\nmode = 'auto'\n")
-	s.app = s.home.Project("app", nil)
+	s.app = s.home.Project("app", map[string]string{"README.md": "a shop\n", "package.json": "{}\n"})
 	s.model.Add(modeltest.Say("It is a small **web shop**. Run it with `make serve`."))
 	s.home.MustEfr(s.app, "send", "what is this project?")
+	return s
+}
 
+func TestPhonePage(t *testing.T) {
+	t.Parallel()
+	s := newPhoneScene(t)
 	s.pair()
 	s.allowAQuestion()
 	s.leaveSudoToTheMachine()
@@ -77,7 +81,7 @@ func (s *phoneScene) allowAQuestion() {
 }
 
 func (s *phoneScene) waitUntilIdle() {
-	rig.Eventually(s.t, "the turn's end", func() bool { return s.eval("document.querySelector('#stop').hidden") == "true" })
+	s.until("document.querySelector('#stop').hidden")
 }
 
 func (s *phoneScene) leaveSudoToTheMachine() {
@@ -113,7 +117,7 @@ func (s *phoneScene) interruptALooserTurn() {
 	if send.Wait() == nil {
 		s.t.Error("the terminal's turn ended as if it were done")
 	}
-	s.eval("document.querySelector('#text').value = ''")
+	s.clearText()
 }
 
 func (s *phoneScene) catchUp() {

@@ -23,7 +23,12 @@ const (
 func (d *desk) zsh(rc string) *rig.Screen {
 	d.Write(".zshenv", "skip_global_compinit=1\n")
 	d.Write(".zshrc", "PROMPT='> '\n"+rc)
-	cmd := d.Command(d.app, "zsh")
+	return d.interactive("zsh")
+}
+
+// interactive starts a shell as its own terminal, and waits for its prompt.
+func (d *desk) interactive(program string, args ...string) *rig.Screen {
+	cmd := d.Command(d.app, program, args...)
 	cmd.Env = append(cmd.Env, "EFR_TERMINAL=", "EDITOR=", "VISUAL=")
 	screen := rig.OnScreen(d.t, cmd, 200, 50)
 	screen.Match(`>$`)

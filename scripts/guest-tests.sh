@@ -12,10 +12,10 @@ grep -q 'by a cgroup' check.txt
 if grep -e '^weaker' -e 'not shown' check.txt; then exit 1; fi
 
 cd /var/tmp/sandbox
-./test -test.run '(ReachesNothing|BindsLater|OwnSockets|ReadOnlyLine|HidesSecrets|WritesOnly|PrivateCopies|ProtectedFile|Entries)/^keeper$'
-./test -test.run '(BindsLater|ReachesNothing)/^fresh'
-./test -test.run 'SecondThread|NoSupervisor|TakesTooMuch|LoginFiles'
+./test -test.timeout 4m -test.run '(ReachesNothing|BindsLater|OwnSockets|ReadOnlyLine|HidesSecrets|WritesOnly|PrivateCopies|ProtectedFile|Entries)/^keeper$'
+./test -test.timeout 4m -test.run '(BindsLater|ReachesNothing)/^fresh'
+./test -test.timeout 4m -test.run 'SecondThread|NoSupervisor|TakesTooMuch|LoginFiles'
 cd /var/tmp/e2e
-./test -test.run 'TestScript/^(turn|undo)$/^(main-job|auto)$'
-./test -test.run 'TestAConversationInAutoNeedsNoConfig'
+./test -test.timeout 4m -test.run 'TestScript/^(turn|undo)$/^(main-job|auto)$'
+./test -test.timeout 4m -test.run 'TestAConversationInAutoNeedsNoConfig'
 echo "guest: all passed on $(uname -r)"

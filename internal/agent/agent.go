@@ -11,8 +11,10 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/model"
@@ -27,7 +29,14 @@ type Agent struct {
 	model    model.Model
 	tools    []tools.Tool
 	steers   steers
-	usage    *efrv1.Usage
+	budget   budget
+	// resumed holds the events of the turn from before its pause.
+	resumed []*efrv1.Event
+
+	mu    sync.Mutex
+	usage *efrv1.Usage
+	// warned says that the user has been told of a small context.
+	warned bool
 }
 
 // New returns the agent of a turn. It adds the delegate tool to the others.
@@ -39,7 +48,7 @@ func New(turn *gate.Turn, endpoint model.Endpoint, available []tools.Tool) *Agen
 func (a *Agent) Start(ctx context.Context) error {
 	t := a.turn
 	main := a.loop(t.Main)
-	if err := main.recall(0); err != nil {
+	if err := main.recall(); err != nil {
 		t.Leave()
 		return err
 	}
@@ -47,48 +56,68 @@ func (a *Agent) Start(ctx context.Context) error {
 	for _, tool := range main.offered() {
 		started.Tools = append(started.Tools, policyOf(tool, t.Setup.Config))
 	}
-	verdicts := t.Check(ctx, t.Main, config.StageInput, strings.TrimSpace(started.Prompt+"\n"+started.Attachment))
+	started.Terminal = allowedOf(started.Terminal, t.Setup.Config.Shell)
+	verdicts := t.Check(ctx, t.Main, config.StageInput, strings.TrimSpace(started.Prompt+"\n"+started.Attachment+"\n"+typed(started.Terminal)))
 	verdict, blocked := verdicts.Blocked()
 	if blocked {
-		started.Prompt, started.Attachment = "", "" // no later turn may carry it to the model
+		started.Prompt, started.Attachment, started.Terminal = "", "", nil // no later turn may carry it to the model
 	}
+	told := a.dress(ctx, started)
 	main.record(&efrv1.Event{Kind: &efrv1.Event_TurnStarted{TurnStarted: started}})
 	t.Note(t.Main, "", verdicts)
 	if blocked {
-		return a.end(ctx, main, errors.New(verdict.String()))
+		return a.end(ctx, errors.New(verdict.String()))
 	}
-	_, err := main.run(ctx)
-	return a.end(ctx, main, err)
+	if told != "" {
+		t.Stage(t.Main, gate.Notice(told, false))
+	}
+	_, err := main.run(ctx, started.Attached)
+	return a.end(ctx, err)
+}
+
+// Compact runs a turn that only has the conversation summed up. Its error is a failure of the log.
+func (a *Agent) Compact(ctx context.Context, focus string) error {
+	main := a.loop(a.turn.Main)
+	err := main.recall()
+	a.turn.Stage(a.turn.Main, &efrv1.Event{Kind: &efrv1.Event_TurnStarted{TurnStarted: a.turn.Started}})
+	if err == nil && len(main.history.messages) == 0 {
+		err = errors.New("this conversation has nothing to sum up yet")
+	}
+	if err == nil {
+		main.history.request = "" // it has been dealt with
+		err = main.compact(ctx, focus)
+	}
+	return a.end(ctx, err)
 }
 
 // Resume goes on with a paused turn, whose events end in an answer.
 func (a *Agent) Resume(ctx context.Context, events []*efrv1.Event) error {
 	a.turn.Resume(events)
+	a.resumed = events
 	for _, event := range events {
 		a.count(event.GetModelReplied().GetUsage())
+		a.budget.recall(event)
 	}
 	main := a.loop(a.turn.Main)
-	err := main.recall(events[0].Seq)
+	err := main.recall()
 	if err == nil {
-		_, err = main.run(ctx)
+		_, err = main.run(ctx, main.unfinished(events))
 	}
-	return a.end(ctx, main, err)
+	return a.end(ctx, err)
 }
 
-func (a *Agent) end(ctx context.Context, main *loop, failure error) error {
-	for _, text := range a.steers.close() { // the next turn reads what this one had no time for
-		main.record(steeredEvent(text))
-	}
+func (a *Agent) end(ctx context.Context, failure error) error {
+	a.steers.close() // the next turn reads what this one had no time for
 	ended := &efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE, Usage: a.usage}
 	switch {
-	case errors.Is(failure, gate.ErrPaused):
+	case errors.Is(failure, approval.ErrPaused):
 		a.turn.Leave()
 		return a.turn.Commit(a.turn.Main)
 	case failure == nil:
 		ended.Plan = a.turn.Main.Profile == rules.Plan
 	case ctx.Err() != nil:
 		ended.Ending = efrv1.Ending_ENDING_INTERRUPTED
-		if errors.Is(context.Cause(ctx), gate.ErrStopping) {
+		if errors.Is(context.Cause(ctx), approval.ErrStopping) {
 			ended.Error = "efrd was stopped"
 		}
 	default:
@@ -98,6 +127,8 @@ func (a *Agent) end(ctx context.Context, main *loop, failure error) error {
 }
 
 func (a *Agent) count(usage *efrv1.Usage) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.usage.InputTokens += usage.GetInputTokens()
 	a.usage.CachedTokens += usage.GetCachedTokens()
 	a.usage.OutputTokens += usage.GetOutputTokens()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
@@ -16,7 +17,7 @@ import (
 // maxDepth is how many delegates may stand below the main agent, one inside the other.
 const maxDepth = 3
 
-// delegate is the tool that starts a subagent. It has no effects of its own: each call of the subagent
+// delegate is the tool that starts a subagent. Each call of the subagent
 // goes through the gate, in the same turn.
 type delegate struct {
 	parent *loop
@@ -28,9 +29,9 @@ func Delegate() tools.Tool { return delegate{} }
 
 func (delegate) Spec() model.Tool {
 	return model.Tool{
-		Name: gate.DelegateTool,
+		Name: "delegate",
 		Description: "Give a self-contained task to a subagent, and get its report. It has your tools but none of this conversation, " +
-			"so say all that it needs. Use it for searches and side work whose details you do not need.",
+			"so say all that it needs. Use it for searches and side work whose details you do not need. Several in one reply work at the same time.",
 		Schema: json.RawMessage(`{"type":"object","properties":{"task":{"type":"string"},` +
 			`"mode":{"type":"string","enum":["manual","cautious","auto","full"],"description":"Never looser than yours, which is the default."},` +
 			`"profile":{"type":"string","enum":["plan","readonly","standard"],"description":"Never looser than yours, which is the default."}},"required":["task"]}`),
@@ -49,7 +50,8 @@ func (d delegate) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*too
 	if strings.TrimSpace(in.Task) == "" {
 		return nil, errors.New("task is missing")
 	}
-	return &tools.Call{Summary: in.Task, Run: func(ctx context.Context, permit tools.Permit) (tools.Result, error) {
+	effects := []rules.Effect{{Kind: rules.Delegate, Source: rules.FromAgent}}
+	return &tools.Call{Summary: in.Task, Effects: effects, Run: func(ctx context.Context, permit tools.Permit) (tools.Result, error) {
 		if d.parent == nil {
 			return tools.Result{}, errors.New("only a model's turn can delegate")
 		}
@@ -66,12 +68,12 @@ func (d delegate) run(ctx context.Context, task string, actor *gate.Actor, permi
 	sub := d.parent.loop(actor)
 	sub.history.request = task
 	sub.history.say(task)
-	if err := sub.recall(0); err != nil {
+	if err := sub.recall(); err != nil {
 		return tools.Result{}, err
 	}
-	report, err := sub.run(ctx)
+	report, err := sub.run(ctx, sub.unfinished(sub.resumed))
 	switch {
-	case errors.Is(err, gate.ErrPaused):
+	case errors.Is(err, approval.ErrPaused):
 		return tools.Result{}, err
 	case err != nil && ctx.Err() != nil:
 		return tools.Result{Text: "the subagent was stopped: " + context.Cause(ctx).Error(), Failed: true}, nil

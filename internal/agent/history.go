@@ -1,66 +1,81 @@
 package agent
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
 	"github.com/efr-dev/efr/internal/model"
 )
 
-// history is one actor's conversation as its model sees it.
+// history is one actor's conversation as its model sees it. Each request is the one before it plus what
+// is new, which keeps the provider's cache and the model's signed reasoning. Only a summary rewrites it.
 type history struct {
 	messages []model.Message
-	// open lists the calls with no result yet, in order.
-	open []openCall
-	// recalled holds the ids of the calls that were read back from the log.
-	recalled map[string]bool
+	// sent counts the messages that have had a reply, and so may no longer change.
+	sent int
+	// open holds the calls with no result yet, by id.
+	open map[string]openCall
+	// facts holds what the model was last told of each topic.
+	facts map[string]string
+	// steers are in the log, and not yet among the messages.
+	steers []string
 	// tokens is the size of the conversation at the last reply.
 	tokens int64
-	// request is the latest task, which a summary keeps word for word.
-	request string
+	// request is the latest task, and userWords are all that the user has said. A summary quotes both.
+	request   string
+	userWords []string
+	// turn is where the latest turn starts.
+	turn turnStart
+}
+
+type turnStart struct {
+	id    string
+	at    int
+	facts map[string]string
+	// told says that its facts have come, which stand before its prompt.
+	told bool
 }
 
 type openCall struct {
-	call   *efrv1.Call
-	turnID string
-	result int // its place in messages
+	call *efrv1.Call
+	// result is its place in messages, or -1 for a file that the user attached.
+	result int
 }
 
 // noResult stands where a call's result will. Every provider demands one right after each call.
 const noResult = "This call has no result: its turn was interrupted, or it still waits for an approval."
 
+func newHistory() history { return history{open: map[string]openCall{}, facts: map[string]string{}} }
+
 func (h *history) add(event *efrv1.Event) {
 	switch kind := event.Kind.(type) {
 	case *efrv1.Event_TurnStarted:
-		h.request = kind.TurnStarted.Prompt
-		if attachment := kind.TurnStarted.Attachment; attachment != "" {
-			h.request += "\n\n<piped-input>\n" + attachment + "\n</piped-input>"
-		}
-		h.say(h.request)
+		h.start(event.TurnId, kind.TurnStarted)
 	case *efrv1.Event_Steered:
-		h.request += "\n\n" + kind.Steered.Text
-		h.say(kind.Steered.Text)
+		if h.steers = append(h.steers, kind.Steered.Text); !kind.Steered.Queued {
+			h.takeSteers()
+		}
+	case *efrv1.Event_Told:
+		h.learn(kind.Told.Facts)
+		h.takeSteers()
 	case *efrv1.Event_Undone:
 		h.say("[efr] " + kind.Undone.Summary)
 	case *efrv1.Event_TurnEnded:
-		if kind.TurnEnded.Ending == efrv1.Ending_ENDING_INTERRUPTED {
-			h.say("[efr] That turn was interrupted before it was done.")
-		}
+		h.end(event.TurnId, kind.TurnEnded.Ending)
 	case *efrv1.Event_Compacted:
-		h.messages, h.open, h.tokens = nil, nil, 0
+		*h = history{
+			open: map[string]openCall{}, facts: map[string]string{}, turn: turnStart{told: true},
+			steers: h.steers, request: h.request, userWords: kind.Compacted.UserWords,
+		}
 		h.say(kind.Compacted.Summary)
 	case *efrv1.Event_ModelReplied:
-		h.reply(event.TurnId, kind.ModelReplied)
-	case *efrv1.Event_CallDecided:
-		if i := h.find(kind.CallDecided.Call.GetId()); i >= 0 {
-			h.open[i].call = kind.CallDecided.Call // the user may have edited it
-		}
+		h.reply(kind.ModelReplied)
 	case *efrv1.Event_CallFinished:
-		if i := h.find(kind.CallFinished.CallId); i >= 0 {
-			result := &h.messages[h.open[i].result]
-			result.Text, result.Failed = kind.CallFinished.Result, kind.CallFinished.Outcome != efrv1.Outcome_OUTCOME_OK
-			h.open = slices.Delete(h.open, i, i+1)
-		}
+		h.finish(kind.CallFinished)
 	}
 }
 
@@ -70,47 +85,109 @@ func (h *history) say(text string) {
 	}
 }
 
-func (h *history) reply(turnID string, replied *efrv1.ModelReplied) {
+func (h *history) start(turnID string, started *efrv1.TurnStarted) {
+	h.takeSteers()
+	h.turn = turnStart{id: turnID, at: len(h.messages), facts: maps.Clone(h.facts)}
+	h.request = started.Prompt
+	if started.Origin != efrv1.Origin_ORIGIN_JOB && started.Prompt != "" {
+		h.userWords = append(h.userWords, started.Prompt)
+	}
+	if started.Attachment != "" {
+		h.request += "\n\n<piped-input>\n" + started.Attachment + "\n</piped-input>"
+	}
+	h.say(typed(started.Terminal))
+	h.say(h.request)
+	for _, call := range started.Attached {
+		h.open[call.Id] = openCall{call, -1}
+	}
+}
+
+func (h *history) end(turnID string, ending efrv1.Ending) {
+	h.takeSteers()
+	switch neverAnswered := h.turn.id == turnID && h.sent <= h.turn.at; {
+	case ending == efrv1.Ending_ENDING_FAILED && neverAnswered:
+		// The user has seen it fail, and does not expect it to be acted on with their next prompt.
+		h.messages, h.facts = h.messages[:h.turn.at], h.turn.facts
+		h.userWords = slices.DeleteFunc(h.userWords, func(words string) bool { return words == h.request })
+	case ending == efrv1.Ending_ENDING_INTERRUPTED:
+		h.say("[efr] That turn was interrupted before it was done.")
+	}
+}
+
+func (h *history) takeSteers() {
+	for _, text := range h.steers {
+		h.request, h.userWords = h.request+"\n\n"+text, append(h.userWords, text)
+		h.say(text)
+	}
+	h.steers = nil
+}
+
+func (h *history) learn(facts []*efrv1.Fact) {
+	beforePrompt := !h.turn.told && h.sent <= h.turn.at
+	if h.turn.told = true; len(facts) == 0 {
+		return
+	}
+	var texts []string
+	for _, fact := range facts {
+		h.facts[fact.Topic], texts = fact.Text, append(texts, fact.Text)
+	}
+	at := len(h.messages)
+	if beforePrompt {
+		at = h.turn.at
+	}
+	h.messages = slices.Insert(h.messages, at, model.Message{Role: model.User, Text: "[efr] <facts>\n" + strings.Join(texts, "\n\n") + "\n</facts>"})
+}
+
+func (h *history) reply(replied *efrv1.ModelReplied) {
 	message := model.Message{Role: model.Assistant, Text: replied.Text, Native: model.Native{Owner: replied.NativeOwner, Data: replied.Native}}
 	for _, call := range replied.Calls {
 		message.Calls = append(message.Calls, model.Call{ID: call.ModelId, Name: call.Tool, Input: call.Input})
 	}
 	h.messages = append(h.messages, message)
+	h.sent = len(h.messages)
 	for _, call := range replied.Calls {
-		h.open = append(h.open, openCall{call: call, turnID: turnID, result: len(h.messages)})
+		h.open[call.Id] = openCall{call, len(h.messages)}
 		h.messages = append(h.messages, model.Message{Role: model.ToolResult, CallID: call.ModelId, Text: noResult, Failed: true})
 	}
 	h.tokens = replied.Usage.GetInputTokens() + replied.Usage.GetOutputTokens()
 }
 
-func (h *history) find(callID string) int {
-	return slices.IndexFunc(h.open, func(o openCall) bool { return o.call.Id == callID })
-}
-
-// unfinished returns the calls of a turn that have no result: those that a pause left.
-func (h *history) unfinished(turnID string) (calls []*efrv1.Call) {
-	h.recalled = map[string]bool{}
-	for _, o := range h.open {
-		if o.turnID == turnID {
-			calls, h.recalled[o.call.Id] = append(calls, o.call), true
-		}
+func (h *history) finish(finished *efrv1.CallFinished) {
+	open, isOpen := h.open[finished.CallId]
+	if !isOpen {
+		return
 	}
-	return calls
+	delete(h.open, finished.CallId)
+	result := model.Message{Role: model.User}
+	for _, image := range finished.Images {
+		result.Images = append(result.Images, model.Image{MediaType: image.MediaType, Data: image.Data})
+	}
+	switch {
+	case open.result < 0:
+		result.Text = fmt.Sprintf("<attached file=%q>\n%s\n</attached>", attachedPath(open.call), finished.Result)
+	case open.result < h.sent:
+		// Another turn has come between, and the model has been told that there was no result.
+		result.Text = fmt.Sprintf("[efr] An earlier turn had waited for an approval, and now goes on. Its call %s %s has this result:\n%s",
+			open.call.Tool, open.call.Input, finished.Result)
+	default:
+		at := &h.messages[open.result]
+		at.Text, at.Images, at.Failed = finished.Result, result.Images, finished.Outcome != efrv1.Outcome_OUTCOME_OK
+		return
+	}
+	h.messages = append(h.messages, result)
 }
 
-// recall reads the actor's history from the log, back to its last summary. A paused turn, which
-// started at the seq resumed, goes on as if the turns after it had not happened yet.
-func (l *loop) recall(resumed uint64) error {
+// recall reads the actor's history from the log, back to its last summary.
+func (l *loop) recall() error {
 	var events []*efrv1.Event
 	for event, err := range l.turn.Log.DialogueBack(l.turn.Conversation.ID) {
 		if err != nil {
 			return err
 		}
-		own := event.TurnId == l.turn.ID
-		if l.actor.Parent != nil && own && event.GetCallStarted().GetCallId() == l.actor.ID {
+		if l.actor.Parent != nil && event.GetCallStarted().GetCallId() == l.actor.ID {
 			break
 		}
-		if event.Delegate != l.actor.ID || resumed != 0 && event.Seq > resumed && !own {
+		if event.Delegate != l.actor.ID {
 			continue
 		}
 		if events = append(events, event); event.GetCompacted() != nil {
@@ -121,4 +198,27 @@ func (l *loop) recall(resumed uint64) error {
 		l.history.add(event)
 	}
 	return nil
+}
+
+// unfinished returns the actor's calls that have no result among the events of a paused turn, as the user
+// may have edited them.
+func (l *loop) unfinished(events []*efrv1.Event) (calls []*efrv1.Call) {
+	for _, event := range events {
+		if event.Delegate != l.actor.ID {
+			continue
+		}
+		calls = slices.Concat(calls, event.GetTurnStarted().GetAttached(), event.GetModelReplied().GetCalls())
+		decided := event.GetCallDecided().GetCall()
+		if i := slices.IndexFunc(calls, func(call *efrv1.Call) bool { return call.Id == decided.GetId() }); i >= 0 {
+			calls[i] = decided
+		}
+		calls = slices.DeleteFunc(calls, func(call *efrv1.Call) bool { return call.Id == event.GetCallFinished().GetCallId() })
+	}
+	for _, call := range calls {
+		if _, known := l.history.open[call.Id]; !known { // a summary has come between
+			l.history.open[call.Id], l.history.sent = openCall{call, 0}, max(l.history.sent, 1)
+		}
+		l.recalled[call.Id] = true
+	}
+	return calls
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,33 +21,39 @@ type loop struct {
 	*Agent
 	actor   *gate.Actor
 	history history
-	system  string
-	failing failures
+	// recalled holds the ids of the calls that were read back from the log.
+	recalled map[string]bool
+	repeats  repeats
+	// context is how many tokens the model takes, as far as efr knows.
+	context int
 }
 
 func (a *Agent) loop(actor *gate.Actor) *loop {
-	return &loop{Agent: a, actor: actor, failing: failures{}}
+	return &loop{Agent: a, actor: actor, history: newHistory(), recalled: map[string]bool{}, repeats: repeats{}, context: a.endpoint.ContextTokens}
 }
 
-// run works until the model has no more calls, and returns its last words.
-func (l *loop) run(ctx context.Context) (string, error) {
-	l.system = systemPrompt(ctx, l.turn, l.actor)
-	for calls := l.history.unfinished(l.turn.ID); ; {
-		for _, call := range calls {
-			if err := l.call(ctx, call); err != nil {
-				return "", err
-			}
+// run makes some calls, and then works until the model has no more. It returns the model's last words.
+func (l *loop) run(ctx context.Context, calls []*efrv1.Call) (string, error) {
+	for first := true; ; first = false {
+		if err := l.call(ctx, calls); err != nil {
+			return "", err
 		}
-		if l.actor.Parent == nil {
-			for _, text := range l.steers.take() {
-				l.record(steeredEvent(text))
-			}
+		if err := l.spend(ctx); err != nil {
+			return "", err
 		}
+		var facts []*efrv1.Fact
+		if first {
+			facts = l.newFacts(ctx)
+		}
+		l.tell(facts)
 		reply, err := l.ask(ctx)
 		if err != nil {
 			return "", err
 		}
-		if calls = reply.Calls; len(calls) == 0 && (l.actor.Parent != nil || l.steers.closeIfEmpty()) {
+		if calls = reply.Calls; len(calls) > 0 {
+			continue
+		}
+		if l.actor.Parent != nil || l.steers.closeIfEmpty() {
 			return reply.Text, nil
 		}
 	}
@@ -55,20 +62,22 @@ func (l *loop) run(ctx context.Context) (string, error) {
 // record stages an event, and lets the model see it as the log will hold it.
 func (l *loop) record(event *efrv1.Event) { l.history.add(l.turn.Stage(l.actor, event)) }
 
-func (l *loop) call(ctx context.Context, call *efrv1.Call) error {
-	if err := ctx.Err(); err != nil {
-		return err
+func (l *loop) call(ctx context.Context, calls []*efrv1.Call) error {
+	requests := make([]gate.Request, len(calls))
+	for i, call := range calls {
+		requests[i] = gate.Request{Call: call, Actor: l.actor, Tool: tools.Named(l.all(call.Id), call.Tool)}
+		if l.recalled[call.Id] && strings.Contains(call.Input, redact.HiddenMark) {
+			requests[i].Tool = altered{requests[i].Tool}
+		}
 	}
-	request := gate.Request{Call: call, Actor: l.actor, Tool: tools.Named(l.all(call.Id), call.Tool)}
-	if l.history.recalled[call.Id] && strings.Contains(call.Input, redact.HiddenMark) {
-		request.Tool = altered{request.Tool}
-	}
-	finished, err := l.turn.Do(ctx, request)
+	results, err := l.turn.DoAll(ctx, requests)
 	if err != nil {
 		return err
 	}
-	l.history.add(&efrv1.Event{Kind: &efrv1.Event_CallFinished{CallFinished: finished}})
-	return l.failing.note(call, finished)
+	for _, finished := range results {
+		l.history.finish(finished)
+	}
+	return cmp.Or(ctx.Err(), l.repeats.note(calls, results))
 }
 
 // all lists the actor's tools. A delegate that one of them starts is known by the id of that call.
@@ -95,7 +104,9 @@ func (l *loop) ask(ctx context.Context) (*efrv1.ModelReplied, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.noteContext(reply.ContextTokens)
 	replied := repliedOf(reply)
+	replied.Usage.ContextWindow = int64(l.context)
 	l.count(replied.Usage)
 	verdicts := l.turn.Note(l.actor, "", l.turn.Check(ctx, l.actor, config.StageOutput, replied.Text))
 	if verdict, blocked := verdicts.Blocked(); blocked {
@@ -113,20 +124,20 @@ func (l *loop) ask(ctx context.Context) (*efrv1.ModelReplied, error) {
 
 func (l *loop) stream(ctx context.Context) (model.Reply, error) {
 	request := model.Request{
-		System: l.system, Messages: l.history.messages,
+		System: systemPrompt(l.actor), Messages: l.history.messages,
 		Effort: l.turn.Started.Settings.Effort, CacheKey: l.turn.Conversation.ID + l.actor.ID,
 	}
 	for _, tool := range l.offered() {
 		request.Tools = append(request.Tools, tool.Spec())
 	}
 	if l.turn.CanBlock(config.StageOutput) {
-		return l.model.Stream(ctx, request, l.showNotice)
+		return l.model.Stream(ctx, request, l.showRetry)
 	}
 	return l.model.Stream(ctx, request, l.show)
 }
 
 func (l *loop) show(delta model.Delta) {
-	l.showNotice(delta)
+	l.showRetry(delta)
 	for _, piece := range []*efrv1.TextDelta{{Text: delta.Reasoning, Reasoning: true}, {Text: delta.Text}} {
 		if piece.Text != "" {
 			l.turn.Show(l.actor, &efrv1.Event{Kind: &efrv1.Event_TextDelta{TextDelta: piece}})
@@ -134,9 +145,26 @@ func (l *loop) show(delta model.Delta) {
 	}
 }
 
-func (l *loop) showNotice(delta model.Delta) {
-	if delta.Notice != "" {
-		l.turn.Show(l.actor, gate.Notice(delta.Notice, false))
+func (l *loop) showRetry(delta model.Delta) {
+	if delta.Retry != "" {
+		l.turn.Show(l.actor, &efrv1.Event{Kind: &efrv1.Event_Retrying{Retrying: &efrv1.Retrying{Reason: delta.Retry, WaitMs: delta.Wait.Milliseconds()}}})
+	}
+}
+
+// enoughContext holds the system prompt, the tools and some work.
+const enoughContext = 16 << 10
+
+// noteContext takes the size of the context that a server has told, and warns of one that is too small.
+func (l *loop) noteContext(tokens int) {
+	if tokens == 0 {
+		return
+	}
+	l.context = max(tokens, enoughContext) // below that, each summary would call for the next
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if tokens < enoughContext && !l.warned {
+		l.warned = true
+		l.turn.Stage(l.actor, gate.Notice(model.SmallContext(tokens), true))
 	}
 }
 

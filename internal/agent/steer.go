@@ -19,33 +19,38 @@ func (a *Agent) Steer(ctx context.Context, text string) error {
 	if verdict, blocked := t.Note(t.Main, "", t.Check(ctx, t.Main, config.StageInput, text)).Blocked(); blocked {
 		return errors.New(verdict.String())
 	}
-	return a.steers.add(text)
+	a.steers.mu.Lock()
+	defer a.steers.mu.Unlock()
+	if a.steers.closed {
+		return ErrEnded
+	}
+	// It is stored at once, so that every view shows it and no crash loses it.
+	event := t.Stage(t.Main, &efrv1.Event{Kind: &efrv1.Event_Steered{Steered: &efrv1.Steered{Text: text, Queued: true}}})
+	a.steers.waiting = append(a.steers.waiting, event)
+	return t.Commit(t.Main)
 }
 
-// steers wait for the model's next step. They are logged only then, so that the log has them in the
-// order in which the model saw them.
+// steers are in the log, and wait for the model's next step.
 type steers struct {
 	mu      sync.Mutex
-	waiting []string
+	waiting []*efrv1.Event
 	closed  bool
 }
 
-func (s *steers) add(text string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return ErrEnded
+// tell hands the model the facts that are new, and the steers that wait. It holds the steers' lock, so that
+// the log has each steer before the event that delivers it.
+func (l *loop) tell(facts []*efrv1.Fact) {
+	if l.actor.Parent == nil {
+		l.steers.mu.Lock()
+		defer l.steers.mu.Unlock()
+		for _, event := range l.steers.waiting {
+			l.history.add(event)
+		}
+		l.steers.waiting = nil
 	}
-	s.waiting = append(s.waiting, text)
-	return nil
-}
-
-func (s *steers) take() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	taken := s.waiting
-	s.waiting = nil
-	return taken
+	if len(facts) > 0 || len(l.history.steers) > 0 {
+		l.record(&efrv1.Event{Kind: &efrv1.Event_Told{Told: &efrv1.Told{Facts: facts}}})
+	}
 }
 
 func (s *steers) closeIfEmpty() bool {
@@ -55,13 +60,8 @@ func (s *steers) closeIfEmpty() bool {
 	return s.closed
 }
 
-func (s *steers) close() []string {
+func (s *steers) close() {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.closed = true
-	s.mu.Unlock()
-	return s.take()
-}
-
-func steeredEvent(text string) *efrv1.Event {
-	return &efrv1.Event{Kind: &efrv1.Event_Steered{Steered: &efrv1.Steered{Text: text}}}
 }

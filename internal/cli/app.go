@@ -13,10 +13,11 @@ import (
 	"google.golang.org/grpc"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/tty"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/connect"
+	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // app is what the commands share.
@@ -133,4 +134,13 @@ func (a *app) ask(ctx context.Context, question *efrv1.Question) error {
 		return nil
 	}
 	return err
+}
+
+// pathsToChange is [app.paths] for a command that changes the config or the projects, which no process of a
+// tool call may do.
+func (a *app) pathsToChange() (config.Paths, error) {
+	if proctree.InCall() {
+		return config.Paths{}, errors.New("denied: a process that a tool call started may not change efr's settings; run this in a terminal of your own")
+	}
+	return a.paths()
 }

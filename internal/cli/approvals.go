@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -62,7 +63,7 @@ func questionObject(event *efrv1.Event) view.Object {
 
 func (a *app) printQuestion(event *efrv1.Event) {
 	a.printf("%s  asked at %s in conversation %s\n", event.GetQuestion().GetId(), moment(event.GetTime().AsTime()), event.GetConversation())
-	fmt.Print(tty.Describe(a.style(), event.GetQuestion()))
+	fmt.Print(a.style().Question(event.GetQuestion(), math.MaxInt))
 }
 
 func newApprove(a *app) *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/view"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // setting is one of the things that a terminal chooses for its prompts.
@@ -87,6 +87,9 @@ func (s setting) command(a *app) *cobra.Command {
 		response, err := a.choose(cmd.Context(), request)
 		if err != nil {
 			return err
+		}
+		for _, note := range response.GetNotes() {
+			defer a.warnf("%s", note)
 		}
 		value, source := s.get(response.GetChoices())
 		if reason := response.GetSandboxError(); reason != "" && s.id == efrv1.Setting_SETTING_MODE {

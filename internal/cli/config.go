@@ -79,7 +79,7 @@ func newConfigUnset(a *app) *cobra.Command {
 }
 
 func (a *app) editConfig(cmd *cobra.Command, edit config.Edit) error {
-	paths, err := a.paths()
+	paths, err := a.pathsToChange()
 	if err != nil {
 		return err
 	}

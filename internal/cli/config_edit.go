@@ -19,7 +19,7 @@ func newConfigEdit(a *app) *cobra.Command {
 		Short: "Edit config.toml in $VISUAL or $EDITOR; it is saved only once it is in order",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			paths, err := a.paths()
+			paths, err := a.pathsToChange()
 			if err != nil {
 				return err
 			}

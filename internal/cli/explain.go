@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/view"
 	"github.com/efr-dev/efr/internal/connect"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // maxBatchLine leaves room for a command line that is too long to be read, which efrd still decides.

@@ -74,10 +74,14 @@ func policyFlags(cmd *cobra.Command) *efrv1.Settings {
 // turnFlags adds --model and --effort to the [policyFlags].
 func turnFlags(cmd *cobra.Command) *efrv1.Settings {
 	settings := policyFlags(cmd)
+	modelFlags(cmd, settings)
+	return settings
+}
+
+func modelFlags(cmd *cobra.Command, settings *efrv1.Settings) {
 	cmd.Flags().StringVar(&settings.Model, "model", "", "the model's `name`")
 	cmd.Flags().StringVar(&settings.Effort, "effort", "", "reasoning effort, a `level` such as low, medium or high")
 	completeFlag(cmd, "effort", func() []string { return efforts })
-	return settings
 }
 
 // jsonFlag adds --json.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/view"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 func newHistoryCommand(a *app) *cobra.Command {
@@ -38,7 +38,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 		}
 		return a.printTable(rows)
 	}
-	cmd.AddCommand(newHistoryShow(a), newExportCommand(a,
+	cmd.AddCommand(newHistoryShow(a), newHistorySearch(a), newHistoryDelete(a), newExportCommand(a,
 		"export [CONVERSATION]", "Write a conversation with its manifest as JSON", cobra.MaximumNArgs(1),
 		func(id string) *efrv1.ExportRequest { return &efrv1.ExportRequest{Conversation: id} }))
 	return cmd
@@ -110,7 +110,7 @@ func newResumeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [CONVERSATION]",
 		Short: "Go on with a conversation here, and follow its running turn",
-		Long:  "Go on with a conversation in this terminal, and follow its running turn. The default is this terminal's, or else the latest.",
+		Long:  "Go on with a conversation in this terminal, and follow its running turn. The default is this terminal's, or else this project's latest.",
 		Args:  cobra.MaximumNArgs(1),
 	}
 	options := followFlags(cmd)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,9 +21,10 @@ func newHookCommand(a *app) *cobra.Command {
 func newClaudeHookCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "claude",
-		Short: "Answer Claude Code's PreToolUse hook",
+		Short: "Answer Claude Code's hooks",
 		Long: "Read one tool call of Claude Code from standard input, and allow it, deny it or have Claude Code ask.\n" +
-			"In auto and full a Bash command is rewritten to go through efr run. If efr fails, the call is blocked.",
+			"In auto and full a Bash command is rewritten to go through efr run. If efr fails, the call is blocked.\n" +
+			"Its other hooks tell efr where a prompt starts and ends, so that efr undo takes one back whole.",
 		Args: cobra.NoArgs,
 	}
 	failsWith(cmd, claude.BlockingExit)
@@ -38,48 +38,35 @@ func newClaudeHookCommand(a *app) *cobra.Command {
 		if *printSettings {
 			return claude.WriteSettings(os.Stdout, efr, settings)
 		}
-		call, err := claude.ReadCall(os.Stdin)
-		if err != nil || call == nil {
+		hook, err := claude.Read(os.Stdin)
+		if err != nil || hook == nil {
 			return err
 		}
 		// Claude Code lets a call through when its hook times out, so efr gives up first.
-		ctx, cancel := context.WithTimeout(cmd.Context(), claude.TimeoutSeconds*time.Second/2)
+		ctx, cancel := context.WithTimeout(cmd.Context(), claude.TimeoutSeconds*time.Second*3/4)
 		defer cancel()
-		ruling, err := a.decideForClaude(ctx, call, settings)
-		if err != nil {
+		decided, err := a.relay(ctx, hook, settings)
+		switch {
+		case hook.Request.Moment != efrv1.Moment_MOMENT_CALL && err != nil:
+			return withCode(exitFailure, err) // nothing is to be blocked
+		case hook.Request.Moment != efrv1.Moment_MOMENT_CALL:
+			return nil
+		case err != nil:
 			return fmt.Errorf("the call is blocked, as it could not be decided: %w", err)
 		}
-		return a.printJSON(call.Answer(ruling, efr, settings))
+		return a.printJSON(hook.Answer(decided, efr))
 	}
 	return cmd
 }
 
-// decideForClaude completes settings with what a turn would get, and decides the call under them.
-func (a *app) decideForClaude(ctx context.Context, call *claude.Call, settings *efrv1.Settings) (*efrv1.Ruling, error) {
-	conn, err := a.daemon()
+func (a *app) relay(ctx context.Context, hook *claude.Hook, settings *efrv1.Settings) (*efrv1.RelayResponse, error) {
+	turns, err := dial(a, efrv1.NewTurnServiceClient)
 	if err != nil {
 		return nil, err
 	}
-	caller := a.caller()
-	if call.Dir != "" {
-		caller.Dir = []byte(call.Dir)
+	request := hook.Request
+	if request.Caller, request.Settings = a.caller(), settings; hook.Dir != "" {
+		request.Caller.Dir = []byte(hook.Dir)
 	}
-	// Explain decides for a mode even where it cannot run, so that is checked here.
-	state, err := efrv1.NewDaemonServiceClient(conn).Status(ctx, &efrv1.StatusRequest{Caller: caller})
-	if err != nil {
-		return nil, err
-	}
-	chosen := state.GetChoices().GetSettings()
-	settings.Mode, settings.Profile = cmp.Or(settings.GetMode(), chosen.GetMode()), cmp.Or(settings.GetProfile(), chosen.GetProfile())
-	switch {
-	case settings.GetMode() == efrv1.Mode_MODE_FULL && state.GetFullMode() != "allowed":
-		return nil, fmt.Errorf("full mode is %s", state.GetFullMode())
-	case settings.GetMode() == efrv1.Mode_MODE_AUTO && state.GetSandboxError() != "":
-		settings.Mode = efrv1.Mode_MODE_CAUTIOUS
-	}
-	explained, err := efrv1.NewTurnServiceClient(conn).Explain(ctx, &efrv1.ExplainRequest{
-		Caller: caller, Tool: call.Tool, Input: call.Input,
-		Settings: &efrv1.Settings{Mode: call.ModeFor(settings.GetMode()), Profile: settings.GetProfile()},
-	})
-	return explained.GetRuling(), err
+	return turns.Relay(ctx, request)
 }

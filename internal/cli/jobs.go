@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/view"
@@ -38,19 +37,44 @@ func newJobsCommand(a *app) *cobra.Command {
 		}
 		return a.printTable(rows)
 	}
-	cmd.AddCommand(
-		newJobCommand(a, "logs ID", "Print a job's output", efrv1.RunServiceClient.GetJob, func(job *efrv1.Job) {
-			a.printf("%s\n", strings.TrimRight(job.Output, "\n"))
-		}),
-		newJobCommand(a, "stop ID", "End a job with all its processes", efrv1.RunServiceClient.StopJob, func(job *efrv1.Job) {
-			a.printf("job %d: %s\n", job.Id, job.Status)
+	cmd.AddCommand(newJobLogs(a), newJobCommand(a, "stop ID", "End a job with all its processes",
+		func(ctx context.Context, client efrv1.RunServiceClient, request *efrv1.JobRequest) error {
+			job, err := client.StopJob(ctx, request)
+			if err == nil {
+				a.printf("job %d: %s\n", job.Id, job.Status)
+			}
+			return err
 		}))
 	return cmd
 }
 
-type jobCall func(efrv1.RunServiceClient, context.Context, *efrv1.JobRequest, ...grpc.CallOption) (*efrv1.Job, error)
+func newJobLogs(a *app) *cobra.Command {
+	var follow bool
+	cmd := newJobCommand(a, "logs ID", "Print a job's output", func(ctx context.Context, client efrv1.RunServiceClient, request *efrv1.JobRequest) error {
+		if !follow {
+			job, err := client.GetJob(ctx, request)
+			if err == nil {
+				a.printf("%s\n", strings.TrimRight(job.Output, "\n"))
+			}
+			return err
+		}
+		stream, err := client.FollowJob(ctx, request)
+		if err != nil {
+			return err
+		}
+		for part, err := range received(stream) {
+			if err != nil {
+				return err
+			}
+			a.printf("%s", part.Output)
+		}
+		return nil
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job ends")
+	return cmd
+}
 
-func newJobCommand(a *app, use, short string, call jobCall, show func(*efrv1.Job)) *cobra.Command {
+func newJobCommand(a *app, use, short string, run func(context.Context, efrv1.RunServiceClient, *efrv1.JobRequest) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
 		id, err := strconv.ParseInt(args[0], 10, 64)
 		if err != nil {
@@ -60,10 +84,6 @@ func newJobCommand(a *app, use, short string, call jobCall, show func(*efrv1.Job
 		if err != nil {
 			return err
 		}
-		job, err := call(client, cmd.Context(), &efrv1.JobRequest{Id: id})
-		if err == nil {
-			show(job)
-		}
-		return err
+		return run(cmd.Context(), client, &efrv1.JobRequest{Id: id})
 	}}
 }

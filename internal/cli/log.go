@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/view"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // loggedCall is a line of efr log --json.
@@ -40,6 +40,7 @@ type loggedCall struct {
 	DurationMS   int64         `json:"duration_ms"`
 	Hosts        []string      `json:"hosts"`
 	RefusedHosts []string      `json:"refused_hosts"`
+	Logins       []view.Object `json:"logins"`
 	Verdicts     []view.Object `json:"verdicts"`
 	Answers      []view.Object `json:"answers"`
 	Guardrails   []view.Object `json:"guardrails"`
@@ -65,7 +66,7 @@ func newLogCommand(a *app) *cobra.Command {
 				return err
 			}
 			if call := flattenCall(record); !*asJSON {
-				fmt.Print(call.lines(a.style(), record.GetDecided().GetRuling().GetDecision()))
+				fmt.Print(call.lines(a.style(), record))
 			} else if err := a.printJSON(call); err != nil {
 				return err
 			}
@@ -83,7 +84,7 @@ func flattenCall(record *efrv1.CallRecord) loggedCall {
 		Mode: efrv1.Name(ruling.GetMode()), Decision: efrv1.Name(ruling.GetDecision()), Reasons: append([]string{}, ruling.GetReasons()...), LocalOnly: ruling.GetLocalOnly(),
 		Placement: efrv1.Name(record.GetStarted().GetPlacement()), Outcome: efrv1.Name(record.GetFinished().GetOutcome()),
 		ExitCode: record.GetFinished().GetExitCode(), DurationMS: record.GetFinished().GetDurationMs(),
-		Hosts: []string{}, RefusedHosts: []string{},
+		Hosts: []string{}, RefusedHosts: []string{}, Logins: objectsOf(record.GetLogins()),
 		Verdicts: objectsOf(ruling.GetVerdicts()), Answers: objectsOf(record.GetAnswers()), Guardrails: objectsOf(record.GetGuardrails()),
 	}
 
@@ -122,7 +123,7 @@ func appendOnce(list []string, item string) []string {
 	return append(list, item)
 }
 
-func (c loggedCall) lines(style screen.Style, decision efrv1.Decision) string {
+func (c loggedCall) lines(style screen.Style, record *efrv1.CallRecord) string {
 	facts := []string{"call " + c.CallID, "turn " + strconv.FormatUint(c.Turn, 10), c.Mode, cmp.Or(c.Outcome, "not finished")}
 	add := func(label, value string) {
 		if value != "" {
@@ -134,6 +135,13 @@ func (c loggedCall) lines(style screen.Style, decision efrv1.Decision) string {
 	add("", c.AnswerReason)
 	add("hosts: ", strings.Join(c.Hosts, ", "))
 	add("refused hosts: ", strings.Join(c.RefusedHosts, ", "))
-	return fmt.Sprintf("%s %s %s %s\n  %s\n", style.Dim(moment(c.Time)), paintDecision(style, decision),
+	for _, use := range record.GetLogins() {
+		if what := strings.TrimSpace(use.Login + " " + use.Destination); use.Allowed {
+			add("lent: ", what)
+		} else {
+			add("refused: ", what+" ("+use.Reason+")")
+		}
+	}
+	return fmt.Sprintf("%s %s %s %s\n  %s\n", style.Dim(moment(c.Time)), paintDecision(style, record.GetDecided().GetRuling().GetDecision()),
 		style.Bold(screen.Line(c.Tool)), screen.Line(c.Summary), style.Dim(screen.Line(strings.Join(facts, " · "))))
 }

@@ -5,15 +5,19 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/tty"
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // maxKey leaves room for the signed tokens that some gateways use as keys.
@@ -37,7 +41,14 @@ func newLoginCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		target, err := models.DescribeProvider(ctx, &efrv1.DescribeProviderRequest{Caller: a.caller(), Provider: namedProvider(args)})
+		if len(args) == 0 && !*remove && term.IsTerminal(int(os.Stdin.Fd())) {
+			name, err := a.pickProvider(ctx)
+			if err != nil {
+				return err
+			}
+			args = []string{name}
+		}
+		target, err := models.DescribeProvider(ctx, &efrv1.DescribeProviderRequest{Caller: a.caller(), Provider: optional(args)})
 		if err != nil {
 			return err
 		}
@@ -65,13 +76,6 @@ func newLoginCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func namedProvider(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
-}
-
 // readKey takes the first line of a pipe, as password managers print notes below the password.
 func readKey(ctx context.Context, prompt string) ([]byte, error) {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
@@ -92,4 +96,32 @@ func readKey(ctx context.Context, prompt string) ([]byte, error) {
 		return nil, fmt.Errorf("the key is longer than %d KiB; give the key alone", maxKey>>10)
 	}
 	return bytes.TrimSpace(line), nil
+}
+
+// pickProvider offers a menu of the built-in providers and the config's own.
+func (a *app) pickProvider(ctx context.Context) (string, error) {
+	names := slices.Clone(config.BuiltinProviders)
+	if cfg, err := a.loadConfig(); err == nil {
+		for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
+			names = appendOnce(names, name)
+		}
+	}
+	for i, name := range names {
+		a.printf("%d. %s\n", i+1, screen.Line(name))
+	}
+	terminal, err := tty.Open()
+	if err != nil {
+		return "", err
+	}
+	defer terminal.Close()
+	for {
+		line, err := terminal.ReadLine(ctx, fmt.Sprintf("provider (1 to %d): ", len(names)), true)
+		line = strings.ToLower(strings.TrimSpace(line))
+		if number, _ := strconv.Atoi(line); number >= 1 && number <= len(names) {
+			line = names[number-1]
+		}
+		if err != nil || slices.Contains(names, line) {
+			return line, err
+		}
+	}
 }

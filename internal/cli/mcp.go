@@ -3,12 +3,15 @@ package cli
 import (
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/efr-dev/efr/internal/connect"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 func newMCPCommand(*app) *cobra.Command {
@@ -30,9 +33,27 @@ func newMCPCommand(*app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return fmt.Errorf("run %s: %w", efrd, syscall.Exec(efrd, []string{"efr", "mcp", string(encoded)}, os.Environ()))
+		return fmt.Errorf("run %s: %w", efrd, syscall.Exec(efrd, []string{"efr", "mcp", string(encoded)}, withParentsPlaces(os.Environ())))
 	}
 	cmd := &cobra.Command{Use: "mcp", Short: "Serve efr's tools over MCP"}
 	cmd.AddCommand(serve)
 	return cmd
+}
+
+// withParentsPlaces adds the variables that say where efr's files lie, from the environment of the agent that
+// has started this. Codex passes few on, and efrd would then go without the user's rules.
+func withParentsPlaces(env []string) []string {
+	home, _ := rules.LookupEnv(env, "HOME")
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/environ") // then efrd refuses a client with another config
+	parents := strings.Split(string(text), "\x00")
+	if theirs, _ := rules.LookupEnv(parents, "HOME"); theirs != home {
+		return env
+	}
+	for _, name := range []string{"EFR_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"} {
+		_, given := rules.LookupEnv(env, name)
+		if value, set := rules.LookupEnv(parents, name); set && !given {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 func newPhoneCommand(a *app) *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 func newProjectCommand(a *app) *cobra.Command {
@@ -61,7 +61,7 @@ func newProjectAdd(a *app) *cobra.Command {
 
 // projectDir returns the directory that a command names, or else the current one, as an absolute path.
 func (a *app) projectDir(args []string) (paths config.Paths, dir string, err error) {
-	if paths, err = a.paths(); err != nil {
+	if paths, err = a.pathsToChange(); err != nil {
 		return paths, "", err
 	}
 	if len(args) > 0 {

@@ -32,13 +32,14 @@ func newRunCommand(a *app) *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	settings := policyFlags(cmd)
 	yes := cmd.Flags().Bool("yes", false, "answer yes if the line asks; a host that it reaches later still asks")
+	ticket := cmd.Flags().String("ticket", "", "the `id` under which efr hook claude has decided the line")
 	failsWith(cmd, exitRunFailed)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		line := commandLine(args)
 		if !utf8.ValidString(line) {
 			return errors.New(`the line is not UTF-8; write other bytes as $'\xff'`)
 		}
-		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line}, *yes)
+		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line, Ticket: *ticket}, *yes)
 	}
 	return cmd
 }
@@ -52,6 +53,9 @@ type lineRun struct {
 	abort context.CancelCauseFunc
 	// yes says that the user has approved the line beforehand.
 	yes bool
+	// wraps says that a program has the screen, on which efr draws nothing. Its lines wait in unsaid.
+	wraps  bool
+	unsaid []string
 
 	mu       sync.Mutex
 	started  bool
@@ -67,8 +71,13 @@ func (a *app) runLine(ctx context.Context, start *efrv1.RunStart, yes bool) erro
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &lineRun{app: a, abort: abort, yes: yes, streams: describeStreams(start), withdraw: func() {}}
-	defer r.streams.restore()
+	r := &lineRun{app: a, abort: abort, yes: yes, wraps: len(start.Wrap) > 0, streams: describeStreams(start), withdraw: func() {}}
+	defer func() {
+		r.streams.restore()
+		for _, line := range r.unsaid {
+			a.warnf("%s", line)
+		}
+	}()
 	if yes {
 		start.Approvals = efrv1.Approvals_APPROVALS_WAIT
 	}
@@ -141,9 +150,18 @@ func (r *lineRun) take(ctx context.Context, response *efrv1.RunResponse) (err er
 		_, err = os.Stderr.Write(kind.Stderr)
 	case *efrv1.RunResponse_Screen:
 		r.begin()
-		_, err = r.streams.screen.Write(kind.Screen)
+		text, stopped := kind.Screen, false
+		if r.wraps {
+			text, stopped = withoutStoppedMark(text)
+		}
+		if _, err = r.streams.screen.Write(text); stopped {
+			r.suspend()
+		}
 	case *efrv1.RunResponse_StdinTaken:
-		<-r.streams.inFlight
+		select {
+		case <-r.streams.inFlight:
+		default: // the line break after a stop took no token
+		}
 	case *efrv1.RunResponse_Event:
 		r.show(ctx, kind.Event)
 	}
@@ -169,7 +187,9 @@ func (r *lineRun) show(ctx context.Context, event *efrv1.Event) {
 	case *efrv1.Event_Notice:
 		r.say(kind.Notice.Text)
 	case *efrv1.Event_Question:
-		r.prompt(ctx, func(ctx context.Context) error { return r.answer(ctx, kind.Question) })
+		if !r.wraps || !r.started {
+			r.prompt(ctx, func(ctx context.Context) error { return r.answer(ctx, kind.Question) })
+		}
 	case *efrv1.Event_PasswordPrompt:
 		r.prompt(ctx, func(ctx context.Context) error { return r.typePassword(ctx, kind.PasswordPrompt) })
 	case *efrv1.Event_Answered:
@@ -187,6 +207,10 @@ func (r *lineRun) show(ctx context.Context, event *efrv1.Event) {
 }
 
 func (r *lineRun) say(lines ...string) {
+	if r.wraps && r.started {
+		r.unsaid = append(r.unsaid, lines...)
+		return
+	}
 	if len(lines) > 0 {
 		r.endPrompt()
 		defer r.streams.lend()()

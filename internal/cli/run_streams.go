@@ -83,7 +83,7 @@ func (s *runStreams) connect(send func([]byte)) {
 func (s *runStreams) read(buffer []byte) int {
 	ready := func(timeout int) bool {
 		n, err := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, timeout)
-		return n > 0 || err != nil && !errors.Is(err, unix.EINTR)
+		return n > 0 || (err != nil && !errors.Is(err, unix.EINTR))
 	}
 	for isTerminal := term.IsTerminal(0); !isTerminal || !tty.Background(os.Stdin); {
 		if !ready(-1) {

@@ -49,6 +49,7 @@ func statusRows(status *efrv1.StatusResponse) [][]string {
 
 	row("efrd", fmt.Sprintf("%s, pid %d, up %s", status.GetVersion(), status.GetPid(), time.Since(status.GetStarted().AsTime()).Round(time.Second)))
 	rowIf(status.GetVersion() != buildinfo.Version, "efr", buildinfo.Version+"; efrd follows when it is idle")
+	rowIf(status.GetLogDamage() != "", "log", status.GetLogDamage())
 	rowIf(status.GetConfigError() != "", "config error", status.GetConfigError())
 	rowIf(status.GetConfigHeld(), "config", "a change that loosens permissions is held; efr config reload applies it")
 	for _, s := range terminalSettings() {

@@ -26,6 +26,7 @@ func newUndoCommand(a *app) *cobra.Command {
 	yes := flags.BoolP("yes", "y", false, "do not ask")
 	dryRun := flags.BoolP("dry-run", "n", false, "show every step, and change nothing")
 	list := flags.Bool("list", false, "list the turns that changed something here")
+	all := flags.Bool("all", false, "with --list, list every undo and redo too")
 	flags.BoolVar(&req.Redo, "redo", false, "bring back the turn that was undone last")
 	flags.BoolVar(&req.Force, "force", false, "also revert files that were changed since; --redo brings those back too")
 	turnFlag(cmd, &req.Turn)
@@ -42,7 +43,7 @@ func newUndoCommand(a *app) *cobra.Command {
 		u := undoer{app: a, client: client, req: req, json: *asJSON}
 		switch {
 		case *list:
-			return u.list(cmd.Context())
+			return u.list(cmd.Context(), *all)
 		case *dryRun:
 			_, err := u.preview(cmd.Context(), true)
 			return err
@@ -143,14 +144,17 @@ func (u undoer) apply(ctx context.Context, show bool) error {
 	if len(failed) > 0 {
 		return fmt.Errorf("turn %d is only partly %s: %s failed", plan.GetTurn().GetTurn(), result.done(), plural(len(failed), "path"))
 	}
+	if lost := result.skips(efrv1.Cause_CAUSE_LOST); len(lost) > 0 {
+		return fmt.Errorf("turn %d is only partly %s: %s cannot be restored", plan.GetTurn().GetTurn(), result.done(), plural(len(lost), "path"))
+	}
 	if !u.json {
 		u.printf("%s\n", result.outcome())
 	}
 	return err
 }
 
-func (u undoer) list(ctx context.Context) error {
-	list, err := u.client.ListChanges(ctx, &efrv1.ListChangesRequest{Caller: u.req.Caller})
+func (u undoer) list(ctx context.Context, all bool) error {
+	list, err := u.client.ListChanges(ctx, &efrv1.ListChangesRequest{Caller: u.req.Caller, All: all})
 	switch {
 	case err != nil:
 		return err

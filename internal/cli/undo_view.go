@@ -2,12 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // shownSteps keeps a preview on one screen. Deletions come first, so they are the last to be cut.
@@ -29,6 +31,9 @@ func (v planView) render(whole bool) string {
 	var out strings.Builder
 	turn := v.GetTurn()
 	fmt.Fprintf(&out, "%s %s\n", v.style.Bold(fmt.Sprintf("Turn %d:", turn.GetTurn())), screen.Line(turnLabel(turn)))
+	if here, err := filepath.EvalSymlinks(os.Getenv("PWD")); err == nil && len(turn.GetProject()) > 0 && !rules.Within(here, string(turn.GetProject())) {
+		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("in another project:"), screen.Line(screen.Path(string(turn.GetProject()))))
+	}
 	if status := turn.GetStatus(); status == efrv1.Standing_STANDING_UNDOING || status == efrv1.Standing_STANDING_REDOING {
 		fmt.Fprintf(&out, "  %s\n", v.style.Dim("("+undoStates[status]+"; this is what is left to do)"))
 	}
@@ -45,6 +50,9 @@ func (v planView) render(whole bool) string {
 	}
 	for _, line := range append(lines, v.gitLines()...) {
 		fmt.Fprintf(&out, "  %s\n", line)
+	}
+	for _, commit := range v.GetCommits() {
+		fmt.Fprintf(&out, "  %s %s\n", v.style.Red("takes away the commit"), screen.Line(commit))
 	}
 	out.WriteString(v.renderSkips(v.GetSkipped()))
 	for _, what := range v.GetBeyond() {
@@ -164,14 +172,25 @@ func (v planView) done() string {
 
 // outcome is the last line, with the command that a user may want next.
 func (v planView) outcome() string {
-	turn := v.GetTurn().GetTurn()
-	switch conflicts := len(v.skips(efrv1.Cause_CAUSE_CONFLICT)); {
-	case v.redo:
-		return fmt.Sprintf("Turn %d is redone.", turn)
-	case conflicts > 0:
-		return fmt.Sprintf("Turn %d is undone, but for what was skipped; efr undo --force --turn %[1]d reverts that too.", turn)
+	turn, flags := v.GetTurn().GetTurn(), "--force"
+	if v.redo {
+		flags = "--redo --force"
 	}
-	return fmt.Sprintf("Turn %d is undone; efr undo --redo brings it back.", turn)
+	line := fmt.Sprintf("Turn %d is %s", turn, v.done())
+	switch {
+	case len(v.skips(efrv1.Cause_CAUSE_CONFLICT)) > 0:
+		line += fmt.Sprintf(", but for what was skipped; efr undo %s --turn %d reverts that too.", flags, turn)
+	case len(v.GetSkipped()) > 0:
+		line += ", but for what was kept."
+	case v.redo:
+		line += "."
+	default:
+		line += "; efr undo --redo brings it back."
+	}
+	if slices.ContainsFunc(v.GetSteps(), (*efrv1.UndoStep).GetForced) {
+		line += fmt.Sprintf("\nWhat that replaced comes back with efr undo --turn %d.", v.GetRecordedAs())
+	}
+	return line
 }
 
 // path is relative to the turn's project where it lies in it.

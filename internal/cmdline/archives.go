@@ -51,8 +51,8 @@ func tar(in *invocation) {
 	in.args = dashedTar(in.args)
 	in.leadingOptions(tarOptions)
 	archive, dirs := in.last("-f"), in.values("-C")
-	if host, _, ok := remotePath(archive); ok {
-		in.logIn(host, true)
+	if _, _, remote := remotePath(archive); remote {
+		in.copies(archive, true, false)
 	}
 	switch {
 	case in.has("-c"):

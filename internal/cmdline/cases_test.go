@@ -11,6 +11,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/cmdline/machine"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -27,10 +28,12 @@ func newContext(t testing.TB) cmdline.Context {
 		rig.Must(t, os.MkdirAll(dir, 0o700))
 	}
 	env := []string{"HOME=" + home, "USER=someone", "PATH=" + home + "/.local/bin:/usr/local/bin:/usr/bin:/bin", "API_TOKEN=made-up"}
-	return cmdline.Context{Dir: app, Env: env, Daemon: 4242, Places: rules.NewPlaces(rules.Layout{
+	ctx := cmdline.Context{Dir: app, Env: env, Daemon: 4242, Places: rules.NewPlaces(rules.Layout{
 		Home: home, Env: env, ConfigDir: home + "/.config/efr", DataDir: data, StateDir: home + "/.local/state/efr",
 		RunDir: home + "/.local/state/efr", Scratch: data + "/scratch/1", Project: app, Projects: []string{app},
 	})}
+	ctx.Machine = machine.New(ctx.Places)
+	return ctx
 }
 
 func policyFor(ctx cmdline.Context, mode rules.Mode, user ...rules.Rule) rules.Policy {

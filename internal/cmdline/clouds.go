@@ -24,19 +24,20 @@ func cloudPrograms() []program {
 				{"push; image|compose|manifest push; --push", publishes},
 			}},
 		{names: "lxc incus ctr crictl buildah kind minikube k3d distrobox toolbox virsh vagrant", does: does(rules.Container), signs: []sign{{"… delete|destroy|undefine|vol-delete", destroys}}},
-		{names: "kubectl oc", options: "-n,--namespace= --context= --kubeconfig=read -f,--filename=path -l,--selector= -o,--output= -c,--container=", then: printsToken("config view --raw|--flatten", "/.kube/config"), signs: []sign{
+		{names: "kubectl oc", options: "-n,--namespace= --context= --kubeconfig=read -f,--filename=path -l,--selector= -o,--output= -c,--container=", then: kubectl, signs: []sign{
+			{"--dry-run", logsIn},
 			{"kustomize|completion; version --client", nil}, {"delete|drain; apply --prune; replace --force", destroys},
 			{"apply|create|replace|patch|edit|scale|set|cp|rollout|label|annotate|exec|run", uploads}, {"*", logsIn},
 		}},
 		{names: "helm", options: "-n,--namespace= --kube-context= -f,--values=path", signs: []sign{
-			{"uninstall|delete|del|un", destroys}, {"push", publishes}, {"install|upgrade|rollback", uploads}, {"list|ls|status|get|history|test", logsIn},
+			{"--dry-run", logsIn}, {"uninstall|delete|del|un", destroys}, {"push", publishes}, {"install|upgrade|rollback", uploads}, {"list|ls|status|get|history|test", logsIn},
 		}},
 		{names: "terraform tofu terragrunt", options: "-chdir=path", signs: []sign{
 			{"destroy; apply -destroy|--destroy; run-all|run destroy; state rm; workspace delete", destroys}, {"apply|import; run-all apply; state push|mv", uploads}, {"plan|refresh|output|state|login", logsIn},
 		}},
 		{names: "pulumi cdk cdktf sam serverless sls sst", signs: []sign{{"destroy|down|delete|remove; stack rm", destroys}, {"up|deploy", uploads}, {"preview|refresh|diff|login", logsIn}}},
 		{names: "aws", options: "--profile= --region= --endpoint-url= --output= --query=", then: bucketCopy, signs: []sign{
-			{"… help", nil}, {"s3 rm|rb; s3 sync --delete; * delete*|terminate-*|purge-*|batch-delete*|deregister-*|schedule-key-deletion", destroys},
+			{"… help", nil}, {"--dryrun|--dry-run", logsIn}, {"s3 rm|rb; s3 sync --delete; * delete*|terminate-*|purge-*|batch-delete*|deregister-*|schedule-key-deletion", destroys},
 			{"s3 cp|sync|mv; * put-*|create-*|update-*|deploy|upload-*|run-*", uploads}, {"*", logsIn},
 		}},
 		{names: "gcloud gsutil bq az doctl hcloud linode-cli oci eksctl openstack s3cmd fly flyctl heroku railway vault", then: bucketCopy, signs: []sign{
@@ -47,7 +48,7 @@ func cloudPrograms() []program {
 		}},
 		{names: "rclone", then: bucketCopy, signs: []sign{{"delete|deletefile|purge|rmdir|rmdirs|sync|cleanup", destroys}, {"copy|copyto|move|moveto|rcat", uploads}, {"*", logsIn}}},
 		{names: "restic borg", signs: []sign{{"forget|prune|delete", destroys}}},
-		{names: "ansible ansible-playbook", signs: []sign{{"--syntax-check", nil}, {"*", uploads}}},
+		{names: "ansible ansible-playbook", signs: []sign{{"--syntax-check", nil}, {"*", does(rules.Upload, rules.Login)}}},
 		{names: "gh glab", then: forge, options: `-R,--repo= -t,--title= -b,--body= -F,--body-file,--notes-file,--field=path -f,--raw-field= --input=read -X,--method= -H,--header,--head=
 			-B,--base= -l,--label= -q,--jq= --json= -n,--notes= -L,--limit= -m,--message= -d,--description=?`, signs: []sign{
 			{"help|completion|version", nil},
@@ -66,7 +67,13 @@ func cloudPrograms() []program {
 	}
 }
 
+func kubectl(in *invocation) {
+	printsToken("config view --raw|--flatten", "/.kube/config")(in)
+	execsThere(in)
+}
+
 func container(in *invocation) {
+	execsThere(in)
 	if in.is("run|up|start|compose -d|--detach; container run -d|--detach; start") {
 		in.does(rules.Detach)
 	}
@@ -99,11 +106,14 @@ func bucketCopy(in *invocation) {
 }
 
 func forge(in *invocation) {
-	printsToken("auth token; auth status --show-token|-t", "/.config/gh/hosts.yml")(in)
+	if in.command.Program == "gh" {
+		in.ghRunsGit()
+	}
 	switch method := strings.ToUpper(in.last("-X")); {
 	case in.is("api") && method == "DELETE":
 		in.does(rules.RemoteDelete)
-	case in.is("api") && (sends(method) || method == "" && in.has("-f", "-F", "--input")):
+	case in.is("api graphql") && !in.has("--input") && !slices.ContainsFunc(in.args, mayMutate):
+	case in.is("api") && sends(method), in.is("api") && method == "" && in.has("-f", "-F", "--input"):
 		in.does(rules.Upload)
 	case in.is("extension|ext|alias"):
 		in.runsUnread("it runs or sets up other code")

@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -30,7 +31,9 @@ type invocation struct {
 	blind bool
 
 	// overrides are git's -c options.
-	overrides []string
+	overrides gitrepo.Config
+	// starts says that it starts another command, which its words name.
+	starts bool
 	// guarded is the directory whose whole contents the command was last found to delete.
 	guarded string
 
@@ -91,7 +94,7 @@ func (in *invocation) run(words []string) outcome {
 		name = strings.TrimPrefix(name, "=")
 	}
 	in.output, in.args = anyText, args
-	in.command = &rules.Command{Program: filepath.Base(name), Args: args}
+	in.command = &rules.Command{Program: filepath.Base(name), Args: args, Suspected: in.suspecting}
 	if in.at.dir != "" {
 		in.command.Dir = in.physical(in.at.dir)
 	}
@@ -99,6 +102,12 @@ func (in *invocation) run(words []string) outcome {
 	execute := len(in.effects) - 1
 
 	in.apply(lookUp(in.command.Program), args)
+	if in.spec == anyProgram {
+		in.command.Unlisted = true
+		in.suspect(args)
+	}
+	in.command.SeesMachine = seesMachine[in.command.Program]
+	in.nameStem()
 	if doubt := in.doubt(name); doubt != "" && !in.gaveUp {
 		in.distrust(doubt)
 		in.effects[execute].Detail, in.output = doubt, anyText
@@ -184,7 +193,10 @@ func (in *invocation) ownFile(name string) string {
 }
 
 func (in *invocation) writable(file Path) bool {
-	return in.Places.SandboxWrites(file.Path) || file.Named != "" && in.Places.SandboxWrites(in.physical(filepath.Dir(file.Named)))
+	if file.Named != "" && in.Places.SandboxWrites(in.physical(filepath.Dir(file.Named))) {
+		return true
+	}
+	return in.Places.SandboxWrites(file.Path)
 }
 
 func (in *invocation) physical(dir string) string { return in.disk.Resolve(dir, true).Path }
@@ -228,19 +240,9 @@ func (in *invocation) apply(s *spec, args []string) {
 	if s.prints != nil {
 		in.output = s.prints(in)
 	}
-	if in.blind && (s.exposed && s.is != opaque || in.leavesSandbox()) {
+	if optionsMatter := s.exposed && s.is != opaque; in.blind && optionsMatter {
 		in.add(rules.Effect{Kind: rules.Unknown, Part: in.part, Command: c, Detail: "a word in it is only known when it runs, and may be any option"})
 	}
-}
-
-// leavesSandbox reports whether the command has shown itself to be one that auto runs outside.
-func (in *invocation) leavesSandbox() bool {
-	for _, e := range slices.Backward(in.effects) {
-		if e.Command == in.command && (e.Kind == rules.Execute || e.Kind == rules.Upload || e.Kind == rules.Login) {
-			return e.Kind != rules.Execute
-		}
-	}
-	return false
 }
 
 // onlyAsksForHelp recognises "program --version", "program --help" and "program verb --help".
@@ -316,7 +318,7 @@ func (in *invocation) use(role, word string) {
 // does records effects of the command as a whole.
 func (in *invocation) does(kinds ...rules.Kind) {
 	for _, kind := range kinds {
-		in.add(rules.Effect{Kind: kind, Part: in.part, Command: in.command})
+		in.add(rules.Effect{Kind: kind, Part: in.part, Command: in.command, Login: in.loginFor(kind)})
 	}
 }
 
@@ -336,7 +338,7 @@ func (in *invocation) start(words []string) outcome {
 		in.command.Wrapper = false
 		return unchanged(in.shell)
 	}
-	if !in.spend(len(words)) {
+	if in.starts = true; !in.spend(len(words)) {
 		return unchanged(in.shell)
 	}
 	inner := &invocation{
@@ -351,6 +353,7 @@ func (in *invocation) start(words []string) outcome {
 // runScript reads shell text that the command hands to a new shell, with its positional parameters.
 func (in *invocation) runScript(text string, d dialect, args ...string) {
 	child := in.at.child()
+	in.starts = true
 	if len(args) > 0 {
 		child.bind("0", args[:1], false)
 		child.bind("@", args[1:], false)

@@ -81,7 +81,11 @@ func ls(in *invocation) {
 
 func du(in *invocation) {
 	if in.has("-s") || in.last("-d") == "0" {
+		first := len(in.effects)
 		in.useAll("look", orHere(in.operands))
+		for i := range in.effects[first:] {
+			in.effects[first+i].SizeOnly = true
+		}
 	} else {
 		in.listAll(in.operands, depthOf(in.last("-d")))
 	}

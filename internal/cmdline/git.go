@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -37,8 +38,8 @@ func gitReadingVerbs() []program {
 		{names: "grep", is: readOnly, options: "-O,--open-files-in-pager=?code! -e= -f=read -A= -B= -C= --no-index,--untracked", operands: "text path*", then: gitSearchesOutside},
 		{names: "branch", is: readOnly, then: gitLists, only: "when it only lists", prints: gitCurrentBranch, options: gitListOptions + `-a,--all,-r,--remotes --show-current
 			-d,-D,--delete! -m,-M,--move! -c,-C,--copy! -u,--set-upstream-to=! --unset-upstream! --edit-description! -f,--force!`},
-		{names: "tag", is: readOnly, then: gitTag, only: "when it only lists", options: gitListOptions + "-n=? -d,--delete! -v,--verify! -s,--sign,-u,--local-user! -m,--message=! -F,--file=read!"},
-		{names: "stash", is: readOnly, options: gitDiffOptions + "-m,--message=", then: gitReadsOnlyAs("list|show"), only: "with list or show"},
+		{names: "tag", is: readOnly, then: gitTag, only: "when it only lists", options: gitListOptions + "-n=? -d,--delete! -v,--verify! -s,--sign! -u,--local-user=! --no-sign -a,--annotate! -m,--message=! -F,--file=read!"},
+		{names: "stash", is: readOnly, options: gitDiffOptions + "-m,--message=", then: gitStash, only: "with list or show"},
 		{names: "worktree", is: readOnly, options: "-b,-B= --reason=", then: gitWorktree, only: "with list"},
 		{names: "reflog", is: readOnly, options: gitDiffOptions, then: gitChangesOnlyAs("expire|delete|drop|write"), only: "when it only shows"},
 		{names: "notes", is: readOnly, options: "-m= -F=read --ref=", then: gitReadsOnlyAs("list|show"), only: "with list or show"},
@@ -50,8 +51,9 @@ func gitReadingVerbs() []program {
 
 func gitChangingVerbs() []program {
 	return []program{
-		{names: "add stage rm mv restore checkout switch reset sparse-checkout update-index update-ref gc prune repack pack-refs fsck rerere hash-object write-tree read-tree lfs", then: gitChanges,
-			options: "-b,-B,-c,-C= --pathspec-from-file=read"},
+		{names: "add stage rm mv sparse-checkout update-index update-ref gc prune repack pack-refs fsck rerere hash-object write-tree read-tree", then: gitChanges,
+			options: "--pathspec-from-file=read"},
+		{names: "restore checkout switch reset", options: "-b,-B,-c,-C,--create,--orphan= -s,--source= --pathspec-from-file=read", then: gitSwitches},
 		{names: "commit merge revert cherry-pick am commit-tree", options: gitMessageOptions + "-t,--template=read -C,-c= -s=?", then: gitCommits},
 		{names: "rebase", options: gitMessageOptions + "-x,--exec=script --onto=", then: gitCommits},
 		{names: "apply", options: "--unsafe-paths=?code", then: gitChanges},
@@ -76,7 +78,7 @@ func gitOther(in *invocation) {
 	if len(in.operands) == 0 || !known(in.operands[0]) {
 		return
 	}
-	switch alias := in.gitSetting("alias." + strings.ToLower(in.operands[0])); {
+	switch alias := in.gitConfig().Get("alias." + strings.ToLower(in.operands[0])); {
 	case strings.HasPrefix(alias, "!"):
 		in.runScript(alias[1:]+` "$@"`, posixShell, in.operands...)
 	case alias != "":
@@ -85,45 +87,23 @@ func gitOther(in *invocation) {
 	}
 }
 
-var gitChecksOut = setOf("switch checkout restore stash rebase merge pull reset cherry-pick revert clone worktree submodule am bisect")
+var gitChecksOut = setOf("switch checkout restore stash rebase merge pull reset cherry-pick revert clone worktree submodule am bisect clean")
 
 // gitOverrides reads the -c options, before the subcommand is read.
 func gitOverrides(in *invocation) {
 	in.touch(looks, ".")
 	in.command.Checkout = gitChecksOut[in.operand(0)]
-	in.overrides = in.values("-c")
-	for _, setting := range in.overrides {
-		key, value, _ := strings.Cut(setting, "=")
-		if !gitSettingRunsCode(key, value) {
+	for _, text := range in.values("-c") {
+		setting := gitrepo.ParseOverride(text)
+		key, value := setting.Key, setting.Value
+		if in.overrides = append(in.overrides, setting); known(key) && setting.Harmless() {
 			continue
 		}
 		in.command.Altered = true
-		if key = strings.ToLower(key); strings.HasSuffix(key, "pager") || strings.HasSuffix(key, "command") || strings.HasSuffix(key, "editor") || key == "core.fsmonitor" {
+		if strings.HasSuffix(key, "pager") || strings.HasSuffix(key, "command") || strings.HasSuffix(key, "editor") || key == "core.fsmonitor" {
 			in.runScript(value, posixShell)
 		}
 	}
-}
-
-// gitPlainSections hold no setting that names a program.
-var (
-	gitPlainSections = setOf("user color advice init push pull fetch rebase commit tag log status branch rerere gc safe column i18n feature checkout blame grep")
-	gitPlainSettings = setOf(`core.autocrlf core.eol core.filemode core.ignorecase core.quotepath core.safecrlf core.whitespace core.longpaths core.abbrev
-		core.symlinks core.sparsecheckout core.excludesfile merge.ff merge.conflictstyle diff.algorithm diff.renames diff.colormoved
-		diff.noprefix protocol.file.allow protocol.version http.postbuffer submodule.recurse`)
-)
-
-func gitSettingRunsCode(key, value string) bool {
-	key = strings.ToLower(key)
-	section, _, _ := strings.Cut(key, ".")
-	switch {
-	case !known(key) || key == "init.templatedir" || key == "gc.recentobjectshook":
-		return true
-	case strings.HasSuffix(key, "pager") || strings.HasSuffix(key, "editor"):
-		return !idlePrograms[value] && value != ""
-	case section == "remote":
-		return !strings.HasSuffix(key, "url") && !strings.HasSuffix(key, ".fetch") || strings.Contains(value, "::")
-	}
-	return !gitPlainSections[section] && !gitPlainSettings[key]
 }
 
 // gitRoot returns the top of the work tree that the command acts on, or "".
@@ -156,14 +136,81 @@ func (in *invocation) gitCreates(dir string) {
 }
 
 func gitLists(in *invocation) {
-	if !in.command.ReadOnly || len(in.operands) > 0 && !in.has("-l", "--contains", "-n") {
+	if makesOne := len(in.operands) > 0 && !in.has("-l", "--contains", "-n"); makesOne || !in.command.ReadOnly {
 		gitChanges(in)
 	}
 }
 
 func gitTag(in *invocation) {
-	if gitLists(in); in.has("-s") {
-		in.gitLogIn(rules.Login, "")
+	if gitLists(in); in.command.ReadOnly || in.has("-d", "-v") {
+		return
+	}
+	in.repository().tags = append(in.repository().tags, in.operand(0))
+	config := in.gitConfig()
+	annotated := in.has("-m", "-F") && !in.has("-a")
+	byConfig := config.Bool("tag.gpgsign") || (annotated && config.Bool("tag.forcesignannotated"))
+	if in.has("-s", "-u") || (byConfig && !in.has("--no-sign")) {
+		in.gitSigns()
+	}
+}
+
+func (in *invocation) gitSigns() {
+	in.useLogin(rules.Login, &rules.LoginUse{Kind: rules.Signature, Program: "git", WorkTree: in.disk.Host(in.gitRoot())}, true)
+}
+
+// checksOut reads a command that may put other contents into the work tree: those of some revisions, of
+// which "" is the work tree itself. A file that a start-up file or a config links to cannot be opened to git
+// in the sandbox, so to change one is an exit, found before git has done half of its work.
+func (in *invocation) checksOut(revisions ...string) {
+	in.command.Checkout = true
+	root := in.gitRoot()
+	var linked []string
+	for _, file := range in.Places.Protected() {
+		if rel, inside := strings.CutPrefix(file, root+"/"); inside && root != "" {
+			linked = append(linked, rel)
+		}
+	}
+	if len(linked) == 0 || in.Tmp == "" {
+		return
+	}
+	if len(revisions) > 0 && known(strings.Join(revisions, "")) {
+		linked = in.Machine.Differing(root, linked, revisions)
+	}
+	for _, rel := range linked {
+		in.add(rules.Effect{Kind: rules.Write, Part: in.part, Command: in.command, Path: root + "/" + rel, NeedsParent: true, Implied: true})
+	}
+}
+
+func gitSwitches(in *invocation) {
+	gitChanges(in)
+	verb, target := in.command.Args[in.command.Verb], in.operand(0)
+	if path, _ := in.locate(target, false); path.Exists || target == "" || verb == "restore" {
+		target = ""
+	} else if target == "-" {
+		target = "@{-1}"
+	}
+	switch {
+	case verb == "reset" && !in.spells("--hard|--merge|--keep"):
+	case in.has("-b") && target == "":
+	case verb == "reset", verb == "restore":
+		in.checksOut("", cmp.Or(in.last("-s"), target, "HEAD"))
+	default:
+		in.checksOut(target, "HEAD")
+	}
+	if verb == "switch" || verb == "checkout" {
+		if branch := cmp.Or(in.last("-b"), target); branch != "" && !slices.Contains(in.args, "--") {
+			in.repository().switchTo(branch)
+		}
+	}
+}
+
+func gitStash(in *invocation) {
+	switch gitReadsOnlyAs("list|show")(in); {
+	case in.is("list|show|drop|clear"):
+	case in.is("pop|apply"):
+		in.checksOut("stash", "stash^")
+	default:
+		in.checksOut("", "HEAD")
 	}
 }
 
@@ -195,9 +242,14 @@ func gitWorktree(in *invocation) {
 
 func gitCommits(in *invocation) {
 	gitChanges(in)
-	signs := in.has("-S") || slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(in.gitSetting("commit.gpgsign")))
+	if verb := in.command.Args[in.command.Verb]; verb != "commit" && verb != "commit-tree" {
+		in.checksOut("HEAD", cmp.Or(in.operand(0), "@{upstream}"))
+	} else if in.Tmp != "" && !in.spells("-n|--no-verify") && in.Machine.HasHooks(in.disk.Host(in.gitRoot())) {
+		in.checksOut("", ":0") // hooks such as pre-commit put unstaged edits aside
+	}
+	signs := in.has("-S") || in.gitConfig().Bool("commit.gpgsign")
 	if signs && !in.has("--no-gpg-sign") && !in.spells("--abort|--quit|--ff-only") {
-		in.gitLogIn(rules.Login, "")
+		in.gitSigns()
 	}
 }
 
@@ -221,11 +273,17 @@ func gitConfig(in *invocation) {
 	if in.is("set|unset|get|list|edit|rename-section|remove-section") {
 		words = words[1:]
 	}
-	if in.command.ReadOnly && (in.has("--get") || in.is("get|list") || len(in.operands) == 1 && !in.is("edit")) {
+	onlyAKey := len(in.operands) == 1 && !in.is("edit")
+	if in.command.ReadOnly && (in.has("--get") || in.is("get|list") || onlyAKey) {
 		return
 	}
 	in.command.ReadOnly, in.command.FullyRead = false, true
-	runsCode := !in.has("--unset") && !in.is("unset|remove-section") && (len(words) != 2 || gitSettingRunsCode(words[0], words[1]))
+	runsCode := !in.has("--unset") && !in.is("unset|remove-section")
+	if runsCode && len(words) == 2 {
+		setting := gitrepo.NewSetting(words[0], words[1])
+		runsCode = !known(setting.Key) || !setting.Harmless()
+		in.repository().set(setting)
+	}
 	switch {
 	case in.has("-f"):
 		in.touch(rewrites, in.last("-f"))
@@ -259,7 +317,8 @@ func gitRevParse(in *invocation) string {
 	switch root := in.gitRoot(); {
 	case slices.Equal(in.args, []string{"--show-toplevel"}) && root != "":
 		return root + "\n"
-	case len(in.operands) == 1 && (len(in.args) == 1 || len(in.args) == 2 && in.spells("--abbrev-ref|--short|--verify")):
+	case len(in.operands) != 1:
+	case len(in.args) == 1, len(in.args) == 2 && in.spells("--abbrev-ref|--short|--verify"):
 		return anyName
 	}
 	return anyText
@@ -275,7 +334,8 @@ func gitCurrentBranch(in *invocation) string {
 func gitFiles(in *invocation) string {
 	picked := filter{some: true, files: true}
 	for _, arg := range in.args {
-		if strings.HasPrefix(arg, "-") && !slices.Contains([]string{"--", "-z", "-c", "-m", "--cached", "--modified"}, arg) || strings.Contains(arg, "..") || strings.HasPrefix(arg, "/") {
+		otherOption := strings.HasPrefix(arg, "-") && !slices.Contains([]string{"--", "-z", "-c", "-m", "--cached", "--modified"}, arg)
+		if otherOption || strings.Contains(arg, "..") || strings.HasPrefix(arg, "/") {
 			return anyText
 		}
 	}

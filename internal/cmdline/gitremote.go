@@ -2,189 +2,209 @@ package cmdline
 
 import (
 	"cmp"
-	"context"
-	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/spawn"
 )
 
 func gitRemoteVerbs() []program {
 	const fetchOptions = "--upload-pack=code --depth= -j,--jobs= -o,--server-option= --all "
 	return []program{
-		{names: "push", then: gitPush, options: `-f,--force,--mirror,-d,--delete,--prune --force-with-lease=? --receive-pack,--exec=code -o,--push-option= --repo=
-			--no-verify`},
-		{names: "fetch pull", options: fetchOptions + "-s,--strategy= -X=", then: func(in *invocation) {
-			gitChanges(in)
-			in.gitFetches(in.operand(0))
+		{names: "push", then: gitPush, options: `-f,--force --force-with-lease=? --mirror -d,--delete --prune --all,--branches --tags --follow-tags
+			--receive-pack,--exec=code -o,--push-option= --repo= --no-verify -n,--dry-run`},
+		{names: "fetch", options: fetchOptions, then: gitFetch},
+		{names: "pull", options: fetchOptions + "-s,--strategy= -X=", then: func(in *invocation) {
+			gitFetch(in)
+			in.checksOut()
+			if in.gitConfig().Bool("commit.gpgsign") && !in.spells("--ff-only|--no-gpg-sign") {
+				in.gitSigns()
+			}
 		}},
 		{names: "ls-remote", options: fetchOptions, then: func(in *invocation) { in.gitFetches(in.operand(0)) }},
 		{names: "clone", then: gitClone, options: `-u,--upload-pack=code -c,--config=code --template=code -b,--branch= -o,--origin= --depth= -j,--jobs= --filter=
 			--reference=path --separate-git-dir=fill`},
-		{names: "remote", is: readOnly, options: "-t= -m= -n", then: gitRemote, only: "when it only lists, or with get-url"},
+		{names: "remote", is: readOnly, options: "-t= -m= -n --push", then: gitRemote, only: "when it only lists, or with get-url"},
 		{names: "submodule", is: readOnly, options: "-b,--branch= --name= --depth= -j,--jobs=", then: gitSubmodule, only: "with status or summary"},
+		{names: "lfs", then: func(in *invocation) {
+			switch gitChanges(in); {
+			case in.is("pull|fetch|locks"):
+				in.gitFetches(in.operand(1))
+			case in.is("push|lock|unlock"):
+				in.gitPushesTo(in.gitConfig().PushRemote(in.repository().Branch), pushed{})
+			}
+		}},
 	}
 }
 
-// gitSetting returns a value of git's config, by a key whose section and name are in lower case. Git
-// itself is asked, since includes and conditions decide it. Reading its config runs no code.
-func (in *invocation) gitSetting(key string) string {
-	for _, setting := range slices.Backward(in.overrides) {
-		if name, value, hasValue := strings.Cut(setting, "="); strings.EqualFold(name, key) && hasValue {
-			return value
-		} else if strings.EqualFold(name, key) {
-			return "true"
-		}
-	}
-	return in.gitConfigHere()[key]
+// A repository is what git would go by, after what the line has done to it so far.
+type repository struct {
+	Repository
+	// own are the settings that the line has made, and tags the tags.
+	own  gitrepo.Config
+	tags []string
 }
 
-// maxRepositories bounds how often one line starts git.
+func (r *repository) set(setting gitrepo.Setting) {
+	r.Config, r.own = append(r.Config.Without(setting.Key), setting), append(r.own, setting)
+}
+
+func (r *repository) switchTo(branch string) {
+	if r.Branch = branch; !known(branch) || strings.HasPrefix(branch, "@") {
+		r.Branch = ""
+	}
+}
+
+// maxRepositories bounds how often one line has git's config read.
 const maxRepositories = 8
 
-func (in *invocation) gitConfigHere() map[string]string {
-	dir := cmp.Or(in.gitRoot(), "/")
-	if settings, ok := in.gitSettings[dir]; ok {
-		return settings
+func (in *invocation) repository() *repository {
+	root := cmp.Or(in.gitRoot(), in.command.Dir, "/")
+	if repo := in.repositories[root]; repo != nil {
+		return repo
 	}
-	if len(in.gitSettings) == maxRepositories {
+	repo := &repository{Repository: Repository{HasRef: func(string) bool { return false }}}
+	if len(in.repositories) == maxRepositories {
 		in.cannotKnow("the line acts on too many repositories")
-		return nil
+		return repo
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second) // an include may be a named pipe
-	defer cancel()
-	program, err := spawn.In(in.Places).Find("git", in.Places.Env)
-	if err != nil {
-		in.cannotKnow("git's config could not be read: " + err.Error())
-		return nil
-	}
-	git := program.Command(ctx, "config", "--list", "--null")
-	git.Dir = in.disk.Host(dir)
-	git.Env = []string{"HOME=" + in.Places.Home, "XDG_CONFIG_HOME=" + in.Places.Getenv("XDG_CONFIG_HOME")}
-	if global := in.Places.Getenv("GIT_CONFIG_GLOBAL"); global != "" {
-		git.Env = append(git.Env, "GIT_CONFIG_GLOBAL="+global)
-	}
-	listing, err := git.Output()
-	if err != nil && ctx.Err() != nil { // any other failure stops the command itself too
+	if found, err := in.Machine.Repository(cmp.Or(in.disk.Host(root), "/")); err != nil {
 		in.cannotKnow("git's config could not be read")
-	}
-	settings := map[string]string{}
-	for entry := range strings.SplitSeq(string(listing), "\x00") {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if settings[key] = value; !hasValue {
-			settings[key] = "true"
-		}
-	}
-	if in.gitSettings == nil {
-		in.gitSettings = map[string]map[string]string{}
-	}
-	in.gitSettings[dir] = settings
-	return settings
-}
-
-// gitAddress returns where a remote lies, given its name, its address, or "" for the default.
-func (in *invocation) gitAddress(remote string, pushes bool) (address string, configured bool) {
-	name := cmp.Or(remote, "origin")
-	address = in.gitSetting("remote." + name + ".url")
-	if pushes {
-		address = cmp.Or(in.gitSetting("remote."+name+".pushurl"), address)
-	}
-	configured = address != ""
-	address = cmp.Or(address, remote)
-	longest, rewritten := 0, address
-	for key, prefix := range in.gitConfigHere() {
-		base, ok := strings.CutSuffix(key, ".insteadof")
-		if rest, matches := strings.CutPrefix(address, prefix); ok && matches && len(prefix) > longest {
-			longest, rewritten = len(prefix), strings.TrimPrefix(base, "url.")+rest
-		}
-	}
-	return rewritten, configured
-}
-
-// gitHost returns the host in an address, "" for a path, and whether it is reached over SSH.
-func (in *invocation) gitHost(address string) (host string, ssh bool) {
-	if strings.Contains(address, "::") {
-		in.runsUnread("the address names a helper program")
-		return "", false
-	}
-	if scheme, _, isURL := strings.Cut(address, "://"); isURL && scheme != "file" {
-		return hostOfURL(address), strings.Contains(scheme, "ssh")
-	}
-	host, _, ssh = remotePath(address)
-	return host, ssh && host != "file"
-}
-
-func (in *invocation) gitFetches(remote string) {
-	address, configured := in.gitAddress(remote, false)
-	switch host, ssh := in.gitHost(address); {
-	case ssh:
-		in.gitLogIn(rules.Login, host)
-	case host != "" && host != "file":
-		in.add(rules.Effect{Kind: rules.Connect, Part: in.part, Command: in.command, Host: host, Implied: configured})
-	default:
-		in.mention(address)
-	}
-}
-
-func gitPush(in *invocation) {
-	address, configured := in.gitAddress(cmp.Or(in.last("--repo"), in.operand(0)), true)
-	host, _ := in.gitHost(address)
-	if host == "" || host == "file" {
-		host = ""
-		in.mention(address)
-		if target, _ := in.locate(strings.TrimPrefix(address, "file://"), true); target.Folder && in.Places.SandboxWrites(target.Path) {
-			in.runsUnread("the sandbox can write the hooks of the repository that it pushes to")
-		}
-	}
-	if configured || host == "" {
-		in.gitLogIn(rules.Upload, host)
 	} else {
-		in.reach(rules.Upload, host)
+		repo.Repository = found
 	}
-	overwrites := func(refspec string) bool { return strings.HasPrefix(refspec, "+") || strings.HasPrefix(refspec, ":") }
-	if in.has("-f", "--force-with-lease") || slices.ContainsFunc(in.operandsFrom(1), overwrites) {
-		in.does(rules.Publish)
+	if in.repositories == nil {
+		in.repositories = map[string]*repository{}
+	}
+	in.repositories[root] = repo
+	return repo
+}
+
+// gitConfig is the repository's config, with the command's own -c options.
+func (in *invocation) gitConfig() gitrepo.Config {
+	return slices.Concat(in.repository().Config, in.overrides)
+}
+
+// setByAgent reports whether a call of the agent's chose where a remote leads, or may have: a repository
+// outside the project's own is not watched.
+func (in *invocation) setByAgent(repo *repository, remote string) bool {
+	root := in.gitRoot()
+	unwatched := root != in.Places.Project && in.Places.SandboxWrites(cmp.Or(root, in.command.Dir))
+	return slices.ContainsFunc(in.gitConfig().LeadingTo(remote), func(s gitrepo.Setting) bool {
+		return unwatched || slices.Contains(repo.own, s) || slices.Contains(in.overrides, s) || in.Machine.SetByAgent(s)
+	})
+}
+
+// gitUse is the use of a login at an address, or nil for one that takes none.
+func (in *invocation) gitUse(address gitrepo.Address, remote string) *rules.LoginUse {
+	use := &rules.LoginUse{
+		Kind: rules.GitHTTP, Program: "git", URL: address.URL, User: address.User, Host: address.Host, Port: address.Port,
+		Repository: address.Path, WorkTree: in.disk.Host(in.gitRoot()),
+	}
+	if in.gitConfig().HasRemote(remote) {
+		use.Remote = remote
+	}
+	use.AgentSetRemote = in.setByAgent(in.repository(), remote)
+	switch address.Transport {
+	case gitrepo.HTTP:
+		use.Port = cmp.Or(use.Port, schemePorts[address.Scheme])
+		return use
+	case gitrepo.SSH:
+		use.Kind = rules.GitSSH
+		in.overSSH(use)
+		// Git's own server runs none of the agent's code, unless the agent can have written that repository.
+		path := in.Places.Expand(strings.Replace("~/"+address.Path, "~/~/", "~/", 1))
+		if filepath.IsAbs(address.Path) {
+			path = filepath.Clean(address.Path)
+		}
+		use.ThisMachine = use.ThisMachine && (in.Machine.CallsCanWrite(path) || in.Places.IsSecret(in.physical(path)))
+		return use
+	case gitrepo.Helper:
+		in.runsUnread("the address names a helper program")
+	case gitrepo.Local, gitrepo.Daemon:
+	}
+	return nil
+}
+
+func gitFetch(in *invocation) {
+	gitChanges(in)
+	remotes := []string{in.operand(0)}
+	if in.has("--all") {
+		remotes = in.gitConfig().Remotes()
+	}
+	for _, remote := range remotes {
+		in.gitFetches(remote)
+	}
+	if in.spells("--recurse-submodules") || in.gitConfig().Bool("submodule.recurse") {
+		in.gitFetchesModules()
 	}
 }
 
-// gitLogIn records what takes git outside the sandbox, and the hooks that would run there with it.
-func (in *invocation) gitLogIn(kind rules.Kind, host string) {
-	in.add(rules.Effect{Kind: kind, Part: in.part, Command: in.command, Host: host, Implied: true})
-	root := in.gitRoot()
-	if root == "" {
-		return
+// gitFetches reads a fetch from a remote's name, an address, or "" for the default.
+func (in *invocation) gitFetches(remote string) {
+	remote = cmp.Or(remote, in.gitConfig().FetchRemote(in.repository().Branch))
+	in.gitReads(in.gitConfig().FetchAddress(remote), false, remote)
+}
+
+func (in *invocation) gitFetchesModules() {
+	config, modules := in.gitConfig(), in.repository().Modules
+	super := config.FetchAddress(config.FetchRemote(in.repository().Branch))
+	for _, name := range modules.Subsections("submodule", "url") {
+		key := "submodule." + name + ".url"
+		in.gitReads(config.FetchAddress(gitrepo.SubmoduleAddress(cmp.Or(config.Get(key), modules.Get(key)), super)), in.spells("--recursive"), "")
 	}
-	hooks := in.expandHome(cmp.Or(in.gitSetting("core.hookspath"), ".git/hooks"))
-	if !path.IsAbs(hooks) {
-		hooks = root + "/" + hooks
-	}
-	open := func(file string) bool {
-		file = in.physical(file)
-		return in.Places.SandboxWrites(file) && !strings.Contains(file+"/", "/.git/hooks/")
-	}
-	entries, _ := os.ReadDir(in.disk.Host(in.physical(hooks))) // no directory, no hooks
-	if open(hooks) || slices.ContainsFunc(entries, func(hook os.DirEntry) bool { return open(hooks + "/" + hook.Name()) }) {
-		in.runsUnread("the sandbox can write its hooks")
+}
+
+// gitReads reads a fetch from an address, or from any repository of its host.
+func (in *invocation) gitReads(text string, anyRepository bool, remote string) {
+	address, configured := gitrepo.ParseAddress(text), in.gitConfig().HasRemote(remote)
+	use := in.gitUse(address, remote)
+	hasPassword := slices.ContainsFunc(in.gitConfig().OutsideRepository(), func(s gitrepo.Setting) bool { return s.GivesPasswordFor(address) })
+	switch {
+	case address.Transport == gitrepo.Local:
+		in.mention(address.Path)
+	case use != nil && (use.Kind == rules.GitSSH || hasPassword):
+		if anyRepository {
+			use.Repository, use.ThisMachine = rules.AnyRepository, false
+		}
+		in.useLogin(rules.Login, use, true)
+	case address.Transport != gitrepo.Helper:
+		in.add(rules.Effect{Kind: rules.Connect, Part: in.part, Command: in.command, Host: hostOfURL(text), Implied: configured})
 	}
 }
 
 func gitClone(in *invocation) {
-	in.gitFetches(in.operand(0))
+	config := in.gitConfig()
+	in.gitReads(config.FetchAddress(in.operand(0)), in.spells("--recursive|--recurse-submodules"), "")
 	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(in.operand(0), ":", "/")), ".git")
-	in.touch(fills, cmp.Or(in.operand(1), name))
+	dir := cmp.Or(in.operand(1), name)
+	in.touch(fills, dir)
 	in.command.PlainGit = !in.has("-u", "-c", "--template")
+	if target, ok := in.locate(dir, true); ok && !target.Exists && len(in.repositories) < maxRepositories {
+		// A later command of the line may fetch or push there.
+		clone := &repository{Repository: Repository{Config: config.OutsideRepository(), HasRef: func(string) bool { return false }}}
+		clone.set(gitrepo.NewSetting("remote."+cmp.Or(in.last("-o"), "origin")+".url", in.operand(0)))
+		in.disk.AssumeFolder(target.Path)
+		in.disk.AssumeFolder(target.Path + "/.git")
+		in.repositories[target.Path] = clone
+	}
 }
 
 func gitRemote(in *invocation) {
-	if len(in.operands) == 0 || in.is("get-url") || in.is("show") && (in.has("-n") || len(in.operands) == 1) {
+	showsNoServer := in.has("-n") || len(in.operands) == 1
+	if len(in.operands) == 0 || in.is("get-url") || (in.is("show") && showsNoServer) {
 		return
 	}
-	if gitChanges(in); in.is("show|update|prune") {
+	switch gitChanges(in); {
+	case in.is("show|update|prune"):
 		in.gitFetches(in.operand(1))
+	case in.is("set-url * *") && in.has("--push"):
+		in.repository().set(gitrepo.NewSetting("remote."+in.operand(1)+".pushurl", in.operand(2)))
+	case in.is("add|set-url * *"):
+		in.repository().set(gitrepo.NewSetting("remote."+in.operand(1)+".url", in.operand(2)))
 	}
 }
 
@@ -195,6 +215,8 @@ func gitSubmodule(in *invocation) {
 	switch gitChanges(in); {
 	case in.is("add"):
 		in.gitFetches(in.operand(1))
+	case in.is("update"):
+		in.gitFetchesModules()
 	case in.is("foreach"):
 		in.command.PlainGit, in.at.dir = false, ""
 		words := in.args[slices.Index(in.args, "foreach")+1:]

@@ -1,13 +1,10 @@
 package cmdline
 
 import (
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -111,14 +108,9 @@ func (g *search) entries(prefix string) ([]os.DirEntry, bool) {
 	if g.listed++; g.listed > maxListed || len(prefix) > maxPath {
 		return nil, false
 	}
-	file, err := os.OpenFile(g.disk.Host(dir.Path), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, true // the shell finds nothing there either
-	}
-	defer file.Close()
-	entries, err := file.ReadDir(maxListed - g.listed + 1)
+	entries, whole := g.disk.List(dir.Path, maxListed-g.listed+1)
 	g.listed += len(entries)
-	return entries, (err == nil || errors.Is(err, io.EOF)) && g.listed <= maxListed
+	return entries, whole && g.listed <= maxListed
 }
 
 var namedClasses = strings.NewReplacer("[:upper:]", "A-Z", "[:lower:]", "a-z", "[:alpha:]", "A-Za-z", "[:digit:]", "0-9", "[:alnum:]", "A-Za-z0-9")

@@ -15,9 +15,16 @@ func Needs(needs rules.Grant, ctx Context) ([]rules.Effect, error) {
 		key   string
 		kind  rules.Kind
 		paths []string
-	}{{"write", rules.Write, needs.Write}, {"sockets", rules.Socket, needs.Sockets}, {"devices", rules.Device, needs.Devices}} {
+	}{
+		{"read", rules.Read, needs.Unmask}, {"write", rules.Write, needs.Write},
+		{"sockets", rules.Socket, needs.Sockets}, {"devices", rules.Device, needs.Devices},
+	} {
 		for _, name := range group.paths {
-			path, err := Resolve(name, true, ctx)
+			view := ctx
+			if group.kind == rules.Read {
+				view.Tmp = "" // what the sandbox's own /tmp holds needs no grant
+			}
+			path, err := Resolve(name, true, view)
 			if err != nil {
 				return nil, fmt.Errorf("needs.%s: %w", group.key, err)
 			}
@@ -25,6 +32,9 @@ func Needs(needs rules.Grant, ctx Context) ([]rules.Effect, error) {
 			effect.Source, effect.Keeps = rules.FromNeeds, true
 			if group.kind == rules.Write && (path.Folder || strings.HasSuffix(name, "/")) {
 				effect.Kind, effect.Folder = rules.WriteTree, true
+			}
+			if group.kind == rules.Read {
+				effect.Masked = true // so that the user decides, whatever hides the path
 			}
 			effects = append(effects, effect)
 		}

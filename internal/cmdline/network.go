@@ -11,7 +11,8 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-const sshOptions = "-i=read -F=code -o= -J= -c= -l= "
+// sshOptions gives -i no role: the key is opened by ssh alone, and in auto by efrd.
+const sshOptions = "-i= -F=code -o= -J= -c= -l= "
 
 func networkPrograms() []program {
 	return []program{
@@ -27,14 +28,14 @@ func networkPrograms() []program {
 		{names: "ssh autossh mosh", raw: true, then: ssh},
 		{names: "scp", is: fullyRead, options: sshOptions + "-P= -S=code -D=code", then: copyRemote},
 		{names: "sftp", options: sshOptions + "-P= -S=code -D=code -b=read", then: func(in *invocation) {
-			host, _, _ := remotePath(in.operand(0) + ":")
 			in.sshSettings()
-			in.logIn(host, true)
+			in.useLogin(rules.Upload, in.sshUse(in.operand(0), in.last("-P")), false)
 		}},
 		{names: "rsync", is: fullyRead, then: copyRemote, options: `-e,--rsh= --rsync-path= --exclude= --include= -f,--filter= --exclude-from,--include-from=read --files-from=names
 			--log-file=write --password-file=read --chmod= --chown= --port= --bwlimit= --timeout= --link-dest=look --backup-dir=fill -n,--dry-run
 			--delete,--del,--delete-before,--delete-during,--delete-delay,--delete-after,--delete-excluded --remove-source-files`},
-		{names: "ssh-copy-id ftp lftp sendmail mail mailx mutt msmtp swaks", does: does(rules.Upload)},
+		{names: "ssh-copy-id", does: does(rules.Upload, rules.Login)},
+		{names: "ftp lftp sendmail mail mailx mutt msmtp swaks", does: does(rules.Upload)},
 		{names: "ssh-add", does: does(rules.Login)},
 		{names: "ssh-keygen", options: "-f=path -t= -b= -C= -N=", then: func(in *invocation) {
 			if !in.has("-f") {
@@ -53,7 +54,7 @@ func networkPrograms() []program {
 		{names: "ip", is: readOnly, options: "-n,-netns=! -f,-family= -b,-batch=code! -br,-brief -force!", then: ip, only: "when it only shows"},
 		{names: "ss", is: readOnly, options: "-K,--kill! -D,--diag=write! -F,--filter=read"},
 		{names: "netstat", is: readOnly},
-		{names: "ifconfig", is: readOnly, then: readsWithAtMost(1), only: "with at most an interface's name"},
+		{names: "ifconfig", is: readOnly, then: ifconfig, only: "with at most an interface's name"},
 		{names: "route arp", is: readOnly, options: "-d,-s,-f,--delete,--set,--file!", then: readsWithAtMost(0), only: "with no operand"},
 	}
 }
@@ -69,6 +70,14 @@ func readsWithAtMost(operands int) func(*invocation) {
 			in.command.ReadOnly, in.command.FullyRead = false, false
 		}
 	}
+}
+
+// ifconfig sets a flag of the interface with any word that follows its name, also one with a dash.
+func ifconfig(in *invocation) {
+	if len(in.operands) > 0 && in.args[len(in.args)-1] != in.operands[0] {
+		in.command.ReadOnly, in.command.FullyRead = false, false
+	}
+	readsWithAtMost(1)(in)
 }
 
 func ip(in *invocation) {
@@ -104,7 +113,7 @@ func hostOfURL(address string) string {
 
 // reach records a connection. What a line sends to its own loopback goes to no other machine.
 func (in *invocation) reach(kind rules.Kind, host string) {
-	if kind == rules.Upload && rules.Loopback(host) {
+	if rules.Loopback(host) {
 		kind = rules.Connect
 	}
 	in.add(rules.Effect{Kind: kind, Part: in.part, Command: in.command, Host: host})
@@ -116,7 +125,7 @@ func (in *invocation) reachURL(kind rules.Kind, address string) {
 		return
 	}
 	how := reads
-	if kind == rules.Upload {
+	if kind != rules.Connect {
 		how = writes
 	}
 	if parsed, err := url.Parse(address); err == nil && !strings.ContainsAny(address, "{[") {
@@ -130,6 +139,16 @@ func sends(method string) bool {
 	return !slices.Contains([]string{"", "GET", "HEAD", "OPTIONS"}, strings.ToUpper(method))
 }
 
+func kindOfMethod(method string, otherwise rules.Kind) rules.Kind {
+	switch {
+	case strings.EqualFold(method, "DELETE"):
+		return rules.RemoteDelete
+	case sends(method):
+		return rules.Upload
+	}
+	return otherwise
+}
+
 func curl(in *invocation) {
 	kind, fromFile := rules.Connect, false
 	for _, value := range slices.Concat(in.values("-d"), in.values("-F"), in.values("-H"), in.values("-w")) {
@@ -139,9 +158,10 @@ func curl(in *invocation) {
 			fromFile = true
 		}
 	}
-	if in.has("-d") && !in.has("-G") || fromFile || in.has("-F", "-T") || sends(in.last("-X")) {
+	if posts := in.has("-d") && !in.has("-G"); posts || fromFile || in.has("-F", "-T") {
 		kind = rules.Upload
 	}
+	kind = kindOfMethod(in.last("-X"), kind)
 	if in.has("-n") {
 		in.does(rules.Login)
 	}
@@ -170,9 +190,10 @@ func downloadName(address string) string {
 
 func wget(in *invocation) {
 	kind := rules.Connect
-	if in.has("--post-data", "--post-file") || sends(in.last("--method")) {
+	if in.has("--post-data", "--post-file") {
 		kind = rules.Upload
 	}
+	kind = kindOfMethod(in.last("--method"), kind)
 	if in.has("-b") {
 		in.does(rules.Detach)
 	}
@@ -189,16 +210,13 @@ func wget(in *invocation) {
 func httpie(in *invocation) {
 	words, kind := in.operands, rules.Connect
 	if len(words) > 1 && words[0] == strings.ToUpper(words[0]) && !strings.ContainsAny(words[0], ":.") {
-		if sends(words[0]) {
-			kind = rules.Upload
-		}
-		words = words[1:]
+		kind, words = kindOfMethod(words[0], kind), words[1:]
 	}
 	if len(words) == 0 {
 		return
 	}
 	if in.piped || slices.ContainsFunc(words[1:], func(item string) bool { return strings.ContainsAny(strings.ReplaceAll(item, "==", ""), "=@") }) {
-		kind = rules.Upload
+		kind = max(kind, rules.Upload)
 	}
 	if strings.HasPrefix(words[0], ":") {
 		words = []string{"localhost" + words[0]}
@@ -223,103 +241,5 @@ func netcat(in *invocation) {
 		in.reach(rules.Connect, host)
 	default:
 		in.reach(rules.Upload, host)
-	}
-}
-
-// remotePath splits "user@host:path", as scp, rsync and git read it.
-func remotePath(word string) (host, file string, ok bool) {
-	if strings.Contains(word, "://") {
-		return hostOfURL(word), "", true
-	}
-	host, file, ok = strings.Cut(word, ":")
-	if !ok || host == "" || strings.Contains(host, "/") {
-		return "", word, false
-	}
-	if host = strings.ToLower(host[strings.LastIndexByte(host, '@')+1:]); !known(host) {
-		host = ""
-	}
-	return host, file, true
-}
-
-// logIn records a use of the user's SSH keys, which may also send data.
-func (in *invocation) logIn(host string, sendsData bool) {
-	kind := rules.Login
-	if sendsData {
-		kind = rules.Upload
-	}
-	in.add(rules.Effect{Kind: kind, Part: in.part, Command: in.command, Host: host})
-}
-
-func (in *invocation) sshSettings() {
-	for _, setting := range in.values("-o") {
-		key, value, _ := strings.Cut(strings.Replace(setting, " ", "=", 1), "=")
-		if key = strings.ToLower(key); strings.Contains(key, "command") || strings.Contains(key, "provider") || key == "include" || !known(key) {
-			in.runsUnread("the option makes ssh run other code")
-		}
-		in.mention(value)
-	}
-}
-
-var sshClient = beforeCommand(sshOptions + "-p= -L= -R= -D= -W= -b= -E=write -e= -m= -O= -Q= -S= -w= -B= -I=code -f")
-
-func ssh(in *invocation) {
-	words := in.leadingOptions(sshClient)
-	if len(words) == 0 {
-		return
-	}
-	host, _, _ := remotePath(words[0] + ":")
-	// More options may follow the host.
-	before := in.options
-	in.parse(sshClient, words[1:])
-	in.options = append(in.options, before...)
-	in.sshSettings()
-	in.logIn(host, true)
-	if in.has("-f") {
-		in.does(rules.Detach)
-	}
-}
-
-func copyRemote(in *invocation) {
-	in.sshSettings()
-	if shell := strings.Fields(in.last("-e")); len(shell) > 0 {
-		if shell[0] != "ssh" || strings.Contains(strings.ToLower(in.last("-e")), "command") {
-			in.runsUnread("it runs another program to connect")
-		}
-		in.useAll("path", shell[1:])
-	}
-	if len(in.operands) == 0 {
-		return
-	}
-	sources, dest := in.operands[:max(len(in.operands)-1, 1)], in.operandsFrom(max(len(in.operands)-1, 1))
-	for _, source := range sources {
-		if host, _, remote := remotePath(source); remote {
-			in.logIn(host, false)
-		} else {
-			in.pack(in.has("--remove-source-files"), []string{source})
-		}
-		if len(dest) > 0 && !in.has("-n") {
-			in.arrive(source, dest[0])
-		}
-	}
-}
-
-// arrive records where scp or rsync puts one source.
-func (in *invocation) arrive(source, dest string) {
-	if host, _, remote := remotePath(dest); remote {
-		in.logIn(host, true)
-		return
-	}
-	_, name, _ := remotePath(source)
-	if !strings.HasSuffix(name, "/") && known(name) && (in.isFolder(dest) || in.isFolder(source) || strings.HasSuffix(dest, "/")) {
-		dest += "/" + path.Base(name)
-	}
-	if in.isFolder(dest) || in.isFolder(source) {
-		in.touch(fills, dest)
-	} else {
-		in.touch(rewrites, dest)
-	}
-	if in.has("--delete") {
-		found, _ := in.locate(dest, true)
-		in.touch(deletes, in.markPaths([]string{dest}, filter{some: !found.Folder || !in.Places.GuardsFolder(found.Path)}))
 	}
 }

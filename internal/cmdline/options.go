@@ -157,10 +157,14 @@ func (in *invocation) is(forms string) bool {
 // spells reports whether an argument is one of some options, alone, with a value or in a cluster.
 func (in *invocation) spells(options string) bool {
 	return slices.ContainsFunc(in.args, func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
+		name, value, _ := strings.Cut(arg, "=")
+		if name == "--dry-run" && (value == "false" || value == "none") {
+			return false
+		}
 		inCluster := len(name) > 2 && len(name) < 6 && name[0] == '-' && name[1] != '-'
 		for option := range strings.SplitSeq(options, "|") {
-			if name == option || inCluster && len(option) == 2 && strings.Contains(name[1:], option[1:]) {
+			clustered := inCluster && len(option) == 2 && strings.Contains(name[1:], option[1:])
+			if name == option || clustered {
 				return true
 			}
 		}

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ func packagePrograms() []program {
 		}},
 		{names: "npx pnpx bunx uvx", options: "-p,--package,--from,--with,--python= -c,--call=script", operands: "command", then: fetchesTool},
 		{names: "python pypy", raw: true, then: python},
-		{names: "pip pipx", options: "-r,--requirement=read -c,--constraint=read -t,--target=fill -i,--index-url= -e,--editable=path", signs: []sign{{"install|download|inject|upgrade|run", installs}}},
+		{names: "pip pipx", options: "-r,--requirement=read -c,--constraint=read -t,--target=fill -i,--index-url= -e,--editable=path", signs: []sign{{"install|download|inject|upgrade|run", installs}}, then: listsAs("list|show|freeze")},
 		{names: "uv poetry pdm pipenv hatch rye flit pixi conda mamba micromamba", then: runsInEnvironment, options: "--with= -p,--python= --project,--directory=path -n,--name= --extra= --group= --package= --env-file=read", signs: []sign{
 			{"publish --dry-run", nil}, {"publish", publishes}, {"install|add|sync|update|upgrade|create; pip|tool|python install|sync; env create|update", installs},
 		}},
@@ -35,8 +36,14 @@ func packagePrograms() []program {
 		{names: "rustup", signs: []sign{{"install|update; toolchain|component|target install|add", installs}}},
 		{names: "go", options: "-C=cd", signs: []sign{{"get|install; mod download|tidy", installs}}, verbs: []program{
 			{names: "version", is: readOnly, operands: "read*"},
+			{names: "doc", is: readOnly, options: "-http,--http!"},
 			{names: "env", is: readOnly, options: "-w,--w,-u,--u!"},
 			{names: "build test", options: "-o=append -run,-bench,-tags,-ldflags,-gcflags,-timeout,-count= -coverprofile=write"},
+		}},
+		{names: "gofmt", is: readOnly, options: "-w! -r= -cpuprofile=write", operands: "search*", then: func(in *invocation) {
+			if in.has("-w") {
+				in.useAll("fill", in.operands)
+			}
 		}},
 		{names: "gem", signs: []sign{{"push|yank|owner", publishes}, {"install|update", installs}}},
 		{names: "bundle bundler composer", then: runsInEnvironment, signs: []sign{{"install|add|update|require", installs}}},
@@ -48,7 +55,7 @@ func packagePrograms() []program {
 		}},
 		{names: "semantic-release release-it np", signs: []sign{{"--dry-run", nil}, {"", publishes}}},
 		{names: "goreleaser", signs: []sign{{"release --snapshot", nil}, {"release", publishes}}},
-		{names: "apt apt-get aptitude dnf yum zypper apk brew snap flatpak nix-env cpan cpanm luarocks opam", signs: []sign{
+		{names: "apt apt-get aptitude dnf yum zypper apk brew snap flatpak nix-env cpan cpanm luarocks opam", then: listsAs("list|show|search|policy", "apt"), signs: []sign{
 			{"services start|restart", does(rules.Outlive)}, {"install|reinstall|in|add|upgrade|dist-upgrade|full-upgrade|build-dep; -i", installs},
 		}},
 		{names: "pacman yay paru", signs: []sign{{"-S -s|-i", nil}, {"-S|-U|--sync", installs}}},
@@ -58,6 +65,7 @@ func packagePrograms() []program {
 			in.command.ReadOnly = in.command.ReadOnly && !in.is("gencaches")
 		}},
 		{names: "gcc g++ cc c++ clang clang++ rustc", options: "-o=append"},
+		{names: "pre-commit prek lefthook lint-staged", then: func(in *invocation) { in.checksOut("", "HEAD") }},
 		{names: "make gmake", options: "-C,--directory=path -f,--file=read"},
 	}
 }
@@ -66,6 +74,8 @@ func nodeManager(in *invocation) {
 	switch {
 	case in.command.Program == "yarn" && len(in.operands) == 0:
 		in.does(rules.Install)
+	case in.is("ls|list") && len(in.doubtful) == 0 && in.command.Program == "npm":
+		in.onlyLists()
 	case in.is("exec|dlx|x"):
 		startAnywhere(in)
 	}
@@ -115,5 +125,24 @@ func dpkg(in *invocation) {
 	}
 	if in.spells("-i|--install") {
 		in.does(rules.Install)
+	}
+}
+
+// listsAs makes some subcommands read-only, of the given programs or of all in the row.
+func listsAs(verbs string, programs ...string) func(*invocation) {
+	return func(in *invocation) {
+		named := len(programs) == 0 || slices.Contains(programs, in.command.Program)
+		if named && len(in.args) > 0 && matchesAny(verbs, in.args[0]) {
+			in.onlyLists()
+		}
+	}
+}
+
+// listingOptions only shape a package manager's listing. Any other may set up code, a log or the network.
+var listingOptions = regexp.MustCompile(`^(-[aglv]|--(all|global|long|json|parseable|installed|upgradable|manual-installed|verbose|user|local|editable|files|(depth|format|omit)=\w+))$`)
+
+func (in *invocation) onlyLists() {
+	if !in.blind && !slices.ContainsFunc(in.args, func(arg string) bool { return strings.HasPrefix(arg, "-") && !listingOptions.MatchString(arg) }) {
+		in.command.ReadOnly, in.command.FullyRead = true, true
 	}
 }

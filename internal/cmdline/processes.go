@@ -1,11 +1,13 @@
 package cmdline
 
 import (
-	"os"
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -78,38 +80,97 @@ func processIDs(in *invocation) string {
 var namesDaemon = regexp.MustCompile(`\befrd\b|\[e\]frd|(grep|pidof)( -\w+)* ['"]?efr\b`)
 
 func kill(in *invocation) {
-	targets := in.args
+	targets, signal := in.args, "TERM"
 	switch first := in.operand(0); {
-	case first == "-l" || first == "-L" || first == "-0":
+	case first == "-l" || first == "-L":
 		return
 	case first == "-s" || first == "-n":
-		targets = in.operandsFrom(2)
+		targets, signal = in.operandsFrom(2), in.operand(1)
 	case strings.HasPrefix(first, "-") && first != "--":
-		targets = in.operandsFrom(1)
+		targets, signal = in.operandsFrom(1), first[1:]
 	}
 	for _, target := range targets {
 		pid, err := strconv.Atoi(target)
-		if err == nil && (pid == -1 || in.isDaemon(max(pid, -pid))) || target == "efrd" || !known(target) && namesDaemon.MatchString(in.line) {
+		if err == nil {
+			in.signal(signal, target, func(p Process) bool { return p.PID == pid })
+		}
+		switch {
+		case signal == "0":
+		case err == nil && (pid == -1 || in.isDaemon(max(pid, -pid))), target == "efrd":
+			in.does(rules.Control)
+		case !known(target) && namesDaemon.MatchString(in.line):
 			in.does(rules.Control)
 		}
 	}
 }
 
 func (in *invocation) isDaemon(pid int) bool {
-	name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm") // a process that is gone is not efrd
-	return pid != 0 && pid == in.Daemon || string(name) == "efrd\n"
+	if pid != 0 && pid == in.Daemon {
+		return true
+	}
+	return slices.ContainsFunc(in.Machine.Processes(), func(p Process) bool { return p.PID == pid && p.Name == "efrd" })
 }
 
+// maxSignalled bounds how many of the user's processes one command is granted.
+const maxSignalled = 64
+
+// signal records a signal to each of the user's processes that a command picks by a word. Only a line in
+// the sandbox needs that: any other sends its own.
+func (in *invocation) signal(name, by string, picks func(Process) bool) {
+	number, err := strconv.Atoi(name)
+	if err != nil {
+		number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
+	}
+	if in.Tmp == "" || (err != nil && number == 0) {
+		return
+	}
+	picked := slices.DeleteFunc(in.Machine.Processes(), func(p Process) bool {
+		isEfrs := slices.Contains([]string{"efr", "efrd", "efr-sandbox", "bwrap"}, p.Name)
+		return isEfrs || !picks(p)
+	})
+	for _, p := range picked[:min(len(picked), maxSignalled)] {
+		in.add(rules.Effect{
+			Kind: rules.Signal, Part: in.part, Command: in.command,
+			Signal: rules.ProcessSignal{PID: p.PID, Number: number, Name: p.Name, Started: p.Started, By: by},
+		})
+	}
+}
+
+var signalOption = regexp.MustCompile(`^-(\d+|[A-Z][A-Z0-9]+)$`)
+
 func killByName(in *invocation) {
-	hits := len(in.operands) == 0 && in.has("-u") || in.has("-v")
-	for _, pattern := range in.operands {
-		if in.command.Program == "killall" && !in.has("-r") || in.has("-x") && !in.has("-f") {
+	signal := cmp.Or(in.last("-s"), "TERM")
+	if i := slices.IndexFunc(in.args, signalOption.MatchString); i >= 0 {
+		signal = in.args[i][1:]
+	}
+	everyProcess := len(in.operands) == 0 && in.has("-u")
+	hitsDaemon := everyProcess || in.has("-v")
+	for _, word := range in.operands {
+		pattern := word
+		wholeName := in.has("-x") && !in.has("-f")
+		if in.command.Program == "killall" {
+			wholeName = !in.has("-r")
+		}
+		if wholeName {
 			pattern = "^(" + pattern[strings.LastIndexByte(pattern, '/')+1:] + ")$"
 		}
-		matcher, err := regexp.Compile("(?i)" + pattern)
-		hits = hits || err == nil && matcher.MatchString("efrd") || namesDaemon.MatchString(pattern)
+		hitsDaemon = hitsDaemon || namesDaemon.MatchString(pattern)
+		matcher, err := regexp.Compile(pattern)
+		if err != nil {
+			continue
+		}
+		hitsDaemon = hitsDaemon || regexp.MustCompile("(?i)"+pattern).MatchString("efrd")
+		if in.has("-P", "-g", "-t", "-F", "-u", "-v") || in.spells("-n|-o|--newest|--oldest") {
+			continue // it picks fewer than match, and efr does not guess which
+		}
+		in.signal(signal, word, func(p Process) bool {
+			if in.has("-f") {
+				return matcher.MatchString(p.Command)
+			}
+			return matcher.MatchString(p.Name)
+		})
 	}
-	if hits {
+	if hitsDaemon {
 		in.does(rules.Control)
 	}
 }
@@ -149,14 +210,15 @@ func screen(in *invocation) {
 
 // efrShows lists the forms of efr's own command that change and answer nothing.
 const efrShows = `status|paths|explain|log|diff|help|version|models|init|completion; config get|show|check; project|approvals|phone list;
-	sandbox check; daemon logs; jobs logs|list; undo --list|--dry-run; history export`
+	sandbox check; daemon logs; jobs logs|list; undo --list|--dry-run; history export|search|show; show`
 
 func efr(in *invocation) {
 	in.doubtful = nil // cobra takes no value for a flag that comes before its command
 	bare := len(in.operands) == 1 && in.is("jobs|history|mode|config|project|approvals")
 	// "--list=false" and a word that is not known could turn a listing into the deed.
 	disguised := in.is("undo") && slices.ContainsFunc(in.args, func(arg string) bool { return strings.Contains(arg, "=") || !known(arg) })
-	if len(in.operands) > 0 && !bare && !in.is(efrShows) || disguised {
+	shows := len(in.operands) == 0 || bare || in.is(efrShows)
+	if !shows || disguised {
 		in.does(rules.Control)
 	}
 }

@@ -78,8 +78,10 @@ type reader struct {
 	functions map[string][]*function
 	// globbed maps each word that a glob made to the glob.
 	globbed map[string]string
-	// gitSettings holds git's config for each directory that it was needed for.
-	gitSettings map[string]map[string]string
+	// repositories holds each one that was needed, by its work tree, as the line has left it so far.
+	repositories map[string]*repository
+	// suspecting says that the words being read follow a program that may or may not run them.
+	suspecting bool
 	// piped says that the command being read has a pipe on its stdin.
 	piped bool
 	// dotGlobs says that the line may have told globs to match hidden files.

@@ -27,6 +27,7 @@ func grep(in *invocation) {
 		files = in.operandsFrom(1)
 	}
 	searchesHere := name == "rg" || name == "ag" || name == "ack"
+	in.command.SkipsHidden = searchesHere && !in.spells("-u|-uu|-uuu|-.|--hidden|--unrestricted|-g|--glob")
 	recursive := searchesHere || name == "rgrep" || in.has("-r") || strings.HasPrefix(in.last("-d"), "rec")
 	if len(files) == 0 && (!recursive || searchesHere && in.piped && !in.has("--files")) {
 		in.output = in.passes()

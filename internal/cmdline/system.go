@@ -12,6 +12,9 @@ import (
 
 const systemBus = "/run/dbus/system_bus_socket"
 
+// seesMachine lists the programs that report on the machine itself.
+var seesMachine = setOf("ps pgrep pidof pstree top lsof ss netstat ip ifconfig route du df who w findmnt mount")
+
 func systemPrograms() []program {
 	return []program{
 		{names: "uname arch id groups users logname tty uptime free vmstat iostat mpstat lscpu lsmem lsusb lspci lsmod lsb_release locale getconf printenv hostid tput clear uuidgen ipcs", is: readOnly},

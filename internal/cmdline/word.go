@@ -1,7 +1,7 @@
 package cmdline
 
 import (
-	"os/user"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -323,10 +323,7 @@ func (x *expansion) home(name string) string {
 	if value := x.value(x.state, name); strings.HasPrefix(value, "/") && x.dialect != posixShell {
 		return value // zsh takes a variable that holds a path for a named directory
 	}
-	if account, err := user.Lookup(name); err == nil {
-		return account.HomeDir
-	}
-	return anyText
+	return cmp.Or(x.Machine.HomeOf(name), anyText)
 }
 
 func singleQuoted(q *syntax.SglQuoted) string {

@@ -32,14 +32,15 @@ func (ps Problems) Error() string {
 // suggest ends the message about an unknown name: with the nearest valid one, and with all of them
 // when that is no close match.
 func suggest(name string, valid []string) string {
-	best, near := nearest(name, valid)
+	best, near := Nearest(name, valid)
 	if near {
 		return "did you mean " + best + "?"
 	}
 	return "choices: " + strings.Join(valid, ", ")
 }
 
-func nearest(name string, valid []string) (best string, near bool) {
+// Nearest returns the valid name that is most like a mistyped one, and whether it is near enough to be meant.
+func Nearest(name string, valid []string) (best string, near bool) {
 	const longest = 64 // no valid name is longer, and distance takes time by the square
 	name = strings.ToLower(name[:min(len(name), longest)])
 	if len(valid) == 0 {

@@ -71,7 +71,7 @@ func (d *decoder) decodeResource(path keyPath, v *value, into *rules.Resource) {
 	if !v.isTable() {
 		word := strings.ToLower(v.text)
 		into.Any, into.Project = word == "any", word == "project"
-		if best, near := nearest(word, []string{"any", "project"}); near && word != best {
+		if best, near := Nearest(word, []string{"any", "project"}); near && word != best {
 			d.reject(path, "unknown resource %q; did you mean %s?", v.text, best)
 		} else if !near {
 			d.reject(path, "expected %s, found %s", aResource, v.describe())

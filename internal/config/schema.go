@@ -110,7 +110,7 @@ func fieldAt(table reflect.Type, path keyPath) (field, error) {
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	if best, near := nearest(name, names); near {
+	if best, near := Nearest(name, names); near {
 		return field{}, fmt.Errorf("unknown key %s; did you mean %s?", path, path.parent().key(best))
 	}
 	// A right key under a wrong header is as common as a wrong spelling.

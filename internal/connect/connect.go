@@ -111,7 +111,7 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, reply any, op
 	for deadline := time.Now().Add(startTimeout); ; time.Sleep(retryPause) {
 		var trailer metadata.MD
 		var server peer.Peer
-		err := client.Invoke(c.withVersion(ctx), method, request, reply, append(options, grpc.Trailer(&trailer), grpc.Peer(&server))...)
+		err := client.Invoke(c.introduced(ctx), method, request, reply, append(options, grpc.Trailer(&trailer), grpc.Peer(&server))...)
 		if status.Code(err) != codes.Unavailable {
 			return err
 		}
@@ -124,7 +124,10 @@ func (c *Conn) Invoke(ctx context.Context, method string, request, reply any, op
 	}
 }
 
-func (c *Conn) withVersion(ctx context.Context) context.Context {
+func (c *Conn) introduced(ctx context.Context) context.Context {
+	if c.start {
+		ctx = metadata.AppendToOutgoingContext(ctx, efrv1.ConfigKey, c.paths.Config)
+	}
 	if !c.replace.Swap(false) {
 		return ctx
 	}

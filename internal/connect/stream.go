@@ -25,10 +25,10 @@ func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 		if _, err := efrv1.NewDaemonServiceClient(c).Ping(ctx, &efrv1.PingRequest{}); err != nil {
 			return nil, err
 		}
-		stream, err := client.NewStream(ctx, desc, method, options...)
+		stream, err := client.NewStream(c.introduced(ctx), desc, method, options...)
 		return stream, c.explain(err)
 	}
-	first, err := client.NewStream(c.withVersion(ctx), desc, method, options...)
+	first, err := client.NewStream(c.introduced(ctx), desc, method, options...)
 	switch {
 	case !c.start || c.dialErr.Load() != nil:
 		return first, c.explain(err)

@@ -2,13 +2,18 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"io"
 	"slices"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/gate"
+	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/store"
@@ -25,7 +30,7 @@ func (s approvalService) ListApprovals(context.Context, *efrv1.ListApprovalsRequ
 }
 
 func (s approvalService) Export(req *efrv1.ExportRequest, stream grpc.ServerStreamingServer[efrv1.Chunk]) error {
-	setup, err := s.setup()
+	setup, err := s.conversations.Setup()
 	if err != nil {
 		return err
 	}
@@ -33,7 +38,7 @@ func (s approvalService) Export(req *efrv1.ExportRequest, stream grpc.ServerStre
 	if err != nil {
 		return err
 	}
-	export, hide := store.Export{Question: req.QuestionId}, s.keyHider(setup.Config, callerOf(req.Caller).env)
+	export, hide := store.Export{Question: req.QuestionId}, s.keyHider(setup.Config, conversation.CallerOf(req.Caller).Env)
 	for event, err := range s.log.After(id, 0) {
 		if err != nil {
 			return err
@@ -55,11 +60,11 @@ func (s approvalService) Export(req *efrv1.ExportRequest, stream grpc.ServerStre
 // exported returns the id of the conversation that a request means.
 func (d *Daemon) exported(req *efrv1.ExportRequest) (string, error) {
 	if req.QuestionId == "" {
-		return d.meant(req.Caller, req.Conversation)
+		return d.conversations.Named(req.Caller, req.Conversation)
 	}
 	asked, err := d.log.Question(req.QuestionId)
 	if err == nil && asked == nil {
-		err = answerError(gate.ErrNoQuestion)
+		err = status.Error(codes.NotFound, approval.ErrNoQuestion.Error())
 	}
 	return asked.GetConversation(), err
 }
@@ -69,7 +74,7 @@ func (d *Daemon) exported(req *efrv1.ExportRequest) (string, error) {
 func (d *Daemon) keyHider(cfg *config.Config, env []string) func(string) string {
 	var stored []string
 	for _, provider := range model.Providers(cfg) {
-		if server, err := d.models(cfg, nil).Server(provider); err == nil && server.Key != "" {
+		if server, err := d.conversations.Models(cfg, nil).Server(provider); err == nil && server.Key != "" {
 			stored = append(stored, "MODEL_API_KEY="+server.Key)
 		}
 	}
@@ -78,4 +83,40 @@ func (d *Daemon) keyHider(cfg *config.Config, env []string) func(string) string 
 		text, _ = redact.Keys(redactor.Hide(text))
 		return text
 	}
+}
+
+type importStream = grpc.ClientStreamingServer[efrv1.ImportRequest, efrv1.ImportResponse]
+
+func (s approvalService) Import(stream importStream) error {
+	from, export, err := receiveExport(stream)
+	if err != nil {
+		return err
+	}
+	out, err := s.conversations.Import(stream.Context(), from, export)
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(out)
+}
+
+func receiveExport(stream importStream) (from conversation.Caller, export store.Export, err error) {
+	var data []byte
+	for {
+		part, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return from, export, err
+		}
+		if part.Caller != nil {
+			from = conversation.CallerOf(part.Caller)
+		}
+		if data = append(data, part.Data...); len(data) > store.MaxExport {
+			return from, export, status.Errorf(codes.FailedPrecondition, "the export is larger than %d MiB, which is the most that efr reads", store.MaxExport>>20)
+		}
+	}
+	if export, err = store.ReadExport(data); err != nil {
+		err = precondition(err)
+	}
+	return from, export, err
 }

@@ -3,54 +3,54 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/model/provider"
+	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/remote"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
-	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/screen"
 	"github.com/efr-dev/efr/internal/snapshot"
 	"github.com/efr-dev/efr/internal/spawn"
 	"github.com/efr-dev/efr/internal/store"
-	"github.com/efr-dev/efr/internal/tools/mcptools"
+	"github.com/efr-dev/efr/internal/tools"
 )
 
 // Daemon is a running efrd.
 type Daemon struct {
 	paths   config.Paths
 	started time.Time
-	// ctx ends, with gate.ErrStopping, when the daemon is to stop.
+	// ctx ends, with approval.ErrStopping, when the daemon is to stop.
 	ctx  context.Context
 	stop func()
 
-	log       *store.Store
-	settings  *gate.Settings
-	snapshots *snapshot.Store
-	sandbox   *sandbox.Manager
-	shells    *shell.Manager
-	servers   mcptools.Pool
-	gate      *gate.Gate
-	phone     *remote.Server
-	inProcess *bufconn.Listener
+	log           *store.Store
+	settings      *gate.Settings
+	snapshots     *snapshot.Store
+	sandbox       *sandbox.Manager
+	conversations *conversation.Manager
+	gate          *gate.Gate
+	phone         *remote.Server
+	inProcess     *bufconn.Listener
 
-	// answering lets one answer at a time decide whether it resumes a turn.
-	answering sync.Mutex
-
-	mu            sync.Mutex
-	conversations map[string]*conversation
-	// lastEnv is the environment of the latest prompt, for a turn that has no terminal.
-	lastEnv []string
+	mu sync.Mutex
+	// trimmed is when old conversations were last looked for.
+	trimmed time.Time
 	working int
 	work    sync.WaitGroup
 	rest    *time.Timer
@@ -59,8 +59,8 @@ type Daemon struct {
 func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	d := &Daemon{
-		paths: paths, started: time.Now(), ctx: ctx, stop: func() { cancel(gate.ErrStopping) },
-		conversations: map[string]*conversation{}, lastEnv: os.Environ(), inProcess: newInProcess(),
+		paths: paths, started: time.Now(), ctx: ctx, stop: func() { cancel(approval.ErrStopping) },
+		inProcess: newInProcess(),
 	}
 	context.AfterFunc(signals, d.stop)
 	var err error
@@ -76,7 +76,6 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 		return nil, err
 	}
 	d.sandbox = sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox(), Trust: d.trust})
-	d.shells = d.openShells()
 	asPhone, err := d.phoneConn()
 	if err != nil {
 		return nil, err
@@ -85,19 +84,20 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 	d.settings = gate.NewSettings(paths, d.follow)
 	d.gate = &gate.Gate{
 		Paths: paths, Programs: ownPrograms(), Settings: d.settings, Log: d.log, Snapshots: d.snapshots,
-		Sandbox: d.sandbox, Registries: registries, Desk: gate.NewDesk(d.log), Open: provider.Open,
+		Sandbox: d.sandbox, Registries: registries, Desk: approval.NewDesk(d.log), Open: provider.Open, Notify: d.notify,
 	}
-	if err := d.recoverTurns(); err != nil {
+	d.conversations = conversation.NewManager(conversation.Options{Gate: d.gate, Life: ctx, Busy: d.busy})
+	if err := d.conversations.Recover(); err != nil {
 		slog.Error("close the turns that were running when efrd last stopped", "error", err)
 	}
+	d.trimSoon()
 	return d, nil
 }
 
 func (d *Daemon) close() error {
 	d.phone.Close()
-	d.servers.Close()
+	d.conversations.Close()
 	d.gate.Registries.Close()
-	d.shells.Close()
 	return errors.Join(d.sandbox.Close(), d.snapshots.Close(), d.log.Close())
 }
 
@@ -111,15 +111,6 @@ func ownPrograms() (programs []string) {
 		programs = append(programs, filepath.Join(filepath.Dir(self), name))
 	}
 	return append(programs, self)
-}
-
-// setup returns the config and the projects that are in force.
-func (d *Daemon) setup() (gate.Setup, error) {
-	setup, err := d.settings.Current()
-	if err != nil {
-		return setup, precondition(err)
-	}
-	return setup, nil
 }
 
 // trust leaves out what a sandboxed call of any project can write, so that no program is taken from there.
@@ -138,7 +129,7 @@ func (d *Daemon) trust() spawn.Trust {
 // follow tells the daemon's parts of a setup that has come into force.
 func (d *Daemon) follow(setup gate.Setup) {
 	d.snapshots.SetOptions(d.snapshotOptions(setup.Config))
-	d.servers.Follow(setup.Config)
+	d.conversations.Follow(setup.Config)
 	d.phone.Apply(setup.Config.Remote)
 }
 
@@ -154,6 +145,19 @@ func (d *Daemon) snapshotOptions(cfg *config.Config) snapshot.Options {
 		MaxAge: limits.MaxAge.Duration, MaxSize: int64(limits.MaxSize), MinFree: int64(limits.MinFree),
 		Exclude: append(places.Secrets(), places.ConfigDir, places.DataDir, places.StateDir, places.RunDir),
 	}
+}
+
+// notify runs notify.command with a line, as a hook is run.
+func (d *Daemon) notify(scope *tools.Scope, line string) {
+	host := program.Host{Box: d.sandbox.Box(gate.OwnBox), Places: scope.Policy.Places, Env: scope.Env}
+	line = fmt.Sprintf("%.300s", screen.Line(line))
+	go func() {
+		limits := program.Limits{Time: 30 * time.Second, Bytes: 64 << 10}
+		output, err := host.Run(d.ctx, append(slices.Clip(scope.Config.Notify.Command), line), []byte(line+"\n"), limits)
+		if err != nil || output.Code != 0 {
+			slog.Warn("notify.command failed", "status", output.Code, "stderr", output.Stderr, "error", err)
+		}
+	}()
 }
 
 // busy marks work that the daemon finishes before it stops, and that keeps it from making way for
@@ -181,7 +185,7 @@ func (d *Daemon) busy() (done func(), err error) {
 }
 
 func (d *Daemon) stopIfIdle() {
-	jobs := d.runningJobs()
+	jobs := d.conversations.Shells().RunningJobs()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.working == 0 && jobs == 0 {
@@ -191,10 +195,7 @@ func (d *Daemon) stopIfIdle() {
 
 // finishWork waits for the turns, which the daemon's context has told to stop.
 func (d *Daemon) finishWork() {
-	d.mu.Lock() // whoever passed busy's check has been counted by now
-	working := d.working
-	d.mu.Unlock()
-	if working > 0 {
-		d.work.Wait()
-	}
+	d.mu.Lock()   // whoever passed busy's check has been counted by now
+	d.mu.Unlock() //nolint:staticcheck // it only waits for the lock
+	d.work.Wait()
 }

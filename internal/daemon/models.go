@@ -5,14 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/agent"
+	"github.com/efr-dev/efr/internal/approval"
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/model/provider"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 type modelService struct {
@@ -36,16 +44,16 @@ type providerView struct {
 }
 
 func (s modelService) view(req providerRequest) (providerView, error) {
-	setup, err := s.setup()
+	setup, err := s.conversations.Setup()
 	if err != nil {
 		return providerView{}, err
 	}
-	from := callerOf(req.GetCaller())
-	terminal, err := s.log.Terminal(from.terminal)
+	from := conversation.CallerOf(req.GetCaller())
+	terminal, err := s.log.Terminal(from.Terminal)
 	if err != nil {
 		return providerView{}, err
 	}
-	v := providerView{Setup: s.models(setup.Config, from.env), chosen: terminal.Model}
+	v := providerView{Setup: s.conversations.Models(setup.Config, from.Env), chosen: terminal.Model}
 	own, _ := v.Choose("", v.chosen)
 	name := cmp.Or(req.GetProvider(), own)
 	if name == "" {
@@ -126,4 +134,72 @@ func (s modelService) Logout(_ context.Context, req *efrv1.LogoutRequest) (*efrv
 		return nil, precondition(err)
 	}
 	return &efrv1.LogoutResponse{}, nil
+}
+
+func (s modelService) CheckModel(req *efrv1.CheckModelRequest, stream grpc.ServerStreamingServer[efrv1.CheckStep]) (err error) {
+	setup, err := s.conversations.Setup()
+	if err != nil {
+		return err
+	}
+	from := conversation.CallerOf(req.Caller)
+	terminal, err := s.log.Terminal(from.Terminal)
+	if err != nil {
+		return err
+	}
+	models := s.conversations.Models(setup.Config, from.Env)
+	if req.Provider != "" {
+		terminal.Model = ""
+	}
+	endpoint, err := models.Resolve(req.Provider, cmp.Or(req.Settings.GetModel(), terminal.Model))
+	if err != nil {
+		return precondition(err)
+	}
+	ctx, effort := stream.Context(), cmp.Or(req.Settings.GetEffort(), terminal.Effort, setup.Config.Model.Effort)
+	report := func(step agent.Step) {
+		err = cmp.Or(err, stream.Send(&efrv1.CheckStep{Name: step.Name, Model: endpoint.Provider + ":" + endpoint.Name, Problem: step.Problem, Note: step.Note}))
+	}
+	agent.Check(ctx, provider.Open(endpoint), effort, append(conversation.BuiltinTools(), agent.Delegate()), report)
+	if !setup.Config.Reviewer.Enabled {
+		return err
+	}
+	step := agent.Step{Name: "a reviewer verdict"}
+	var verdict rules.Decision
+	var problem error
+	if endpoint, problem = approval.ReviewerEndpoint(models, endpoint.Provider, endpoint.Name); problem == nil {
+		verdict, problem = approval.TryReviewer(ctx, provider.Open(endpoint), setup.Config)
+	}
+	if problem != nil {
+		step.Problem = problem.Error() + "; in auto, each exit would come to you"
+	} else if verdict != rules.Allow {
+		step.Note = "it did not allow an exit that the user had asked for, so auto may ask you more than it needs to"
+	}
+	report(step)
+	return err
+}
+
+// doubtModel says so if the provider does not list a model. That is no refusal: a list may be incomplete.
+func (d *Daemon) doubtModel(ctx context.Context, from *efrv1.Caller, name string) []string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	setup, err := d.conversations.Setup()
+	if err != nil {
+		return nil
+	}
+	models := d.conversations.Models(setup.Config, conversation.CallerOf(from).Env)
+	own, name := models.Choose("", name)
+	server, err := models.Server(own)
+	if err != nil {
+		return nil
+	}
+	names, _ := provider.List(ctx, server) // with no list there is no doubt
+	// A list may have only the dated or tagged names for which a short one stands.
+	if len(names) == 0 || slices.ContainsFunc(names, func(listed string) bool {
+		return strings.TrimPrefix(listed, "models/") == name || listed == name+":latest" || strings.HasPrefix(listed, name+"-20")
+	}) {
+		return nil
+	}
+	if best, near := config.Nearest(name, names); near {
+		return []string{fmt.Sprintf("%s lists no model %q; did you mean %s?", own, name, best)}
+	}
+	return []string{fmt.Sprintf("%s lists no model %q; efr models shows those that it has", own, name)}
 }

@@ -50,11 +50,12 @@ var leastPeer = map[string]peer{
 	efrv1.TurnService_Interrupt_FullMethodName:         phone,
 	efrv1.TurnService_Answer_FullMethodName:            phone,
 	efrv1.TurnService_ListConversations_FullMethodName: phone,
+	efrv1.UndoService_Diff_FullMethodName:              phone,
 	efrv1.ApprovalService_ListApprovals_FullMethodName: phone,
 }
 
 func (p peer) may(method string) error {
-	if least, listed := leastPeer[method]; p == user || listed && p >= least {
+	if least, listed := leastPeer[method]; p == user || (listed && p >= least) {
 		return nil
 	}
 	if p == phone {

@@ -16,7 +16,7 @@ type phoneService struct {
 
 func (s phoneService) Pair(_ context.Context, req *efrv1.PairRequest) (*efrv1.PairResponse, error) {
 	// remote.listen may have been set a moment ago.
-	if _, err := s.setup(); err != nil {
+	if _, err := s.conversations.Setup(); err != nil {
 		return nil, err
 	}
 	invitation, err := s.phone.Pair(req.Name)

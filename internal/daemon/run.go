@@ -3,6 +3,7 @@ package daemon
 import (
 	"encoding/json"
 	"io"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -38,15 +40,26 @@ func (s runService) Run(stream runStream) error {
 	link := newRunLink(stream)
 	defer link.close()
 	go link.receive()
-	return s.callOnce(stream.Context(), oneCall{
-		origin: efrv1.Origin_ORIGIN_RUN, caller: start.Caller, settings: start.Settings, approvals: start.Approvals,
-		tool: tools.Shell{Streams: link.streams(start)}, input: string(input), label: start.Line,
-	}, func(event *efrv1.Event) error {
+	ctx, streams := stream.Context(), link.streams(start)
+	send := func(event *efrv1.Event) error {
 		if event.GetCallOutput() != nil {
 			return nil
 		}
 		return link.send(&efrv1.RunResponse{Kind: &efrv1.RunResponse_Event{Event: event}})
-	})
+	}
+	one := conversation.OneCall{
+		Origin: efrv1.Origin_ORIGIN_RUN, Caller: start.Caller, Settings: start.Settings, Approvals: start.Approvals,
+		Tool: tools.Shell{Streams: streams}, Input: string(input), Label: start.Line,
+	}
+	if len(start.Wrap) > 0 {
+		one.Tool, one.Input = tools.Wrapped{Argv: start.Wrap, Streams: streams, Env: conversation.CallerOf(start.Caller).Env}, "{}"
+		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+strings.Join(start.Wrap, " ")
+	} else if start.Ticket != "" {
+		if waited, err := s.conversations.Redeem(ctx, start.Ticket, start.Line, *streams, send); waited {
+			return err
+		}
+	}
+	return s.conversations.CallOnce(ctx, one, send)
 }
 
 // runLink makes a client's stream the standard streams of a line.

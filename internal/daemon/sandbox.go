@@ -18,7 +18,7 @@ func (s sandboxService) CheckSandbox(ctx context.Context, _ *efrv1.CheckSandboxR
 		return nil, err
 	}
 	defer done()
-	setup, err := s.daemon.setup()
+	setup, err := s.daemon.conversations.Setup()
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/buildinfo"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 const (
@@ -129,10 +132,32 @@ func (d *Daemon) admit(ctx context.Context, method string) error {
 	if who == user && len(versions) > 0 && !slices.Contains(versions, buildinfo.Version) {
 		d.stopIfIdle()
 	}
+	if theirs := metadata.ValueFromIncomingContext(ctx, efrv1.ConfigKey); who == user && len(theirs) > 0 && method != efrv1.DaemonService_Stop_FullMethodName {
+		if err := d.checkConfig(theirs[0]); err != nil {
+			return err
+		}
+	}
 	if d.ctx.Err() != nil && method != efrv1.DaemonService_Stop_FullMethodName {
 		return errStopping
 	}
 	return nil
+}
+
+// checkConfig refuses a client whose config lies elsewhere, since none of its rules would hold. A daemon that
+// has no config at all, as when a program with a bare environment has started it, makes way if it is idle.
+func (d *Daemon) checkConfig(theirs string) error {
+	var disk rules.Disk
+	if theirs == d.paths.Config || disk.Resolve(theirs, true).Path == disk.Resolve(d.paths.Config, true).Path {
+		return nil
+	}
+	if name := filepath.Base(d.paths.ConfigFile()); !disk.Resolve(d.paths.ConfigFile(), true).Exists && disk.Resolve(filepath.Join(theirs, name), true).Exists {
+		d.stopIfIdle()
+	}
+	if d.ctx.Err() != nil {
+		return errStopping
+	}
+	return precondition(fmt.Errorf("the running efrd reads its config from %s, and this program from %s; "+
+		"give both the same XDG_CONFIG_HOME, or run efr daemon restart here", d.paths.Config, theirs))
 }
 
 var errStopping = status.Error(codes.Unavailable, "efrd is stopping")

@@ -10,6 +10,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/buildinfo"
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/gate"
 )
 
@@ -35,8 +36,8 @@ func (s daemonService) Reload(context.Context, *efrv1.ReloadRequest) (*efrv1.Rel
 }
 
 func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efrv1.StatusResponse, error) {
-	from := callerOf(req.Caller)
-	terminal, err := s.log.Terminal(from.terminal)
+	from := conversation.CallerOf(req.Caller)
+	terminal, err := s.log.Terminal(from.Terminal)
 	if err != nil {
 		return nil, err
 	}
@@ -51,16 +52,16 @@ func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efr
 	cfg := setup.Config
 	out := &efrv1.StatusResponse{
 		Version: buildinfo.Version, Pid: int64(os.Getpid()), Started: timestamppb.New(s.started),
-		Choices: s.choices(cfg, terminal, from.env), FullMode: fullModeState(cfg),
-		Project: setup.Projects.Containing(from.dir), Conversation: terminal.Conversation,
-		RunningTurns: int32(s.runningTurns()), WaitingQuestions: int32(len(questions)), Jobs: int32(s.runningJobs()),
-		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(), Goroutines: int32(runtime.NumGoroutine()),
+		Choices: s.conversations.Choices(cfg, terminal, from.Env), FullMode: conversation.FullModeState(cfg),
+		Project: setup.Projects.Containing(from.Dir), Conversation: terminal.Conversation,
+		RunningTurns: int32(s.conversations.RunningTurns()), WaitingQuestions: int32(len(questions)), Jobs: int32(s.conversations.Shells().RunningJobs()),
+		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(), Goroutines: int32(runtime.NumGoroutine()), LogDamage: s.log.Damage(),
 	}
 	held, problem := s.settings.State()
 	if out.ConfigHeld = held; problem != nil {
 		out.ConfigError = problem.Error()
 	}
-	endpoint, err := s.models(cfg, from.env).Resolve("", terminal.Model)
+	endpoint, err := s.conversations.Models(cfg, from.Env).Resolve("", terminal.Model)
 	if out.Provider = endpoint.Provider; err != nil {
 		out.ModelError = err.Error()
 	}

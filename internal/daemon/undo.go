@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/conversation"
+	"github.com/efr-dev/efr/internal/gate"
+	"github.com/efr-dev/efr/internal/redact"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot"
 )
 
@@ -30,13 +35,14 @@ type undoService struct {
 
 // here finds the caller's conversation and project.
 func (s undoService) here(c *efrv1.Caller) (snapshot.Here, error) {
-	setup, err := s.daemon.setup()
+	setup, err := s.daemon.conversations.Setup()
 	if err != nil {
 		return snapshot.Here{}, err
 	}
-	from := callerOf(c)
-	terminal, err := s.daemon.log.Terminal(from.terminal)
-	return snapshot.Here{Conversation: terminal.Conversation, Project: setup.Projects.Containing(from.dir)}, err
+	s.daemon.conversations.SettleRelays()
+	from := conversation.CallerOf(c)
+	terminal, err := s.daemon.log.Terminal(from.Terminal)
+	return snapshot.Here{Conversation: terminal.Conversation, Project: gate.SnapshotRoot(setup.Projects.Containing(from.Dir), from.Dir, s.daemon.paths.Home)}, err
 }
 
 func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingServer[efrv1.UndoResponse]) error {
@@ -44,7 +50,7 @@ func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingSer
 	if err != nil {
 		return err
 	}
-	err = stream.Send(&efrv1.UndoResponse{Turn: changedTurn(plan.Of), Token: plan.Token, Beyond: plan.Beyond})
+	err = stream.Send(&efrv1.UndoResponse{Turn: changedTurn(plan.Of), Token: plan.Token, Beyond: plan.Beyond, Commits: plan.Commits, RecordedAs: plan.RecordedAs})
 	for steps := range slices.Chunk(plan.Steps, planPart) {
 		if err == nil {
 			err = stream.Send(&efrv1.UndoResponse{Steps: undoSteps(steps)})
@@ -65,7 +71,7 @@ func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*snapsho
 		return nil, err
 	}
 	defer done()
-	setup, err := d.setup()
+	setup, err := d.conversations.Setup()
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +93,7 @@ func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*snapsho
 		plan, err := d.snapshots.Plan(ctx, action)
 		return plan, asPrecondition(err)
 	}
-	plan, err := d.snapshots.Apply(ctx, action, req.Token)
+	plan, err := d.snapshots.Apply(ctx, action, req.Token, d.log.NextTurn())
 	if err != nil {
 		return nil, precondition(err)
 	}
@@ -113,7 +119,7 @@ func (s undoService) ListChanges(ctx context.Context, req *efrv1.ListChangesRequ
 	if err != nil {
 		return nil, err
 	}
-	turns, err := s.daemon.snapshots.List(ctx, here, listedTurns)
+	turns, err := s.daemon.snapshots.List(ctx, here, listedTurns, req.All)
 	out := &efrv1.ListChangesResponse{}
 	for _, turn := range turns {
 		out.Turns = append(out.Turns, changedTurn(turn))
@@ -126,8 +132,16 @@ func (s undoService) Diff(req *efrv1.DiffRequest, stream grpc.ServerStreamingSer
 	if err != nil {
 		return err
 	}
-	turn, err := s.daemon.snapshots.Diff(stream.Context(), here, req.Turn, func(diff string) error {
-		for part := range slices.Chunk([]byte(diff), diffPart) {
+	var paths []string
+	for _, path := range req.Paths {
+		paths = append(paths, string(path))
+	}
+	hide := func(diff string) string { return diff }
+	if peerOf(stream.Context()) == phone {
+		hide = withoutSecrets
+	}
+	turn, err := s.daemon.snapshots.Diff(stream.Context(), here, req.Turn, paths, func(diff string) error {
+		for part := range slices.Chunk([]byte(hide(diff)), diffPart) {
 			if err := stream.Send(&efrv1.DiffResponse{Diff: part}); err != nil {
 				return err
 			}
@@ -140,8 +154,18 @@ func (s undoService) Diff(req *efrv1.DiffRequest, stream grpc.ServerStreamingSer
 	return stream.Send(&efrv1.DiffResponse{Turn: changedTurn(turn)})
 }
 
+// withoutSecrets is a file's diff as it may leave the machine: a .env file's has only its first line.
+func withoutSecrets(diff string) string {
+	first, _, _ := strings.Cut(diff, "\n")
+	if rules.EnvFile(filepath.Base(strings.TrimSuffix(first, `"`))) {
+		return first + "\n[its contents are shown only at your machine]\n"
+	}
+	diff, _ = redact.Keys(diff)
+	return diff
+}
+
 func (s undoService) Warm(_ context.Context, req *efrv1.WarmRequest) (*efrv1.WarmResponse, error) {
-	setup, err := s.daemon.setup()
+	setup, err := s.daemon.conversations.Setup()
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -34,20 +33,10 @@ func (t *Turn) closingLines() (lines []string, changes string) {
 	} else if len(seen) > 1 {
 		lines = append(lines, fmt.Sprintf("efr saw %d actions that full mode let through: %s", len(seen), list(seen)))
 	}
-	if len(t.unanswered) > 0 {
-		lines = append(lines, "did not run, since nobody answered in time: "+list(t.unanswered))
+	if unanswered := t.panel.Unanswered(); len(unanswered) > 0 {
+		lines = append(lines, "did not run, since nobody answered in time: "+list(unanswered))
 	}
 	return lines, changes
-}
-
-func (t *Turn) noteUnanswered(question *efrv1.Question) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	what := question.Summary
-	if question.Host != "" {
-		what = "a connection to " + question.Host
-	}
-	t.unanswered = append(t.unanswered, fmt.Sprintf("%.120s", what))
 }
 
 func distinct(items []string) []string {

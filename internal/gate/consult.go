@@ -2,8 +2,10 @@ package gate
 
 import (
 	"context"
+	"fmt"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/hooks"
 	"github.com/efr-dev/efr/internal/program"
@@ -11,61 +13,79 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-// consult lets the user's guardrails and hooks have their say on a decided call.
-func (c *passage) consult(ctx context.Context) {
-	if c.underWay() {
-		return
+// An announcedCall has been before the user's hooks and guardrails, and its decision is staged for the log.
+type announcedCall struct {
+	decidedCall
+	// prior is the user's answer from before a pause or an edit, or nil.
+	prior *approval.Prior
+	// resumed says that the call had started when its turn was paused.
+	resumed bool
+	// relayed says that another agent asks its user, if the call needs a yes.
+	relayed bool
+}
+
+func (t *Turn) consult(ctx context.Context, call decidedCall) announcedCall {
+	if t.wasUnderWay(call.Call.Id) {
+		return announcedCall{decidedCall: call, resumed: true}
 	}
-	guards := c.turn.guard(c.scope)
-	if c.ruling.Decision == rules.Deny && !c.lifted(ctx, guards) {
-		c.stopDenied()
-		return
+	call = t.guarded(ctx, t.counted(call))
+	decided := &efrv1.CallDecided{Call: call.Call, Summary: call.prepared.Summary, Ruling: call.describe()}
+	t.Stage(call.Actor, &efrv1.Event{Kind: &efrv1.Event_CallDecided{CallDecided: decided}})
+	return announcedCall{decidedCall: call, prior: t.panel.Take(call.Call.Id)}
+}
+
+// counted holds a call to its tool's max_calls. One that needs no yes is counted at once, since it may
+// start beside the next; any other is counted when it has had its yes.
+func (t *Turn) counted(call decidedCall) decidedCall {
+	name := call.Call.Tool
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if limit := call.scope.Config.Tools[name].MaxCalls; limit != nil && len(t.ran[name]) >= *limit {
+		return call.denied("tools."+name+".max_calls", fmt.Sprintf("%s may run at most %d times in a turn (max_calls), and has reached that limit", name, *limit))
 	}
-	subject := hooks.Subject{Stage: config.StageTool, Tool: c.Call.Tool, Input: []byte(c.Call.Input)}
-	if verdict, blocked := c.turn.Note(c.Actor, c.Call.Id, guards.Check(ctx, subject)).Blocked(); blocked {
-		c.deny("guardrail "+verdict.Name, verdict.String())
-		return
+	if call.ruling.Decision >= rules.Sandbox {
+		t.count(name, call.Call.Id)
 	}
-	switch answer := guards.BeforeCall(ctx, c.forHooks()); answer.Decision {
+	return call
+}
+
+// guarded lets the user's guardrails and hooks have their say.
+func (t *Turn) guarded(ctx context.Context, call decidedCall) decidedCall {
+	guards := t.guard(call.scope)
+	if call.ruling.Decision == rules.Deny {
+		if call = t.lifted(ctx, call); call.ruling.Decision == rules.Deny {
+			return call
+		}
+	}
+	subject := hooks.Subject{Stage: config.StageTool, Tool: call.Call.Tool, Input: []byte(call.Call.Input)}
+	if verdict, blocked := t.Note(call.Actor, call.Call.Id, guards.Check(ctx, subject)).Blocked(); blocked {
+		return call.denied("guardrail "+verdict.Name, verdict.String())
+	}
+	switch answer := guards.BeforeCall(ctx, t.forHooks(call)); answer.Decision {
 	case rules.Allow:
+		return call
 	case rules.Ask:
-		c.ruling, c.forUser = overruled(c.ruling, rules.Ask, answer.Rule, answer.Reason), true
+		return call.leftToUser(answer.Rule, answer.Reason)
 	default:
-		c.deny(answer.Rule, answer.Reason)
+		return call.denied(answer.Rule, answer.Reason)
 	}
 }
 
 // lifted lets a permission_request hook lift a denial of the profile. The mode then still decides.
-func (c *passage) lifted(ctx context.Context, guards hooks.Guard) bool {
-	answer, asked := guards.PermissionRequest(ctx, c.forHooks())
+func (t *Turn) lifted(ctx context.Context, call decidedCall) decidedCall {
+	answer, asked := t.guard(call.scope).PermissionRequest(ctx, t.forHooks(call))
 	if !asked || answer.Decision != rules.Allow {
-		return false
+		return call
 	}
-	c.stage(answeredEvent(hookAnswer(c.Call.Id, answer)))
-	c.scope.Policy.Profile = rules.Standard
-	c.ruling = c.decide(c.scope.Policy, c.prepared.Effects)
-	return c.ruling.Decision != rules.Deny
+	t.Stage(call.Actor, approval.Event(approval.HookAnswer(call.Call.Id, answer)))
+	call.scope.Policy.Profile = rules.Standard
+	return call.judged()
 }
 
-func (c *passage) forHooks() hooks.Call {
+func (t *Turn) forHooks(c decidedCall) hooks.Call {
 	return hooks.Call{
-		ID: c.Call.Id, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Summary: c.summary(), Dir: c.scope.Dir,
-		Conversation: c.turn.Conversation.ID, Policy: c.scope.Policy, Ruling: c.ruling,
-	}
-}
-
-func hookAnswer(callID string, answer hooks.Answer) *efrv1.Answered {
-	return &efrv1.Answered{CallId: callID, By: efrv1.Answerer_ANSWERER_HOOK, Answer: answerOf(answer.Decision), Reason: answer.Reason}
-}
-
-func answerOf(decision rules.Decision) efrv1.Answer {
-	switch decision {
-	case rules.Allow:
-		return efrv1.Answer_ANSWER_YES
-	case rules.Deny:
-		return efrv1.Answer_ANSWER_NO
-	default:
-		return efrv1.Answer_ANSWER_DEFER
+		ID: c.Call.Id, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Summary: c.prepared.Summary, Dir: c.scope.Dir,
+		Conversation: t.Conversation.ID, Policy: c.scope.Policy, Ruling: c.ruling,
 	}
 }
 

@@ -3,16 +3,19 @@
 //	turn := g.Begin(start)
 //	finished, err := turn.Do(ctx, gate.Request{Call: call, Tool: tool})
 //
-// [Turn.Do] reads a call, decides it, has it reviewed or asks, takes a snapshot, runs it and records
-// each step. The agent, efr run, delegates, jobs, other agents and the phone all take it. An error at
-// any step keeps the call from running.
+// [Turn.Do] reads a call, decides it, has it reviewed or asks, takes a snapshot, records it and runs it.
+// The agent, efr run, delegates, jobs, other agents and the phone all take it. Each step takes the value
+// of the one before, so a call that has not been decided, or whose start is not in the log, cannot be run.
 package gate
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/proxy/registry"
@@ -33,9 +36,11 @@ type Gate struct {
 	Snapshots  *snapshot.Store
 	Sandbox    *sandbox.Manager
 	Registries *registry.Registries
-	Desk       *Desk
+	Desk       *approval.Desk
 	// Open connects to a model, for turns and for the reviewer.
 	Open func(model.Endpoint) model.Model
+	// Notify runs notify.command with a line, and does not wait for it.
+	Notify func(scope *tools.Scope, line string)
 }
 
 // Request is one call of a tool.
@@ -47,80 +52,94 @@ type Request struct {
 	Actor *Actor
 }
 
-// ErrPaused says that the call waits in efr approvals, and that the turn must stop without ending.
-var ErrPaused = errors.New("the turn waits for an approval")
-
 // Do takes a call through the gate. However the call fares, the result is for the model; an error is
-// [ErrPaused] or a failure of the log, and the turn cannot go on after either.
+// [approval.ErrPaused] or a failure of the log, and the turn cannot go on after either.
 func (t *Turn) Do(ctx context.Context, req Request) (*efrv1.CallFinished, error) {
-	c := t.read(ctx, req)
-	if c.end == nil {
-		c.consult(ctx)
-	}
-	c.announce()
-	if err := c.settle(ctx); err != nil {
-		return nil, err
-	}
-	if c.edited != nil {
-		req.Call = c.edited
-		return t.Do(ctx, req)
-	}
-	if err := c.save(ctx); err != nil {
-		return nil, err
-	}
-	if err := c.run(ctx); err != nil {
-		return nil, err
-	}
-	return c.finish(), nil
+	return t.carryOut(ctx, t.consult(ctx, t.decide(ctx, req)))
 }
+
+func (t *Turn) carryOut(ctx context.Context, call announcedCall) (*efrv1.CallFinished, error) {
+	result, err := t.pass(ctx, call)
+	if edit, ok := errors.AsType[*editedError](err); ok {
+		call.Call = edit.call
+		return t.Do(ctx, call.Request)
+	}
+	return t.conclude(call, result, err)
+}
+
+func (t *Turn) conclude(call announcedCall, result *efrv1.CallFinished, err error) (*efrv1.CallFinished, error) {
+	if stop, ok := errors.AsType[*stopError](err); ok {
+		result, err = &efrv1.CallFinished{Outcome: stop.outcome, Result: stop.result}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.finish(call, result)
+}
+
+// pass is the road from a decision to a result.
+func (t *Turn) pass(ctx context.Context, call announcedCall) (*efrv1.CallFinished, error) {
+	approved, err := t.approve(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	return t.act(ctx, approved)
+}
+
+func (t *Turn) act(ctx context.Context, approved approvedCall) (*efrv1.CallFinished, error) {
+	saved, err := t.save(ctx, approved)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := t.record(ctx, saved)
+	if err != nil {
+		t.endSnapshot(saved, nil)
+		return nil, err
+	}
+	return t.run(ctx, recorded)
+}
+
+// A stopError ends a call before it has run. The turn goes on.
+type stopError struct {
+	outcome efrv1.Outcome
+	result  string
+}
+
+func (s *stopError) Error() string { return s.result }
+
+func denial(ruling rules.Ruling) *stopError {
+	return &stopError{efrv1.Outcome_OUTCOME_DENIED, "denied: " + strings.Join(ruling.Reasons, "; ")}
+}
+
+// An editedError says that the user has put another call in this one's place.
+type editedError struct{ call *efrv1.Call }
+
+func (*editedError) Error() string { return "the call was edited" }
+
+// ErrBadInput is wrapped by the error of a call that cannot be read.
+var ErrBadInput = errors.New("bad input")
 
 // Explain decides a call as [Turn.Do] would, but asks no hook, runs nothing and records nothing.
 func (t *Turn) Explain(ctx context.Context, req Request) (*efrv1.Ruling, error) {
-	c := t.read(ctx, req)
-	if c.unread != nil {
-		return nil, c.unread
+	call := t.decide(ctx, req)
+	if call.unreadable != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadInput, call.unreadable)
 	}
-	return c.describe(), nil
+	return call.describe(), nil
 }
 
-// passage is one call on its way through the gate. Each step does nothing once end is set.
-type passage struct {
-	Request
-	turn *Turn
-
-	setup    Setup
-	scope    *tools.Scope
-	prepared *tools.Call
-	// unread is why the call could not be read.
-	unread error
-	ruling rules.Ruling
-	// forUser says that neither a hook, the reviewer nor a new rule can answer for the user.
-	forUser bool
-	// approvedBy is who said yes, if anyone had to.
-	approvedBy efrv1.Answerer
-	// prior is the answer that the call brings from an earlier passage.
-	prior *priorAnswer
-	// edited is the call that the user put in this one's place.
-	edited   *efrv1.Call
-	snapshot *snapshot.Call
-
-	end *efrv1.CallFinished
-}
-
-func (c *passage) stop(outcome efrv1.Outcome, result string) {
-	c.end = &efrv1.CallFinished{CallId: c.Call.Id, Outcome: outcome, Result: result}
-}
-
-// DoAll takes the calls of one reply through the gate. A call that has not finished has a nil result.
-func (t *Turn) DoAll(ctx context.Context, requests []Request) (results []*efrv1.CallFinished, err error) {
-	results = make([]*efrv1.CallFinished, len(requests))
-	for i, req := range requests {
-		if err := ctx.Err(); err != nil {
-			return results, err
-		}
-		if results[i], err = t.Do(ctx, req); err != nil {
-			return results, err
-		}
+// Reask brings the question of an imported turn under this machine's policy. A call that would run
+// here unasked still waits, since nobody has approved it, and so does one that is denied here: the
+// user may yet change the config, and a yes only has the call decided again.
+func (t *Turn) Reask(ctx context.Context, req Request, id string) *efrv1.Question {
+	call := t.decide(ctx, req)
+	question := &efrv1.Question{Call: req.Call, Summary: call.prepared.Summary, Ruling: call.describe(), Dir: t.Started.Dir}
+	if call.ruling.Decision >= rules.Sandbox {
+		call = call.leftToUser("import", "it waited for an approval where it was exported")
 	}
-	return results, nil
+	if call.ruling.Decision != rules.Deny {
+		question = t.question(call)
+	}
+	question.Id = id
+	return t.panel.Shown(question)
 }

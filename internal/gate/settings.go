@@ -70,11 +70,11 @@ func (s *Settings) Reload() error {
 // approved runs a change of the files that the user has said yes to, and puts it in force even during
 // a full turn, unless another change is held already.
 func (s *Settings) approved(change func()) {
+	held, problem := s.State()
+	change()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refresh()
-	change()
-	s.load(!s.held && s.problem == nil)
+	s.load(!held && problem == nil)
 }
 
 // holdDuring marks a full turn as running until release is called.

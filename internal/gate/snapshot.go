@@ -3,77 +3,133 @@ package gate
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
+	"github.com/efr-dev/efr/internal/approval"
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot"
-	"github.com/efr-dev/efr/internal/tools"
 )
 
-// change is a decided call, as its snapshot sees it.
-type change struct {
-	actor   *Actor
-	scope   *tools.Scope
-	effects []rules.Effect
-	ruling  rules.Ruling
-	// bestEffort says that the user has agreed to run the call although its snapshot failed.
-	bestEffort bool
-	// inSteps has a long call's changes recorded as turns of their own, each time the project falls quiet.
-	inSteps bool
+// A savedCall has its snapshot, or needs none, or the user has agreed to run it without.
+type savedCall struct {
+	approvedCall
+	snapshot *snapshot.Call
 }
 
-// beginSnapshot takes the snapshot before a call. It returns nil for a call that needs none.
-func (t *Turn) beginSnapshot(ctx context.Context, c change) (*snapshot.Call, error) {
-	if !c.scope.Config.Snapshot.Enabled || !c.canWrite() {
-		return nil, nil
+func (t *Turn) save(ctx context.Context, call approvedCall) (savedCall, error) {
+	if !call.scope.Config.Snapshot.Enabled || !call.canWrite() {
+		return savedCall{approvedCall: call}, nil
 	}
-	saved, err := t.Snapshots.Begin(ctx, t.snapshotRequest(c))
-	if err != nil {
-		return nil, err
+	request := t.snapshotRequest(call.decidedCall)
+	saved, problem := t.Snapshots.Begin(ctx, request)
+	if problem != nil && ctx.Err() == nil {
+		if err := t.askUnsaved(ctx, call, problem); err != nil {
+			return savedCall{}, err
+		}
+		request.BestEffort = true
+		saved, _ = t.Snapshots.Begin(ctx, request) // the user has agreed to run with no snapshot at all
 	}
-	for _, warning := range saved.Warnings {
-		t.Stage(c.actor, Notice(warning, true))
+	if saved != nil {
+		for _, warning := range saved.Warnings {
+			t.Stage(call.Actor, Notice(warning, true))
+		}
 	}
-	return saved, nil
+	return savedCall{call, saved}, nil
+}
+
+func (t *Turn) askUnsaved(ctx context.Context, call approvedCall, problem error) error {
+	unsaved := call.leftToUser("floor: snapshot", "the snapshot failed, so efr undo may not take this call back: "+problem.Error())
+	question := t.question(unsaved)
+	if call.prior.Covers(t.panel.Shown(question)) && approval.IsYes(call.prior.Answered.Answer) {
+		return nil
+	}
+	answered, err := t.ask(ctx, unsaved, question)
+	if err == nil && !approval.IsYes(answered.Answer) {
+		return &stopError{efrv1.Outcome_OUTCOME_REFUSED, t.panel.Refusal(question, answered)}
+	}
+	return err
 }
 
 // endSnapshot records what a call has changed, and returns a line for the model, or "". jobEnded is set
 // for a call that has left a job running, whose changes are then recorded until it is closed.
-func (t *Turn) endSnapshot(actor *Actor, saved *snapshot.Call, jobEnded <-chan struct{}) (forModel string) {
-	if saved == nil {
+func (t *Turn) endSnapshot(call savedCall, jobEnded <-chan struct{}) (forModel string) {
+	if call.snapshot == nil {
 		return ""
 	}
-	if err := saved.End(); err != nil {
-		t.Stage(actor, Notice("efr undo may not take all of this call back: "+err.Error(), true))
+	end := call.snapshot.End
+	if jobEnded != nil {
+		end = call.snapshot.Detach
 	}
-	return ""
+	if err := end(); err != nil {
+		t.Stage(call.Actor, Notice("efr undo may not take all of this call back: "+err.Error(), true))
+	}
+	if jobEnded != nil {
+		go func() {
+			<-jobEnded
+			if err := call.snapshot.End(); err != nil {
+				slog.Warn("record the changes of a job", "turn", t.Number, "error", err)
+			}
+		}()
+	}
+	if forModel = call.snapshot.Kept(); forModel != "" {
+		t.Stage(call.Actor, Notice(forModel, false))
+	}
+	return forModel
 }
 
 // canWrite is false only where efr itself acts, or the kernel holds the call to reading.
-func (c change) canWrite() bool {
-	return slices.ContainsFunc(c.effects, func(e rules.Effect) bool {
+func (c decidedCall) canWrite() bool {
+	return slices.ContainsFunc(c.prepared.Effects, func(e rules.Effect) bool {
 		unheldLine := e.Source == rules.FromShell && c.ruling.Placement != rules.Held
 		return e.Writes() || e.Source == rules.FromCustomTool || unheldLine
 	})
 }
 
-func (t *Turn) snapshotRequest(c change) snapshot.Request {
+// SnapshotRoot is the tree that the snapshots of a turn cover: its project, or else the git work tree that
+// it starts in. It is "" if there is neither.
+func SnapshotRoot(project, dir, home string) string {
+	if project != "" || dir == "" {
+		return project
+	}
+	var disk rules.Disk
+	if repo, found := gitrepo.Holding(disk.Resolve(dir, true).Path); found && !rules.HoldsHome(repo.WorkTree, disk.Resolve(home, true).Path) {
+		return repo.WorkTree
+	}
+	return ""
+}
+
+func (t *Turn) snapshotRequest(c decidedCall) snapshot.Request {
 	places := c.scope.Policy.Places
 	request := snapshot.Request{
-		Turn: t.Number, Conversation: t.Conversation.ID, Project: places.Project, BestEffort: c.bestEffort,
-		Label: t.redactor.Hide(fmt.Sprintf("%.200s", t.Started.Prompt)),
+		Turn: t.Number, Conversation: t.Conversation.ID, Project: SnapshotRoot(places.Project, t.Started.Dir, places.Home),
+		Narrow: rules.WritesOnlyNamed(c.prepared.Effects),
+		Label:  t.redactor.Hide(fmt.Sprintf("%.200s", t.Started.Prompt)),
 		Progress: func(p snapshot.Progress) {
 			text := fmt.Sprintf("taking a snapshot: %d of %d files", p.Done, p.Total)
 			if p.Total == 0 {
 				text = "taking a snapshot: counting files"
 			}
 			// The turn's start may still be staged, and a view shows nothing before it.
-			if t.Commit(c.actor) == nil {
-				t.Show(c.actor, Notice(text, false))
+			if t.Commit(c.Actor) == nil {
+				t.Show(c.Actor, Notice(text, false))
 			}
 		},
 	}
-	for _, e := range c.effects {
+	if request.Project == "" && !request.Narrow && c.ruling.Placement == rules.AsUser {
+		request.Uncovered = c.scope.Dir
+	}
+	if c.prepared.InSteps {
+		request.NextTurn = t.Log.NextTurn
+		return request // what the user has given it, such as its own transcripts, is not for undo
+	}
+	for _, e := range c.prepared.Effects {
+		if e.Irreversible {
+			request.Forgone = append(request.Forgone, e.Path)
+		}
 		switch {
 		case e.Kind == rules.Upload, e.Kind == rules.Publish, e.Kind == rules.RemoteDelete, e.Kind == rules.Container,
 			e.Kind == rules.ChangeUser, e.Kind == rules.Outlive && e.Path == "", e.Irreversible,
@@ -90,7 +146,7 @@ func (t *Turn) snapshotRequest(c change) snapshot.Request {
 		}
 	}
 	// What a grant opens, the call can write, whether or not its line says so.
-	for _, path := range c.ruling.Grant.Write {
+	for _, path := range slices.Concat(c.ruling.Grant.Write, c.ruling.Grant.Entries) {
 		if path = places.Expand(path); !isKernelPath(path) && !slices.Contains(request.Paths, path) {
 			request.Trees = append(request.Trees, path)
 		}
@@ -99,5 +155,5 @@ func (t *Turn) snapshotRequest(c change) snapshot.Request {
 }
 
 func isKernelPath(path string) bool {
-	return rules.Within(path, "/proc") || rules.Within(path, "/sys") || rules.Within(path, "/dev") && !rules.Within(path, "/dev/shm")
+	return rules.WithinAny(path, []string{"/proc", "/sys", "/dev"}) && !rules.Within(path, "/dev/shm")
 }

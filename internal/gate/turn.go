@@ -1,16 +1,22 @@
 package gate
 
 import (
+	"context"
+	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/approval"
+	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -23,18 +29,20 @@ type Conversation struct {
 	mu   sync.Mutex
 	// rules are those that the answer "yes for this conversation" added.
 	rules []rules.Rule
+	// logins have had a yes to a read or a signature.
+	logins []string
 }
 
-func (c *Conversation) addRules(more []rules.Rule) {
+func (c *Conversation) addAnswers(added []rules.Rule, logins []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.rules = slices.Concat(c.rules, more)
+	c.rules, c.logins = slices.Concat(c.rules, added), slices.Compact(slices.Concat(c.logins, logins))
 }
 
-func (c *Conversation) ownRules() []rules.Rule {
+func (c *Conversation) answers() (added []rules.Rule, logins []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.rules
+	return c.rules, c.logins
 }
 
 // Actor is an agent of a turn: the main one, or a delegate.
@@ -48,30 +56,20 @@ type Actor struct {
 
 // Delegate returns a subagent, which is never looser than its parent.
 func (t *Turn) Delegate(parent *Actor, callID string, mode rules.Mode, profile rules.Profile) *Actor {
-	if mode = min(mode, parent.Mode); mode == rules.Auto && t.Sandbox.Available(t.Setup.Config.Sandbox.MinLandlockABI) != nil {
-		mode = rules.Cautious
-	}
+	mode = rules.DelegateMode(mode, parent.Mode, t.Sandbox.Available(t.Setup.Config.Sandbox.MinLandlockABI) == nil)
 	return &Actor{ID: callID, Mode: mode, Profile: min(profile, parent.Profile), Parent: parent}
 }
 
-// Depth counts the actor's ancestors.
-func (a *Actor) Depth() (depth int) {
-	for ; a.Parent != nil; a = a.Parent {
-		depth++
+// line lists the actor's mode, and then its ancestors'.
+func (a *Actor) line() (modes []rules.Mode) {
+	for ; a != nil; a = a.Parent {
+		modes = append(modes, a.Mode)
 	}
-	return depth
+	return modes
 }
 
-// confiningMode is the mode that says where the actor's calls run. Below an agent in auto that is
-// still the sandbox, or a yes to a stricter delegate would run more freely than its parent can.
-func (a *Actor) confiningMode() rules.Mode {
-	for up := a; up != nil; up = up.Parent {
-		if up.Mode == rules.Auto {
-			return rules.Auto
-		}
-	}
-	return a.Mode
-}
+// Depth counts the actor's ancestors.
+func (a *Actor) Depth() int { return len(a.line()) - 1 }
 
 // Start is all that is fixed when a turn starts.
 type Start struct {
@@ -81,75 +79,139 @@ type Start struct {
 	// Started is the turn's first event: its prompt, origin, directory and settings.
 	Started *efrv1.TurnStarted
 	// Env is the environment of the user's terminal, with its model keys.
-	Env       []string
+	Env []string
+	// Umask is that terminal's, or nil.
+	Umask     *fs.FileMode
 	Approvals efrv1.Approvals
 	// Setup is the one that the settings were chosen under. Each call reads the latest.
 	Setup Setup
 }
 
-// Turn is a running turn. Its calls go through the gate one at a time.
+// Turn is a running turn. It is safe for concurrent use.
 type Turn struct {
 	Start
 	*Gate
 	// Main is the turn's own agent.
 	Main *Actor
 
-	redactor *redact.Redactor
-	release  func()
-	// verdict is the user's answer to a call that comes through the gate again: after a pause or an edit.
-	verdict *priorAnswer
-	// underWay holds the calls that had started when the turn was paused.
-	underWay map[string]bool
+	began        time.Time
+	redactor     *redact.Redactor
+	panel        *approval.Panel
+	release      func()
+	sudoPassword atomic.Pointer[[]byte]
 
-	// behind is the latest commit that was left to go on in the background.
-	behind atomic.Pointer[pendingCommit]
-	// mu guards what a running call's connections also touch.
-	mu         sync.Mutex
-	staged     []*efrv1.Event
-	due        *time.Timer // commits staged
-	over       bool
-	ran        map[string]int // calls of each tool
-	refusals   int            // by the reviewer, in a row
+	logging sync.Mutex
+	staged  []*efrv1.Event
+	lost    error
+
+	mu   sync.Mutex
+	over bool
+	// ran lists the calls of each tool, and underWay holds those that had started when the turn was paused.
+	ran      map[string][]string
+	underWay map[string]bool
+	// newFolders were missing when a call was to write in them, and registered is the one that the user has made a project.
+	newFolders map[string]bool
+	registered string
 	letThrough []string
-	unanswered []string
 }
 
 // Begin makes a turn, and records nothing. The caller ends it with [Turn.End] or [Turn.Leave].
 func (g *Gate) Begin(start Start) *Turn {
-	settings := start.Started.Settings
+	started := start.Started
 	t := &Turn{
-		Start: start, Gate: g,
-		Main:     &Actor{Mode: ModeOf(settings.Mode), Profile: ProfileOf(settings.Profile)},
+		Start: start, Gate: g, began: time.Now(),
+		Main:     &Actor{Mode: approval.ModeOf(started.Settings.Mode), Profile: approval.ProfileOf(started.Settings.Profile)},
 		redactor: redact.NewRedactor(model.KeyVariables(start.Setup.Config), start.Env),
 		release:  func() {},
-		underWay: map[string]bool{},
-		ran:      map[string]int{},
+		ran:      map[string][]string{}, underWay: map[string]bool{}, newFolders: map[string]bool{},
 	}
+	t.panel = approval.NewPanel(approval.Terms{
+		Desk: g.Desk, Log: g.Log, Conversation: start.Conversation.ID, Approvals: start.Approvals,
+		HasModel: store.HasModel(started.Origin), Hide: t.redactor.Hide, Notify: t.notify,
+		Reviewer: func(cfg *config.Config) (model.Model, error) {
+			endpoint, err := approval.ReviewerEndpoint(model.Setup{Config: cfg, Paths: g.Paths, Env: start.Env}, started.Provider, started.Settings.Model)
+			return g.Open(endpoint), err
+		},
+	})
 	if t.Main.Mode == rules.Full && start.ID != "" {
-		t.release = g.Settings.holdDuring()
+		t.release = sync.OnceFunc(g.Settings.holdDuring())
 	}
 	return t
+}
+
+// Resume brings a new Turn to where its earlier events, which end in an answer, left it. The calls that
+// have no result then go through [Turn.Do] again.
+func (t *Turn) Resume(events []*efrv1.Event) {
+	t.panel.Resume(events)
+	tool := map[string]string{}
+	for _, event := range events {
+		switch kind := event.Kind.(type) {
+		case *efrv1.Event_CallDecided:
+			tool[kind.CallDecided.Call.GetId()] = kind.CallDecided.Call.GetTool()
+		case *efrv1.Event_CallStarted:
+			t.count(tool[kind.CallStarted.CallId], kind.CallStarted.CallId)
+			t.underWay[kind.CallStarted.CallId] = true
+		}
+	}
+}
+
+// count needs the lock.
+func (t *Turn) count(tool, callID string) {
+	if !slices.Contains(t.ran[tool], callID) {
+		t.ran[tool] = append(t.ran[tool], callID)
+	}
+}
+
+func (t *Turn) wasUnderWay(callID string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.underWay[callID]
+}
+
+func (t *Turn) isOver() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.over
+}
+
+// Hide takes the secret values that the turn knows of out of a text.
+func (t *Turn) Hide(text string) string { return t.redactor.Hide(text) }
+
+// LearnSecrets has the values in the masked .env files hidden from now on.
+func (t *Turn) LearnSecrets(ctx context.Context, scope *tools.Scope) {
+	t.redactor.LearnEnvFiles(scope.EnvFiles(ctx)...)
+}
+
+func (t *Turn) notify(line string) {
+	if len(t.setup().Config.Notify.Command) > 0 {
+		t.Notify(t.Scope(context.Background(), t.Main), line)
+	}
 }
 
 // Leave stops a turn without ending it in the log, as a pause does.
 func (t *Turn) Leave() {
 	t.mu.Lock()
-	over := t.over
 	t.over = true
 	t.mu.Unlock()
-	if !over {
-		t.release()
-	}
+	t.sudoPassword.Store(nil)
+	t.release()
 }
+
+// longTurn is how long a turn must take for the user to have looked away.
+const longTurn = 30 * time.Second
 
 // End records the end of the turn, with its closing lines.
 func (t *Turn) End(ended *efrv1.TurnEnded) error {
 	t.Leave()
-	if lost := t.behind.Load().wait(); lost != nil {
-		_ = t.Commit(t.Main) // drops what came after the lost events
-		t.behind.Store(nil)
-		ended.Ending, ended.Error, ended.Plan = efrv1.Ending_ENDING_FAILED, lost.Error(), false
+	t.logging.Lock()
+	if t.lost != nil {
+		ended.Ending, ended.Error, ended.Plan = efrv1.Ending_ENDING_FAILED, t.lost.Error(), false
+		t.staged, t.lost = nil, nil
 	}
+	t.logging.Unlock()
 	ended.Notes, ended.Changes = t.closingLines()
+	if t.panel.HasModel && time.Since(t.began) >= longTurn {
+		t.notify(fmt.Sprintf("efr: turn %s: %.100s", efrv1.Name(ended.Ending), t.Hide(t.Started.Prompt)))
+	}
 	return t.Commit(t.Main, &efrv1.Event{Kind: &efrv1.Event_TurnEnded{TurnEnded: ended}})
 }

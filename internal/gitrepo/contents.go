@@ -61,6 +61,22 @@ func (g Git) Differing(workTree string, paths, revisions []string) ([]string, er
 // plumbing runs a command that reads objects. The repository's config could have it start a monitor, or
 // fetch a missing object, so both are turned off.
 func (g Git) plumbing(workTree, input string, args ...string) (string, error) {
-	env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none"}
+	env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_GRAFT_FILE=/dev/null"}
 	return g.run(workTree, env, input, append([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...)...)
+}
+
+// Descends reports whether the repository that holds a directory shows one commit to descend from another.
+func (g Git) Descends(dir, commit, ancestor string) bool {
+	_, err := g.plumbing(dir, "", "--no-replace-objects", "-c", "core.commitGraph=false", "merge-base", "--is-ancestor", ancestor, commit)
+	return err == nil
+}
+
+// Tracked returns those of some files below a directory that the index of its repository lists. In doubt
+// a file is not tracked.
+func (g Git) Tracked(dir string, rels []string) []string {
+	if _, found := Holding(dir); !found || len(rels) == 0 {
+		return nil
+	}
+	listing, _ := g.plumbing(dir, "", append([]string{"--literal-pathspecs", "ls-files", "-z", "--"}, rels...)...)
+	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 })
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/efr-dev/efr/api/efr/client"
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
-	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // canElicit reports whether the client shows forms. One that names no mode does.
@@ -20,17 +20,17 @@ func canElicit(req *mcp.CallToolRequest) bool {
 	return can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
 }
 
-// elicitation is a form with no fields: accepting it is the yes.
+// elicitation is a form with one field and no default. A client may accept an empty form with nobody asked.
 func elicitation(q *efrv1.Question) *mcp.ElicitParams {
 	return &mcp.ElicitParams{
 		Mode:            "form",
-		Message:         "efr asks whether this may run:\n" + tty.Describe(screen.Style{}, q),
-		RequestedSchema: json.RawMessage(`{"type":"object","properties":{}}`),
+		Message:         "efr asks whether this may run:\n" + screen.Style{}.Question(q, math.MaxInt),
+		RequestedSchema: json.RawMessage(`{"type":"object","properties":{"approve":{"type":"boolean","title":"Run it"}},"required":["approve"]}`),
 	}
 }
 
 func answerOf(result *mcp.ElicitResult) client.Answer {
-	if result != nil && result.Action == "accept" {
+	if result != nil && result.Action == "accept" && result.Content["approve"] == true {
 		return client.Yes().Relayed()
 	}
 	return client.No("").Relayed()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,8 @@ import (
 )
 
 // ErrNoModel is the error of a prompt when nothing chooses a provider.
-var ErrNoModel = errors.New("no model is set up; run efr login openai or efr login anthropic, or set OPENAI_API_KEY or ANTHROPIC_API_KEY; " +
+var ErrNoModel = errors.New("no model is set up; run efr login openai or efr login anthropic, or set OPENAI_API_KEY or ANTHROPIC_API_KEY " +
+	"(or the key of OpenRouter, Gemini or DeepSeek); " +
 	"for a model on this machine, run efr config set model.provider ollama and then efr models")
 
 // Setup is all that decides which models there are.
@@ -51,6 +53,15 @@ type Endpoint struct {
 	Name string
 	// ContextTokens is how long a request and its reply may be, as far as efr knows.
 	ContextTokens int
+	// OrChat says that the protocol is a guess, and that chat is spoken if the server does not know it.
+	OrChat bool
+}
+
+var reasoningModel = regexp.MustCompile(`^(gpt-[5-9]|o\d)`)
+
+// Reasons reports whether a name is that of one of OpenAI's reasoning models.
+func Reasons(name string) bool {
+	return reasoningModel.MatchString(name) && !strings.Contains(name, "-chat")
 }
 
 // builtin is a provider that needs no table in the config.
@@ -68,6 +79,18 @@ var builtins = map[string]builtin{
 	"anthropic": {
 		config.Provider{API: config.Anthropic, BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
 		"ANTHROPIC_BASE_URL", "claude-sonnet-5-5",
+	},
+	"openrouter": {
+		config.Provider{API: config.OpenAIChat, BaseURL: "https://openrouter.ai/api/v1", APIKeyEnv: "OPENROUTER_API_KEY"},
+		"", "openrouter/auto",
+	},
+	"gemini": {
+		config.Provider{API: config.OpenAIChat, BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", APIKeyEnv: "GEMINI_API_KEY"},
+		"", "gemini-flash-latest",
+	},
+	"deepseek": {
+		config.Provider{API: config.OpenAIChat, BaseURL: "https://api.deepseek.com", APIKeyEnv: "DEEPSEEK_API_KEY"},
+		"", "deepseek-v4-pro",
 	},
 	"ollama": {Provider: config.Provider{API: config.OpenAIChat, BaseURL: "http://127.0.0.1:11434/v1"}},
 }
@@ -112,7 +135,12 @@ func (s Setup) Resolve(provider, name string) (Endpoint, error) {
 	if configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
 		tokens = configured.ContextTokens
 	}
-	return Endpoint{Server: server, Name: name, ContextTokens: tokens}, nil
+	endpoint := Endpoint{Server: server, Name: name, ContextTokens: tokens}
+	// OpenAI's own models reason between calls only in responses, also behind a gateway.
+	if provider == "openai" && s.Config.Providers[provider].API == "" && server.API == config.OpenAIChat && Reasons(name) {
+		endpoint.API, endpoint.OrChat = config.OpenAIResponses, true
+	}
+	return endpoint, nil
 }
 
 // defaultProvider is the config's provider, or else the config's only table of one, or else a maker
@@ -124,9 +152,14 @@ func (s Setup) defaultProvider(name string) string {
 	if tables := slices.Collect(maps.Keys(s.Config.Providers)); len(tables) == 1 {
 		return tables[0]
 	}
-	makers := []string{"openai", "anthropic"}
-	if strings.HasPrefix(name, "claude") {
-		slices.Reverse(makers)
+	makers := []string{"openai", "anthropic", "openrouter", "gemini", "deepseek"}
+	for family, own := range map[string]string{"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek"} {
+		if strings.HasPrefix(name, family) {
+			makers = slices.Insert(makers, 0, own)
+		}
+	}
+	if strings.Contains(name, "/") {
+		makers = slices.Insert(makers, 0, "openrouter")
 	}
 	for _, maker := range makers {
 		if s.getenv(builtins[maker].APIKeyEnv) != "" || hasStoredKey(s.Paths, maker) {
@@ -150,7 +183,7 @@ func (s Setup) Address(provider string) (Server, error) {
 	}
 	address = cmp.Or(address, base.BaseURL)
 	baseURL, err := url.Parse(strings.TrimRight(address, "/"))
-	if err != nil || baseURL.Host == "" || baseURL.Scheme != "http" && baseURL.Scheme != "https" {
+	if err != nil || baseURL.Host == "" || !slices.Contains([]string{"http", "https"}, baseURL.Scheme) {
 		return Server{}, fmt.Errorf("%s is not an http or https address; set it to one, such as http://127.0.0.1:8080/v1", source)
 	}
 	// Nearly every server that stands in for OpenAI speaks chat, and few speak responses.
@@ -217,7 +250,7 @@ func contextTokens(name string) int {
 	switch {
 	case strings.HasPrefix(name, "gpt-5"), strings.HasPrefix(name, "gpt-6"):
 		return 272_000
-	case strings.HasPrefix(name, "claude"):
+	case strings.HasPrefix(name, "claude"), strings.HasPrefix(name, "gemini"):
 		return 200_000
 	}
 	return 128_000

@@ -10,6 +10,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"time"
 )
 
 // Model is one model at one provider.
@@ -89,8 +91,9 @@ type Call struct {
 type Delta struct {
 	Text      string
 	Reasoning string
-	// Notice is a line for the user and no part of the reply, such as that a request is tried again.
-	Notice string
+	// Retry says why the request is tried again after Wait. The reasoning that came before it is void.
+	Retry string
+	Wait  time.Duration
 }
 
 // Reply is a model's whole answer.
@@ -99,9 +102,17 @@ type Reply struct {
 	Usage   Usage
 	// Truncated says that the model stopped at its output limit.
 	Truncated bool
+	// ContextTokens is the size of the context if the server has told it, else 0.
+	ContextTokens int
 }
 
 // Usage counts the tokens of one request. Input includes Cached.
 type Usage struct {
 	Input, Cached, Output int64
+}
+
+// SmallContext is the warning about a context of so few tokens that an agent cannot work in it.
+func SmallContext(tokens int) string {
+	return fmt.Sprintf("Ollama gives this model a context of only %d tokens, and drops what does not fit; "+
+		"start it with OLLAMA_CONTEXT_LENGTH=32768 or more", tokens)
 }

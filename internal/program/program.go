@@ -7,6 +7,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,14 +31,43 @@ type Host struct {
 
 // Start starts a command with files as its standard streams. It is killed when ctx ends.
 func (h Host) Start(ctx context.Context, command []string, files []*os.File) (*sandbox.Process, error) {
-	env := append(spawn.In(h.Places).Env(h.Env), "PWD="+h.Places.Home)
-	argv, err := Find(command, env, h.Places)
+	return h.StartFor(ctx, "", command, files)
+}
+
+// launchers take packages, settings or code from the directory that they start in.
+var launchers = strings.Fields("npx npm pnpm pnpx yarn bun bunx deno uv pipx pipenv poetry pdm go cargo bundle dotnet mvn gradle make just mise env sh bash zsh")
+
+// StartFor is [Host.Start] in a project, if there is one. A command that could load code from there starts
+// at home all the same, and each of its words that names a folder of the project's is spelled out.
+func (h Host) StartFor(ctx context.Context, project string, command []string, files []*os.File) (*sandbox.Process, error) {
+	argv, err := Find(command, h.Env, h.Places)
 	if err != nil {
 		return nil, err
 	}
+	dir, env := cmp.Or(project, h.Places.Home), spawn.In(h.Places).Env(h.Env)
+	namesFile := func(word string) bool {
+		return filepath.IsLocal(word) && (isFile(filepath.Join(dir, word)) || isFile(filepath.Join(h.Places.Home, word)))
+	}
+	switch {
+	case project == "":
+	case slices.Contains(launchers, filepath.Base(argv[0])), slices.ContainsFunc(argv[1:], namesFile):
+		dir = h.Places.Home
+		for i, word := range argv {
+			if path := filepath.Join(project, word); (word == "." || strings.HasPrefix(word, "./")) && !namesFile(word) {
+				argv[i] = path
+			}
+		}
+	default:
+		env = append(env, "PYTHONSAFEPATH=1") // or python -m would import from the project
+	}
 	return h.Box.Start(ctx,
-		sandbox.Command{Argv: argv, Env: env, Dir: h.Places.Home, Files: files},
+		sandbox.Command{Argv: argv, Env: append(env, "PWD="+dir), Dir: dir, Files: files},
 		sandbox.Confinement{Placement: rules.AsUser})
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 // Run gives a command its input and waits for its end.

@@ -33,7 +33,7 @@ func (g Grant) check() error {
 	for _, host := range g.Hosts {
 		errs = append(errs, CheckHost(host))
 	}
-	if slices.Contains(slices.Concat(g.Write, g.Sockets, g.Devices), "") {
+	if slices.Contains(slices.Concat(g.Write, g.Unmask, g.Sockets, g.Devices), "") {
 		errs = append(errs, errors.New("needs holds an empty path"))
 	}
 	return errors.Join(errs...)

@@ -9,8 +9,8 @@ import (
 var concernOfKind = map[Kind]*concern{
 	Unknown: cannotKnow, Unparsed: cannotParse, Unread: runsUnread, Install: installs, Outside: asksOutside,
 	Outlive: outlives, Detach: detaches, ChangeUser: changesUser, Container: drivesEngine, Control: controlsEfr,
-	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote, Login: usesLogin,
-	Signal: runsCommand, Delegate: staysInConversation, ReadJobs: staysInConversation, StopJob: staysInConversation,
+	Settings: changesSetup, Upload: uploads, Publish: publishes, RemoteDelete: deletesRemote,
+	Signal: signals, Delegate: staysInConversation, ReadJobs: staysInConversation, StopJob: staysInConversation,
 	Converse: staysInConversation,
 }
 
@@ -20,7 +20,7 @@ func (p *Policy) classify(e *Effect) (c *concern, holds string) {
 	switch {
 	case e.Source == FromNeeds && p.Mode != Auto && p.Places.at(e.Path)&(secret|vault|ownConfig|ownData) == 0:
 		return requestIgnored, "" // there is no sandbox to widen
-	case e.reachesHost() && matchAnyHost(p.Network.Deny, e.Host):
+	case e.reachesHost() && p.deniesHostOf(e):
 		return deniedHost, ""
 	case e.Kind == Execute && e.Implied:
 		return onlyWraps, ""
@@ -28,11 +28,15 @@ func (p *Policy) classify(e *Effect) (c *concern, holds string) {
 		return commandConcern(e.Command), ""
 	case e.Kind == Connect:
 		return p.hostConcern(e), ""
+	case e.Kind == Login:
+		return p.loginConcern(e.Login), ""
 	case e.Kind == UseTool:
 		return toolConcern(e.Traits), ""
+	case e.Kind == Control && e.suspected():
+		return mayControlEfr, "" // the words may be no command, and efrd refuses them from a call in any case
 	case e.Kind == Delete && e.Path == "":
 		return blindDelete, ""
-	case e.Path != "" && (e.Writes() || e.reads() || e.Kind == Mention || e.Kind == Socket || e.Kind == Device):
+	case e.usesPath():
 		return p.pathConcern(e)
 	}
 	if c = concernOfKind[e.Kind]; c == nil {
@@ -49,6 +53,18 @@ func commandConcern(c *Command) *concern {
 		return onlyWraps
 	}
 	return onlyReads
+}
+
+func (p *Policy) loginConcern(use *LoginUse) *concern {
+	switch {
+	case use == nil, use.Changes:
+		return usesLoginOutside
+	case use.Prints:
+		return printsLogin
+	case use.Lent() && !use.Write && slices.Contains(p.StandingLogins, use.Name()):
+		return usesStandingLogin
+	}
+	return usesLogin
 }
 
 func toolConcern(t Traits) *concern {
@@ -80,7 +96,10 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 	if e.Named != "" {
 		is |= p.Places.at(e.Named)
 	}
-	if c := p.closedPlace(e, is); c != nil {
+	if e.Kind == Look && e.SizeOnly && e.Implied {
+		return readsPath, "" // the size of what a glob matches tells no secret
+	}
+	if c := closedPlace(e, is); c != nil {
 		return c, ""
 	}
 	if is&secret != 0 {
@@ -88,7 +107,7 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 	}
 	switch {
 	case e.Kind == Socket && engineSockets[filepath.Base(e.Path)]:
-		return drivesEngine, ""
+		return opensEngine, ""
 	case e.Kind == Socket:
 		return opensSocket, ""
 	case e.Kind == Device:
@@ -102,7 +121,7 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 	switch {
 	case e.Writes():
 		return p.writeConcern(e, is), ""
-	case e.Masked || is&masked != 0 && p.Mode == Auto:
+	case p.masks(e, is):
 		return isMasked, ""
 	case e.Kind == Mention:
 		return namesPath, ""
@@ -111,7 +130,7 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 }
 
 // closedPlace returns the floor that an effect on one of efr's own places meets, if any.
-func (p *Policy) closedPlace(e *Effect, is place) *concern {
+func closedPlace(e *Effect, is place) *concern {
 	switch {
 	case is&vault != 0:
 		return inVault
@@ -125,18 +144,20 @@ func (p *Policy) closedPlace(e *Effect, is place) *concern {
 	return nil
 }
 
-var engineSockets = setOf("docker.sock podman.sock containerd.sock crio.sock unix.socket libvirt-sock")
+// masks reports whether a path is an untracked .env file, or in auto one of sandbox.mask.
+func (p *Policy) masks(e *Effect, is place) bool {
+	if e.Masked {
+		return true
+	}
+	return p.Mode == Auto && is&masked != 0
+}
 
 // GuardsFolder reports whether a directory is the home, a project or one of the system, or holds one.
 func (p *Places) GuardsFolder(dir string) bool { return p.guards(&Effect{Path: dir, Folder: true}) }
 
 // guards reports whether a delete takes the home, a project or a directory of the system.
 func (p *Places) guards(e *Effect) bool {
-	holds := func(dir string) bool { return dir != "" && Within(dir, e.Path) }
-	takes := func(root string) bool {
-		return holds(root) && (!e.Some || len(e.Names) > 0 && e.Picks(filepath.Base(root)))
-	}
-	if holds(p.Home) || takes(p.Project) || slices.ContainsFunc(p.Projects, takes) {
+	if Within(p.Home, e.Path) || e.takesWhole(p.Project) || slices.ContainsFunc(p.Projects, e.takesWhole) {
 		return true
 	}
 	if Within(e.Path, p.Home) || Within(e.Path, p.Project) || Within(e.Path, p.Scratch) {
@@ -145,7 +166,9 @@ func (p *Places) guards(e *Effect) bool {
 	top, rest, _ := strings.Cut(e.Path[1:], "/")
 	allTheWay, isSystem := systemFolders[top]
 	switch {
-	case !isSystem, top == "tmp" && (rest != "" || e.Some), rest == "tmp" && e.Some, Within(e.Path, "/dev/shm"):
+	case !isSystem, below(e.Path, "/tmp"), Within(e.Path, "/dev/shm"):
+		return false
+	case e.Some && (top == "tmp" || rest == "tmp"):
 		return false
 	case rest == "":
 		return true
@@ -153,10 +176,24 @@ func (p *Places) guards(e *Effect) bool {
 	return e.Folder && (allTheWay || !strings.Contains(rest, "/"))
 }
 
+// takesWhole reports whether a delete removes a directory, and not only some files in it.
+func (e *Effect) takesWhole(dir string) bool {
+	if !Within(dir, e.Path) {
+		return false
+	}
+	if !e.Some {
+		return true
+	}
+	return len(e.Names) > 0 && e.Picks(filepath.Base(dir))
+}
+
 // heldBy returns a place below a tree effect's path that the effect must not reach unasked.
 func (p *Policy) heldBy(e *Effect) string {
-	if !e.coversTree() || e.Implied && p.Mode != Auto {
+	if !e.coversTree() {
 		return ""
+	}
+	if e.Implied && p.Mode != Auto {
+		return "" // the command keeps to its own files there, and no grant opens the tree to others
 	}
 	kinds := secret | vault
 	switch {
@@ -166,7 +203,10 @@ func (p *Policy) heldBy(e *Effect) string {
 		kinds |= ownConfig
 	}
 	for _, place := range p.Places.entries {
-		inside := below(place.path, e.Path) || place.path == e.Path && place.is == ownConfig
+		inside := below(place.path, e.Path)
+		if place.is == ownConfig {
+			inside = Within(place.path, e.Path)
+		}
 		if place.exists && place.is&kinds != 0 && inside && e.reaches(place) && !p.opens(e, place) {
 			return place.path
 		}
@@ -213,8 +253,9 @@ func (p *Policy) opens(e *Effect, place entry) bool {
 }
 
 func (p *Policy) treeConcern(e *Effect) *concern {
+	mountsGuardIt := p.Mode == Auto && e.Source == FromShell && p.Places.SandboxWrites(e.Path) && !e.Irreversible
 	switch {
-	case !e.Writes() || p.Mode == Auto && e.Source == FromShell && p.Places.SandboxWrites(e.Path) && !e.Irreversible:
+	case !e.Writes(), mountsGuardIt:
 		return readsSecrets
 	case e.Kind == Delete:
 		return deletesPlace
@@ -234,13 +275,13 @@ func (p *Policy) writeConcern(e *Effect, is place) *concern {
 	switch {
 	case is&startup != 0:
 		return writesStartup
-	case (e.Masked || is&masked != 0 && p.Mode == Auto) && p.Mode != Full:
+	case p.masks(e, is) && p.Mode != Full:
 		return isMasked
 	case e.Irreversible && (p.Mode == Full || role == RoleOrdinary):
 		return lostForGood
 	case role == RoleProtected || takesGit || is&protected != 0 || places.linkedFromProtected(e):
 		return writesUnseen
-	case role == RoleGit || inProject && slices.Contains(strings.Split(rel, "/"), ".git"):
+	case role == RoleGit, slices.Contains(strings.Split(rel, "/"), ".git"):
 		return writesGit
 	case inProject || Within(e.Path, places.Scratch):
 		return writesOwn
@@ -250,6 +291,13 @@ func (p *Policy) writeConcern(e *Effect, is place) *concern {
 		return writesBoxed
 	}
 	return writesOutside
+}
+
+// canReplace reports whether a grant lets a sandboxed call remove or replace a protected path. It does
+// for the project's own files, but git's directory and those outside stay mounts.
+func (p *Places) canReplace(path string) bool {
+	rel, inProject := p.inProject(path)
+	return inProject && rel != ".git"
 }
 
 // linkedFromProtected reports whether a write goes through a protected name, such as a linked .envrc.
@@ -284,4 +332,10 @@ func (p *Places) class(path string) Class {
 		return ClassUserData
 	}
 	return ClassSystem
+}
+
+// MayRegister reports whether a question may offer a directory as a project: not the home, a hidden
+// directory in it, one of the system's or one of the table of places.
+func (p *Places) MayRegister(dir string) bool {
+	return !p.GuardsFolder(dir) && p.at(dir) == 0 && !strings.HasPrefix(dir, p.Home+"/.")
 }

@@ -57,6 +57,7 @@ var (
 	lostForGood    = &concern{"delete that undo cannot revert", Ask, Review, Ask, "efr undo cannot revert it", local | deletes}
 	opensSocket    = &concern{"socket", Ask, Review, Allow, "it talks to a program outside the sandbox", 0}
 	opensDevice    = &concern{"device", Ask, Review, Allow, "it opens a device", shownInFull}
+	opensEngine    = &concern{"container engine", Ask, Review, Allow, "it talks to a container engine, which can do what root can", localInAuto | shownInFull}
 	requestIgnored = &concern{"needs", Allow, Sandbox, Allow, "", 0}
 )
 
@@ -68,12 +69,13 @@ var (
 	runsUnread    = &concern{"unread code", Ask, Sandbox, Allow, "it runs code that efr has not read", 0}
 	cannotKnow    = &concern{"unknown", Ask, Sandbox, Allow, "spell it out", sensitive}
 	cannotParse   = &concern{"unreadable line", Ask, Sandbox, Ask, "fix or shorten the line", sensitive | namedOnly}
-	unreadOutside = &concern{"unread code outside", Ask, Ask, Allow, "it would run outside the sandbox with the line's exit; give the exit a call of its own", leaves}
+	signals       = &concern{"signal", Ask, Review, Allow, "the process is one of yours, outside the sandbox", shownInFull}
+	mayControlEfr = &concern{"control of efr", Ask, Ask, Ask, "only the user changes, answers or signals efr", floor | local}
 	installs      = &concern{"install", Ask, Sandbox, Allow, "it installs packages", 0}
 	detaches      = &concern{"outlives the turn", Ask, Sandbox, Ask, "its process outlives the turn; a background job ends with efr", 0}
 	outlives      = &concern{"outlives the turn", Ask, Ask, Ask, "it outlives the turn", leaves}
 	drivesEngine  = &concern{"container engine", Ask, Ask, Allow, "a container engine can do what root can", localInAuto | leaves | shownInFull}
-	asksOutside   = &concern{"outside", Allow, Review, Allow, "the model asks to run the line with no sandbox", leaves}
+	asksOutside   = &concern{"outside", Allow, Ask, Allow, "the agent asks to run the line with no sandbox", leaves}
 )
 
 // The network.
@@ -81,10 +83,17 @@ var (
 	allowedHost   = &concern{"network.allow", Allow, Sandbox, Allow, "manual mode asks before each network access", 0}
 	knownHost     = &concern{"registry, GitHub or the sandbox's loopback", Ask, Sandbox, Allow, "it uses the network", 0}
 	otherHost     = &concern{"host", Ask, Review, Allow, "the host is not in network.allow", shownInFull}
-	uploads       = &concern{"upload", Ask, Review, Allow, "it sends your data to another machine", leaves | shownInFull}
-	usesLogin     = &concern{"needs your login", Ask, Review, Allow, "it needs your credentials", leaves | shownInFull}
-	publishes     = &concern{"publish", Ask, Ask, Allow, "it publishes or overwrites what others rely on", leaves | shownInFull}
-	deletesRemote = &concern{"remote delete", Ask, Ask, Ask, "efr undo cannot revert it", local | deletes | leaves}
+	uploads       = &concern{"upload", Ask, Review, Allow, "it sends your data to another machine", shownInFull}
+	publishes     = &concern{"publish", Ask, Ask, Allow, "it publishes or overwrites what others rely on", shownInFull}
+	deletesRemote = &concern{"remote delete", Ask, Ask, Ask, "efr undo cannot revert it", local | deletes}
+)
+
+// Logins.
+var (
+	usesLogin         = &concern{"needs your login", Ask, Review, Allow, "it needs your login", shownInFull}
+	usesStandingLogin = &concern{"login with a yes in this conversation", Ask, Sandbox, Allow, "it needs your login", shownInFull}
+	usesLoginOutside  = &concern{"login that cannot be lent", Ask, Ask, Allow, "it needs or changes a login that efr cannot lend", leaves | shownInFull}
+	printsLogin       = &concern{"prints a login", Ask, Ask, Ask, "it prints the login itself", sensitive | namedOnly | neverSkipped}
 )
 
 // What an agent does within its conversation needs no yes in any mode, and no rule speaks of it.

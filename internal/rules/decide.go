@@ -1,46 +1,75 @@
 package rules
 
 // Decide judges each effect by the mode's built-in rules, the user's rules and the floors. The
-// strictest verdict decides the call.
+// strictest verdict decides the call, and a call with no effects is denied.
 func Decide(policy Policy, effects []Effect) Ruling {
-	call := call{Policy: &policy, findings: make([]finding, len(effects))}
-	for i := range effects {
-		call.findings[i] = policy.examine(&effects[i])
+	if len(effects) == 0 {
+		return Ruling{}.Overruled(Deny, "floor: no effects", "the call names nothing that it would do, so efr cannot judge it")
 	}
-	if policy.Mode == Auto {
-		call.followOutside()
+	if policy.FromPhone && policy.Approval == ApprovalNever {
+		policy.Approval = ApprovalPolicy
 	}
-	ruling := Ruling{Decision: Allow, Liftable: true, Verdicts: make([]Verdict, len(effects))}
-	for i := range call.findings {
-		ruling.Verdicts[i] = call.verdict(&call.findings[i])
-		ruling.Decision = min(ruling.Decision, ruling.Verdicts[i].Decision)
+	ruling := decideIn(policy.Mode, policy, effects)
+	for _, mode := range policy.Line {
+		if mode != policy.Mode {
+			ruling = ruling.tightenedBy(decideIn(mode, policy, effects))
+		}
 	}
-	call.summarize(&ruling)
-	if policy.Approval == ApprovalAlways && ruling.Decision > Ask {
-		ruling.Decision = Ask
-		ruling.Reasons = append(ruling.Reasons, `the tool has approval = "always"`)
-	}
-	ruling.Liftable = ruling.Liftable && ruling.Decision <= Review && !ruling.LocalOnly
-	if ruling.Decision != Deny {
-		ruling.Placement, ruling.Grant = call.place(ruling.Decision)
+	if policy.FromPhone && Has(effects, Settings) {
+		return ruling.Overruled(Deny, "floor: the phone", "a turn from the phone never changes settings")
 	}
 	return ruling
 }
 
-// A call is the work of deciding one list of effects.
-type call struct {
+func decideIn(mode Mode, policy Policy, effects []Effect) Ruling {
+	policy.Mode = mode
+	j := judgement{Policy: &policy, findings: make([]finding, len(effects))}
+	for i := range effects {
+		j.findings[i] = policy.examine(&effects[i])
+	}
+	// Where the call runs is settled first, since each verdict depends on what confines its effect.
+	if policy.Mode == Auto {
+		j.outside = j.anyFinding(j.leavesSandbox)
+		j.reserveForUser()
+	}
+
+	verdicts := make([]Verdict, len(effects))
+	for i := range j.findings {
+		verdicts[i] = j.verdict(&j.findings[i])
+	}
+	j.askBeforeLeaving(verdicts)
+
+	ruling := Ruling{Decision: strictest(verdicts), Verdicts: verdicts}
+	if policy.Approval == ApprovalAlways {
+		ruling.Decision = min(ruling.Decision, Ask)
+	}
+	if ruling.Decision != Deny {
+		ruling.Placement, ruling.Grant = j.place(ruling.Decision)
+	}
+	j.markQuestion(&ruling)
+	j.explain(&ruling)
+	return ruling
+}
+
+// A judgement is the work of deciding one call.
+type judgement struct {
 	*Policy
 	findings []finding
 	// outside says that, in auto, the call runs with no sandbox.
 	outside bool
+	// only is the plain command to which the reviewer may give a wide grant, if the call needs one.
+	only *PlainCommand
 }
 
 // A finding is what the built-in rules and the user's say about one effect.
 type finding struct {
 	effect  *Effect
 	concern *concern
-	holds   string
-	rule    *Rule
+	// holds is the place for which a tree effect is held back.
+	holds string
+	rule  *Rule
+	// reserved, if set, takes an exit from the reviewer and gives it to the user.
+	reserved *reservation
 	// firm says that no hook may lift the verdict.
 	firm bool
 }
@@ -56,148 +85,149 @@ func (p *Policy) examine(e *Effect) finding {
 
 func (f *finding) allowedByRule() bool { return f.rule != nil && f.rule.Effect == Allow }
 
-// modeFor returns the column of the built-in rules that an effect is judged by.
-func (c *call) modeFor(f *finding) Mode {
+func (j *judgement) anyFinding(test func(*finding) bool) bool {
+	for i := range j.findings {
+		if test(&j.findings[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func strictest(verdicts []Verdict) Decision {
+	decision := Allow
+	for i := range verdicts {
+		decision = min(decision, verdicts[i].Decision)
+	}
+	return decision
+}
+
+// verdict decides one effect. Each step may overrule the one before it, so the order is the precedence.
+func (j *judgement) verdict(f *finding) Verdict {
+	v := j.builtIn(f)
+	asksLocally := v.Decision == Ask && j.onlyThisMachineAnswers(f)
+	j.applyApprovalNever(f, &v)
+	j.applyRule(f, &v)
+	j.narrow(f, &v)
+	v.LocalOnly = asksLocally && v.Decision == Ask
+	return v
+}
+
+// builtIn is the verdict of the mode's own rules.
+func (j *judgement) builtIn(f *finding) Verdict {
+	v := Verdict{Effect: *f.effect, Decision: f.concern.in(j.modeFor(f)), Rule: j.Mode.String() + ": " + f.concern.name}
+	f.firm = f.concern.has(floor | sensitive)
+	if f.concern.has(floor) {
+		v.Rule = "floor: " + f.concern.name
+	}
+	if f.reserved != nil && v.Decision > Ask {
+		v.Decision, v.Rule = Ask, j.Mode.String()+": "+f.reserved.name
+	}
 	switch {
-	case c.Mode != Auto:
-		return c.Mode
+	case v.Decision == Sandbox:
+		v.Decision = j.unasked(f.effect)
+	case v.Decision <= Review:
+		v.Reason = j.reason(f)
+	}
+	return v
+}
+
+// modeFor returns the column of the built-in rules that an effect is judged by.
+func (j *judgement) modeFor(f *finding) Mode {
+	reliesOnSandbox := f.concern.auto == Sandbox && f.concern.full == Ask
+	switch {
+	case j.Mode != Auto:
+		return j.Mode
 	case f.effect.Source == FromFileTool:
 		return Cautious
-	case c.outside && f.concern.auto == Sandbox && f.concern.full == Ask:
+	case j.outside && reliesOnSandbox:
 		return Full // no sandbox hides a secret, ends a process or bounds a delete
 	}
 	return Auto
 }
 
-func (c *call) verdict(f *finding) Verdict {
-	mode, row := c.modeFor(f), f.concern
-	v := Verdict{Effect: *f.effect, Decision: row.in(mode), Rule: c.Mode.String() + ": " + row.name}
-	if row.has(floor) {
-		v.Rule = "floor: " + row.name
+func (j *judgement) onlyThisMachineAnswers(f *finding) bool {
+	if f.concern.has(localInAuto) {
+		return j.Mode == Auto
 	}
-	if v.Decision == Sandbox && !c.confines(f.effect) {
-		v.Decision = Allow
-	}
-	f.firm = row.has(floor | sensitive)
-	if v.Decision <= Review {
-		v.Reason = c.reason(f)
-	}
-	if c.Approval == ApprovalNever && (v.Decision == Ask || v.Decision == Review) && !row.has(floor|neverSkipped) {
-		v.Decision, v.Rule, v.Reason = c.unasked(f.effect), `approval = "never"`, ""
-	}
-	c.applyRule(f, &v)
-	c.narrow(f, &v)
-	v.LocalOnly = v.Decision == Ask && (row.has(local) && row.in(mode) == Ask || row.has(localInAuto) && mode == Auto)
-	return v
+	return f.concern.has(local)
 }
 
 // confines reports whether an effect takes place in auto's sandbox.
-func (c *call) confines(e *Effect) bool {
-	sandboxed := e.Source == FromShell || e.Source == FromNeeds || e.Source == FromCustomTool && e.Traits.Confinable
-	return c.Mode == Auto && !c.outside && sandboxed
+func (j *judgement) confines(e *Effect) bool {
+	if j.Mode != Auto || j.outside {
+		return false
+	}
+	if e.Source == FromCustomTool {
+		return e.Traits.Confinable
+	}
+	return e.ofLine()
 }
 
-func (c *call) unasked(e *Effect) Decision {
-	if c.confines(e) {
+// unasked is the decision on an effect that needs no yes.
+func (j *judgement) unasked(e *Effect) Decision {
+	if j.confines(e) {
 		return Sandbox
 	}
 	return Allow
 }
 
-func (c *call) applyRule(f *finding, v *Verdict) {
+func (j *judgement) applyApprovalNever(f *finding, v *Verdict) {
+	isQuestion := v.Decision == Ask || v.Decision == Review
+	if j.Approval == ApprovalNever && isQuestion && !f.concern.has(floor|neverSkipped) {
+		v.Decision, v.Rule, v.Reason = j.unasked(f.effect), `approval = "never"`, ""
+	}
+}
+
+func (j *judgement) applyRule(f *finding, v *Verdict) {
 	switch rule := f.rule; {
-	case rule == nil, f.concern.has(floor) && rule.Effect >= v.Decision:
-	case rule.Effect == Sandbox && c.confines(f.effect):
+	case rule == nil:
+	case f.concern.has(floor) && rule.Effect >= v.Decision: // a rule can only tighten a floor
+	case rule.Effect == Sandbox && j.confines(f.effect): // the sandbox hides what the rule denies
 	case rule.Effect == Allow:
-		// In auto, allowing a command stands in for the reviewer. For the user it takes needs.outside.
-		forUser := c.Mode == Auto && v.Decision == Ask && f.effect.Path == ""
-		if !forUser || rule.Needs.Outside || rule.Action == ActionNetwork {
-			v.Decision, v.Rule, v.Reason = c.unasked(f.effect), rule.Name, ""
+		if j.ruleMayAnswer(f, v.Decision) {
+			v.Decision, v.Rule, v.Reason = j.unasked(f.effect), rule.Name, ""
 		}
 	default:
 		v.Decision, v.Rule = min(rule.Effect, Ask), rule.Name
-		v.Reason = c.words(f.effect) + ": a rule of the user's asks first"
-		if v.Decision == Deny {
-			v.Reason, f.firm = c.words(f.effect)+": a rule of the user's denies it", true
-		}
-		if rule.Reason != "" {
-			v.Reason += " (" + rule.Reason + ")"
-		}
+		v.Reason = j.ruleReason(f)
+		f.firm = f.firm || v.Decision == Deny
 	}
 }
 
-// words names an effect in a reason.
-func (c *call) words(e *Effect) string {
-	if e.Kind == Execute || e.Kind == Unknown || e.Kind == Unread {
-		return e.Part
-	}
-	return e.describe(c.Places.Short(e.Path))
-}
-
-func (c *call) reason(f *finding) string {
-	e, why := f.effect, f.concern.why
+// ruleMayAnswer reports whether an allowing rule settles an effect. In auto, allowing a command stands
+// in for the reviewer only. To stand in for the user, a rule must say more than that the command may run.
+func (j *judgement) ruleMayAnswer(f *finding, decision Decision) bool {
+	rule, e := f.rule, f.effect
 	switch {
-	case f.holds != "":
-		why = "it holds " + c.Places.Short(f.holds) + "; " + why
-	case e.Detail != "" && (f.concern == runsCommand || f.concern == runsUnread):
-		why = e.Detail
-	case e.Detail != "" && f.concern != onlyReads:
-		why = e.Detail + "; " + why
-	case f.concern == writesOutside && c.Places.Project == "":
-		why = "it lies outside $SCRATCH, and no project is registered here (efr project add)"
+	case j.Mode != Auto:
+		return true
+	case f.reserved != nil:
+		return f.reserved.liftable && rule.Action == ActionNetwork && rule.Resource.Command != nil
+	case decision == Ask:
+		return e.Path != "" || rule.Needs.Outside || rule.Action == ActionNetwork
+	case e.Login != nil && e.Login.AgentSetRemote && e.Login.Write:
+		return rule.Resource.Host != "" // who allowed "git push" did not mean a destination of the agent's
 	}
-	if e.Kind == Unparsed {
-		return why
-	}
-	return c.words(e) + ": " + why
+	return true
 }
 
-// maxNamed bounds each list of a ruling, since one glob can name thousands of paths.
-const maxNamed = 20
-
-// summarize gives the reasons of the verdicts that hold the call back.
-func (c *call) summarize(r *Ruling) {
-	add := func(list []string, item string) []string {
-		if len(list) >= maxNamed {
-			return list
-		}
-		return appendNew(list, item)
-	}
-	for i := range r.Verdicts {
-		v, f := &r.Verdicts[i], &c.findings[i]
-		if c.Mode == Full && v.Decision == Allow && c.letsThrough(f) {
-			r.LetThrough = add(r.LetThrough, f.effect.describe(c.Places.Short(f.effect.Path)))
-		}
+// markQuestion says who may answer a ruling's question, and how long it waits.
+func (j *judgement) markQuestion(r *Ruling) {
+	r.Liftable = r.Decision <= Review
+	for i, v := range r.Verdicts {
 		if v.Decision > Review {
 			continue
 		}
-		// A hook that lifts a denial lifts the questions behind it too.
-		r.Liftable = r.Liftable && !f.firm && !f.concern.has(local)
-		if r.Decision == Deny && v.Decision != Deny {
-			continue
+		f := &j.findings[i]
+		// A hook that lifts a denial lifts the questions behind it too, so those count as well.
+		if f.firm || f.concern.has(local) {
+			r.Liftable = false
 		}
-		r.Reasons = add(r.Reasons, v.Reason)
-		if v.Decision != Deny {
-			r.AsksFor = add(r.AsksFor, v.Effect.Part)
+		if r.Decision != Deny {
 			r.LocalOnly = r.LocalOnly || v.LocalOnly
 			r.GuardsDelete = r.GuardsDelete || f.concern.has(deletes)
 		}
 	}
-}
-
-// letsThrough reports whether auto would have stopped at an effect that full mode allows.
-func (c *call) letsThrough(f *finding) bool {
-	if !f.concern.has(shownInFull) || f.rule != nil || f.concern == writesBoxed && f.effect.Source == FromShell {
-		return false
-	}
-	if f.effect.Kind != Login && f.effect.Kind != Upload {
-		return true
-	}
-	// One command is one action: a forced push is not also listed as an upload and a login.
-	for _, other := range c.findings {
-		if e := other.effect; e.Command == f.effect.Command && (e.Kind == Publish || e.Kind == Upload && f.effect.Kind == Login) {
-			return false
-		}
-	}
-	return true
+	r.Liftable = r.Liftable && !r.LocalOnly
 }

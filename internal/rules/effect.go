@@ -98,8 +98,6 @@ type Effect struct {
 	Implied bool
 	// SizeOnly says that a Look or LookTree takes nothing but sizes, as `du -s` does.
 	SizeOnly bool
-	// SkipsHidden says that a ReadTree leaves out files whose name starts with a dot, as rg does.
-	SkipsHidden bool
 
 	// Plain is set on the Execute effect of a line that is nothing but this command. It does not come
 	// from the reader of lines, so that a wide grant does not rest on that.
@@ -108,7 +106,7 @@ type Effect struct {
 	Covers []string
 	// HoldsSecret says that a file below Path matches a pattern of permissions.secret_paths.
 	HoldsSecret bool
-	// Masked says that Path is an untracked .env file of the project.
+	// Masked says that Path is an untracked .env file.
 	Masked bool
 	// Irreversible says that undo cannot revert this delete or overwrite.
 	Irreversible bool
@@ -117,9 +115,21 @@ type Effect struct {
 // Writes reports whether the effect changes what lies at Path.
 func (e *Effect) Writes() bool { return e.Kind == Write || e.Kind == WriteTree || e.Kind == Delete }
 
+// ofLine reports whether the effect is one of a command line, or of the needs beside it.
+func (e *Effect) ofLine() bool { return e.Source == FromShell || e.Source == FromNeeds }
+
 func (e *Effect) reads() bool {
 	return e.Kind == Read || e.Kind == ReadTree || e.Kind == Look || e.Kind == LookTree
 }
+
+func (e *Effect) usesPath() bool {
+	if e.Path == "" {
+		return false
+	}
+	return e.Writes() || e.reads() || e.Kind == Mention || e.Kind == Socket || e.Kind == Device
+}
+
+func (e *Effect) suspected() bool { return e.Command != nil && e.Command.Suspected }
 
 func (e *Effect) reachesHost() bool {
 	return e.Kind == Connect || e.Kind == Upload || e.Kind == Publish || e.Kind == RemoteDelete || e.Kind == Login
@@ -184,6 +194,8 @@ type Command struct {
 	File string
 	// OnPath says that the line names it plainly, and $PATH leads to File, as in a virtual environment.
 	OnPath bool
+	// Unlisted says that efr does not know the program, which may run its arguments as a command.
+	Unlisted bool
 	// Suspected says that the words follow a program that efr does not know, which may run them.
 	Suspected bool
 	// Altered says that the line sets a variable or an option that can make the program run other code.
@@ -193,6 +205,8 @@ type Command struct {
 	ReadOnly bool
 	// FullyRead says that the program does nothing but its listed effects, as rm and cp do.
 	FullyRead bool
+	// SkipsHidden says that its walks leave out files whose name starts with a dot, as rg does.
+	SkipsHidden bool
 	// SeesMachine says that it reports on the machine itself, as ps, ss and du do, so that what it finds in
 	// the sandbox would be wrong.
 	SeesMachine bool
@@ -200,6 +214,10 @@ type Command struct {
 	Wrapper bool
 	// PlainGit says that it is a git command that runs no code named in the line.
 	PlainGit bool
+	// Stem is how many of Args name what it does, as in "git commit" or "npm run build", and Open that
+	// a lasting yes may cover any words after those. It is not set for an interpreter or a wrapper.
+	Stem int
+	Open bool
 	// Checkout says that it is a git command that may put tracked files into the work tree.
 	Checkout bool
 }

@@ -55,14 +55,6 @@ type Grant struct {
 	Password bool `json:"-" toml:"-"`
 }
 
-// PlainCommand is a line that is one command of literal words, whose program no call can write.
-type PlainCommand struct {
-	// File is where the program lies.
-	File string
-	// Words are the program's name, as the line spells it, and its arguments.
-	Words []string
-}
-
 // ProcessSignal is a signal to one process of the user's, outside the sandbox.
 type ProcessSignal struct {
 	PID    int
@@ -71,6 +63,8 @@ type ProcessSignal struct {
 	// later process with the same id.
 	Name    string
 	Started uint64
+	// By is the word of the command that picks the process: its id, or a pattern.
+	By string
 }
 
 func (s ProcessSignal) String() string {
@@ -111,7 +105,7 @@ func (g Grant) Describe() string {
 func (g Grant) StandingLogins() []string {
 	var names []string
 	for _, use := range g.Logins {
-		if !use.Write {
+		if use.Lent() && !use.Write {
 			names = appendNew(names, use.Name())
 		}
 	}
@@ -127,4 +121,14 @@ func (g Grant) Names(path string) bool {
 func (g Grant) JSON() string {
 	text, _ := json.Marshal(g) // strings and a flag
 	return string(text)
+}
+
+// With returns the grant together with what the user has given by starting a call themselves.
+func (g Grant) With(given Grant) Grant {
+	g.Write = slices.Concat(g.Write, given.Write)
+	g.LoginFiles = slices.Concat(g.LoginFiles, given.LoginFiles)
+	g.Variables = slices.Concat(g.Variables, given.Variables)
+	g.LoginHosts = slices.Concat(g.LoginHosts, given.LoginHosts)
+	g.UploadHosts = slices.Concat(g.UploadHosts, given.UploadHosts)
+	return g
 }

@@ -14,19 +14,35 @@ import (
 func MatchHost(pattern, hostPort string) bool {
 	want, wantPort := splitHost(pattern)
 	host, port := splitHost(hostPort)
-	if host == "" || wantPort != "" && wantPort != port {
+	switch {
+	case host == "":
 		return false
+	case wantPort != "" && wantPort != port:
+		return false
+	case strings.HasPrefix(want, "*."):
+		return strings.HasSuffix(host, want[1:])
 	}
-	return want == "*" || want == host || strings.HasPrefix(want, "*.") && strings.HasSuffix(host, want[1:])
+	return want == "*" || want == host
 }
+
+// mayReach reports whether a pattern that denies covers an effect's host, or the one behind its ssh alias.
+func (e *Effect) mayReach(pattern string) bool {
+	if e.Login != nil && RefusesHost(pattern, e.Login.Address) {
+		return true
+	}
+	return RefusesHost(pattern, e.Host)
+}
+
+func (p *Policy) deniesHostOf(e *Effect) bool { return slices.ContainsFunc(p.Network.Deny, e.mayReach) }
 
 // CheckHost says what is wrong with a host pattern.
 func CheckHost(pattern string) error {
 	host, port := splitHost(pattern)
 	_, notAddress := netip.ParseAddr(host)
 	name := strings.TrimPrefix(host, "*.")
-	if host != "*" && notAddress != nil && (name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "") ||
-		strings.Contains(pattern, "/") {
+	isName := name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+	isHost := host == "*" || notAddress == nil || isName
+	if !isHost || strings.Contains(pattern, "/") {
 		return fmt.Errorf("%q is no host; write a name, *.name or an address, with an optional :port and no scheme or path", pattern)
 	}
 	if n, err := strconv.ParseUint(port, 10, 16); port != "" && (err != nil || n == 0) {

@@ -60,8 +60,6 @@ type LoginUse struct {
 	// Args are the words that ssh runs at the destination, the remote paths of scp and rsync, or gh's
 	// own arguments.
 	Args []string
-	// AnyArgs says that the line does not show those words, so the use covers any.
-	AnyArgs bool
 	// Identity is the key file that the command names with -i.
 	Identity string
 
@@ -111,13 +109,30 @@ func (u *LoginUse) account() string {
 func (u *LoginUse) Destination() string {
 	destination := cmp.Or(u.URL, u.account())
 	if u.URL == "" && u.Repository != "" {
-		destination += "/" + u.Repository
+		destination += "/" + strings.TrimPrefix(u.Repository, "/")
 	}
 	if u.Address != "" {
 		destination += ", which is " + u.Address
+	}
+	if u.Kind == SSH && u.Program != "ssh" && len(u.Args) > 0 {
+		destination += ":" + unknownText.ReplaceAllString(strings.Join(u.Args, " "), "…")
 	}
 	if len(u.Refs) > 0 {
 		destination += " (" + strings.Join(u.Refs, ", ") + ")"
 	}
 	return destination
+}
+
+// Effects are those of a use that a running call asks for, which no line has shown.
+func (u LoginUse) Effects() []Effect {
+	kind := Login
+	switch {
+	case u.Deletes:
+		kind = RemoteDelete
+	case u.Forces:
+		kind = Publish
+	case u.Write:
+		kind = Upload
+	}
+	return []Effect{{Kind: kind, Source: FromShell, Host: u.Host, Part: u.Program, Login: &u}}
 }

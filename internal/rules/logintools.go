@@ -1,6 +1,9 @@
 package rules
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // LoginTool is a program that reads its own login, so that efr cannot lend it.
 type LoginTool struct {
@@ -14,6 +17,11 @@ type LoginTool struct {
 	RunsProjectCode bool
 	// Diverts lists the options that hand its login to another server, or to other code.
 	Diverts []string
+}
+
+// Heeds reports whether a variable chooses or carries the tool's login.
+func (t LoginTool) Heeds(variable string) bool {
+	return slices.Contains(t.Files, "$"+variable) || slices.ContainsFunc(t.Variables, func(pattern string) bool { return matchWord(pattern, variable) })
 }
 
 type loginRow struct {

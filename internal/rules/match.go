@@ -23,6 +23,7 @@ func (p *Policy) lastRule(e *Effect, c *concern) *Rule {
 	return nil
 }
 
+// applies returns what a rule means for an effect, and whether it speaks of it at all.
 func (p *Policy) applies(r *Rule, e *Effect, c *concern) (Decision, bool) {
 	if r.Effect == Allow {
 		return Allow, p.lifts(r, e, c)
@@ -30,48 +31,70 @@ func (p *Policy) applies(r *Rule, e *Effect, c *concern) (Decision, bool) {
 	if !r.Action.covers(e) || c == requestIgnored {
 		return Deny, false
 	}
-	switch p.fit(r, e) {
-	case fits:
-		return r.Effect, r.Effect == Deny || c != isSecret || p.names(r, e, c)
-	case mayFit:
-		if r.Effect == Deny && p.Mode == Auto && e.Source == FromShell && e.reads() && r.Resource.Command == nil {
-			return Sandbox, c != isSecret // the sandbox hides the denied part of the tree
-		}
-		if e.Writes() && !e.Some && !e.Implied && r.Resource.Command == nil {
-			return r.Effect, r.Effect == Deny || c != isSecret
-		}
-		return Ask, c != isSecret
+	fit := p.fit(r, e)
+	decision := p.meaning(r, e, fit)
+	switch {
+	case fit == misses:
+		return Deny, false
+	case c == isSecret && decision != Deny:
+		return decision, fit == fits && p.names(r, e, c) // a question would be looser than the built-in denial
 	}
-	return Deny, false
+	return decision, true
+}
+
+// meaning returns the decision of a rule that asks or denies. Where it only may apply, it asks.
+func (p *Policy) meaning(r *Rule, e *Effect, fit fit) Decision {
+	ofPaths := r.Resource.Command == nil
+	switch {
+	case e.suspected():
+		return Ask
+	case fit == fits:
+		return r.Effect
+	case ofPaths && r.Effect == Deny && p.Mode == Auto && e.Source == FromShell && e.reads():
+		return Sandbox // which hides the denied part of the tree
+	case ofPaths && e.Writes() && !e.Some && !e.Implied:
+		return r.Effect // the write takes the denied part with it
+	}
+	return Ask
 }
 
 // lifts reports whether an allowing rule reaches an effect.
 func (p *Policy) lifts(r *Rule, e *Effect, c *concern) bool {
-	switch {
-	case c.has(floor) || p.fit(r, e) != fits:
+	if c.has(floor) || p.fit(r, e) != fits {
 		return false
+	}
+	aboutCommands := r.Resource.Command != nil || r.Action == ActionExecute
+	switch {
 	case c.has(namedOnly):
 		return r.Action.covers(e) && p.names(r, e, c)
-	case r.Resource.Command == nil && r.Action != ActionExecute:
-		return r.Action.covers(e)
-	case c.has(sensitive):
+	case aboutCommands && c.has(sensitive):
 		return false
-	case r.Action != ActionExecute || r.Action.covers(e):
-		return r.Action.covers(e)
-	case r.Resource.Command == nil:
-		return false
-	case p.Mode == Auto && (c.auto == Review || r.Needs.Outside && !e.Writes()):
+	case r.Action.covers(e):
+		return true
+	case r.Action == ActionExecute && r.Resource.Command != nil:
+		return p.comesWithCommand(r, e, c)
+	}
+	return false
+}
+
+// comesWithCommand reports whether a rule that allows a command allows one of its other effects too.
+func (p *Policy) comesWithCommand(r *Rule, e *Effect, c *concern) bool {
+	if p.Mode == Auto && c.auto == Review {
 		return true // it stands in for the reviewer
 	}
+	if p.Mode == Auto && r.Needs.Outside && !e.Writes() {
+		return true
+	}
 	// What a command does by its nature is allowed with it; where its arguments point is not.
-	return e.Implied || e.Path == "" && e.Host == "" || c.cautious == Allow
+	pointsSomewhere := e.Path != "" || e.Host != ""
+	return e.Implied || !pointsSomewhere || c.cautious == Allow
 }
 
 // names reports whether a rule names the very place that an effect is held back for.
 func (p *Policy) names(r *Rule, e *Effect, c *concern) bool {
 	under := p.Places.real(r.Resource.Under)
 	if c == isSecret {
-		return r.Resource.Class == ClassSecrets || under != "" && p.Places.at(under)&secret != 0
+		return r.Resource.Class == ClassSecrets || p.Places.at(under)&secret != 0
 	}
 	return c == guardedDelete && under == e.Path && p.heldBy(e) == ""
 }
@@ -111,9 +134,11 @@ func (p *Policy) fit(r *Rule, e *Effect) fit {
 	switch {
 	case resource.Any:
 		return fits
+	case resource.Host != "" && strict:
+		return fitIf(MatchHost(resource.Host, e.Host))
 	case resource.Host != "":
 		// A line shows no port for some hosts, and a denial of one port then waits for the proxy.
-		return fitIf(MatchHost(resource.Host, e.Host))
+		return fitIf(e.mayReach(resource.Host))
 	case resource.Command != nil && e.Kind == UseTool:
 		return fitIf(resource.Command.Program == e.Part)
 	case resource.Command != nil:

@@ -9,8 +9,11 @@ import (
 // fit matches a command. A strict match, for a rule that allows, takes nothing on trust; a loose one,
 // for a rule that asks or denies, also sees past options that stand before or among the words.
 func (c *CommandPattern) fit(places *Places, command *Command, strict bool) fit {
-	if command == nil || !c.namesProgram(places, command, strict) || !c.holdsDir(places, command.Dir, strict) {
+	switch {
+	case command == nil, !c.holdsDir(places, command.Dir, strict):
 		return misses
+	case !c.namesProgram(places, command, strict):
+		return c.fitBehindProgram(command, strict)
 	}
 	best := c.fitArgs(command.Args, strict)
 	if strict {
@@ -18,6 +21,22 @@ func (c *CommandPattern) fit(places *Places, command *Command, strict bool) fit 
 	}
 	afterVerb := command.Args[min(command.Verb, len(command.Args)):]
 	return max(best, c.fitArgs(afterVerb, false), c.fitArgs(moveUp(afterVerb, c.Args), false))
+}
+
+// fitBehindProgram looks for the command among the arguments of a program that efr does not know.
+func (c *CommandPattern) fitBehindProgram(command *Command, strict bool) fit {
+	if strict || !command.Unlisted {
+		return misses
+	}
+	for i, arg := range command.Args {
+		if !matchWord(filepath.Base(c.Program), filepath.Base(arg)) {
+			continue
+		}
+		if rest := command.Args[i+1:]; max(c.fitArgs(rest, false), c.fitArgs(moveUp(rest, c.Args), false)) != misses {
+			return mayFit
+		}
+	}
+	return misses
 }
 
 func (c *CommandPattern) namesProgram(places *Places, command *Command, strict bool) bool {
@@ -73,12 +92,21 @@ func (c *CommandPattern) fitArgs(args []string, strict bool) fit {
 // forbids reports whether a word is a spelling of a forbidden option. A loose match takes only the
 // plain spelling, so that a look-alike does not slip past a denial.
 func (c *CommandPattern) forbids(arg string, anySpelling bool) bool {
+	if anySpelling {
+		return spellsOneOf(arg, c.Forbid)
+	}
 	name, _, _ := strings.Cut(arg, "=")
-	return slices.ContainsFunc(c.Forbid, func(option string) bool {
+	return slices.Contains(c.Forbid, name)
+}
+
+// spellsOneOf reports whether a word may be one of some options: alone, with a value, clustered or abbreviated.
+func spellsOneOf(arg string, options []string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return slices.ContainsFunc(options, func(option string) bool {
 		switch {
 		case name == option:
 			return true
-		case !anySpelling || len(name) < 2 || name[0] != '-' || name == "--":
+		case len(name) < 2 || name[0] != '-' || name == "--":
 			return false
 		case len(option) == 2:
 			return name[1] != '-' && strings.Contains(name[1:], option[1:])
@@ -134,7 +162,7 @@ func matchWord(pattern, word string) bool {
 	for i := 0; i <= len(pattern); i++ {
 		switch {
 		case i == len(pattern) || pattern[i] == '|':
-			if word == string(choice) || open && strings.HasPrefix(word, string(choice)) {
+			if rest, starts := strings.CutPrefix(word, string(choice)); starts && (open || rest == "") {
 				return true
 			}
 			choice, open = choice[:0], false

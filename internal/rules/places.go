@@ -45,6 +45,8 @@ const (
 	startup                     // runs at the next login or in the next shell
 	masked                      // sandbox.mask
 	protected                   // sandbox.protect, and the settings of programs that run code from them
+
+	efrsOwn = vault | ownConfig | ownData | ownFile
 )
 
 type entry struct {
@@ -112,7 +114,7 @@ func NewPlaces(layout Layout) *Places {
 func (p *Places) addRules(disk *Disk) {
 	p.rulePaths = make(map[string]string)
 	for _, rule := range p.Rules {
-		names := slices.Concat(rule.Needs.Write, rule.Needs.Sockets, rule.Needs.Devices, []string{rule.Resource.Under})
+		names := slices.Concat(rule.Needs.Write, rule.Needs.Unmask, rule.Needs.Sockets, rule.Needs.Devices, []string{rule.Resource.Under})
 		if command := rule.Resource.Command; command != nil {
 			names = append(names, command.Under, command.Program)
 		}

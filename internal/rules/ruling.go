@@ -45,9 +45,13 @@ const (
 	AsUser                     // unconfined
 )
 
-func appendNew(list []string, item string) []string {
-	if item == "" || slices.Contains(list, item) {
-		return list
+// appendNew appends the items that are not in a list yet, and no zero value.
+func appendNew[T comparable](list []T, items ...T) []T {
+	var zero T
+	for _, item := range items {
+		if item != zero && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
 	}
-	return append(list, item)
+	return list
 }

@@ -88,3 +88,9 @@ func (b *Box) Close() error {
 	b.network.close()
 	return nil
 }
+
+// Stub is the path of efr-sandbox, which a call's stubs run.
+func (b *Box) Stub() (string, error) {
+	helper, err := b.manager.HelperProgram()
+	return helper.Path(), err
+}

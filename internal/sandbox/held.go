@@ -41,3 +41,6 @@ func heldEnv(env []string, tmp string) []string {
 	// To tell whether a file has changed, Git LFS stores it.
 	return gitrepo.WithSetting(env, "lfs.storage", filepath.Join(tmp, "lfs"))
 }
+
+// CanHold reports whether this kernel really holds a call to reading.
+func (b *Box) CanHold() bool { return b.manager.abi > 0 }

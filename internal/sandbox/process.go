@@ -31,6 +31,8 @@ type Process struct {
 	asking     sync.Mutex
 	answers    chan int
 
+	// Env is the environment that the command was started with.
+	Env   []string
 	hints hinter
 	masks []string // the project's files that the call may not read
 
@@ -245,4 +247,13 @@ func (p *Process) processes() []int {
 		pids = append(pids, proctree.Children(pids[i])...)
 	}
 	return pids
+}
+
+// Worked counts the clock's ticks for which the call's present processes have run.
+func (p *Process) Worked() (ticks uint64) {
+	for _, pid := range p.processes() {
+		birth, _ := proctree.BirthOf(pid) // it has just ended
+		ticks += birth.Worked
+	}
+	return ticks
 }

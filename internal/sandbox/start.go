@@ -58,6 +58,9 @@ func (s *setup) cleanUp() {
 // /tmp, and a tool whose cache the user does not have yet is pointed at a private one. A held call
 // can write its grant, $SCRATCH and [Box.Tmp], which is its TMPDIR.
 func (b *Box) Start(ctx context.Context, command Command, confinement Confinement) (*Process, error) {
+	if only := confinement.Grant.Only; only != nil && !slices.Equal(command.Argv[min(1, len(command.Argv)):], only.Words[1:]) {
+		return nil, errors.New("the grant is for one plain command, and this is another")
+	}
 	if len(command.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
@@ -67,6 +70,7 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 	p, s := b.newProcess(), &setup{}
 	err := p.prepare(s, command, confinement)
 	if err == nil {
+		p.Env = s.launch.Env
 		s.launch.Argv, s.launch.Dir = command.Argv, command.Dir
 		if s.launch.Dir == "" {
 			s.launch.Dir = "/"

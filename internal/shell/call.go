@@ -25,8 +25,10 @@ type Call struct {
 	// Program is the absolute path of the shell.
 	Program string
 	Line    string
-	State   State
-	Bounds  Bounds
+	// Argv, if set, is started in place of the shell and the line.
+	Argv   []string
+	State  State
+	Bounds Bounds
 	// Timeout does not count the time in which the call waits for a person. 0 means none.
 	Timeout time.Duration
 	// MaxBytes bounds [Outcome.Output].
@@ -37,6 +39,8 @@ type Call struct {
 	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
 	// Streams, if set, are a caller's own. Such a call leaves the session's record as it is.
 	Streams *Streams
+	// Unrecorded says that no copy is kept of what goes to Streams.
+	Unrecorded bool
 }
 
 // Outcome is how a call ended.
@@ -93,6 +97,14 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 			return decide(ctx, hostPort)
 		}
 	}
+	if terms := call.Bounds.Lend; terms != nil {
+		held := *terms
+		held.Password = func(ctx context.Context, prompt string, echo bool) ([]byte, error) {
+			defer r.clock.hold()()
+			return terms.Password(ctx, prompt, echo)
+		}
+		r.call.Bounds.Lend = &held
+	}
 	if err := r.start(background); err != nil {
 		r.close()
 		return nil, err
@@ -108,16 +120,21 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 func (r *running) start(background bool) (err error) {
 	call := r.call
 	// Long output lands in $SCRATCH, which the sandbox reads, so secrets are hidden on the way there.
-	hidden := &redact.Redactor{}
-	if call.Bounds.Placement != rules.InSandbox {
-		hidden = redact.NewRedactor(nil, call.State.Env)
+	hidden := redact.NewRedactor(nil, call.State.Env)
+	if call.Bounds.Placement == rules.InSandbox {
+		hidden = redact.NewRedactor(nil, call.Bounds.Env) // its own secret-like variables are not the user's
+		hidden.LearnLogins(call.Bounds.Grant.LoginFiles...)
 	}
 	r.sink = hidden.Writer(r.output)
 	if r.wiring, err = wire(r.streams(background)); err != nil {
 		return err
 	}
 
-	keep := call.Streams == nil && !background && !onlyPrograms(call)
+	command := sandbox.Command{Argv: call.Argv, Env: call.State.Env, Dir: call.State.Dir, Files: r.wiring.files[:], Terminal: r.wiring.controlling()}
+	if call.Argv != nil {
+		return r.startCommand(command)
+	}
+	keep := call.Streams == nil && !background && MovesShell(call.Program, call.Line, call.State)
 	if call.Streams != nil {
 		call.Line = execLast(call.Line)
 	}
@@ -133,11 +150,13 @@ func (r *running) start(background bool) (err error) {
 		}
 		defer stateFile.Close()
 	}
+	command.Argv, command.Files = argv(call.Program), append(command.Files, ordersFile, stateFile)
+	return r.startCommand(command)
+}
+
+func (r *running) startCommand(command sandbox.Command) (err error) {
 	// The call is ended by terminate, which asks before it kills.
-	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), sandbox.Command{
-		Argv: argv(call.Program), Env: call.State.Env, Dir: call.State.Dir,
-		Files: append(r.wiring.files[:], ordersFile, stateFile), Terminal: r.wiring.controlling(),
-	}, call.Bounds)
+	r.process, err = r.session.Start(context.WithoutCancel(r.ctx), command, r.call.Bounds)
 	return err
 }
 
@@ -146,7 +165,14 @@ func (r *running) streams(background bool) Streams {
 	if r.call.Streams == nil {
 		screen := io.MultiWriter(r.sink, cmp.Or(r.call.Live, io.Discard))
 		// Many watchers end when their input does, so a job's is a terminal on which nobody types.
-		return Streams{Terminal: &Terminal{In: background, Out: true, Err: true, Size: hiddenSize, Screen: screen}}
+		terminal := &Terminal{In: background, Out: true, Err: true, Size: hiddenSize, Screen: screen}
+		if background {
+			terminal.Size = jobSize
+		}
+		return Streams{Terminal: terminal}
+	}
+	if r.call.Unrecorded {
+		return *r.call.Streams
 	}
 	streams, copied := *r.call.Streams, &lockedWriter{w: r.sink}
 	streams.Out = io.MultiWriter(streams.Out, copied)
@@ -188,15 +214,13 @@ func (r *running) wait() (Outcome, error) {
 		return outcome, err
 	}
 	outcome.Output = r.output.text()
-	if exit.Code != 0 && outcome.Cut == nil {
-		outcome.Notes = append(outcome.Notes, r.process.Hint(outcome.Output))
-	}
+	outcome.Notes = append(outcome.Notes, r.process.Hint(outcome.Output))
 	after, whole, err := parseState(state)
 	if err != nil {
 		outcome.Notes = append(outcome.Notes, err.Error())
 	} else if whole {
 		before := r.call.State
-		before.Env = r.process.env
+		before.Env = r.process.Env
 		r.session.remember(before, after, r.call.Bounds.Placement)
 	}
 	outcome.Notes = slices.DeleteFunc(outcome.Notes, func(note string) bool { return note == "" })

@@ -32,6 +32,10 @@ type Job struct {
 
 	// Ended is zero while it runs.
 	Ended time.Time
+	// ForPhone says that a turn with the phone's cap started it.
+	ForPhone bool
+	// Done is closed when it has ended.
+	Done <-chan struct{}
 	// Stopped says that it was told to end.
 	Stopped bool
 	// Outcome holds only the Output so far while it runs.
@@ -84,8 +88,8 @@ type job struct {
 var errStopped = errors.New("stopped")
 
 // StartJob starts a line that goes on after its call and its turn, as confined as that call. It leaves
-// the session's record as it is.
-func (s *Session) StartJob(call Call) (Job, error) {
+// the session's record as it is, and returns once the job is up, or ctx has ended.
+func (s *Session) StartJob(ctx context.Context, call Call) (Job, error) {
 	m := s.manager
 	if running := m.findJobs(func(j *job) bool { return j.conversation == s.conversation && !j.ended() }); len(running) >= maxRunningJobs {
 		return Job{}, fmt.Errorf("%d jobs run already; stop one with the jobs tool", len(running))
@@ -101,13 +105,34 @@ func (s *Session) StartJob(call Call) (Job, error) {
 	j.id = m.lastJob
 	j.info = Job{
 		ID: j.id, Conversation: s.conversation, Line: call.Line, Dir: call.State.Dir,
-		Placement: call.Bounds.Placement, Started: time.Now(),
+		Placement: call.Bounds.Placement, Started: time.Now(), ForPhone: call.Bounds.Policy.FromPhone, Done: j.done,
 	}
-	started := j.info
 	m.jobs = append(m.jobs, j)
 	m.mu.Unlock()
 	go m.watch(j)
-	return started, nil
+	return j.awaitUp(ctx), nil
+}
+
+// awaitUp describes a job once it listens on a port, has ended or has come to rest, so that the next call
+// does not race a server that is still starting.
+func (j *job) awaitUp(ctx context.Context) Job {
+	const look, rest, most = 25 * time.Millisecond, 1500 * time.Millisecond, 15 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	var worked uint64
+	for active := time.Now(); ; {
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+		case <-time.After(look):
+		}
+		if now := j.run.process.Worked(); now != worked {
+			worked, active = now, time.Now()
+		}
+		if info := j.describe(); len(info.Ports) > 0 || j.ended() || ctx.Err() != nil || time.Since(active) > rest {
+			return j.describe()
+		}
+	}
 }
 
 func (m *Manager) watch(j *job) {
@@ -175,6 +200,11 @@ func (m *Manager) stopJobs(match func(*job) bool) {
 	}
 }
 
+// HasJobs reports whether a job of the conversation runs.
+func (s *Session) HasJobs() bool {
+	return len(s.manager.findJobs(func(j *job) bool { return j.conversation == s.conversation && !j.ended() })) > 0
+}
+
 // RunningJobs counts the jobs that have not ended.
 func (m *Manager) RunningJobs() int {
 	return len(m.findJobs(func(j *job) bool { return !j.ended() }))
@@ -210,6 +240,33 @@ func (v Jobs) Get(id int) (Job, error) {
 		return Job{}, fmt.Errorf("there is no job %d", id)
 	}
 	return found[0].describe(), nil
+}
+
+// Follow hands a job's output to show, as far as it is kept and then line by line, until the job or ctx ends.
+func (v Jobs) Follow(ctx context.Context, id int, show func(text string) error) error {
+	found := v.manager.findJobs(func(j *job) bool { return j.id == id && v.holds(j) })
+	if len(found) == 0 {
+		return fmt.Errorf("there is no job %d", id)
+	}
+	var shown int64
+	for j := found[0]; ; {
+		ended := j.ended()
+		var text string
+		if text, shown = j.run.output.since(shown, ended); text != "" {
+			if err := show(text); err != nil {
+				return err
+			}
+		}
+		if ended {
+			return nil
+		}
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
 }
 
 // Stop ends a job with all its processes, and describes it.

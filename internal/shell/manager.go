@@ -64,6 +64,15 @@ func (m *Manager) Session(conversation string) *Session {
 	return m.sessions[conversation]
 }
 
+// Forget drops a conversation's record, jobs and sandbox. Its $SCRATCH stays.
+func (m *Manager) Forget(conversation string) {
+	m.stopJobs(func(j *job) bool { return j.conversation == conversation })
+	m.retireIdle(conversation)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.sessions, conversation)
+}
+
 // Preview returns a fresh session in dir, for deciding calls that will not run. It leaves nothing on
 // disk. The conversation only names its $SCRATCH, and may be empty.
 func (m *Manager) Preview(conversation, dir string) *Session {
@@ -123,6 +132,15 @@ func (m *Manager) release(l *lease) {
 	}
 	l.expiry = time.AfterFunc(idleAfter, func() { m.retireIdle(l.conversation) })
 	if m.idle = append(m.idle, l); len(m.idle) > maxIdle {
+		m.retire(m.idle[0])
+	}
+}
+
+// RetireIdle gives back each sandbox that no call is using.
+func (m *Manager) RetireIdle() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for len(m.idle) > 0 {
 		m.retire(m.idle[0])
 	}
 }

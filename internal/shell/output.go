@@ -102,6 +102,25 @@ func (c *capture) text() string {
 		clean(head), c.total-int64(len(head)+len(tail)), c.whereabouts(), clean(tail))
 }
 
+// since returns the whole lines past an offset, as far as they are kept, and the offset after them. With
+// last, it also returns a line that has not ended.
+func (c *capture) since(offset int64, last bool) (string, int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kept, gap := c.tail, ""
+	if c.total <= int64(c.limit) {
+		kept = slices.Concat(c.head, c.tail)
+	}
+	if missed := c.total - offset - int64(len(kept)); missed > 0 {
+		gap, offset = fmt.Sprintf("[… %d bytes left out …]\n", missed), offset+missed
+	}
+	fresh := kept[int64(len(kept))-(c.total-offset):]
+	if !last {
+		fresh = fresh[:bytes.LastIndexByte(fresh, '\n')+1]
+	}
+	return gap + clean(fresh), offset + int64(len(fresh))
+}
+
 func (c *capture) whereabouts() string {
 	if c.spillErr != nil {
 		return fmt.Sprintf("they could not be saved: %v", c.spillErr)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
@@ -25,18 +26,16 @@ type Bounds struct {
 	Umask *fs.FileMode
 	// Env is added to the program's environment, and is not remembered for the next call.
 	Env []string
-	// Ended, if set, is called once: when all the processes of the call or job are gone, however it
-	// ended, or when it could not start. It returns notes for the result.
-	Ended func() []string
+	// Lend, if set, lends logins to a sandboxed call. Its Stub and Listen are filled in here.
+	Lend *login.Terms
 }
 
 // Process is a program that runs in a conversation's sandbox, or beside it.
 type Process struct {
 	*sandbox.Process
-	// env is what it was started with.
-	env     []string
 	box     *sandbox.Box
 	network *proxy.Call
+	loan    *login.Loan
 	release func() []string
 }
 
@@ -50,8 +49,8 @@ func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bou
 		if p.network != nil {
 			notes = p.network.End()
 		}
-		if bounds.Ended != nil {
-			notes = append(notes, bounds.Ended()...)
+		if p.loan != nil {
+			notes = append(notes, p.loan.Close()...)
 		}
 		return notes
 	})
@@ -83,15 +82,30 @@ func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bou
 		}
 		command.Env = parseVariables(slices.Concat(command.Env, p.network.Env(command.Env))).list()
 	}
+	if bounds.Lend != nil {
+		if p.loan, err = borrow(lease.box, *bounds.Lend); err != nil {
+			p.Release()
+			return nil, err
+		}
+		bounds.Lent = p.loan.Dir()
+		command.Env = parseVariables(slices.Concat(command.Env, p.loan.Variables(command.Env))).list()
+	}
 	if p.Process, err = lease.box.Start(ctx, command, bounds.Confinement); err != nil {
 		p.Release()
 		return nil, err
 	}
 	started.Store(p.Process)
-	p.env = command.Env
 	return p, nil
 }
 
 // Release ends the program's use of the sandbox and the proxy. It returns a sentence for each host
-// that it was refused, and those of [Bounds.Ended].
+// and each use of a login that it was refused.
 func (p *Process) Release() []string { return p.release() }
+
+func borrow(box *sandbox.Box, terms login.Terms) (_ *login.Loan, err error) {
+	terms.Listen = box.Listen
+	if terms.Stub, err = box.Stub(); err != nil {
+		return nil, err
+	}
+	return login.Open(terms)
+}

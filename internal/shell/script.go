@@ -56,6 +56,9 @@ func orders(call Call, keep bool) string {
 		// The terminal hangs up when the shell ends, which can be before `nohup x &` has come to ignore that.
 		text.WriteString("trap '' HUP\n")
 	}
+	if IsZsh(call.Program) && len(call.Bounds.Grant.Signals) > 0 {
+		text.WriteString("disable kill\n") // the loan has one that reaches the user's processes
+	}
 	if IsZsh(call.Program) {
 		// Assigning a body parses it and runs none of it, whatever it holds.
 		for name, body := range call.State.Functions {

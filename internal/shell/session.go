@@ -156,8 +156,7 @@ func (s *Session) remember(before, after State, placement rules.Placement) {
 	}
 	inside := placement == rules.InSandbox
 	for name, value := range differences(parseVariables(before.Env), parseVariables(after.Env)) {
-		// A held call is given a TMPDIR that the sandbox can write.
-		if isVolatile(name) || name == "TMPDIR" && placement == rules.Held {
+		if isVolatile(name) {
 			continue
 		}
 		if !inside {

@@ -18,6 +18,9 @@ type Size struct{ Rows, Columns uint16 }
 // hiddenSize is wide, so that ps and its like cut little off, and tall, so that a pager shows much.
 var hiddenSize = Size{Rows: 1000, Columns: 200}
 
+// jobSize is low, since a watcher clears its screen with a line break for each row.
+var jobSize = Size{Rows: 24, Columns: 200}
+
 // Terminal describes the terminal that a call's pty stands for.
 type Terminal struct {
 	// In, Out and Err say which streams are on it.

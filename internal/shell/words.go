@@ -31,18 +31,17 @@ var zshWords = strings.Fields(`. alias autoload bg bindkey break builtin bye cas
 // inertBuiltins change nothing in the shell.
 var inertBuiltins = []string{"true", "false", "echo", "pwd"}
 
-// onlyPrograms reports whether a line, such as `go test ./... 2>&1 | tail`, cannot change the state of
-// its shell. Saving that state takes a third of a short call's time.
-func onlyPrograms(call Call) bool {
-	if !IsZsh(call.Program) || len(call.Line) > maxPlain {
-		return false
+// MovesShell reports whether a line may change the state of its shell, as `go test ./... 2>&1 | tail` cannot.
+func MovesShell(program, line string, state State) bool {
+	if !IsZsh(program) || len(line) > maxPlain {
+		return true
 	}
-	file, err := parse(call.Line)
+	file, err := parse(line)
 	if err != nil {
-		return false
+		return true
 	}
 	isProgram := func(name string) bool {
-		_, isFunction := call.State.Functions[name]
+		_, isFunction := state.Functions[name]
 		return commandName.MatchString(name) && !isFunction && (!slices.Contains(zshWords, name) || slices.Contains(inertBuiltins, name))
 	}
 	for node := range syntax.Preorder(file) {
@@ -60,10 +59,10 @@ func onlyPrograms(call Call) bool {
 			plain = len(node.Args) > 0 && isProgram(node.Args[0].Lit())
 		}
 		if !plain {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // execLast makes the shell give way to the last program of a line such as `cd web && npm start`, as

@@ -18,19 +18,22 @@ var errRaced = errors.New("it changed while the undo ran")
 // applier carries a plan out.
 type applier struct {
 	*planner
-	store *Store
+	store    *Store
+	recordAs uint64
+	// taken are the steps that are in the journal.
+	taken []change
 	// opened holds the modes of the directories that are opened up for their owner while the undo runs.
 	opened map[string]uint32
 }
 
-func (s *Store) apply(ctx context.Context, p *planner) error {
-	a := &applier{planner: p, store: s, opened: map[string]uint32{}}
+func (s *Store) apply(ctx context.Context, p *planner, recordAs uint64) error {
+	a := &applier{planner: p, store: s, recordAs: recordAs, opened: map[string]uint32{}}
 	a.findLockedDirs()
 	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
 	if err := a.save(ctx, false); err != nil {
 		return fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
 	}
-	a.warnRunningCalls()
+	defer a.warnRunningCalls()()
 	a.cleanUp()
 	a.openDirs()
 	if slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.blind }) {
@@ -39,14 +42,74 @@ func (s *Store) apply(ctx context.Context, p *planner) error {
 		}
 	}
 	a.run()
+	if err := a.syncDisks(); err != nil {
+		return fmt.Errorf("the undo is unfinished, because its files may not be on the disk: %w", err)
+	}
 	done := &outcome{Redo: p.action.Redo, Time: time.Now()}
-	for _, skip := range p.skipped {
-		if skip.Cause == Conflict {
+	for path, skip := range p.skipped {
+		if done.Left = append(done.Left, path); skip.Cause == Conflict {
 			done.Forceable++
 		}
 	}
 	s.journals.add(p.turn.number, nil, entry{Outcome: done})
-	return s.journals.commit(p.turn.number)
+	return cmp.Or(s.journals.commit(p.turn.number), a.tellOrigin())
+}
+
+// syncDisks makes all steps survive a power cut. One sync of a file system costs less than one of each file.
+func (a *applier) syncDisks() (failure error) {
+	dirs, synced := map[string]bool{}, map[uint64]bool{}
+	for path := range a.steps {
+		dir, _ := split(path)
+		dirs[dir] = true
+	}
+	for dir := range dirs {
+		withFile(dir, func(fd int) {
+			var st unix.Stat_t
+			if unix.Fstat(fd, &st) == nil && !synced[st.Dev] {
+				synced[st.Dev], failure = true, cmp.Or(failure, unix.Syncfs(fd))
+			}
+		})
+	}
+	return failure
+}
+
+// effect says what the action does to the turn that it is about in the end, since it may be an undo of an undo.
+func (a *applier) effect() *undoRecord {
+	effect := &undoRecord{Of: a.turn.number, Redo: a.action.Redo}
+	if earlier := a.turn.Record; earlier != nil {
+		effect.Of, effect.Redo = earlier.Of, earlier.Redo == a.action.Redo
+	}
+	effect.Forced = slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.forced })
+	return effect
+}
+
+// record writes steps to a journal of their own, as the changes of a turn. So whatever they replace can be
+// had back, whatever is undone or redone later.
+func (a *applier) record(steps []change) error {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(c change) bool { return !c.visible() })
+	if len(steps) == 0 {
+		return nil
+	}
+	h, verb := a.turn.header, "undo"
+	if a.action.Redo {
+		verb = "redo"
+	}
+	h.Label, h.Started, h.Record = fmt.Sprintf("%s of turn %d", verb, a.turn.number), time.Now(), a.effect()
+	for batch := range slices.Chunk(steps, batchSize) {
+		a.store.journals.add(a.recordAs, &h, entry{Changes: batch, GitDirs: a.turn.gitDirs})
+	}
+	a.recordedAs, a.taken = a.recordAs, append(a.taken, steps...)
+	return a.store.journals.commit(a.recordAs)
+}
+
+// tellOrigin has a turn count as undone, or as in effect, when an undo or a redo of it was taken back.
+func (a *applier) tellOrigin() error {
+	effect := a.effect()
+	if origin, _ := a.store.journals.header(effect.Of); a.turn.Record == nil || origin == nil {
+		return nil
+	}
+	return a.store.journals.write(effect.Of,
+		entry{Intent: &intent{Redo: effect.Redo, Steps: a.taken}}, entry{Outcome: &outcome{Redo: effect.Redo, Time: time.Now()}})
 }
 
 func locked(st stat) bool { return st.isDir() && st.perm()&0o700 != 0o700 }
@@ -104,13 +167,22 @@ func (a *applier) save(ctx context.Context, blind bool) error {
 	}
 	var entries []entry
 	for batch := range slices.Chunk(steps, batchSize) {
-		entries = append(entries, entry{Intent: &intent{Redo: a.action.Redo, Steps: batch}})
+		next := &intent{Redo: a.action.Redo, Steps: batch}
+		for _, c := range batch {
+			if a.action.Redo && a.steps[c.Path].forced {
+				next.Forced = append(next.Forced, c.Path)
+			}
+		}
+		entries = append(entries, entry{Intent: next})
+	}
+	if err := a.record(steps); err != nil {
+		return err
 	}
 	return a.store.journals.write(a.turn.number, entries...)
 }
 
 func (a *applier) saveStep(ctx context.Context, w *writer, s *step) error {
-	if s.vacated || s.from.isDir() || !s.blind && (!s.from.holdsData() || s.keepsFile()) {
+	if losesNothing := !s.from.holdsData() || s.keepsFile(); s.vacated || s.from.isDir() || (!s.blind && losesNothing) {
 		return nil
 	}
 	if s.from.stored() && a.objects.copyTo(io.Discard, s.from) == nil {
@@ -141,16 +213,26 @@ func (a *applier) saveStep(ctx context.Context, w *writer, s *step) error {
 	})
 }
 
-// warnRunningCalls makes the undo a rival of the calls that run meanwhile, which will take its changes for theirs.
-func (a *applier) warnRunningCalls() {
-	rival := &Call{changed: map[string]struct{}{}}
+// warnRunningCalls makes the undo a rival of the calls that run meanwhile, which will take its changes for
+// theirs. Those in the background leave them alone, up to the call of done.
+func (a *applier) warnRunningCalls() (done func()) {
+	s, rival, paths := a.store, &Call{changed: map[string]struct{}{}}, map[string]bool{}
 	for path := range a.steps {
-		rival.changed[path] = struct{}{}
+		rival.changed[path], paths[path] = struct{}{}, true
 	}
-	a.store.mu.Lock()
-	defer a.store.mu.Unlock()
-	for c := range a.store.running {
-		c.addRival(rival)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.running {
+		if !c.inBackground() {
+			c.addRival(rival)
+		}
+	}
+	s.beingUndone = paths
+	return func() {
+		s.stepBackground()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.beingUndone = nil
 	}
 }
 
@@ -198,7 +280,11 @@ func (a *applier) run() {
 	a.each(steps, a.moveBack)
 	a.each(backward, func(s *step) error {
 		if s.from.isDir() && !s.to.isDir() && !s.vacated {
-			return unlink(s.path, unix.AT_REMOVEDIR)
+			err := unlink(s.path, unix.AT_REMOVEDIR)
+			if err == nil {
+				delete(a.opened, s.path) // or what takes its place would get its mode
+			}
+			return err
 		}
 		return nil
 	})
@@ -209,7 +295,7 @@ func (a *applier) run() {
 		return nil
 	})
 	a.each(backward, func(s *step) error {
-		if s.to.isDir() || !s.to.absent() && !s.to.isLink() && !s.writes() {
+		if onlyMode := !s.to.absent() && !s.to.isLink() && !s.writes(); s.to.isDir() || onlyMode {
 			delete(a.opened, s.path)
 			return chmod(s.path, s.to.perm())
 		}

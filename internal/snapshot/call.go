@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,15 @@ type Request struct {
 	// Paths are the absolute paths that the call writes, and Trees those that it deletes or writes
 	// with all below them. They may lie in the project or outside it.
 	Paths, Trees []string
+	// Narrow says that the call can write nothing but Paths and Trees, so that it claims no other change.
+	Narrow bool
+	// Forgone are the trees that the user has agreed to lose.
+	Forgone []string
+	// Uncovered is the directory of a call that can write anywhere, and has no Project.
+	Uncovered string
+	// NextTurn, if set, has the call recorded in steps: each time the project falls quiet, what follows
+	// belongs to a turn of that number.
+	NextTurn func() uint64
 	// Beyond names what the call does that no snapshot takes back, such as "upload (git push)".
 	Beyond []string
 	// BestEffort begins the call with whatever can be saved. It is for a call that the user approved
@@ -40,9 +50,15 @@ type Call struct {
 	// Warnings are lines for the user about what the snapshot could not read.
 	Warnings []string
 
-	store        *Store
-	turn, number uint64
-	header       header
+	store  *Store
+	number uint64
+	claim  claim
+	// nextTurn is that of the request.
+	nextTurn func() uint64
+	// marker is what was written when the call began.
+	marker marker
+	// stepping lets one step at a time be recorded, and none after the end.
+	stepping sync.Mutex
 	// live are the project's indexes, and named those of the paths outside it.
 	live, named []*index
 	heartbeat   *ticker
@@ -53,6 +69,18 @@ type Call struct {
 
 	// mu guards the rest. No other lock is taken under it.
 	mu sync.Mutex
+	// turn and header change only for a call that is recorded in steps.
+	turn   uint64
+	header header
+	// background marks a job, or a call in steps. It leaves to other calls what they claim.
+	background bool
+	// held are the files that snapshots leave out, by path, kept open so that a delete leaves their contents.
+	held map[string]*os.File
+	// beatErr is the first failure of a beat. After a failed sync the kernel may have dropped the data.
+	beatErr error
+	// kept counts the bytes of the deleted files that the store keeps, and deliveries the batches of changes.
+	kept       int64
+	deliveries int
 	// started and ended are comparable with the times of files.
 	started, ended int64
 	changed        map[string]struct{}
@@ -73,15 +101,16 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	}
 	const maxLabel = 200
 	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
-	c := s.newCall(req.Turn, header{req.Conversation, label, realRoot(req.Project), time.Now()})
+	c := s.newCall(req.Turn, header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Now()})
+	c.claim, c.nextTurn, c.background = claimOf(req), req.NextTurn, req.NextTurn != nil
 	c.live = s.acquireProject(c.header.Project)
 	if err := c.begin(ctx, req); err != nil {
 		c.abandon()
 		return nil, err
 	}
-	c.heartbeat = every(time.Second, c.beat)
+	c.heartbeat = every(time.Second, c.beater())
 	for _, ix := range c.live {
-		ix.auditSoon(c.turn)
+		ix.auditSoon(req.Turn)
 	}
 	return c, nil
 }
@@ -98,7 +127,7 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 	if release, err := c.store.objects.hold(); err == nil {
 		defer release()
 	}
-	m := marker{Turn: c.turn, Call: c.number, Header: c.header}
+	m := marker{Turn: c.turn, Call: c.number, Header: c.header, Claim: c.claim}
 	how := effort(req.BestEffort)
 	take := func(ix *index) error {
 		if req.Progress != nil {
@@ -129,18 +158,19 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		}
 		c.warnOfUnreadable(ix)
 	}
+	held := c.holdLeftOut(req.Forgone)
 	c.mu.Lock()
-	c.named, c.started = named, coarseNow()
+	c.named, c.held, c.marker, c.started = named, held, m, coarseNow()
 	c.mu.Unlock()
 	c.store.enter(c)
 	if err := c.writeMarker(m); err != nil && !req.BestEffort {
 		return err
 	}
-	if beyond := slices.Concat(req.Beyond, refused); len(beyond) > 0 {
+	if beyond := slices.Concat(req.Beyond, refused); len(beyond) > 0 || req.Uncovered != "" {
 		for i, what := range beyond {
 			beyond[i] = strings.ToValidUTF8(what, "\uFFFD")
 		}
-		c.store.journals.add(c.turn, &c.header, entry{Beyond: beyond})
+		c.store.journals.add(c.turn, &c.header, entry{Beyond: beyond, Uncovered: req.Uncovered})
 	}
 	return ctx.Err()
 }
@@ -179,48 +209,6 @@ func (s *Store) firstWarning(conversation, path string) bool {
 	return first
 }
 
-// deliver records changes that a capture found. Those that no event told of may have been found late,
-// so their times say whose they are.
-func (c *Call) deliver(changes, surprises []change) {
-	c.mu.Lock()
-	var own []change
-	if c.ended == math.MaxInt64 {
-		own = slices.Clip(changes)
-	}
-	for _, ch := range surprises {
-		if c.started <= ch.After.ctime && ch.After.ctime <= c.ended {
-			own = append(own, ch)
-		}
-	}
-	c.note(own)
-	c.mu.Unlock()
-	if len(own) == 0 {
-		return
-	}
-	e := entry{Call: c.number, Changes: own}
-	for _, ix := range c.live {
-		if ix.gitDir {
-			e.GitDirs = append(e.GitDirs, ix.path)
-		}
-	}
-	for _, ch := range own {
-		if c.lastAlive != 0 && ch.After.ctime > c.lastAlive {
-			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed after efrd had stopped"
-		}
-	}
-	c.store.journals.add(c.turn, &c.header, e)
-}
-
-// note remembers changed paths for the call's rivals. The caller holds mu.
-func (c *Call) note(changes []change) {
-	if c.changed == nil && len(changes) > 0 {
-		c.changed = map[string]struct{}{}
-	}
-	for _, ch := range changes {
-		c.changed[ch.Path] = struct{}{}
-	}
-}
-
 // End records what the call changed. Its error is for the user to see; the call is over in any case.
 func (c *Call) End() error {
 	s := c.store
@@ -228,6 +216,9 @@ func (c *Call) End() error {
 		return nil
 	}
 	c.heartbeat.stop()
+	c.stepping.Lock()
+	defer c.stepping.Unlock()
+	defer c.letGo()
 	var failure error
 	for _, ix := range c.sources() {
 		failure = cmp.Or(failure, ix.snapshot(s.life, hashWhenFull, func(error) { ix.retire(c) }))
@@ -246,10 +237,21 @@ func (c *Call) End() error {
 	}
 	s.release(c.live...)
 	s.collectSoon()
-	if err := cmp.Or(failure, recordErr); err != nil {
+	if err := cmp.Or(failure, recordErr, c.beatErr); err != nil {
 		return fmt.Errorf("the snapshot after the call is incomplete: %w", err)
 	}
 	return nil
+}
+
+// Kept returns a line that says how much disk the call's deletes have not freed, or "" if that is little.
+func (c *Call) Kept() string {
+	const worthTelling = 64 << 20
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.kept < worthTelling {
+		return ""
+	}
+	return fmt.Sprintf("efr keeps a copy of the %s that this deleted, for efr undo; the user frees that disk with efr gc --yes", formatSize(c.kept))
 }
 
 func (c *Call) sources() []*index { return slices.Concat(c.live, c.named) }
@@ -264,7 +266,7 @@ func (ix *index) retire(c *Call) {
 	}
 	ix.calls[i] = &Call{
 		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
-		retired: true,
+		retired: true, claim: c.claim, background: c.isJob(),
 	}
 	if len(ix.calls) > keep {
 		i = slices.IndexFunc(ix.calls, func(c *Call) bool { return c.retired })
@@ -287,15 +289,8 @@ func (c *Call) abandon() {
 		})
 	}
 	c.leave()
+	c.letGo()
 	c.dropMarker()
 	c.store.release(c.live...)
 	c.store.collectSoon()
-}
-
-// Abandon ends a call that never ran, and records nothing.
-func (c *Call) Abandon() {
-	if c != nil && c.store != nil {
-		c.heartbeat.stop()
-		c.abandon()
-	}
 }

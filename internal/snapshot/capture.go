@@ -185,6 +185,7 @@ func (j *job) run(ctx context.Context, w *writer, dirs *dirCache) {
 		j.result, err = w.read(ctx, dir, name, j.seen, j.inGit)
 	}
 	if err == nil {
+		j.again = w.beingWritten
 		return
 	}
 	j.result, j.again = state{}, true
@@ -222,7 +223,7 @@ func (ix *index) applyJobs(jobs []job, unknown nodeSet) {
 	}
 	ix.mu.Unlock()
 	for _, call := range ix.calls {
-		call.deliver(changes, surprises)
+		call.deliver(ix, changes, surprises)
 	}
 	ix.logRecords(records)
 }

@@ -25,8 +25,8 @@ func (s *Store) turnsHere(here Here) iter.Seq2[*turn, error] {
 		turn   func(*turn) bool
 	}{
 		{func(h *header) bool { return project != "" && own(h) }, func(t *turn) bool { return t.touches(project) }},
-		{func(h *header) bool { return project != "" && h.Project == project }, func(t *turn) bool { return len(t.changes) > 0 }},
-		{own, func(t *turn) bool { return len(t.changes) > 0 }},
+		{func(h *header) bool { return project != "" && h.Project == project }, (*turn).changedSomething},
+		{own, func(t *turn) bool { return t.changedSomething() || t.uncovered != "" }},
 	}
 	return func(yield func(*turn, error) bool) {
 		numbers, err := s.journals.list()
@@ -55,8 +55,9 @@ func (s *Store) turnsHere(here Here) iter.Seq2[*turn, error] {
 	}
 }
 
-// List returns up to limit turns here, the newest first. It passes over those whose journals are damaged.
-func (s *Store) List(ctx context.Context, here Here, limit int) (list []Summary, err error) {
+// List returns up to limit turns here, the newest first. It passes over those whose journals are damaged, and
+// without all over the undos and redos that replaced nothing but their turn's own changes.
+func (s *Store) List(ctx context.Context, here Here, limit int, all bool) (list []Summary, err error) {
 	if err := s.settle(ctx, here.Project); err != nil {
 		return nil, err
 	}
@@ -65,6 +66,7 @@ func (s *Store) List(ctx context.Context, here Here, limit int) (list []Summary,
 		case errors.Is(err, errDamaged):
 		case err != nil:
 			return nil, err
+		case len(t.changes) == 0, t.Record != nil && !t.Record.Forced && !all:
 		case len(list) == limit:
 			return list, nil
 		default:
@@ -83,29 +85,35 @@ func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, e
 	}
 	var latest, inEffect *turn
 	for t, err := range s.turnsHere(here) {
-		if err != nil && inEffect == nil {
-			return action, err
-		}
 		switch {
+		case err != nil && inEffect == nil:
+			return action, err
 		case err != nil:
-		case t.status == Undoing || t.status == Redoing:
+			continue
+		case t.status == Undoing, t.status == Redoing:
 			action.Turn = t.number
 			return action, nil
-		case !t.last.Time.IsZero() && (!action.Redo || t.status == Undone) && (latest == nil || t.last.Time.After(latest.last.Time)):
+		case t.Record != nil:
+			continue
+		}
+		if t.mayFollow(action) && (latest == nil || t.last.Time.After(latest.last.Time)) {
 			latest = t
 		}
-		if err == nil && t.status == InEffect && inEffect == nil {
-			// Older turns matter only to a redo, which may follow an undo of any of them.
+		// Older turns matter only to a redo, which may follow an undo of any of them.
+		if t.status == InEffect && inEffect == nil {
 			if inEffect = t; !action.Redo {
 				break
 			}
 		}
 	}
+	skippedLast := latest != nil && latest.status == Undone && latest.last.Forceable > 0
 	switch {
 	case action.Redo && latest == nil:
 		return action, errors.New("nothing to redo: no turn here is undone")
-	case action.Redo || action.Force && latest != nil && latest.status == Undone && latest.last.Forceable > 0:
+	case action.Redo, action.Force && skippedLast:
 		action.Turn = latest.number
+	case inEffect != nil && len(inEffect.changes) == 0:
+		return action, fmt.Errorf("nothing was undone: %w; efr undo --list shows the other turns, and --turn takes one", inEffect.nothingToUndo(inEffect.number))
 	case inEffect != nil:
 		action.Turn = inEffect.number
 	case latest != nil:
@@ -120,6 +128,17 @@ func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, e
 	return action, nil
 }
 
+// mayFollow reports whether an action may be meant to go on from the turn's last undo or redo.
+func (t *turn) mayFollow(action Action) bool {
+	switch {
+	case t.last.Time.IsZero():
+		return false
+	case !action.Redo, t.status == Undone:
+		return true
+	}
+	return action.Force && len(t.undos) > 0 // its redo has skipped files
+}
+
 // beyondSince names what a conversation's later turns did that changed no file, such as an upload. Undo
 // passes over those turns, and must not seem to have taken them back.
 func (s *Store) beyondSince(turn uint64, conversation string) (beyond []string) {
@@ -132,7 +151,7 @@ func (s *Store) beyondSince(turn uint64, conversation string) (beyond []string) 
 			continue
 		}
 		if t, _ := s.loadTurn(number); t != nil && len(t.changes) == 0 {
-			for _, what := range t.beyond {
+			for _, what := range t.notTakenBack() {
 				beyond = append(beyond, fmt.Sprintf("%s, in turn %d", what, number))
 			}
 		}
@@ -146,6 +165,7 @@ func (s *Store) settle(ctx context.Context, project string) error {
 		return err
 	}
 	_ = s.journals.flush() // if the disk is still full, the undo says so
+	s.stepBackground()
 	project = realRoot(project)
 	s.mu.Lock()
 	_, live := s.indexes[project]

@@ -88,7 +88,7 @@ type marking struct {
 }
 
 func (m *marking) mark(s state) {
-	if _, known := m.needed[s.id.key()]; known && s.size <= chunkSize || !s.stored() {
+	if _, known := m.needed[s.id.key()]; !s.stored() || (known && s.size <= chunkSize) {
 		return
 	}
 	ids, err := m.chunks(s)
@@ -168,31 +168,33 @@ func (s *Store) markRunning(m *marking) error {
 	})
 }
 
-// markTurns marks the turns that stay, the newest first, and deletes the others. Size never takes the
-// newest, since the user may be about to undo it.
+// markTurns marks the turns that stay, the newest first, and drops the others. Size never takes the
+// newest, since the user may be about to undo it, nor the undos and redos after it.
 func (s *Store) markTurns(ctx context.Context, m *marking) error {
+	limits := s.opts.Load()
 	turns, err := s.journals.list()
 	if err != nil {
 		return err
 	}
-	opts := s.opts.Load()
+	const bySize = "to keep within snapshot.max_size"
 	m.bytes = 0
-	for i, turn := range slices.Backward(turns) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	newest := true
+	for _, turn := range slices.Backward(turns) {
 		info, err := os.Stat(s.journals.path(turn))
-		if err != nil {
+		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
-		if (time.Since(info.ModTime()) > opts.MaxAge || m.bytes > opts.MaxSize) && s.expireTurn(turn) {
+		if time.Since(info.ModTime()) > limits.MaxAge && s.dropTurn(turn, "after snapshot.max_age") {
 			continue
 		}
 		m.fresh, m.bytes = m.fresh[:0], m.bytes+info.Size()
-		if err := s.markTurn(turn, m); err != nil {
+		ordinary, err := s.markTurn(turn, m)
+		if err != nil {
 			return err
 		}
-		if m.bytes > opts.MaxSize && i < len(turns)-1 && s.expireTurn(turn) {
+		if ordinary && newest {
+			newest = false
+		} else if !newest && m.bytes > limits.MaxSize && !s.isDropped(turn) && s.dropTurn(turn, bySize) {
 			for _, k := range m.fresh {
 				delete(m.needed, k)
 			}
@@ -201,12 +203,16 @@ func (s *Store) markTurns(ctx context.Context, m *marking) error {
 	return syncPath(s.journals.dir)
 }
 
-func (s *Store) markTurn(turn uint64, m *marking) error {
+// markTurn also reports whether the turn has changes of its own calls.
+func (s *Store) markTurn(turn uint64, m *marking) (ordinary bool, err error) {
 	var changes []change
-	err := s.journals.read(turn, func(e entry) error {
+	isRecord := false
+	err = s.journals.read(turn, func(e entry) error {
 		if changes = append(changes, e.Changes...); e.Intent != nil {
 			changes = append(changes, e.Intent.Steps...)
 		}
+		isRecord = isRecord || (e.Header != nil && e.Header.Record != nil)
+		ordinary = ordinary || (len(e.Changes) > 0 && !e.Unclaimed)
 		return nil
 	})
 	for _, c := range changes {
@@ -214,13 +220,29 @@ func (s *Store) markTurn(turn uint64, m *marking) error {
 		m.mark(c.After)
 	}
 	if errors.Is(err, errDamaged) {
-		return nil // such a turn cannot be undone, and goes with age
+		err = nil // such a turn cannot be undone, and goes with age
 	}
-	return err
+	return ordinary && !isRecord, err
 }
 
-func (s *Store) expireTurn(turn uint64) bool {
+func (s *Store) isDropped(turn uint64) (dropped bool) {
+	_ = s.journals.read(turn, func(e entry) error { // a damaged one is not
+		dropped = e.Dropped != ""
+		return errEnough
+	})
+	return dropped
+}
+
+// dropTurn reports whether the turn's snapshot has gone. A turn that could have been undone leaves a note
+// of why it no longer can, which goes when it is dropped a second time.
+func (s *Store) dropTurn(number uint64, reason string) bool {
 	s.undoing.Lock()
 	defer s.undoing.Unlock()
-	return !s.isRunning(turn) && s.journals.remove(turn) == nil
+	if running, _ := s.runs(number); running {
+		return false
+	}
+	if t, _ := s.loadTurn(number); t != nil && len(t.changes) > 0 && t.Record == nil && t.status != Undone {
+		return s.journals.drop(number, t.header, reason) == nil
+	}
+	return s.journals.remove(number) == nil
 }

@@ -26,6 +26,8 @@ type writer struct {
 	floor   int64
 	// err is the first failure to store. From then on the writer only hashes.
 	err error
+	// beingWritten says that a program had the file last read open for writing.
+	beingWritten bool
 
 	list                  []packed
 	listed                map[id]struct{}
@@ -78,8 +80,8 @@ func (w *writer) flush() error {
 }
 
 // read returns the state of a file or link that was just seen as st. Its error is about reading it.
-func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit bool) (state, error) {
-	if st.isLink() {
+func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit bool) (read state, _ error) {
+	if w.beingWritten = false; st.isLink() {
 		target := w.buffer(unix.PathMax)
 		n, err := unix.Readlinkat(dir, name, target)
 		if errors.Is(err, unix.EINVAL) {
@@ -101,6 +103,10 @@ func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit 
 		return state{}, err
 	}
 	defer closeFD(fd)
+	// A write through a mapping may leave no trace in the file's times, so such a file is read each time.
+	if w.beingWritten = !inGit && hasWriter(fd); w.beingWritten {
+		defer func() { read.racy = true }()
+	}
 	gitIndex := inGit && name == "index"
 	// Most files are small and still of the size seen, and then one read is enough. If such a file did
 	// change meanwhile, its stat differs from the one kept here, and it is read again.
@@ -111,6 +117,15 @@ func (w *writer) read(ctx context.Context, dir int, name string, st stat, inGit 
 		}
 	}
 	return w.readFile(ctx, fd, gitIndex)
+}
+
+// hasWriter asks for a read lease, which the kernel refuses while a file is open or mapped for writing.
+func hasWriter(fd int) bool {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing the file would end it too
+	}
+	return errors.Is(err, unix.EAGAIN) && fileSystemOf(fd) == localFS
 }
 
 func (w *writer) readFile(ctx context.Context, fd int, gitIndex bool) (s state, err error) {

@@ -18,8 +18,8 @@ import (
 const maxDiffFile = 1 << 20
 
 // Diff calls f with the unified diff of each file that a turn changed, in git's form, and returns the
-// turn's summary. A zero turn stands for the last one here that is in effect.
-func (s *Store) Diff(ctx context.Context, here Here, turn uint64, f func(diff string) error) (Summary, error) {
+// turn's summary. A zero turn stands for the last one here that is in effect, and no paths for all.
+func (s *Store) Diff(ctx context.Context, here Here, turn uint64, paths []string, f func(diff string) error) (Summary, error) {
 	t, err := s.turnToDiff(ctx, here, turn)
 	if err != nil {
 		return Summary{}, err
@@ -29,10 +29,10 @@ func (s *Store) Diff(ctx context.Context, here Here, turn uint64, f func(diff st
 		return Summary{}, err
 	}
 	defer release()
-	objects := &reader{objects: s.objects}
+	objects, wanted := &reader{objects: s.objects}, claimOf(Request{Narrow: len(paths) > 0, Trees: paths})
 	for _, path := range slices.Sorted(maps.Keys(t.changes)) {
 		c := t.changes[path]
-		if !c.visible() || t.gitDirOf(path) != "" {
+		if !c.visible() || t.gitDirOf(path) != "" || !wanted.holds(path) {
 			continue
 		}
 		name := strings.TrimPrefix(shortPath(path, t.Project), "/")
@@ -51,14 +51,20 @@ func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*turn
 	}
 	if number != 0 {
 		t, err := s.loadTurn(number)
-		if err == nil && t == nil {
-			err = noSuchTurn(number)
+		if err == nil && (t == nil || t.dropped != "") {
+			err = t.nothingToUndo(number)
 		}
 		return t, err
 	}
 	for t, err := range s.turnsHere(here) {
-		if err != nil || t.status != Undone {
-			return t, err
+		switch {
+		case err != nil:
+			return nil, err
+		case t.Record != nil, t.status == Undone:
+		case len(t.changes) == 0:
+			return nil, t.nothingToUndo(t.number)
+		default:
+			return t, nil
 		}
 	}
 	return nil, errors.New("no turn here has changes that are in effect; efr undo --list shows the turns")

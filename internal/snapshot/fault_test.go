@@ -145,7 +145,7 @@ func TestDamageIsNeverRestored(t *testing.T) {
 		data[r.IntN(len(data))] ^= 1 << r.IntN(8)
 		rig.Must(t, os.WriteFile(file, data, 0o600))
 		w.reopen()
-		plan, err := w.Apply(t.Context(), Action{Turn: 1}, nil)
+		plan, err := w.Apply(t.Context(), Action{Turn: 1}, nil, w.record())
 		if err != nil || len(plan.Skipped) > 0 {
 			refused++
 			wantError(t, fmt.Errorf("%w %v", err, plan), "damaged")
@@ -205,7 +205,7 @@ func TestCollection(t *testing.T) {
 	wantTurns := func(want int, size int64) {
 		t.Helper()
 		rig.Must(t, w.collect(t.Context()))
-		list, err := w.List(t.Context(), w.here(), 100)
+		list, err := w.List(t.Context(), w.here(), 100, false)
 		if err != nil || len(list) != want || w.storeSize() > size {
 			t.Fatalf("%d turns in %d bytes, %v; want %d in %d", len(list), w.storeSize(), err, want, size)
 		}

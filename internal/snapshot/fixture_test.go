@@ -43,12 +43,12 @@ func TestFormat1StillOpens(t *testing.T) {
 	here := Here{Conversation: "one"}
 
 	// Turn 3 was running, and its project has been deleted since: that takes the marker and the index.
-	list, err := s.List(t.Context(), here, 10)
+	list, err := s.List(t.Context(), here, 10, false)
 	if err != nil || len(list) != 3 || list[0].Describe() != "2 files (a, chunks)" || list[1].Status != Undone || list[2].Label != "first" {
 		t.Fatalf("List = %+v, %v", list, err)
 	}
 	var diff strings.Builder
-	_, err = s.Diff(t.Context(), here, 1, func(part string) error { _, err := diff.WriteString(part); return err })
+	_, err = s.Diff(t.Context(), here, 1, nil, func(part string) error { _, err := diff.WriteString(part); return err })
 	for _, want := range []string{"-one\n+two\n", " y\n+n\n", "deleted file mode 120000"} {
 		if err != nil || !strings.Contains(diff.String(), want) {
 			t.Errorf("the diff lacks %q: %v\n%s", want, err, &diff)

@@ -25,6 +25,14 @@ type entry struct {
 	Doubtful []string
 	Doubt    string
 
+	// Unclaimed says that Changes came about while the call ran, at paths that it cannot have written.
+	Unclaimed bool
+	// Arrived are the paths of Changes whose files are older than the call, and so were moved there.
+	Arrived []string
+	// Uncovered is the directory of a call that could write anywhere, and had no project to be saved.
+	Uncovered string
+	// Dropped says why nothing but the header is left of the journal.
+	Dropped string
 	// Intent comes before the steps of an undo or redo, and Outcome after them.
 	Intent  *intent
 	Outcome *outcome
@@ -33,12 +41,24 @@ type entry struct {
 type header struct {
 	Conversation, Label, Project string
 	Started                      time.Time
+	// Record is set for a turn that is an undo or a redo of another.
+	Record *undoRecord
+}
+
+type undoRecord struct {
+	// Of is a turn that is no record itself, and Redo says whether its changes came back or went.
+	Of   uint64
+	Redo bool
+	// Forced says that something was replaced that is not that turn's own.
+	Forced bool
 }
 
 type intent struct {
 	Redo bool
 	// Steps go from what is on disk to what will be.
 	Steps []change
+	// Forced lists the paths at which a redo replaces what is not the undo's.
+	Forced []string
 }
 
 type outcome struct {
@@ -46,6 +66,8 @@ type outcome struct {
 	Time time.Time
 	// Forceable counts the paths that were skipped and that --force would have taken.
 	Forceable int
+	// Left lists the paths that a redo did not bring back.
+	Left []string
 }
 
 // journals is the directory of the turns' journals. What a full disk refuses stays in memory, where
@@ -179,6 +201,15 @@ func (j *journals) header(turn uint64) (h *header, err error) {
 
 // list returns the numbers of the turns that have journals, the oldest first.
 func (j *journals) list() ([]uint64, error) { return numberedFiles(j.dir) }
+
+// drop leaves of a journal only its header and the reason, so that an undo can say what became of the turn.
+func (j *journals) drop(turn uint64, h header, reason string) error {
+	if err := j.remove(turn); err != nil {
+		return err
+	}
+	_ = appendLog(j.path(turn), appendFrame(nil, entry{Header: &h, Dropped: reason})) // a full disk needs the room more
+	return nil
+}
 
 func (j *journals) remove(turn uint64) error {
 	j.mu.Lock()

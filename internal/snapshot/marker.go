@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 type marker struct {
 	Turn, Call uint64
 	Header     header
+	Claim      claim
 	Trees      []markedTree
 }
 
@@ -77,18 +79,39 @@ func (c *Call) dropMarker() {
 	}
 }
 
-// beat makes a long call's snapshot survive a power cut, and keeps the marker's time near the present.
-// Both are for a crash that may never come, so a failure is not worth the user's attention.
-func (c *Call) beat(tick int) {
-	s := c.store
-	if tick == 1 {
-		_ = s.objects.sync()
-		for _, ix := range c.live {
-			_ = syncPath(s.indexPath(ix.path))
+// beater returns what a call does each second. It makes a long call's snapshot survive a power cut, and
+// keeps the marker's time near the present.
+func (c *Call) beater() func(tick int) {
+	step, synced := c.stepper(), false
+	return func(int) {
+		var err error
+		if !synced {
+			err = c.syncSnapshot()
+			synced = true
 		}
-		_ = cmp.Or(syncPath(filepath.Join(s.dir, indexesDir)), syncPath(c.markerPath()), syncPath(filepath.Join(s.dir, runningDir)))
+		if c.nextTurn != nil {
+			err = cmp.Or(err, step())
+		}
+		_ = os.Chtimes(c.markerPath(), time.Time{}, time.Now()) // an older time only casts more doubt
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.beatErr = cmp.Or(c.beatErr, err)
 	}
-	_ = os.Chtimes(c.markerPath(), time.Time{}, time.Now())
+}
+
+func (c *Call) syncSnapshot() error {
+	s := c.store
+	paths := []string{filepath.Join(s.dir, indexesDir), c.markerPath(), filepath.Join(s.dir, runningDir)}
+	for _, ix := range c.live {
+		paths = slices.Insert(paths, 0, s.indexPath(ix.path))
+	}
+	err := s.objects.sync()
+	for _, path := range paths {
+		if syncErr := syncPath(path); !errors.Is(syncErr, fs.ErrNotExist) { // a call may have nothing to save
+			err = cmp.Or(err, syncErr)
+		}
+	}
+	return err
 }
 
 // readMarkers calls f with each marker, and with a nil one for a file that holds none.
@@ -123,7 +146,7 @@ func (s *Store) recoverCalls() error {
 		// A call's last beat may be a second old, and a busy machine delays it further.
 		const slack = 3 * time.Second
 		c := s.newCall(m.Turn, m.Header)
-		c.number, c.started, c.lastAlive = m.Call, 0, info.ModTime().Add(slack).UnixNano()
+		c.number, c.claim, c.started, c.lastAlive = m.Call, m.Claim, 0, info.ModTime().Add(slack).UnixNano()
 		calls = append(calls, pending{c, m.Trees})
 		// Without this a frame that the crash cut short would hide those that follow it.
 		_ = s.journals.read(m.Turn, func(entry) error { return nil }) // undo reports the damage
@@ -169,16 +192,18 @@ func (c *Call) resume(trees []markedTree) {
 	c.store.enter(c)
 }
 
-// isRunning reports whether a call of the turn is between its Begin and its End.
-func (s *Store) isRunning(turn uint64) bool {
+// runs reports whether a call of the turn is between its Begin and its End, and whether one that is no job is.
+func (s *Store) runs(turn uint64) (atAll, inForeground bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.running {
+		c.mu.Lock()
 		if c.turn == turn {
-			return true
+			atAll, inForeground = true, inForeground || !c.background
 		}
+		c.mu.Unlock()
 	}
-	return false
+	return atAll, inForeground
 }
 
 // LastTurn returns the highest number of a turn that the store knows, or 0.

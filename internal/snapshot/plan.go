@@ -50,18 +50,23 @@ type planner struct {
 	steps   map[string]*step
 	skipped map[string]Skip
 	objects *reader
+	// recordedAs is set once the steps are in the journal of that turn.
+	recordedAs uint64
 }
 
 func (s *Store) plan(ctx context.Context, action Action) (*planner, error) {
 	t, err := s.loadTurn(action.Turn)
-	switch {
+	if t != nil && len(t.changes) == 0 && (action.Force || action.Redo) {
+		t.changes = t.unclaimed
+	}
+	switch _, running := s.runs(action.Turn); {
 	case err != nil:
 		return nil, err
 	case t == nil || len(t.changes) == 0:
-		return nil, noSuchTurn(action.Turn)
-	case s.isRunning(action.Turn):
+		return nil, t.nothingToUndo(action.Turn)
+	case running:
 		return nil, fmt.Errorf("turn %d is still running a call; wait for it, or interrupt it with Ctrl+C in its terminal", action.Turn)
-	case action.Redo && t.status == InEffect:
+	case action.Redo && t.status == InEffect && len(t.undos) == 0:
 		return nil, fmt.Errorf("nothing to redo: turn %d is not undone", action.Turn)
 	}
 	p := &planner{
@@ -71,7 +76,7 @@ func (s *Store) plan(ctx context.Context, action Action) (*planner, error) {
 	if action.Redo {
 		p.changes = t.undos
 	}
-	if t.status == Undoing && !action.Redo || t.status == Redoing && action.Redo {
+	if (t.status == Undoing && !action.Redo) || (t.status == Redoing && action.Redo) {
 		p.resumed = t.pending
 	}
 	paths := slices.Sorted(maps.Keys(p.changes))
@@ -82,17 +87,28 @@ func (s *Store) plan(ctx context.Context, action Action) (*planner, error) {
 		p.consider(p.changes[path])
 	}
 	p.findMoves(paths)
-	p.spareGit()
 	if err := p.checkObjects(ctx); err != nil {
 		return nil, err
 	}
+	p.checkRoom(s.dir)
+	p.spareOnlyCopies()
+	p.keepDatabasesWhole(ctx)
+	p.spareGit()
 	p.keepFullDirs()
 	p.checkParents()
 	return p, nil
 }
 
-func noSuchTurn(turn uint64) error {
-	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", turn)
+// nothingToUndo explains a turn that has no changes. It may be nil.
+func (t *turn) nothingToUndo(number uint64) error {
+	switch {
+	case t == nil:
+	case t.dropped != "":
+		return fmt.Errorf("turn %d can no longer be undone: its snapshot was dropped %s", number, t.dropped)
+	case t.uncovered != "":
+		return fmt.Errorf("turn %d was not covered by a snapshot: it ran in %s, which is neither a project nor a git work tree", number, t.uncovered)
+	}
+	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", number)
 }
 
 func (p *planner) lookAt(ctx context.Context, paths []string) error {
@@ -102,6 +118,7 @@ func (p *planner) lookAt(ctx context.Context, paths []string) error {
 	defer dirs.close()
 	for _, path := range paths {
 		c := p.changes[path]
+		c.Path = path
 		st, err := look(ctx, w, &dirs, c, p.turn.gitDirOf(path) != "")
 		if errors.Is(err, unix.EACCES) {
 			st = c.After
@@ -126,7 +143,7 @@ func look(ctx context.Context, w *writer, dirs *dirCache, c change, inGit bool) 
 	case err != nil || !now.stored():
 	case now.stat == c.After.stat:
 		now = c.After
-	case c.After.omit == tooLarge && now.sameFile(c.After.stat) || c.Before.omit == tooLarge && now.sameFile(c.Before.stat):
+	case c.After.omit == tooLarge && now.sameFile(c.After.stat), c.Before.omit == tooLarge && now.sameFile(c.Before.stat):
 		now.omit = tooLarge
 	default:
 		now, err = w.read(ctx, dir, name, now.stat, inGit)
@@ -142,7 +159,7 @@ func (p *planner) consider(c change) {
 	now, want := p.onDisk[c.Path], c.Before
 	s := &step{path: c.Path, from: now, to: want, blind: now.omit == unreadable && want.omit == covered}
 	switch {
-	case now.same(want) && (!s.blind || now.isDir() && !c.matters()):
+	case now.same(want) && !s.blind, now.same(want) && now.isDir() && !c.matters():
 		return
 	case want.omit != covered && !now.sameContent(want):
 		p.skip(c.Path, Lost, "it "+want.why())
@@ -163,13 +180,8 @@ func (p *planner) consider(c change) {
 
 // conflict says why what is on disk may not be the work of the turn, or of its undo, alone.
 func (p *planner) conflict(c change, now state) string {
-	// An action that was cut short, in either direction, leaves a path absent between two types, and
-	// leaves directories open for their owner.
-	if earlier, pending := p.turn.pending[c.Path]; pending {
-		between := now.absent() && earlier.Before.isDir() != earlier.After.isDir()
-		if now.same(earlier.Before) || now.same(earlier.After) || between || now.isDir() && (earlier.Before.isDir() || earlier.After.isDir()) {
-			return ""
-		}
+	if earlier, pending := p.turn.pending[c.Path]; pending && leftHalfway(earlier, now) {
+		return ""
 	}
 	switch {
 	case now.same(c.After) && p.action.Redo:
@@ -182,6 +194,19 @@ func (p *planner) conflict(c change, now state) string {
 		return "deleted since the turn"
 	}
 	return "changed since the turn"
+}
+
+// leftHalfway reports whether a step that was cut short, in either direction, can have left a state.
+func leftHalfway(step change, now state) bool {
+	switch {
+	case now.same(step.Before), now.same(step.After):
+		return true
+	case now.absent(): // between two types
+		return step.Before.isDir() != step.After.isDir()
+	case now.isDir(): // open for its owner
+		return step.Before.isDir() || step.After.isDir()
+	}
+	return now.isFile() && now.size == 0 // a power cut took its contents
 }
 
 func (p *planner) skip(path string, cause Cause, reason string) {
@@ -213,7 +238,7 @@ func (p *planner) findMoves(paths []string) {
 		}
 		// Something else in the old place is in the way, unless it is the turn's own file.
 		there := p.onDisk[target]
-		free := there.absent() || !there.isDir() && p.conflict(p.changes[target], there) == ""
+		free := there.absent() || (!there.isDir() && p.conflict(p.changes[target], there) == "")
 		if !free || !now.sameContent(want) || c.Before.omit != covered {
 			p.skip(source, Kept, "it is the only copy of "+shortPath(target, p.turn.Project))
 			continue

@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -9,7 +11,10 @@ import (
 // patterns match paths within one, a submodule's or a worktree's part of it included.
 var (
 	gitObject = regexp.MustCompile(`^(modules/.+/)?(objects/([0-9a-f]{2}|pack)|lfs/objects)(/|$)`)
-	gitRef    = regexp.MustCompile(`^(modules/.+/|worktrees/[^/]+/)?(HEAD$|packed-refs$|refs/(heads/|stash$)|reftable/)`)
+	gitRef    = regexp.MustCompile(`^(modules/.+/|worktrees/[^/]+/)?(HEAD$|index$|logs/HEAD$|packed-refs$|refs/(heads/|stash$)|reftable/)`)
+	gitHead   = regexp.MustCompile(`^(modules/[^/]+/|worktrees/[^/]+/)?HEAD$`)
+	gitStash  = regexp.MustCompile(`/refs/stash$`)
+	gitReflog = regexp.MustCompile(`/logs/(HEAD|refs/heads/.+|refs/stash)$`)
 	// gitHarmless are the files that can come back whatever else has happened in the repository.
 	gitHarmless = regexp.MustCompile(`(^|/)(objects|refs|logs)(/|$)`)
 )
@@ -22,6 +27,7 @@ func (p *planner) spareGit() {
 			movedOn[dir] = true
 		}
 	}
+	p.keepCheckoutsWhole(movedOn)
 	made := p.repositoriesMade()
 	inMade := func(path string) bool {
 		return made[path] || hasAncestor(path, func(dir string) bool { return made[dir] })
@@ -45,6 +51,56 @@ func (p *planner) spareGit() {
 		p.keepUsedRepositories(made)
 	}
 }
+
+// keepCheckoutsWhole ties the files that a call changed together with HEAD or the stash to git's state: the
+// work in them is in one place or the other, and half an undo would leave it in neither.
+func (p *planner) keepCheckoutsWhole(movedOn map[string]bool) {
+	for _, paths := range p.turn.byCall {
+		at := slices.IndexFunc(paths, func(path string) bool {
+			dir, c := p.turn.gitDirOf(path), p.turn.changes[path]
+			if dir == "" || dir == path || !c.visible() {
+				return false
+			}
+			return gitStash.MatchString(path) || (gitHead.MatchString(relative(dir, path)) && !c.Before.absent())
+		})
+		if at < 0 {
+			continue
+		}
+		dir := p.turn.gitDirOf(paths[at])
+		files := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return p.turn.gitDirOf(path) != "" })
+		if slices.ContainsFunc(files, func(path string) bool { return p.skipped[path].Cause == Conflict }) {
+			movedOn[dir] = true
+		}
+		for _, path := range files {
+			if movedOn[dir] && p.steps[path] != nil {
+				p.skip(path, Conflict, "it belongs together with git's state, which stays")
+			}
+		}
+	}
+}
+
+// commitsTakenAway reads them from the ends of the reflogs that the steps cut off.
+func (p *planner) commitsTakenAway() (commits []string) {
+	seen := map[string]bool{}
+	for _, s := range p.sortedSteps() {
+		if p.turn.gitDirOf(s.path) == "" || !gitReflog.MatchString(s.path) {
+			continue
+		}
+		log := readRegular(s.path, maxGitIndex)
+		for line := range strings.Lines(string(log[min(int64(len(log)), s.to.size):])) {
+			names, message, _ := strings.Cut(strings.TrimSpace(line), "\t")
+			action, subject, _ := strings.Cut(message, ": ")
+			if fields := strings.Fields(names); len(fields) > 1 && !seen[fields[1]] && makesCommit.MatchString(action) && subject != "Fast-forward" {
+				seen[fields[1]] = true
+				commits = append(commits, strings.ToValidUTF8(fmt.Sprintf("%.7s %.200s", fields[1], subject), "\uFFFD"))
+			}
+		}
+	}
+	return commits
+}
+
+// makesCommit matches the actions of a reflog that make a commit.
+var makesCommit = regexp.MustCompile(`^(commit|cherry-pick|revert|merge|am$|pull.*[^)]$|pull$|WIP on|On )|\((pick|reword|edit|squash|fixup|continue)\)$`)
 
 // repositoriesMade returns the git directories that are to be removed whole.
 func (p *planner) repositoriesMade() map[string]bool {

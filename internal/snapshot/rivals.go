@@ -14,12 +14,18 @@ func (s *Store) enter(c *Call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for other := range s.running {
-		if other.header.Conversation != c.header.Conversation {
+		if other.conversation() != c.conversation() && !other.inBackground() && !c.inBackground() {
 			other.addRival(c)
 			c.addRival(other)
 		}
 	}
 	s.running[c] = struct{}{}
+}
+
+func (c *Call) conversation() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.header.Conversation
 }
 
 func (c *Call) addRival(other *Call) {
@@ -28,23 +34,30 @@ func (c *Call) addRival(other *Call) {
 	c.rivals = append(c.rivals, other)
 }
 
-// leave records which of the call's changes may be a rival's, and reports whether there were changes at all.
+// leave takes the call off the list of those that run, and reports whether it changed anything.
 func (c *Call) leave() (changed bool) {
 	c.store.mu.Lock()
 	delete(c.store.running, c)
 	c.store.mu.Unlock()
+	c.doubtRivals()
 	c.mu.Lock()
-	paths, rivals, sources := slices.Sorted(maps.Keys(c.changed)), c.rivals, c.sources()
-	c.rivals, c.named, c.ended = nil, nil, min(c.ended, time.Now().UnixNano())
+	defer c.mu.Unlock()
+	c.named, c.ended = nil, min(c.ended, time.Now().UnixNano())
+	return len(c.changed) > 0
+}
+
+// doubtRivals records which of the call's changes may be a rival's.
+func (c *Call) doubtRivals() {
+	c.mu.Lock()
+	paths, rivals, sources, turn, h := slices.Sorted(maps.Keys(c.changed)), c.rivals, c.sources(), c.turn, c.header
+	c.rivals = nil
 	c.mu.Unlock()
-	changed = len(paths) > 0
 	doubtful := slices.DeleteFunc(paths, func(path string) bool {
 		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) })
 	})
 	if len(doubtful) > 0 {
-		c.store.journals.add(c.turn, &c.header, entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
+		c.store.journals.add(turn, &h, entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
 	}
-	return changed
 }
 
 // mayHaveChanged reports whether path changed during c. That is known for the indexes that were just
@@ -52,7 +65,7 @@ func (c *Call) leave() (changed bool) {
 func (c *Call) mayHaveChanged(path string, captured []*index) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 {
+	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 || !c.claim.holds(path) {
 		return changed
 	}
 	return slices.ContainsFunc(c.sources(), func(ix *index) bool {

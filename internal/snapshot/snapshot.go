@@ -5,7 +5,7 @@
 //	err = call.End()
 //
 //	plan, err := store.Plan(ctx, snapshot.Action{Turn: 7})
-//	plan, err = store.Apply(ctx, plan.Action, plan.Token)
+//	plan, err = store.Apply(ctx, plan.Action, plan.Token, 8)
 //
 // Each project has a live index: its files' stats, kept current by inotify, and the ids of their
 // contents in the store. Begin and End bring it up to date, and whatever End finds changed goes to the
@@ -20,7 +20,7 @@
 //	version    the format's number
 //	packs/N    compressed objects, named by their hashes and shared by all projects and turns
 //	indexes/H  a project's last snapshot
-//	turns/N    a turn's journal: its changes, and each undo and redo of it
+//	turns/N    a turn's journal: its changes, and each undo and redo of it; those are turns themselves, too
 //	running/N  a marker for each call between its Begin and its End; "spare" is the next one's file
 //
 // # What survives a crash
@@ -34,7 +34,8 @@
 //     A call that runs for more than a second has its snapshot synced meanwhile. A power cut can thus
 //     cost the undo of a call that had only just begun, and of no other.
 //  4. An undo stores and syncs what it is about to replace, then syncs its list of steps, and only then
-//     acts. Each file is replaced by a rename. So it can be finished, or redone, from any point.
+//     acts. Each file is replaced by a rename, and all are synced before it counts as done. So it can be
+//     finished, or taken back, from any point.
 //  5. The collector deletes a journal before its objects, and a pack only once the objects that are
 //     still needed are synced in another.
 //  6. Every object is checked against its hash when it is read.
@@ -113,6 +114,8 @@ type Store struct {
 	indexes  map[string]*index
 	running  map[*Call]struct{}
 	lastCall uint64
+	// beingUndone holds the paths that the running undo changes. It is replaced, never changed.
+	beingUndone map[string]bool
 	// warned holds, for each conversation, the unreadable paths that it was told of.
 	warned     map[string]map[string]bool
 	collection collectionClock

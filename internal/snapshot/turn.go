@@ -1,12 +1,12 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -31,6 +31,15 @@ type turn struct {
 	// doubts holds the reason why a path's change may not be the turn's alone.
 	doubts          map[string]string
 	gitDirs, beyond []string
+	// unclaimed are the changes that the turn's calls only saw.
+	unclaimed map[string]change
+	// arrived holds the paths to which files were moved, and known the inodes that the turn's snapshots had.
+	arrived map[string]bool
+	known   map[uint64]bool
+	// byCall lists the paths that each call changed.
+	byCall map[uint64][]string
+	// uncovered and dropped are those of its entries.
+	uncovered, dropped string
 
 	status Status
 	// last is the outcome of the last undo or redo that came to its end.
@@ -44,11 +53,17 @@ func (s *Store) loadTurn(number uint64) (*turn, error) {
 	t := &turn{
 		number: number, changes: map[string]change{}, doubts: map[string]string{},
 		undos: map[string]change{}, pending: map[string]change{},
+		unclaimed: map[string]change{}, arrived: map[string]bool{}, known: map[uint64]bool{}, byCall: map[uint64][]string{},
 	}
 	found, lastCall := false, map[string]uint64{}
 	err := s.journals.read(number, func(e entry) error {
 		if e.Header != nil {
 			t.header, found = *e.Header, true
+		}
+		t.uncovered, t.dropped = cmp.Or(e.Uncovered, t.uncovered), cmp.Or(e.Dropped, t.dropped)
+		if e.Unclaimed {
+			t.addUnclaimed(e)
+			return nil
 		}
 		t.addChanges(e, lastCall)
 		t.addUndo(e)
@@ -65,7 +80,11 @@ func (s *Store) loadTurn(number uint64) (*turn, error) {
 }
 
 func (t *turn) addChanges(e entry, lastCall map[string]uint64) {
+	for _, path := range e.Arrived {
+		t.arrived[path] = true
+	}
 	for _, c := range e.Changes {
+		t.known[c.Before.inode], t.byCall[e.Call] = true, append(t.byCall[e.Call], c.Path)
 		if earlier, again := t.changes[c.Path]; again {
 			// Two calls that overlap both record a change, and a crash can make one call record it twice.
 			if lastCall[c.Path] != e.Call && !earlier.After.same(c.Before) && !earlier.After.same(c.After) {
@@ -84,6 +103,15 @@ func (t *turn) addChanges(e entry, lastCall map[string]uint64) {
 	}
 }
 
+func (t *turn) addUnclaimed(e entry) {
+	for _, c := range e.Changes {
+		if earlier, again := t.unclaimed[c.Path]; again {
+			c.Before = earlier.Before
+		}
+		t.unclaimed[c.Path] = c
+	}
+}
+
 func (t *turn) addUndo(e entry) {
 	if e.Intent != nil {
 		status := Undoing
@@ -99,13 +127,18 @@ func (t *turn) addUndo(e entry) {
 			if t.pending[step.Path] = step; !e.Intent.Redo && step.visible() {
 				t.undos[step.Path] = step
 			}
+			// The next undo takes such a redo back, and so returns what the user had put there.
+			if c, changed := t.changes[step.Path]; changed && slices.Contains(e.Intent.Forced, step.Path) {
+				t.changes[c.Path] = step
+				delete(t.doubts, c.Path)
+			}
 		}
 	}
 	if e.Outcome != nil {
 		clear(t.pending)
 		if t.status, t.last = Undone, *e.Outcome; e.Outcome.Redo {
 			t.status = InEffect
-			clear(t.undos)
+			maps.DeleteFunc(t.undos, func(path string, _ change) bool { return !slices.Contains(e.Outcome.Left, path) })
 		}
 	}
 }
@@ -134,6 +167,9 @@ func (t *turn) gitDirOf(path string) string {
 
 // touches reports whether the turn ran in the project, or changed something in it from outside.
 func (t *turn) touches(project string) bool {
+	if t.dropped != "" {
+		return t.Project == project
+	}
 	for path := range t.changes {
 		if t.Project == project || rules.Within(path, project) {
 			return true
@@ -142,86 +178,4 @@ func (t *turn) touches(project string) bool {
 	return false
 }
 
-// Summary is what a turn changed.
-type Summary struct {
-	Turn                         uint64
-	Conversation, Label, Project string
-	Started                      time.Time
-	Status                       Status
-	// Files are the absolute paths that changed, sorted, less git's own files and the directories that
-	// only came or went with what is in them.
-	Files []string
-	// Git says that the state of a repository changed.
-	Git bool
-}
-
-func (t *turn) summary() Summary {
-	s := Summary{Turn: t.number, Conversation: t.Conversation, Label: t.Label, Project: t.Project, Started: t.Started, Status: t.status}
-	parents := map[string]bool{}
-	for path := range t.changes {
-		dir, _ := split(path)
-		parents[dir] = true
-	}
-	for path, c := range t.changes {
-		switch {
-		case t.gitDirOf(path) != "":
-			s.Git = true
-		case c.visible() && (!parents[path] || !c.Before.absent() && !c.After.absent()):
-			s.Files = append(s.Files, path)
-		}
-	}
-	slices.Sort(s.Files)
-	return s
-}
-
-// Describe names the first few files, relative to the project. It is empty if nothing changed.
-func (s Summary) Describe() string {
-	const shown = 3
-	var parts []string
-	if len(s.Files) > 0 {
-		var names []string
-		for _, path := range s.Files[:min(len(s.Files), shown)] {
-			names = append(names, shortPath(path, s.Project))
-		}
-		if len(s.Files) > shown {
-			names = append(names, "…")
-		}
-		parts = append(parts, fmt.Sprintf("%s (%s)", count(len(s.Files), "file"), strings.Join(names, ", ")))
-	}
-	if s.Git {
-		parts = append(parts, "git's state")
-	}
-	return strings.Join(parts, " and ")
-}
-
-// String is the line that closes a turn. It is empty if nothing changed.
-func (s Summary) String() string {
-	if what := s.Describe(); what != "" {
-		return "changed " + what + "; efr undo reverts this turn"
-	}
-	return ""
-}
-
-// Changed sums up a turn.
-func (s *Store) Changed(turn uint64) (Summary, error) {
-	t, err := s.loadTurn(turn)
-	if t == nil {
-		return Summary{Turn: turn}, err
-	}
-	return t.summary(), nil
-}
-
-// shortPath makes a path in the project relative to it, and valid UTF-8 like any text for the user.
-func shortPath(path, project string) string {
-	if path != project && rules.Within(path, project) {
-		path = relative(project, path)
-	}
-	return strings.ToValidUTF8(path, "\uFFFD")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func (t *turn) changedSomething() bool { return len(t.changes) > 0 || t.dropped != "" }

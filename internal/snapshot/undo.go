@@ -73,6 +73,10 @@ type Plan struct {
 	Skipped []Skip
 	// Beyond names what the turn did that no undo takes back.
 	Beyond []string
+	// Commits are those that it takes away, each as its short name and its subject.
+	Commits []string
+	// RecordedAs is the turn whose undo takes the action back, or 0 if it has changed nothing.
+	RecordedAs uint64
 	// Token stands for the steps: equal tokens mean the same plan.
 	Token []byte
 }
@@ -83,13 +87,13 @@ func (s *Store) Plan(ctx context.Context, action Action) (*Plan, error) {
 }
 
 // Apply carries an action out, unless token is set and is no longer that of its plan. A path that fails
-// is among the result's Skipped, and the others go on.
-func (s *Store) Apply(ctx context.Context, action Action, token []byte) (*Plan, error) {
+// is among the result's Skipped, and the others go on. The action is recorded as a turn, whose number must be new.
+func (s *Store) Apply(ctx context.Context, action Action, token []byte, recordAs uint64) (*Plan, error) {
 	return s.withPlan(ctx, action, func(p *planner) error {
 		if len(token) > 0 && !slices.Equal(token, p.token()) {
 			return errors.New("files have changed since the preview, so nothing was done; run the command again")
 		}
-		return s.apply(ctx, p)
+		return s.apply(ctx, p, recordAs)
 	})
 }
 
@@ -111,12 +115,13 @@ func (s *Store) withPlan(ctx context.Context, action Action, f func(*planner) er
 	if t := p.turn; t.status == Undone && !action.Redo && len(p.steps) == 0 && len(p.skipped) == 0 {
 		return nil, fmt.Errorf("turn %d is undone already; efr undo --redo --turn %[1]d brings it back", t.number)
 	}
+	commits := p.commitsTakenAway()
 	if err := f(p); err != nil {
 		return nil, err
 	}
 	plan := p.result()
-	if !action.Redo {
-		plan.Beyond = slices.Concat(p.turn.beyond, s.beyondSince(action.Turn, p.turn.Conversation))
+	if plan.Commits = commits; !action.Redo {
+		plan.Beyond = slices.Concat(p.turn.notTakenBack(), s.beyondSince(action.Turn, p.turn.Conversation))
 	}
 	return plan, nil
 }
@@ -134,11 +139,11 @@ func (p *planner) token() []byte {
 }
 
 func (p *planner) result() *Plan {
-	plan := &Plan{Action: p.action, Of: p.turn.summary(), Token: p.token()}
+	plan := &Plan{Action: p.action, Of: p.turn.summary(), Token: p.token(), RecordedAs: p.recordedAs}
 	for _, s := range p.sortedSteps() {
 		out := Step{Path: s.path, Verb: Restore, Dir: s.to.isDir(), Source: s.source, Forced: s.forced, GitDir: p.turn.gitDirOf(s.path)}
 		switch {
-		case s.from.same(s.to) || s.vacated && s.to.absent():
+		case s.from.same(s.to), s.vacated && s.to.absent():
 			continue
 		case s.source != "":
 			out.Verb = MoveBack
@@ -158,7 +163,7 @@ func (p *planner) result() *Plan {
 	for _, skip := range slices.SortedFunc(maps.Values(p.skipped), func(a, b Skip) int { return cmp.Compare(a.Path, b.Path) }) {
 		skip.GitDir = p.turn.gitDirOf(skip.Path)
 		inGit := skip.GitDir != "" && skip.GitDir != skip.Path
-		if skip.Cause != Kept || !p.onDisk[skip.Path].isDir() || !explained[skip.Path] && !inGit {
+		if implied := skip.Cause == Kept && p.onDisk[skip.Path].isDir() && (explained[skip.Path] || inGit); !implied {
 			plan.Skipped = append(plan.Skipped, skip)
 		}
 	}

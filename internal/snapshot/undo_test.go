@@ -262,7 +262,7 @@ func TestApplyRefusesAnotherPlan(t *testing.T) {
 	preview, err := w.Plan(t.Context(), Action{Turn: 1})
 	rig.Must(t, err)
 	w.sh("echo mine > b")
-	_, err = w.Apply(t.Context(), preview.Action, preview.Token)
+	_, err = w.Apply(t.Context(), preview.Action, preview.Token, w.record())
 	wantError(t, err, "since the preview")
 	w.wantOutput("cat a b", "2 mine")
 }
@@ -271,7 +271,7 @@ func TestDiffAppliesWithGit(t *testing.T) {
 	w := newWorld(t, "mkdir src; seq 20 > src/a; echo gone > gone; echo x > run; echo x > swapped; printf 'no end' > 'two words'; cp -a . ../copy")
 	w.run("sed -i s/^7/seven/ src/a; rm gone; echo new > new; : > empty; chmod +x run; ln -sf run swapped; printf more >> 'two words'")
 	var patch strings.Builder
-	summary, err := w.Diff(t.Context(), w.here(), 0, func(diff string) error { _, err := patch.WriteString(diff); return err })
+	summary, err := w.Diff(t.Context(), w.here(), 0, nil, func(diff string) error { _, err := patch.WriteString(diff); return err })
 	rig.Must(t, err)
 	w.sh("cd ../copy; git apply <<'END'\n" + patch.String() + "END")
 	w.wantPicture(patch.String(), snapshottest.Take(t, filepath.Join(w.home, "copy")))

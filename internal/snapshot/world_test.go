@@ -117,10 +117,13 @@ func (w *world) do(action Action) *Plan {
 	rig.Must(w.t, err)
 	preview, err := w.Plan(w.t.Context(), action)
 	rig.Must(w.t, err)
-	done, err := w.Apply(w.t.Context(), action, preview.Token)
+	done, err := w.Apply(w.t.Context(), action, preview.Token, w.record())
 	rig.Must(w.t, err)
 	return done
 }
+
+// record numbers an undo. The tests name turns by small numbers, so it takes none of those.
+func (w *world) record() uint64 { return max(w.LastTurn(), 1000) + 1 }
 
 func (w *world) undo() *Plan { w.t.Helper(); return w.do(Action{}) }
 func (w *world) redo() *Plan { w.t.Helper(); return w.do(Action{Redo: true}) }

@@ -1,11 +1,13 @@
 package snapshot
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,7 +72,27 @@ func create(dir int, name string, want stat, fill func(io.Writer) error) error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), name)
-	return cmp.Or(fill(file), unix.Fchmod(fd, want.perm()), file.Close())
+	sparse := &sparseWriter{file: file}
+	return cmp.Or(fill(sparse), file.Truncate(sparse.size), unix.Fchmod(fd, want.perm()), file.Close())
+}
+
+// A sparseWriter leaves a hole for each long run of zeros, so that a sparse file comes back as one.
+type sparseWriter struct {
+	file *os.File
+	size int64
+}
+
+func (w *sparseWriter) Write(data []byte) (int, error) {
+	const hole = 32 << 10
+	for block := range slices.Chunk(data, hole) {
+		if len(bytes.TrimLeft(block, "\x00")) > 0 {
+			if _, err := w.file.WriteAt(block, w.size); err != nil {
+				return 0, err
+			}
+		}
+		w.size += int64(len(block))
+	}
+	return len(data), nil
 }
 
 func removeFile(path string, expected stat) error {

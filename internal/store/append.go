@@ -22,7 +22,7 @@ func (s *Store) Append(events ...*efrv1.Event) error {
 	}
 	s.appending.Lock()
 	defer s.appending.Unlock()
-	err := s.db.Update(func(tx *bbolt.Tx) error {
+	err := s.update(func(tx *bbolt.Tx) error {
 		for _, event := range events {
 			if err := put(tx, event); err != nil {
 				return err
@@ -31,7 +31,7 @@ func (s *Store) Append(events ...*efrv1.Event) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("write to the database %s: %w", s.db.Path(), err)
+		return fmt.Errorf("write to the database %s: %w", s.path, err)
 	}
 	s.followers.publish(events...)
 	return nil
@@ -68,7 +68,7 @@ func index(tx *bbolt.Tx, event *efrv1.Event) error {
 	}
 	place := threadKey(event.Conversation, event.Seq)
 	err := tx.Bucket(threadsBucket).Put(place, nil)
-	if entry := open.Get(turn); event.GetUndone() != nil || entry != nil && HasModel(efrv1.Origin(entry[8])) {
+	if entry := open.Get(turn); event.GetUndone() != nil || (entry != nil && HasModel(efrv1.Origin(entry[8]))) {
 		err = errors.Join(err, tx.Bucket(dialoguesBucket).Put(place, nil))
 	}
 	switch kind := event.Kind.(type) {

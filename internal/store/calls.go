@@ -38,7 +38,7 @@ func Calls(events Events) iter.Seq2[*efrv1.CallRecord, error] {
 				continue
 			}
 			// A call that the user edited is decided a second time, and gets a second record.
-			if record := byCall[id]; record == nil || record.Decided != nil && event.GetCallDecided() != nil {
+			if record := byCall[id]; record == nil || (record.Decided != nil && event.GetCallDecided() != nil) {
 				byCall[id] = &efrv1.CallRecord{Time: event.Time, Conversation: event.Conversation, TurnId: event.TurnId, Turn: event.Turn}
 				window = append(window, byCall[id])
 			}
@@ -52,7 +52,7 @@ func Calls(events Events) iter.Seq2[*efrv1.CallRecord, error] {
 }
 
 func callOf(event *efrv1.Event) string {
-	return event.GetCallDecided().GetCall().GetId() + event.GetAnswered().GetCallId() + event.GetHostReached().GetCallId() +
+	return event.GetCallDecided().GetCall().GetId() + event.GetAnswered().GetCallId() + event.GetHostReached().GetCallId() + event.GetLoginUsed().GetCallId() +
 		event.GetGuardrailChecked().GetCallId() + event.GetCallStarted().GetCallId() + event.GetCallFinished().GetCallId()
 }
 
@@ -64,6 +64,8 @@ func addToRecord(record *efrv1.CallRecord, event *efrv1.Event) {
 		record.Answers = append(record.Answers, kind.Answered)
 	case *efrv1.Event_HostReached:
 		record.Hosts = append(record.Hosts, kind.HostReached)
+	case *efrv1.Event_LoginUsed:
+		record.Logins = append(record.Logins, kind.LoginUsed)
 	case *efrv1.Event_GuardrailChecked:
 		record.Guardrails = append(record.Guardrails, kind.GuardrailChecked)
 	case *efrv1.Event_CallStarted:

@@ -52,7 +52,7 @@ func (s *Store) scan(all span) Events {
 	return func(yield func(*efrv1.Event, error) bool) {
 		for rest := all; ; {
 			var batch []*efrv1.Event
-			if err := s.db.View(func(tx *bbolt.Tx) (err error) { batch, err = rest.read(tx); return err }); err != nil {
+			if err := s.view(func(tx *bbolt.Tx) (err error) { batch, err = rest.read(tx); return err }); err != nil {
 				yield(nil, err)
 				return
 			}
@@ -99,14 +99,14 @@ func (sp span) read(tx *bbolt.Tx) (batch []*efrv1.Event, err error) {
 func load(tx *bbolt.Tx, seq []byte) (*efrv1.Event, error) {
 	event := &efrv1.Event{}
 	if err := proto.Unmarshal(tx.Bucket(eventsBucket).Get(seq[:8]), event); err != nil || event.Seq != number(seq) {
-		return nil, fmt.Errorf("event %d of the database %s is damaged", number(seq), tx.DB().Path())
+		return nil, fmt.Errorf("%w: event %d cannot be read", errDamaged, number(seq))
 	}
 	return event, nil
 }
 
 // LastSeq is the seq of the latest event.
 func (s *Store) LastSeq() (seq uint64, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error { seq = tx.Bucket(eventsBucket).Sequence(); return nil })
+	err = s.view(func(tx *bbolt.Tx) error { seq = tx.Bucket(eventsBucket).Sequence(); return nil })
 	return seq, err
 }
 
@@ -123,7 +123,7 @@ func (s *Store) OpenTurn(id string) (*efrv1.Event, error) { return s.entry(openT
 func (s *Store) Question(id string) (*efrv1.Event, error) { return s.entry(questionsBucket, id) }
 
 func (s *Store) entry(bucket []byte, id string) (event *efrv1.Event, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) (err error) {
+	err = s.view(func(tx *bbolt.Tx) (err error) {
 		if seq := tx.Bucket(bucket).Get([]byte(id)); seq != nil {
 			event, err = load(tx, seq)
 		}
@@ -133,7 +133,8 @@ func (s *Store) entry(bucket []byte, id string) (event *efrv1.Event, err error) 
 }
 
 func (s *Store) listed(bucket []byte) (events []*efrv1.Event, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
+		events = nil
 		return tx.Bucket(bucket).ForEach(func(_, seq []byte) error {
 			event, err := load(tx, seq)
 			events = append(events, event)
@@ -159,7 +160,8 @@ func (s *Store) Turn(started *efrv1.Event) (events []*efrv1.Event, err error) {
 
 // Conversations returns the conversations whose id starts with prefix, latest first.
 func (s *Store) Conversations(prefix string) (list []*efrv1.Conversation, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
+		list = nil
 		cursor := tx.Bucket(conversationsBucket).Cursor()
 		for id, data := cursor.Seek([]byte(prefix)); id != nil && bytes.HasPrefix(id, []byte(prefix)); id, data = cursor.Next() {
 			entry := &efrv1.Conversation{}

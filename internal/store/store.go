@@ -11,9 +11,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"go.etcd.io/bbolt"
 )
@@ -38,7 +42,12 @@ var (
 
 // Store is an open log.
 type Store struct {
-	db       *bbolt.DB
+	path string
+	// replacing is held for reading by each transaction, and for writing while db is replaced.
+	replacing sync.RWMutex
+	db        *bbolt.DB
+	// damage tells the user of the last repair, or is empty.
+	damage   string
 	lastTurn atomic.Uint64
 
 	// appending keeps followers in the order of the log.
@@ -46,36 +55,60 @@ type Store struct {
 	followers followers
 }
 
-// Open opens or creates the log.
+// Open opens or creates the log. One that is damaged, now or at any later read, is set aside, and what can
+// be read of it is kept; see [Store.Damage].
 func Open(path string) (*Store, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 5 * time.Second})
-	if err != nil {
-		return nil, fmt.Errorf("open the database %s: %w; if it is damaged, move it aside and efr starts a new one", path, err)
+	s := &Store{path: path}
+	err := guarded(s.open)
+	if errors.Is(err, errDamaged) {
+		err = s.repair(s.db, err)
 	}
-	s := &Store{db: db}
-	if err := s.prepare(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())
+	if err != nil {
+		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
 	return s, nil
 }
 
-// prepare writes only to a new file, so that a log on a full disk can still be read.
-func (s *Store) prepare() error {
+func (s *Store) open() (err error) {
+	if s.db, err = openFile(s.path); err != nil {
+		return err
+	}
+	turn, err := prepare(s.db)
+	if err != nil && !errors.Is(err, errDamaged) {
+		return errors.Join(err, s.db.Close())
+	}
+	s.SkipTurns(turn)
+	return err
+}
+
+func openFile(path string) (*bbolt.DB, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 5 * time.Second})
+	if _, ofSystem := errors.AsType[syscall.Errno](err); err != nil && !ofSystem && !errors.Is(err, bolterrors.ErrTimeout) {
+		err = fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return db, err
+}
+
+// prepare returns the highest number of a turn. It writes only to a new file, so that a log on a full disk can
+// still be read.
+func prepare(db *bbolt.DB) (lastTurn uint64, err error) {
 	var version uint64
-	err := s.db.View(func(tx *bbolt.Tx) error {
+	err = db.View(func(tx *bbolt.Tx) error {
+		if info, err := os.Stat(db.Path()); err == nil && info.Size() < tx.Size() {
+			return fmt.Errorf("%w: its end is missing", errDamaged)
+		}
 		if meta := tx.Bucket(metaBucket); meta != nil {
-			version = number(meta.Get(versionKey))
-			s.lastTurn.Store(number(meta.Get(turnKey)))
+			version, lastTurn = number(meta.Get(versionKey)), number(meta.Get(turnKey))
 		}
 		return nil
 	})
 	switch {
 	case err != nil || version == formatVersion:
-		return err
+		return lastTurn, err
 	case version > formatVersion:
-		return fmt.Errorf("a newer efr wrote it (format %d; this one reads %d); upgrade efr", version, formatVersion)
+		return 0, fmt.Errorf("a newer efr wrote it (format %d; this one reads %d); upgrade efr", version, formatVersion)
 	}
-	return s.db.Update(func(tx *bbolt.Tx) error {
+	return 0, db.Update(func(tx *bbolt.Tx) error {
 		for _, name := range [][]byte{
 			metaBucket, eventsBucket, threadsBucket, dialoguesBucket,
 			conversationsBucket, openTurnsBucket, questionsBucket, terminalsBucket,
@@ -89,13 +122,21 @@ func (s *Store) prepare() error {
 }
 
 // Close closes the file.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	return s.db.Close()
+}
 
 // NextTurn returns a turn number that no stored turn has.
 func (s *Store) NextTurn() uint64 { return s.lastTurn.Add(1) }
 
 // SkipTurns keeps [Store.NextTurn] above a number that is in use elsewhere. It is for start-up.
-func (s *Store) SkipTurns(last uint64) { s.lastTurn.Store(max(last, s.lastTurn.Load())) }
+func (s *Store) SkipTurns(last uint64) {
+	if last > s.lastTurn.Load() {
+		s.lastTurn.Store(last)
+	}
+}
 
 func key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 

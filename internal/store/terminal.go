@@ -19,13 +19,13 @@ type Terminal struct {
 
 // Terminal returns a terminal's choices.
 func (s *Store) Terminal(id string) (terminal Terminal, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error { return readTerminal(tx, id, &terminal) })
+	err = s.view(func(tx *bbolt.Tx) error { return readTerminal(tx, id, &terminal) })
 	return terminal, err
 }
 
 // ChangeTerminal changes a terminal's choices in one step, and returns the result.
 func (s *Store) ChangeTerminal(id string, change func(*Terminal)) (terminal Terminal, err error) {
-	err = s.db.Update(func(tx *bbolt.Tx) error {
+	err = s.update(func(tx *bbolt.Tx) error {
 		if err := readTerminal(tx, id, &terminal); err != nil {
 			return err
 		}

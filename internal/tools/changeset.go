@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -48,7 +49,7 @@ func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(
 		if err != nil {
 			return failedWith(fmt.Errorf("%w. Nothing was changed", err)), nil
 		}
-		return Result{Text: report, Diff: set.shortDiff()}, nil
+		return Result{Text: report + set.splitLinks(), Diff: set.shortDiff()}, nil
 	}
 	return &Call{Summary: summary, Effects: effects, Preview: preview, Run: run}
 }
@@ -113,6 +114,8 @@ func (s *changeSet) openText(file namedFile) (*changedFile, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB; change it with the shell", file.name, maxEditable>>20)
 	case isBinary(f.content):
 		return nil, fmt.Errorf("%s is binary or UTF-16; change it with the shell", file.name)
+	case !utf8.ValidString(f.content):
+		return nil, fmt.Errorf("%s %w", file.name, errNotUTF8)
 	}
 	return f, nil
 }
@@ -126,7 +129,10 @@ func (f *changedFile) replace(text string) {
 }
 
 func (f *changedFile) changed() bool {
-	return f.exists != f.before.exists || f.exists && (!f.before.whole || f.content != f.before.content || f.mode != 0)
+	if !f.exists || !f.before.exists {
+		return f.exists != f.before.exists
+	}
+	return !f.before.whole || f.content != f.before.content || f.mode != 0
 }
 
 // check refuses a change that is not the one that the user saw, or that would write over a secret
@@ -148,7 +154,7 @@ func (s *changeSet) commit() error {
 	var changes []pinned.Change
 	for _, f := range s.files {
 		if f.changed() {
-			changes = append(changes, pinned.Change{Path: f.OnHost, Content: f.content, Remove: !f.exists, Mode: f.mode})
+			changes = append(changes, pinned.Change{Path: f.OnHost, Content: f.content, Remove: !f.exists, Mode: f.mode, Umask: s.scope.Umask})
 		}
 	}
 	err := pinned.Commit(changes)
@@ -161,6 +167,16 @@ func (s *changeSet) commit() error {
 		}
 	}
 	return err
+}
+
+// splitLinks tells the model of the files that no longer share their text with another name.
+func (s *changeSet) splitLinks() (notes string) {
+	for _, f := range s.files {
+		if others := f.before.stamp.Links - 1; others > 0 && f.exists && f.changed() {
+			notes += fmt.Sprintf("\n[%s had %d more hard links; they keep the old text, and are no longer the same file]", f.name, others)
+		}
+	}
+	return notes
 }
 
 // shortDiff is the diff of a change that has been made. Nobody has to approve it, so it is not worth

@@ -61,8 +61,8 @@ func (c Custom) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 }
 
 // mentions takes each string of the input that could be a path for one, so that a tool which reads files
-// is no way round a secret or a mask. A relative one may start where the shell is, or at home, where
-// servers run.
+// is no way round a secret or a mask. A relative one may start where the shell is, or where servers
+// run: at home, or in the project.
 func (c Custom) mentions(scope *Scope, input []byte) (effects []rules.Effect) {
 	seen := map[string]bool{}
 	tokens := json.NewDecoder(bytes.NewReader(input))
@@ -76,11 +76,11 @@ func (c Custom) mentions(scope *Scope, input []byte) (effects []rules.Effect) {
 		rooted := filepath.IsAbs(text) || strings.HasPrefix(text, "~/")
 		spellings := []string{text}
 		if !rooted && !c.Traits.Confinable {
-			spellings = append(spellings, "~/"+text)
+			spellings = append(spellings, "~/"+text, filepath.Join(scope.Policy.Places.Project, text))
 		}
 		for _, spelling := range spellings {
 			file, err := scope.findFile(spelling, true)
-			if err != nil || seen[file.Path.Path] || !file.Exists && !rooted {
+			if err != nil || seen[file.Path.Path] || (!file.Exists && !rooted) {
 				continue
 			}
 			seen[file.Path.Path] = true

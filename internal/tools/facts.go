@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot"
 )
@@ -15,13 +16,14 @@ import (
 // GatherFacts fills in what only the snapshot store knows of the effects' paths: which are masked,
 // and which changes undo could not revert. Where the store cannot tell, it assumes the worse.
 func GatherFacts(scope *Scope, effects []rules.Effect) {
-	f := facts{context.Background(), scope.Snapshots, scope.Policy.Places}
+	f := facts{context.Background(), scope, scope.Snapshots, scope.Policy.Places}
 	for i := range effects {
 		e := &effects[i]
 		if e.Path == "" {
 			continue
 		}
 		e.Masked = f.masked(e)
+		e.Covers = f.covered(e)
 		e.HoldsSecret = f.holdsSecret(e)
 		if e.Writes() && !e.Keeps && !e.Irreversible && !f.disposable(scope, e) {
 			e.Irreversible = !f.revertible(e)
@@ -31,29 +33,50 @@ func GatherFacts(scope *Scope, effects []rules.Effect) {
 
 type facts struct {
 	ctx    context.Context
+	scope  *Scope
 	store  *snapshot.Store
 	places *rules.Places
 }
 
-// masked reports whether an effect names an untracked .env file of the project, or picks one by name.
+// masked reports whether an effect names an untracked .env file, or picks one by name.
 func (f facts) masked(e *rules.Effect) bool {
-	if slices.ContainsFunc(e.Names, func(name string) bool { return strings.Contains(name, "env") }) {
-		return f.holds(e, func(found snapshot.Found) bool {
-			return !found.Tracked && !found.Dir && f.places.Role(found.Rel) == rules.RoleEnv
-		})
-	}
-	if e.Folder || e.Implied {
+	switch {
+	case e.Kind == rules.Look:
+		return false // that it is there is no secret
+	case slices.ContainsFunc(e.Names, func(name string) bool { return strings.Contains(name, "env") }):
+		return len(f.envFilesOf(e)) > 0 || f.holds(e, func(found snapshot.Found) bool { return isMaskedEnv(f.places, found) })
+	case e.Folder, e.Implied:
 		return false
 	}
 	return f.isMask(e.Path, e.Path) || f.isMask(e.Named, e.Path)
 }
 
+// covered lists the masked files that a search of a tree would read.
+func (f facts) covered(e *rules.Effect) []string {
+	if e.Kind != rules.ReadTree || (e.Command != nil && e.Command.SkipsHidden) {
+		return nil
+	}
+	return f.envFilesOf(e)
+}
+
+func (f facts) envFilesOf(e *rules.Effect) []string {
+	return slices.DeleteFunc(f.scope.EnvFiles(f.ctx), func(file string) bool {
+		return !rules.Within(file, e.Path) || !e.Picks(filepath.Base(file))
+	})
+}
+
 func (f facts) isMask(name, target string) bool {
-	if !rules.EnvFile(filepath.Base(name)) || !rules.Within(name, f.places.Project) {
+	if !rules.EnvFile(filepath.Base(name)) || !new(rules.Disk).Resolve(target, true).Exists {
 		return false
 	}
+	if rules.Within(name, f.places.Scratch) || (f.scope.Policy.Mode == rules.Auto && f.places.InPrivateTmp(name)) {
+		return false // a call has made it
+	}
+	if !rules.Within(name, f.places.Project) {
+		return len(gitrepo.In(f.places).Tracked(filepath.Dir(name), []string{filepath.Base(name)})) == 0
+	}
 	rel, _ := filepath.Rel(f.places.Project, name) // both are absolute
-	if f.places.Role(rel) != rules.RoleEnv || !new(rules.Disk).Resolve(target, true).Exists {
+	if f.places.Role(rel) != rules.RoleEnv {
 		return false
 	}
 	tracked, err := f.store.Tracked(f.ctx, f.places.Project, name)
@@ -68,7 +91,7 @@ func (f facts) holdsSecret(e *rules.Effect) bool {
 // holds reports whether a tree effect reaches a notable path of the project that passes a test.
 func (f facts) holds(e *rules.Effect, test func(snapshot.Found) bool) bool {
 	root := f.places.Project
-	if root == "" || !rules.Within(e.Path, root) && !rules.Within(root, e.Path) {
+	if overlaps := rules.Within(e.Path, root) || rules.Within(root, e.Path); root == "" || !overlaps {
 		return false
 	}
 	notable, err := f.store.Notable(f.ctx, root, f.places.NotableKey(), f.places.Notable)

@@ -22,6 +22,9 @@ func readFields(input []byte, into any, required ...string) error {
 	for field := range reflect.TypeOf(into).Elem().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		known = append(known, name)
+		if value := given[name]; value != nil {
+			given[name] = unquoted(value, field.Type.Kind())
+		}
 	}
 	for name := range given {
 		if !slices.Contains(known, name) {
@@ -31,11 +34,23 @@ func readFields(input []byte, into any, required ...string) error {
 	if err := requireFields(given, required); err != nil || len(given) == 0 {
 		return err
 	}
+	if input, err = json.Marshal(given); err != nil {
+		return err
+	}
 	err = json.Unmarshal(input, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("the field %q takes %s, not %s", wrong.Field, wrong.Type.Kind(), wrong.Value)
 	}
 	return err
+}
+
+// unquoted takes "30" for a number and "true" for a flag, as small models write them.
+func unquoted(value json.RawMessage, kind reflect.Kind) json.RawMessage {
+	var text string
+	if isScalar := kind == reflect.Int || kind == reflect.Float64 || kind == reflect.Bool; isScalar && json.Unmarshal(value, &text) == nil && json.Valid([]byte(text)) {
+		return json.RawMessage(text)
+	}
+	return value
 }
 
 // objectFields splits a JSON object. An empty input counts as one with no fields.

@@ -1,6 +1,10 @@
 package tools
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/cmdline"
@@ -47,3 +51,21 @@ func (s *Scope) shown(f namedFile) string {
 func isBinary(content string) bool {
 	return strings.Contains(content[:min(len(content), 8000)], "\x00")
 }
+
+// IsFile reports whether a path names a file, as a call would see it.
+func (s *Scope) IsFile(name string) bool {
+	file, err := s.findFile(name, true)
+	return err == nil && file.Exists && !file.Folder
+}
+
+// missing explains a file that is not there. In auto /tmp is the conversation's own, and the user may mean theirs.
+func (f namedFile) missing() error {
+	if _, err := os.Lstat(f.Path.Path); f.OnHost != f.Path.Path && err == nil {
+		return fmt.Errorf("it lies in the user's own /tmp, and in auto you have another; read it in the shell, with needs %s",
+			rules.Grant{Unmask: []string{f.Path.Path}}.JSON())
+	}
+	return fs.ErrNotExist
+}
+
+// errNotUTF8 is for a text that the model cannot write back without changing bytes that it never meant to.
+var errNotUTF8 = errors.New("is not UTF-8, and efr guesses no encoding; convert it with iconv, or change it with the shell")

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
 )
 
-// Jobs looks at and stops the conversation's own jobs. It has no effect to decide: each job was
-// decided as the shell call that started it.
+// Jobs looks at and stops the conversation's own jobs. Each job was decided as the call that started it.
 type Jobs struct{}
 
 // Spec implements [Tool].
@@ -38,9 +38,12 @@ func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error
 	if err := readFields(input, &in, "op"); err != nil {
 		return nil, err
 	}
-	jobs := scope.Shell.Jobs()
+	jobs, effects := scope.Shell.Jobs(), []rules.Effect{{Kind: rules.ReadJobs, Source: rules.FromAgent}}
+	if in.Op == "stop" {
+		effects[0].Kind = rules.StopJob
+	}
 	if in.Op == "list" {
-		return &Call{Summary: in.Op, Run: func(context.Context, Permit) (Result, error) {
+		return &Call{Summary: in.Op, Effects: effects, Run: func(context.Context, Permit) (Result, error) {
 			return Result{Text: listJobs(jobs)}, nil
 		}}, nil
 	}
@@ -52,7 +55,7 @@ func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error
 	if err != nil {
 		return nil, fmt.Errorf("%s needs the id of a job; list shows them", in.Op)
 	}
-	return &Call{Summary: fmt.Sprintf("%s %d", in.Op, id), Run: func(context.Context, Permit) (Result, error) {
+	return &Call{Summary: fmt.Sprintf("%s %d", in.Op, id), Effects: effects, Run: func(context.Context, Permit) (Result, error) {
 		job, err := act(id)
 		if err != nil {
 			return failedWith(fmt.Errorf("%w\n%s", err, listJobs(jobs))), nil

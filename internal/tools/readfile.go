@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
@@ -32,7 +32,7 @@ type ReadFile struct{}
 func (ReadFile) Spec() model.Tool {
 	return model.Tool{
 		Name: "read_file",
-		Description: "Read a text file. You get its exact text, with no line numbers, up to 2000 lines or 64 KiB at a time; " +
+		Description: "Read a text file or look at an image. You get the exact text, with no line numbers, up to 2000 lines or 64 KiB at a time; " +
 			"a note at the end says how to go on. To search or to list a directory, use the shell.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` + pathField + `,` +
 			`"offset":{"type":"integer","description":"The first line to read, counted from 1."},` +
@@ -46,6 +46,8 @@ func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 		Path   string `json:"path"`
 		Offset int    `json:"offset"`
 		Limit  int    `json:"limit"`
+		// Ends is for a file that the user attaches: of a long one, it asks for the head and the tail.
+		Ends bool `json:"ends"`
 	}
 	if err := readFields(input, &in, "path"); err != nil {
 		return nil, err
@@ -61,32 +63,45 @@ func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 		Summary: scope.shown(file),
 		Effects: []rules.Effect{file.effect(rules.Read)},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {
-			want := excerpt{first: max(in.Offset, 1), lines: cmp.Or(in.Limit, defaultReadLines), bytes: defaultReadBytes}
+			want := excerpt{first: max(in.Offset, 1), lines: cmp.Or(in.Limit, defaultReadLines), bytes: defaultReadBytes, ends: in.Ends}
 			if permit.MaxBytes > 0 {
 				const note = 128 // room for the note on how to go on
 				want.bytes = int(min(max(permit.MaxBytes-note, permit.MaxBytes/2, 1), maxEditable))
 			}
-			text, err := readExcerpt(ctx, scope.Seen, file, want)
+			result, err := readExcerpt(ctx, scope.Seen, file, want)
 			if err != nil {
 				return failedWith(fmt.Errorf("cannot read %s: %w", file.name, err)), nil
 			}
-			return Result{Text: text}, nil
+			return result, nil
 		},
 	}, nil
 }
 
 // excerpt is the part of a file that a call asks for.
-type excerpt struct{ first, lines, bytes int }
+type excerpt struct {
+	first, lines, bytes int
+	ends                bool
+}
 
-func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) (string, error) {
+func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) (Result, error) {
 	state, err := loadFile(file.OnHost)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
-	seen.note(file.Path, state)
-	if !state.exists {
-		return "", fs.ErrNotExist
+	if seen.note(file.Path, state); !state.exists {
+		return Result{}, file.missing()
 	}
+	if picture, description, err := ImageOf([]byte(state.content)); !errors.Is(err, errNoImage) {
+		return Result{Text: "[" + description + "]", Images: []model.Image{picture}}, err
+	}
+	text, err := readText(ctx, file, state, want)
+	if state.whole && !utf8.ValidString(state.content) {
+		text += "\n[the file is not UTF-8: \uFFFD stands for bytes that you cannot see, and the file tools will not change it]"
+	}
+	return Result{Text: strings.ToValidUTF8(patch.Plain(text), "\uFFFD")}, err
+}
+
+func readText(ctx context.Context, file namedFile, state fileState, want excerpt) (string, error) {
 	var source io.Reader = strings.NewReader(state.content)
 	if !state.whole {
 		huge, _, err := pinned.Open(file.OnHost)
@@ -104,11 +119,14 @@ func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) 
 	case isBinary(string(start)):
 		return "", fmt.Errorf("it is binary or UTF-16 (%d bytes); look at it with file, xxd or iconv in the shell", state.stamp.Size)
 	}
+	if part := want.bytes / 8; want.ends && len(state.content) > 4*part {
+		head, tail := state.content[:part], state.content[len(state.content)-part:]
+		return fmt.Sprintf("%s\n[… this is the head and the tail of %d bytes; read_file gives the rest …]\n%s", head, len(state.content), tail), nil
+	}
 	if err := skipLines(ctx, reader, want.first-1); err != nil {
 		return "", err
 	}
-	text, err := want.take(reader)
-	return strings.ToValidUTF8(patch.Plain(text), "\uFFFD"), err
+	return want.take(reader)
 }
 
 func skipLines(ctx context.Context, reader *bufio.Reader, count int) error {

@@ -6,12 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/shell"
 )
 
@@ -52,19 +56,19 @@ func (Shell) Spec() model.Tool {
 			"place for your own temporary files. All processes end with the call, so start a server or a watcher with " +
 			"background, not with &.\n" +
 			"In auto mode the line runs in a sandbox that can write the project, $SCRATCH and a /tmp of its own, and " +
-			"reaches the package registries. Put what must leave it, such as git push, in a call by itself; that call " +
-			"sees neither the sandbox's /tmp nor the variables set in it. When a result says that the sandbox caused a " +
-			"failure, call again with the narrowest needs that it names.",
+			"reaches the package registries. When a result says that the sandbox caused a failure, call again with the " +
+			"narrowest needs that it names.",
 		Schema: json.RawMessage(`{"type":"object","properties":{
 "command":{"type":"string"},
 "timeout_s":{"type":"number","description":"Seconds until the line is ended. Default 600; none for a job."},
-"background":{"type":"boolean","description":"Run as a job: the call returns at once, and you are told when the job ends. Later calls and the user's browser can reach its ports."},
+"background":{"type":"boolean","description":"Run as a job: the call returns its first output and its ports, and you are told when the job ends. Later calls and the user's browser can reach its ports."},
 "needs":{"type":"object","description":"What this one call needs beyond the sandbox. Each needs an approval.","properties":{
+"read":{"type":"array","items":{"type":"string"},"description":"Masked files to read, such as .env, or files in the user's own /tmp."},
 "write":{"type":"array","items":{"type":"string"},"description":"Paths to write. End a new directory with a slash."},
 "hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, as name or name:port."},
 "sockets":{"type":"array","items":{"type":"string"},"description":"Paths of Unix sockets."},
 "devices":{"type":"array","items":{"type":"string"},"description":"Paths below /dev."},
-"outside":{"type":"boolean","description":"Run with no sandbox. The last resort."}},"additionalProperties":false}
+"outside":{"type":"boolean","description":"Run with no sandbox; only the user can allow that. The last resort."}},"additionalProperties":false}
 },"required":["command"],"additionalProperties":false}`),
 	}
 }
@@ -75,11 +79,21 @@ func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, er
 	if err != nil {
 		return nil, err
 	}
+	if advice := cmdline.Misquoted(in.Command); advice != "" && t.Streams == nil {
+		return nil, errors.New(advice)
+	}
 	line := &shellLine{ShellInput: in, needs: needs, scope: scope, streams: t.Streams}
-	if err := line.read(); err != nil {
+	sandboxed := scope.Policy.Mode == rules.Auto
+	effects, err := line.read(sandboxed)
+	if err != nil {
 		return nil, err
 	}
-	return &Call{Summary: in.Command, Effects: slices.Clone(line.effects), Run: line.run}, nil
+	call := &Call{Summary: in.Command, Effects: effects, Run: line.run}
+	call.MovesShell = shell.MovesShell(scope.Config.Shell.Program, in.Command, *cmp.Or(line.inside, line.outside))
+	if sandboxed {
+		call.ReadUnconfined = func() ([]rules.Effect, error) { return line.read(false) }
+	}
+	return call, nil
 }
 
 func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) {
@@ -99,6 +113,7 @@ func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) 
 		return in, grant, nil
 	}
 	var needs struct {
+		Read    []string `json:"read"`
 		Write   []string `json:"write"`
 		Hosts   []string `json:"hosts"`
 		Sockets []string `json:"sockets"`
@@ -108,7 +123,7 @@ func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) 
 	if err := readFields(in.Needs, &needs); err != nil {
 		return in, grant, fmt.Errorf("needs: %w", err)
 	}
-	return in, rules.Grant{Write: needs.Write, Hosts: needs.Hosts, Sockets: needs.Sockets, Devices: needs.Devices, Outside: needs.Outside}, nil
+	return in, rules.Grant{Unmask: needs.Read, Write: needs.Write, Hosts: needs.Hosts, Sockets: needs.Sockets, Devices: needs.Devices, Outside: needs.Outside}, nil
 }
 
 func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
@@ -128,19 +143,31 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 	if permit.Grant.Password {
 		call.Password = permit.Password
 	}
-	if l.Background {
-		job, err := l.scope.Shell.StartJob(call)
-		if err != nil {
-			return Result{}, err
+	if only := permit.Grant.Only; only != nil {
+		// No variable that a call has set may reach a program that holds a wide grant.
+		call.Argv, call.State = append([]string{only.File}, only.Words[1:]...), l.scope.plainState(state.Dir)
+		if call.Bounds.Lend != nil && login.Stubs(filepath.Base(only.Words[0])) {
+			call.Argv[0] = filepath.Join(plan.LentDir, filepath.Base(only.Words[0]))
 		}
-		fmt.Fprintf(permit.Output, "started job %d; see efr jobs\n", job.ID)
-		return Result{Text: fmt.Sprintf("started job %d. The jobs tool shows its output and ports, and you are told when it ends.", job.ID)}, nil
+	}
+	if l.Background {
+		return l.startJob(ctx, call, permit)
 	}
 	outcome, err := l.scope.Shell.Run(ctx, call)
 	if err != nil {
 		return Result{}, err
 	}
 	return l.result(outcome, state.Dir), nil
+}
+
+func (l *shellLine) startJob(ctx context.Context, call shell.Call, permit Permit) (Result, error) {
+	job, err := l.scope.Shell.StartJob(ctx, call)
+	if err != nil {
+		return Result{}, err
+	}
+	fmt.Fprintf(permit.Output, "started job %d; see efr jobs\n", job.ID)
+	text := fmt.Sprintf("started job %d. The jobs tool shows its further output, and you are told when it ends.\n%s", job.ID, job.Report())
+	return Result{Text: text, JobEnded: job.Done}, nil
 }
 
 // timeout returns what the input asks for, within the config's limit.

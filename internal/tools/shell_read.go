@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/cmdline/machine"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
@@ -26,24 +28,9 @@ type shellLine struct {
 	inside, outside *shell.State
 }
 
-// read finds the line's effects. In auto a line can mean one thing in the sandbox and another outside,
-// where the variables, the functions and /tmp differ. One that is to leave is read both ways.
-func (l *shellLine) read() (err error) {
-	if l.scope.Policy.Mode == rules.Auto {
-		if l.inside, l.effects, err = l.readIn(true); err != nil {
-			return err
-		}
-		if rules.Decide(l.scope.Policy, l.effects).Placement == rules.InSandbox {
-			return nil
-		}
-	}
-	var effects []rules.Effect
-	l.outside, effects, err = l.readIn(false)
-	l.effects = append(l.effects, l.unjudged(effects)...)
-	return err
-}
-
-func (l *shellLine) readIn(sandboxed bool) (*shell.State, []rules.Effect, error) {
+// read returns those effects of the line, in the sandbox or outside it, that no earlier reading has found.
+// It can mean another thing in each, since the variables, the functions and /tmp differ.
+func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 	scope := l.scope
 	state := scope.Shell.State(shell.Start{
 		Dir: scope.nearestDir(scope.Dir, sandboxed), Env: scope.Env, Sandboxed: sandboxed, Fresh: l.streams != nil,
@@ -56,9 +43,40 @@ func (l *shellLine) readIn(sandboxed bool) (*shell.State, []rules.Effect, error)
 	view.Dir, view.Env, view.Functions = state.Dir, state.Env, slices.Sorted(maps.Keys(state.Functions))
 	asked, err := cmdline.Needs(l.needs, view)
 	if err != nil {
-		return nil, nil, fmt.Errorf("needs: %w", err)
+		return nil, fmt.Errorf("needs: %w", err)
 	}
-	return &state, append(cmdline.Read(l.Command, view), asked...), nil
+	effects := append(cmdline.Read(l.Command, view), asked...)
+	if plain := l.plain(); plain != nil && scope.Policy.Mode == rules.Auto {
+		plain.Mark(effects)
+	}
+	if sandboxed {
+		l.inside = &state
+	} else {
+		l.outside = &state
+	}
+	effects = l.unjudged(effects)
+	l.effects = append(l.effects, effects...)
+	return effects, nil
+}
+
+// plain returns the line as one command whose program no call can write, or nil if it is not that.
+func (l *shellLine) plain() *rules.PlainCommand {
+	places := l.scope.Policy.Places
+	words := rules.LiteralWords(l.Command, places.Home)
+	if words == nil {
+		return nil
+	}
+	program, err := spawn.In(places).Find(words[0], l.scope.Env)
+	if err != nil {
+		return nil
+	}
+	return &rules.PlainCommand{File: program.Path(), Words: words}
+}
+
+// plainState is what a [rules.PlainCommand] starts from: the terminal's variables, less all that lead to
+// a place that a call can write.
+func (s *Scope) plainState(dir string) shell.State {
+	return s.Shell.State(shell.Start{Dir: dir, Env: spawn.In(s.Policy.Places).Env(s.Env), Sandboxed: true, Fresh: true})
 }
 
 // unjudged returns those of the effects that the call does not have yet.
@@ -81,15 +99,7 @@ func (l *shellLine) stateFor(placement rules.Placement) (shell.State, error) {
 		state = l.inside
 	}
 	if state == nil {
-		// The gate knew more than read did, and places the line elsewhere.
-		var effects []rules.Effect
-		var err error
-		if state, effects, err = l.readIn(sandboxed); err != nil {
-			return shell.State{}, err
-		}
-		if more := l.unjudged(effects); len(more) > 0 {
-			return shell.State{}, fmt.Errorf("not run: where it was to run, the line would also %s; spell out its paths and variables", more[0])
-		}
+		return shell.State{}, errors.New("not run: the line was not read for the place where it was to run")
 	}
 	switch dir := l.scope.Dir; {
 	case state.Dir == dir:
@@ -108,7 +118,7 @@ func (l *shellLine) stateFor(placement rules.Placement) (shell.State, error) {
 
 // view is how the disk looks to a call in the sandbox, or outside it.
 func (s *Scope) view(sandboxed bool) cmdline.Context {
-	view := cmdline.Context{Dir: "/", Places: s.Policy.Places, Daemon: os.Getpid()}
+	view := cmdline.Context{Dir: "/", Places: s.Policy.Places, Machine: machine.New(s.Policy.Places), Daemon: os.Getpid()}
 	if sandboxed {
 		view.Tmp = s.Shell.Tmp()
 	}

@@ -101,7 +101,7 @@ func fetch(ctx context.Context, scope *Scope, permit Permit, address *url.URL) R
 		defer clock.Reset(limit)
 		return proxy.Verdict(permit.Reach(ctx, hostPort))
 	}
-	gateway := proxy.NewGateway(proxy.Policy{Decide: decide, Env: scope.Env})
+	gateway := proxy.NewGateway(proxy.Policy{Decide: decide, Env: scope.Env, Deny: scope.Policy.Network.Deny})
 	defer gateway.Close()
 
 	req := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{

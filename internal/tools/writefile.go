@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
@@ -50,6 +51,9 @@ func (WriteFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, 
 		f, err := set.open(file)
 		if err != nil {
 			return "", err
+		}
+		if !isBinary(f.content) && !utf8.ValidString(f.content) {
+			return "", fmt.Errorf("%s %w", file.name, errNotUTF8)
 		}
 		f.replace(in.Content)
 		return fmt.Sprintf("Wrote %s (%d bytes).", file.name, len(f.content)), nil

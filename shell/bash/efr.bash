@@ -108,6 +108,7 @@ _efr_note_command() {
     ((${#_efr_recent[@]} <= 300)) || _efr_recent=("${_efr_recent[@]:3}")
   fi
   _efr_ran=() _efr_block= _efr_fresh=1
+  export EFR_HISTFILE=${HISTFILE-} # a secret, and seldom exported
   return "$exited"
 }
 

@@ -9,6 +9,7 @@ typeset -g _efr_program
 typeset -gi _efr_sticky
 typeset -g _efr_text _efr_line  # the accepted prompt, and its line for the history
 typeset -g _efr_tag _efr_shown  # this terminal's choices, and what PROMPT has gained
+typeset -g _efr_before_paste    # what stands left of a paste
 typeset -gi _efr_block          # the accepted line is a block of several, and no prompt
 typeset -gi _efr_titled         # a turn may have changed the terminal's title
 typeset -ga _efr_ran            # directory and line of the command that runs
@@ -153,13 +154,15 @@ _efr_line_finish() {
 # url-quote-magic asks which characters of a URL to quote. In a prompt, none.
 _efr_url_style() {
   local command
-  # bracketed-paste-magic sets the line aside while it types a paste.
-  if _efr_find_prompt "${bpm_buffer-}$BUFFER"; then
+  if _efr_find_prompt "${PASTED+$_efr_before_paste}$BUFFER"; then
     reply=('')
   else
     zstyle -a :url-quote-magic: $1 reply
   fi
 }
+
+# bracketed-paste-magic empties the line while it types what is PASTED.
+_efr_note_paste() { _efr_before_paste=$LBUFFER }
 
 # Keeps the bare command out of the history; _efr_prompt adds the whole line.
 _efr_history() { [[ -z ${_efr_line-} ]] }
@@ -317,10 +320,14 @@ _efr_precmd() {
   _efr_note_command $exited
   _efr_save_line  # of a prompt that never ran, as after "false &&"
   _efr_block=0
+  export EFR_HISTFILE=${HISTFILE:+${HISTFILE:a}}  # a secret, and seldom exported
   _efr_wrap_hooks
   if (( ! _efr_ready )); then
     typeset -gi _efr_ready=1
     _efr_offer_completion
+    local -a hooks
+    zstyle -a :bracketed-paste-magic paste-init hooks
+    zstyle :bracketed-paste-magic paste-init $hooks _efr_note_paste
   fi
 }
 

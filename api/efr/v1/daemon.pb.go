@@ -287,7 +287,9 @@ type StatusResponse struct {
 	// Where the phone page is served, or why it is not.
 	Remote string `protobuf:"bytes,17,opt,name=remote,proto3" json:"remote,omitempty"`
 	// For finding leaks.
-	Goroutines    int32 `protobuf:"varint,18,opt,name=goroutines,proto3" json:"goroutines,omitempty"`
+	Goroutines int32 `protobuf:"varint,18,opt,name=goroutines,proto3" json:"goroutines,omitempty"`
+	// Says that the log was found damaged, and where the old file lies.
+	LogDamage     string `protobuf:"bytes,19,opt,name=log_damage,json=logDamage,proto3" json:"log_damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +448,13 @@ func (x *StatusResponse) GetGoroutines() int32 {
 		return x.Goroutines
 	}
 	return 0
+}
+
+func (x *StatusResponse) GetLogDamage() string {
+	if x != nil {
+		return x.LogDamage
+	}
+	return ""
 }
 
 // What the next prompt of a terminal gets, and where each value comes from.
@@ -691,7 +700,7 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\vPingRequest\"\x0e\n" +
 	"\fPingResponse\"7\n" +
 	"\rStatusRequest\x12&\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"\xd0\x04\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"\xef\x04\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x03R\x03pid\x124\n" +
@@ -715,7 +724,9 @@ const file_efr_v1_daemon_proto_rawDesc = "" +
 	"\x06remote\x18\x11 \x01(\tR\x06remote\x12\x1e\n" +
 	"\n" +
 	"goroutines\x18\x12 \x01(\x05R\n" +
-	"goroutines\"\x87\x02\n" +
+	"goroutines\x12\x1d\n" +
+	"\n" +
+	"log_damage\x18\x13 \x01(\tR\tlogDamage\"\x87\x02\n" +
 	"\aChoices\x12,\n" +
 	"\bsettings\x18\x01 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
 	"\vmode_source\x18\x02 \x01(\x0e2\x0e.efr.v1.SourceR\n" +

@@ -33,6 +33,9 @@ const (
 //
 // A client may send its version in the metadata key "efr-version". An idle daemon of another version
 // then stops, and fails the call with UNAVAILABLE before doing anything.
+//
+// A client may send the directory of its config in "efr-config-bin". A daemon that reads another fails every
+// call but Stop with FAILED_PRECONDITION.
 type DaemonServiceClient interface {
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
@@ -98,6 +101,9 @@ func (c *daemonServiceClient) Reload(ctx context.Context, in *ReloadRequest, opt
 //
 // A client may send its version in the metadata key "efr-version". An idle daemon of another version
 // then stops, and fails the call with UNAVAILABLE before doing anything.
+//
+// A client may send the directory of its config in "efr-config-bin". A daemon that reads another fails every
+// call but Stop with FAILED_PRECONDITION.
 type DaemonServiceServer interface {
 	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)

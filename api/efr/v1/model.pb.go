@@ -440,11 +440,143 @@ func (*LogoutResponse) Descriptor() ([]byte, []int) {
 	return file_efr_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
+type CheckModelRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Caller   *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Provider string                 `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Its model and effort go before the terminal's.
+	Settings      *Settings `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckModelRequest) Reset() {
+	*x = CheckModelRequest{}
+	mi := &file_efr_v1_model_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckModelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckModelRequest) ProtoMessage() {}
+
+func (x *CheckModelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_model_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckModelRequest.ProtoReflect.Descriptor instead.
+func (*CheckModelRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_model_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CheckModelRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *CheckModelRequest) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *CheckModelRequest) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type CheckStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The provider and the model that were asked.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// Empty for a step that worked.
+	Problem string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	// What else the user should know.
+	Note          string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckStep) Reset() {
+	*x = CheckStep{}
+	mi := &file_efr_v1_model_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckStep) ProtoMessage() {}
+
+func (x *CheckStep) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_model_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckStep.ProtoReflect.Descriptor instead.
+func (*CheckStep) Descriptor() ([]byte, []int) {
+	return file_efr_v1_model_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CheckStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CheckStep) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *CheckStep) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *CheckStep) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 var File_efr_v1_model_proto protoreflect.FileDescriptor
 
 const file_efr_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x12efr/v1/model.proto\x12\x06efr.v1\x1a\x13efr/v1/daemon.proto\"W\n" +
+	"\x12efr/v1/model.proto\x12\x06efr.v1\x1a\x13efr/v1/daemon.proto\x1a\x12efr/v1/event.proto\"W\n" +
 	"\x11ListModelsRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\"`\n" +
@@ -468,12 +600,23 @@ const file_efr_v1_model_proto_rawDesc = "" +
 	"\rLogoutRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\"\x10\n" +
-	"\x0eLogoutResponse2\x99\x02\n" +
+	"\x0eLogoutResponse\"\x85\x01\n" +
+	"\x11CheckModelRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x1a\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\x12,\n" +
+	"\bsettings\x18\x03 \x01(\v2\x10.efr.v1.SettingsR\bsettings\"c\n" +
+	"\tCheckStep\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note2\xd7\x02\n" +
 	"\fModelService\x12C\n" +
 	"\n" +
 	"ListModels\x12\x19.efr.v1.ListModelsRequest\x1a\x1a.efr.v1.ListModelsResponse\x12U\n" +
 	"\x10DescribeProvider\x12\x1f.efr.v1.DescribeProviderRequest\x1a .efr.v1.DescribeProviderResponse\x124\n" +
-	"\x05Login\x12\x14.efr.v1.LoginRequest\x1a\x15.efr.v1.LoginResponse\x127\n" +
+	"\x05Login\x12\x14.efr.v1.LoginRequest\x1a\x15.efr.v1.LoginResponse\x12<\n" +
+	"\n" +
+	"CheckModel\x12\x19.efr.v1.CheckModelRequest\x1a\x11.efr.v1.CheckStep0\x01\x127\n" +
 	"\x06Logout\x12\x15.efr.v1.LogoutRequest\x1a\x16.efr.v1.LogoutResponseB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
 
 var (
@@ -488,7 +631,7 @@ func file_efr_v1_model_proto_rawDescGZIP() []byte {
 	return file_efr_v1_model_proto_rawDescData
 }
 
-var file_efr_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_efr_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_efr_v1_model_proto_goTypes = []any{
 	(*ListModelsRequest)(nil),        // 0: efr.v1.ListModelsRequest
 	(*ListModelsResponse)(nil),       // 1: efr.v1.ListModelsResponse
@@ -498,26 +641,33 @@ var file_efr_v1_model_proto_goTypes = []any{
 	(*LoginResponse)(nil),            // 5: efr.v1.LoginResponse
 	(*LogoutRequest)(nil),            // 6: efr.v1.LogoutRequest
 	(*LogoutResponse)(nil),           // 7: efr.v1.LogoutResponse
-	(*Caller)(nil),                   // 8: efr.v1.Caller
+	(*CheckModelRequest)(nil),        // 8: efr.v1.CheckModelRequest
+	(*CheckStep)(nil),                // 9: efr.v1.CheckStep
+	(*Caller)(nil),                   // 10: efr.v1.Caller
+	(*Settings)(nil),                 // 11: efr.v1.Settings
 }
 var file_efr_v1_model_proto_depIdxs = []int32{
-	8, // 0: efr.v1.ListModelsRequest.caller:type_name -> efr.v1.Caller
-	8, // 1: efr.v1.DescribeProviderRequest.caller:type_name -> efr.v1.Caller
-	8, // 2: efr.v1.LoginRequest.caller:type_name -> efr.v1.Caller
-	8, // 3: efr.v1.LogoutRequest.caller:type_name -> efr.v1.Caller
-	0, // 4: efr.v1.ModelService.ListModels:input_type -> efr.v1.ListModelsRequest
-	2, // 5: efr.v1.ModelService.DescribeProvider:input_type -> efr.v1.DescribeProviderRequest
-	4, // 6: efr.v1.ModelService.Login:input_type -> efr.v1.LoginRequest
-	6, // 7: efr.v1.ModelService.Logout:input_type -> efr.v1.LogoutRequest
-	1, // 8: efr.v1.ModelService.ListModels:output_type -> efr.v1.ListModelsResponse
-	3, // 9: efr.v1.ModelService.DescribeProvider:output_type -> efr.v1.DescribeProviderResponse
-	5, // 10: efr.v1.ModelService.Login:output_type -> efr.v1.LoginResponse
-	7, // 11: efr.v1.ModelService.Logout:output_type -> efr.v1.LogoutResponse
-	8, // [8:12] is the sub-list for method output_type
-	4, // [4:8] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	10, // 0: efr.v1.ListModelsRequest.caller:type_name -> efr.v1.Caller
+	10, // 1: efr.v1.DescribeProviderRequest.caller:type_name -> efr.v1.Caller
+	10, // 2: efr.v1.LoginRequest.caller:type_name -> efr.v1.Caller
+	10, // 3: efr.v1.LogoutRequest.caller:type_name -> efr.v1.Caller
+	10, // 4: efr.v1.CheckModelRequest.caller:type_name -> efr.v1.Caller
+	11, // 5: efr.v1.CheckModelRequest.settings:type_name -> efr.v1.Settings
+	0,  // 6: efr.v1.ModelService.ListModels:input_type -> efr.v1.ListModelsRequest
+	2,  // 7: efr.v1.ModelService.DescribeProvider:input_type -> efr.v1.DescribeProviderRequest
+	4,  // 8: efr.v1.ModelService.Login:input_type -> efr.v1.LoginRequest
+	8,  // 9: efr.v1.ModelService.CheckModel:input_type -> efr.v1.CheckModelRequest
+	6,  // 10: efr.v1.ModelService.Logout:input_type -> efr.v1.LogoutRequest
+	1,  // 11: efr.v1.ModelService.ListModels:output_type -> efr.v1.ListModelsResponse
+	3,  // 12: efr.v1.ModelService.DescribeProvider:output_type -> efr.v1.DescribeProviderResponse
+	5,  // 13: efr.v1.ModelService.Login:output_type -> efr.v1.LoginResponse
+	9,  // 14: efr.v1.ModelService.CheckModel:output_type -> efr.v1.CheckStep
+	7,  // 15: efr.v1.ModelService.Logout:output_type -> efr.v1.LogoutResponse
+	11, // [11:16] is the sub-list for method output_type
+	6,  // [6:11] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_model_proto_init() }
@@ -526,13 +676,14 @@ func file_efr_v1_model_proto_init() {
 		return
 	}
 	file_efr_v1_daemon_proto_init()
+	file_efr_v1_event_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_model_proto_rawDesc), len(file_efr_v1_model_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	ModelService_ListModels_FullMethodName       = "/efr.v1.ModelService/ListModels"
 	ModelService_DescribeProvider_FullMethodName = "/efr.v1.ModelService/DescribeProvider"
 	ModelService_Login_FullMethodName            = "/efr.v1.ModelService/Login"
+	ModelService_CheckModel_FullMethodName       = "/efr.v1.ModelService/CheckModel"
 	ModelService_Logout_FullMethodName           = "/efr.v1.ModelService/Logout"
 )
 
@@ -38,6 +39,8 @@ type ModelServiceClient interface {
 	DescribeProvider(ctx context.Context, in *DescribeProviderRequest, opts ...grpc.CallOption) (*DescribeProviderResponse, error)
 	// Login stores a key in secrets/, unless the provider refuses it.
 	Login(ctx context.Context, in *LoginRequest, opts ...grpc.CallOption) (*LoginResponse, error)
+	// CheckModel holds a short real conversation with the caller's model and reviewer, and reports each step.
+	CheckModel(ctx context.Context, in *CheckModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckStep], error)
 	// Logout removes a stored key.
 	Logout(ctx context.Context, in *LogoutRequest, opts ...grpc.CallOption) (*LogoutResponse, error)
 }
@@ -80,6 +83,25 @@ func (c *modelServiceClient) Login(ctx context.Context, in *LoginRequest, opts .
 	return out, nil
 }
 
+func (c *modelServiceClient) CheckModel(ctx context.Context, in *CheckModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckStep], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ModelService_ServiceDesc.Streams[0], ModelService_CheckModel_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CheckModelRequest, CheckStep]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_CheckModelClient = grpc.ServerStreamingClient[CheckStep]
+
 func (c *modelServiceClient) Logout(ctx context.Context, in *LogoutRequest, opts ...grpc.CallOption) (*LogoutResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LogoutResponse)
@@ -103,6 +125,8 @@ type ModelServiceServer interface {
 	DescribeProvider(context.Context, *DescribeProviderRequest) (*DescribeProviderResponse, error)
 	// Login stores a key in secrets/, unless the provider refuses it.
 	Login(context.Context, *LoginRequest) (*LoginResponse, error)
+	// CheckModel holds a short real conversation with the caller's model and reviewer, and reports each step.
+	CheckModel(*CheckModelRequest, grpc.ServerStreamingServer[CheckStep]) error
 	// Logout removes a stored key.
 	Logout(context.Context, *LogoutRequest) (*LogoutResponse, error)
 	mustEmbedUnimplementedModelServiceServer()
@@ -123,6 +147,9 @@ func (UnimplementedModelServiceServer) DescribeProvider(context.Context, *Descri
 }
 func (UnimplementedModelServiceServer) Login(context.Context, *LoginRequest) (*LoginResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Login not implemented")
+}
+func (UnimplementedModelServiceServer) CheckModel(*CheckModelRequest, grpc.ServerStreamingServer[CheckStep]) error {
+	return status.Error(codes.Unimplemented, "method CheckModel not implemented")
 }
 func (UnimplementedModelServiceServer) Logout(context.Context, *LogoutRequest) (*LogoutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logout not implemented")
@@ -202,6 +229,17 @@ func _ModelService_Login_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelService_CheckModel_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CheckModelRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModelServiceServer).CheckModel(m, &grpc.GenericServerStream[CheckModelRequest, CheckStep]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_CheckModelServer = grpc.ServerStreamingServer[CheckStep]
+
 func _ModelService_Logout_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LogoutRequest)
 	if err := dec(in); err != nil {
@@ -244,6 +282,12 @@ var ModelService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ModelService_Logout_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "CheckModel",
+			Handler:       _ModelService_CheckModel_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "efr/v1/model.proto",
 }

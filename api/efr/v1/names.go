@@ -10,6 +10,9 @@ import (
 // VersionKey is the metadata key in which a client names its version.
 const VersionKey = "efr-version"
 
+// ConfigKey is the metadata key in which a client names the directory of its config.
+const ConfigKey = "efr-config-bin"
+
 // Name is the word that users know an enum value by: "auto" for MODE_AUTO. It is empty for an
 // unspecified or unknown value.
 func Name(value protoreflect.Enum) string {
@@ -23,3 +26,7 @@ func Name(value protoreflect.Enum) string {
 
 // StdinWindow is how many pieces of input a client of Run may send that have not been taken.
 const StdinWindow = 4
+
+// StoppedMark comes on the screen of a wrapped program when that has stopped, as after Ctrl+Z. It goes on
+// when the client sends a line break as input.
+const StoppedMark = "\x1b]efr;stopped\a"

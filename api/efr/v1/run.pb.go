@@ -151,7 +151,11 @@ type RunStart struct {
 	// Standard output and error are one file, so all comes as stdout, in its order.
 	SharedOutput bool `protobuf:"varint,9,opt,name=shared_output,json=sharedOutput,proto3" json:"shared_output,omitempty"`
 	// The caller's standard input is /dev/null, so the line's is too, and no pipe.
-	NullStdin     bool `protobuf:"varint,10,opt,name=null_stdin,json=nullStdin,proto3" json:"null_stdin,omitempty"`
+	NullStdin bool `protobuf:"varint,10,opt,name=null_stdin,json=nullStdin,proto3" json:"null_stdin,omitempty"`
+	// From TurnService.Relay. If that call still waits and has this line, it runs in place of a new one.
+	Ticket string `protobuf:"bytes,11,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// A program and its arguments, to run whole in the sandbox in place of a line.
+	Wrap          []string `protobuf:"bytes,12,rep,name=wrap,proto3" json:"wrap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +258,20 @@ func (x *RunStart) GetNullStdin() bool {
 		return x.NullStdin
 	}
 	return false
+}
+
+func (x *RunStart) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *RunStart) GetWrap() []string {
+	if x != nil {
+		return x.Wrap
+	}
+	return nil
 }
 
 type WindowSize struct {
@@ -700,7 +718,7 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12\x18\n" +
 	"\x06signal\x18\x03 \x01(\x05H\x00R\x06signal\x12,\n" +
 	"\x06resize\x18\x04 \x01(\v2\x12.efr.v1.WindowSizeH\x00R\x06resizeB\x06\n" +
-	"\x04kind\"\x99\x03\n" +
+	"\x04kind\"\xc5\x03\n" +
 	"\bRunStart\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
@@ -713,7 +731,9 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\rshared_output\x18\t \x01(\bR\fsharedOutput\x12\x1d\n" +
 	"\n" +
 	"null_stdin\x18\n" +
-	" \x01(\bR\tnullStdin\":\n" +
+	" \x01(\bR\tnullStdin\x12\x16\n" +
+	"\x06ticket\x18\v \x01(\tR\x06ticket\x12\x12\n" +
+	"\x04wrap\x18\f \x03(\tR\x04wrap\":\n" +
 	"\n" +
 	"WindowSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
@@ -744,12 +764,13 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\texit_code\x18\t \x01(\x05R\bexitCode\x12\x12\n" +
 	"\x04urls\x18\n" +
 	" \x03(\tR\x04urls\x12\x16\n" +
-	"\x06output\x18\v \x01(\tR\x06output2\xd6\x01\n" +
+	"\x06output\x18\v \x01(\tR\x06output2\x86\x02\n" +
 	"\n" +
 	"RunService\x122\n" +
 	"\x03Run\x12\x12.efr.v1.RunRequest\x1a\x13.efr.v1.RunResponse(\x010\x01\x12=\n" +
 	"\bListJobs\x12\x17.efr.v1.ListJobsRequest\x1a\x18.efr.v1.ListJobsResponse\x12)\n" +
-	"\x06GetJob\x12\x12.efr.v1.JobRequest\x1a\v.efr.v1.Job\x12*\n" +
+	"\x06GetJob\x12\x12.efr.v1.JobRequest\x1a\v.efr.v1.Job\x12.\n" +
+	"\tFollowJob\x12\x12.efr.v1.JobRequest\x1a\v.efr.v1.Job0\x01\x12*\n" +
 	"\aStopJob\x12\x12.efr.v1.JobRequest\x1a\v.efr.v1.JobB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
 
 var (
@@ -795,13 +816,15 @@ var file_efr_v1_run_proto_depIdxs = []int32{
 	0,  // 10: efr.v1.RunService.Run:input_type -> efr.v1.RunRequest
 	4,  // 11: efr.v1.RunService.ListJobs:input_type -> efr.v1.ListJobsRequest
 	6,  // 12: efr.v1.RunService.GetJob:input_type -> efr.v1.JobRequest
-	6,  // 13: efr.v1.RunService.StopJob:input_type -> efr.v1.JobRequest
-	3,  // 14: efr.v1.RunService.Run:output_type -> efr.v1.RunResponse
-	5,  // 15: efr.v1.RunService.ListJobs:output_type -> efr.v1.ListJobsResponse
-	7,  // 16: efr.v1.RunService.GetJob:output_type -> efr.v1.Job
-	7,  // 17: efr.v1.RunService.StopJob:output_type -> efr.v1.Job
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
+	6,  // 13: efr.v1.RunService.FollowJob:input_type -> efr.v1.JobRequest
+	6,  // 14: efr.v1.RunService.StopJob:input_type -> efr.v1.JobRequest
+	3,  // 15: efr.v1.RunService.Run:output_type -> efr.v1.RunResponse
+	5,  // 16: efr.v1.RunService.ListJobs:output_type -> efr.v1.ListJobsResponse
+	7,  // 17: efr.v1.RunService.GetJob:output_type -> efr.v1.Job
+	7,  // 18: efr.v1.RunService.FollowJob:output_type -> efr.v1.Job
+	7,  // 19: efr.v1.RunService.StopJob:output_type -> efr.v1.Job
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name

@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RunService_Run_FullMethodName      = "/efr.v1.RunService/Run"
-	RunService_ListJobs_FullMethodName = "/efr.v1.RunService/ListJobs"
-	RunService_GetJob_FullMethodName   = "/efr.v1.RunService/GetJob"
-	RunService_StopJob_FullMethodName  = "/efr.v1.RunService/StopJob"
+	RunService_Run_FullMethodName       = "/efr.v1.RunService/Run"
+	RunService_ListJobs_FullMethodName  = "/efr.v1.RunService/ListJobs"
+	RunService_GetJob_FullMethodName    = "/efr.v1.RunService/GetJob"
+	RunService_FollowJob_FullMethodName = "/efr.v1.RunService/FollowJob"
+	RunService_StopJob_FullMethodName   = "/efr.v1.RunService/StopJob"
 )
 
 // RunServiceClient is the client API for RunService service.
@@ -37,6 +38,8 @@ type RunServiceClient interface {
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// GetJob returns a job with its output so far.
 	GetJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*Job, error)
+	// FollowJob streams a job's output until the job ends. Each message has the next part.
+	FollowJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Job], error)
 	StopJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*Job, error)
 }
 
@@ -81,6 +84,25 @@ func (c *runServiceClient) GetJob(ctx context.Context, in *JobRequest, opts ...g
 	return out, nil
 }
 
+func (c *runServiceClient) FollowJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Job], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[1], RunService_FollowJob_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[JobRequest, Job]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_FollowJobClient = grpc.ServerStreamingClient[Job]
+
 func (c *runServiceClient) StopJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*Job, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Job)
@@ -103,6 +125,8 @@ type RunServiceServer interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// GetJob returns a job with its output so far.
 	GetJob(context.Context, *JobRequest) (*Job, error)
+	// FollowJob streams a job's output until the job ends. Each message has the next part.
+	FollowJob(*JobRequest, grpc.ServerStreamingServer[Job]) error
 	StopJob(context.Context, *JobRequest) (*Job, error)
 	mustEmbedUnimplementedRunServiceServer()
 }
@@ -122,6 +146,9 @@ func (UnimplementedRunServiceServer) ListJobs(context.Context, *ListJobsRequest)
 }
 func (UnimplementedRunServiceServer) GetJob(context.Context, *JobRequest) (*Job, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
+func (UnimplementedRunServiceServer) FollowJob(*JobRequest, grpc.ServerStreamingServer[Job]) error {
+	return status.Error(codes.Unimplemented, "method FollowJob not implemented")
 }
 func (UnimplementedRunServiceServer) StopJob(context.Context, *JobRequest) (*Job, error) {
 	return nil, status.Error(codes.Unimplemented, "method StopJob not implemented")
@@ -190,6 +217,17 @@ func _RunService_GetJob_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunService_FollowJob_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(JobRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RunServiceServer).FollowJob(m, &grpc.GenericServerStream[JobRequest, Job]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_FollowJobServer = grpc.ServerStreamingServer[Job]
+
 func _RunService_StopJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(JobRequest)
 	if err := dec(in); err != nil {
@@ -234,6 +272,11 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _RunService_Run_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "FollowJob",
+			Handler:       _RunService_FollowJob_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "efr/v1/run.proto",

@@ -181,6 +181,65 @@ func (Follow) EnumDescriptor() ([]byte, []int) {
 	return file_efr_v1_turn_proto_rawDescGZIP(), []int{2}
 }
 
+// What has happened in another agent.
+type Moment int32
+
+const (
+	Moment_MOMENT_UNSPECIFIED Moment = 0
+	// Its user has sent a prompt.
+	Moment_MOMENT_PROMPT Moment = 1
+	// It is about to make a call.
+	Moment_MOMENT_CALL       Moment = 2
+	Moment_MOMENT_CALL_ENDED Moment = 3
+	// It has finished with the prompt.
+	Moment_MOMENT_DONE Moment = 4
+)
+
+// Enum value maps for Moment.
+var (
+	Moment_name = map[int32]string{
+		0: "MOMENT_UNSPECIFIED",
+		1: "MOMENT_PROMPT",
+		2: "MOMENT_CALL",
+		3: "MOMENT_CALL_ENDED",
+		4: "MOMENT_DONE",
+	}
+	Moment_value = map[string]int32{
+		"MOMENT_UNSPECIFIED": 0,
+		"MOMENT_PROMPT":      1,
+		"MOMENT_CALL":        2,
+		"MOMENT_CALL_ENDED":  3,
+		"MOMENT_DONE":        4,
+	}
+)
+
+func (x Moment) Enum() *Moment {
+	p := new(Moment)
+	*p = x
+	return p
+}
+
+func (x Moment) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Moment) Descriptor() protoreflect.EnumDescriptor {
+	return file_efr_v1_turn_proto_enumTypes[3].Descriptor()
+}
+
+func (Moment) Type() protoreflect.EnumType {
+	return &file_efr_v1_turn_proto_enumTypes[3]
+}
+
+func (x Moment) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Moment.Descriptor instead.
+func (Moment) EnumDescriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{3}
+}
+
 type ChooseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -245,7 +304,9 @@ type ChooseResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Choices *Choices               `protobuf:"bytes,1,opt,name=choices,proto3" json:"choices,omitempty"`
 	// Why auto is not available, when the terminal's mode is auto.
-	SandboxError  string `protobuf:"bytes,2,opt,name=sandbox_error,json=sandboxError,proto3" json:"sandbox_error,omitempty"`
+	SandboxError string `protobuf:"bytes,2,opt,name=sandbox_error,json=sandboxError,proto3" json:"sandbox_error,omitempty"`
+	// Lines for the user, such as that the provider lists no such model.
+	Notes         []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +353,13 @@ func (x *ChooseResponse) GetSandboxError() string {
 		return x.SandboxError
 	}
 	return ""
+}
+
+func (x *ChooseResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
 }
 
 type SetAwayRequest struct {
@@ -1597,7 +1665,7 @@ func (x *ListConversationsResponse) GetConversations() []*Conversation {
 type AttachRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// An id or its unique start. Empty means the terminal's own, or else the latest.
+	// An id or its unique start. Empty means the terminal's own, or else the latest of the caller's project.
 	Conversation  string `protobuf:"bytes,2,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1872,6 +1940,426 @@ func (x *CallRecord) GetLogins() []*LoginUsed {
 	return nil
 }
 
+type SearchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// If not 0, only this many matches.
+	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchRequest) Reset() {
+	*x = SearchRequest{}
+	mi := &file_efr_v1_turn_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchRequest) ProtoMessage() {}
+
+func (x *SearchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchRequest.ProtoReflect.Descriptor instead.
+func (*SearchRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *SearchRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *SearchRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type Match struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Conversation string                 `protobuf:"bytes,1,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	Turn         uint64                 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Time         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	// "prompt", "reply", "call" or "result".
+	Kind string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The part of a line around the text.
+	Excerpt       string `protobuf:"bytes,5,opt,name=excerpt,proto3" json:"excerpt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Match) Reset() {
+	*x = Match{}
+	mi := &file_efr_v1_turn_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Match) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Match) ProtoMessage() {}
+
+func (x *Match) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Match.ProtoReflect.Descriptor instead.
+func (*Match) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Match) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
+}
+
+func (x *Match) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *Match) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Match) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Match) GetExcerpt() string {
+	if x != nil {
+		return x.Excerpt
+	}
+	return ""
+}
+
+type DeleteConversationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ids, or their unique starts.
+	Conversations []string `protobuf:"bytes,1,rep,name=conversations,proto3" json:"conversations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteConversationsRequest) Reset() {
+	*x = DeleteConversationsRequest{}
+	mi := &file_efr_v1_turn_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteConversationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteConversationsRequest) ProtoMessage() {}
+
+func (x *DeleteConversationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteConversationsRequest.ProtoReflect.Descriptor instead.
+func (*DeleteConversationsRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *DeleteConversationsRequest) GetConversations() []string {
+	if x != nil {
+		return x.Conversations
+	}
+	return nil
+}
+
+type DeleteConversationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Conversations []string               `protobuf:"bytes,1,rep,name=conversations,proto3" json:"conversations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteConversationsResponse) Reset() {
+	*x = DeleteConversationsResponse{}
+	mi := &file_efr_v1_turn_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteConversationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteConversationsResponse) ProtoMessage() {}
+
+func (x *DeleteConversationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteConversationsResponse.ProtoReflect.Descriptor instead.
+func (*DeleteConversationsResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *DeleteConversationsResponse) GetConversations() []string {
+	if x != nil {
+		return x.Conversations
+	}
+	return nil
+}
+
+type RelayRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Caller   *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Settings *Settings              `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
+	Moment   Moment                 `protobuf:"varint,3,opt,name=moment,proto3,enum=efr.v1.Moment" json:"moment,omitempty"`
+	// The agent's own ids of its session, its prompt and its call, as far as it has them.
+	Session  string `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
+	PromptId string `protobuf:"bytes,5,opt,name=prompt_id,json=promptId,proto3" json:"prompt_id,omitempty"`
+	CallId   string `protobuf:"bytes,6,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Prompt   string `protobuf:"bytes,7,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// The call of efr's that has the same effects.
+	Tool  string `protobuf:"bytes,8,opt,name=tool,proto3" json:"tool,omitempty"`
+	Input string `protobuf:"bytes,9,opt,name=input,proto3" json:"input,omitempty"`
+	// The agent can be made to run this line through RunService.Run.
+	Redirectable bool `protobuf:"varint,10,opt,name=redirectable,proto3" json:"redirectable,omitempty"`
+	// The call that has ended did not succeed.
+	Failed        bool `protobuf:"varint,11,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayRequest) Reset() {
+	*x = RelayRequest{}
+	mi := &file_efr_v1_turn_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayRequest) ProtoMessage() {}
+
+func (x *RelayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
+func (*RelayRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *RelayRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *RelayRequest) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *RelayRequest) GetMoment() Moment {
+	if x != nil {
+		return x.Moment
+	}
+	return Moment_MOMENT_UNSPECIFIED
+}
+
+func (x *RelayRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetPromptId() string {
+	if x != nil {
+		return x.PromptId
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetPrompt() string {
+	if x != nil {
+		return x.Prompt
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetRedirectable() bool {
+	if x != nil {
+		return x.Redirectable
+	}
+	return false
+}
+
+func (x *RelayRequest) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+// The answer to MOMENT_CALL.
+type RelayResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// DECISION_ALLOW, DECISION_DENY, or DECISION_ASK if the agent must ask its user first.
+	Decision Decision `protobuf:"varint,1,opt,name=decision,proto3,enum=efr.v1.Decision" json:"decision,omitempty"`
+	Reasons  []string `protobuf:"bytes,2,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// What the turn runs with.
+	Settings *Settings `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	// If set, the agent must not run the line itself, but through RunService.Run with this ticket.
+	Ticket        string `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayResponse) Reset() {
+	*x = RelayResponse{}
+	mi := &file_efr_v1_turn_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayResponse) ProtoMessage() {}
+
+func (x *RelayResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_turn_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayResponse.ProtoReflect.Descriptor instead.
+func (*RelayResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_turn_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *RelayResponse) GetDecision() Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return Decision_DECISION_UNSPECIFIED
+}
+
+func (x *RelayResponse) GetReasons() []string {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *RelayResponse) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *RelayResponse) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
 var File_efr_v1_turn_proto protoreflect.FileDescriptor
 
 const file_efr_v1_turn_proto_rawDesc = "" +
@@ -1880,10 +2368,11 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\rChooseRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
 	"\x03set\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\x03set\x12%\n" +
-	"\x05clear\x18\x03 \x03(\x0e2\x0f.efr.v1.SettingR\x05clear\"`\n" +
+	"\x05clear\x18\x03 \x03(\x0e2\x0f.efr.v1.SettingR\x05clear\"v\n" +
 	"\x0eChooseResponse\x12)\n" +
 	"\achoices\x18\x01 \x01(\v2\x0f.efr.v1.ChoicesR\achoices\x12#\n" +
-	"\rsandbox_error\x18\x02 \x01(\tR\fsandboxError\"$\n" +
+	"\rsandbox_error\x18\x02 \x01(\tR\fsandboxError\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\"$\n" +
 	"\x0eSetAwayRequest\x12\x12\n" +
 	"\x04away\x18\x01 \x01(\bR\x04away\"\x11\n" +
 	"\x0fSetAwayResponse\"\x90\x01\n" +
@@ -1994,7 +2483,38 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\astarted\x18\t \x01(\v2\x13.efr.v1.CallStartedR\astarted\x120\n" +
 	"\bfinished\x18\n" +
 	" \x01(\v2\x14.efr.v1.CallFinishedR\bfinished\x12)\n" +
-	"\x06logins\x18\v \x03(\v2\x11.efr.v1.LoginUsedR\x06logins*p\n" +
+	"\x06logins\x18\v \x03(\v2\x11.efr.v1.LoginUsedR\x06logins\"9\n" +
+	"\rSearchRequest\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"\x9d\x01\n" +
+	"\x05Match\x12\"\n" +
+	"\fconversation\x18\x01 \x01(\tR\fconversation\x12\x12\n" +
+	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x18\n" +
+	"\aexcerpt\x18\x05 \x01(\tR\aexcerpt\"B\n" +
+	"\x1aDeleteConversationsRequest\x12$\n" +
+	"\rconversations\x18\x01 \x03(\tR\rconversations\"C\n" +
+	"\x1bDeleteConversationsResponse\x12$\n" +
+	"\rconversations\x18\x01 \x03(\tR\rconversations\"\xda\x02\n" +
+	"\fRelayRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
+	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12&\n" +
+	"\x06moment\x18\x03 \x01(\x0e2\x0e.efr.v1.MomentR\x06moment\x12\x18\n" +
+	"\asession\x18\x04 \x01(\tR\asession\x12\x1b\n" +
+	"\tprompt_id\x18\x05 \x01(\tR\bpromptId\x12\x17\n" +
+	"\acall_id\x18\x06 \x01(\tR\x06callId\x12\x16\n" +
+	"\x06prompt\x18\a \x01(\tR\x06prompt\x12\x12\n" +
+	"\x04tool\x18\b \x01(\tR\x04tool\x12\x14\n" +
+	"\x05input\x18\t \x01(\tR\x05input\x12\"\n" +
+	"\fredirectable\x18\n" +
+	" \x01(\bR\fredirectable\x12\x16\n" +
+	"\x06failed\x18\v \x01(\bR\x06failed\"\x9d\x01\n" +
+	"\rRelayResponse\x12,\n" +
+	"\bdecision\x18\x01 \x01(\x0e2\x10.efr.v1.DecisionR\bdecision\x12\x18\n" +
+	"\areasons\x18\x02 \x03(\tR\areasons\x12,\n" +
+	"\bsettings\x18\x03 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12\x16\n" +
+	"\x06ticket\x18\x04 \x01(\tR\x06ticket*p\n" +
 	"\aSetting\x12\x17\n" +
 	"\x13SETTING_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSETTING_MODE\x10\x01\x12\x11\n" +
@@ -2008,7 +2528,13 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x06Follow\x12\x16\n" +
 	"\x12FOLLOW_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFOLLOW_TURN\x10\x01\x12\x12\n" +
-	"\x0eFOLLOW_FOREVER\x10\x022\x94\a\n" +
+	"\x0eFOLLOW_FOREVER\x10\x02*l\n" +
+	"\x06Moment\x12\x16\n" +
+	"\x12MOMENT_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rMOMENT_PROMPT\x10\x01\x12\x0f\n" +
+	"\vMOMENT_CALL\x10\x02\x12\x15\n" +
+	"\x11MOMENT_CALL_ENDED\x10\x03\x12\x0f\n" +
+	"\vMOMENT_DONE\x10\x042\xdc\b\n" +
 	"\vTurnService\x127\n" +
 	"\x06Choose\x12\x15.efr.v1.ChooseRequest\x1a\x16.efr.v1.ChooseResponse\x12:\n" +
 	"\aSetAway\x12\x16.efr.v1.SetAwayRequest\x1a\x17.efr.v1.SetAwayResponse\x12:\n" +
@@ -2016,13 +2542,16 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x04Send\x12\x13.efr.v1.SendRequest\x1a\r.efr.v1.Event0\x01\x122\n" +
 	"\aCompact\x12\x16.efr.v1.CompactRequest\x1a\r.efr.v1.Event0\x01\x12@\n" +
 	"\tListTools\x12\x18.efr.v1.ListToolsRequest\x1a\x19.efr.v1.ListToolsResponse\x124\n" +
-	"\bCallTool\x12\x17.efr.v1.CallToolRequest\x1a\r.efr.v1.Event0\x01\x12.\n" +
+	"\bCallTool\x12\x17.efr.v1.CallToolRequest\x1a\r.efr.v1.Event0\x01\x124\n" +
+	"\x05Relay\x12\x14.efr.v1.RelayRequest\x1a\x15.efr.v1.RelayResponse\x12.\n" +
 	"\x05Watch\x12\x14.efr.v1.WatchRequest\x1a\r.efr.v1.Event0\x01\x124\n" +
 	"\x05Steer\x12\x14.efr.v1.SteerRequest\x1a\x15.efr.v1.SteerResponse\x12@\n" +
 	"\tInterrupt\x12\x18.efr.v1.InterruptRequest\x1a\x19.efr.v1.InterruptResponse\x127\n" +
 	"\x06Answer\x12\x15.efr.v1.AnswerRequest\x1a\x16.efr.v1.AnswerResponse\x12I\n" +
 	"\fTypePassword\x12\x1b.efr.v1.TypePasswordRequest\x1a\x1c.efr.v1.TypePasswordResponse\x12X\n" +
-	"\x11ListConversations\x12 .efr.v1.ListConversationsRequest\x1a!.efr.v1.ListConversationsResponse\x127\n" +
+	"\x11ListConversations\x12 .efr.v1.ListConversationsRequest\x1a!.efr.v1.ListConversationsResponse\x120\n" +
+	"\x06Search\x12\x15.efr.v1.SearchRequest\x1a\r.efr.v1.Match0\x01\x12^\n" +
+	"\x13DeleteConversations\x12\".efr.v1.DeleteConversationsRequest\x1a#.efr.v1.DeleteConversationsResponse\x127\n" +
 	"\x06Attach\x12\x15.efr.v1.AttachRequest\x1a\x16.efr.v1.AttachResponse\x12;\n" +
 	"\tListCalls\x12\x18.efr.v1.ListCallsRequest\x1a\x12.efr.v1.CallRecord0\x01B)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
 
@@ -2038,129 +2567,149 @@ func file_efr_v1_turn_proto_rawDescGZIP() []byte {
 	return file_efr_v1_turn_proto_rawDescData
 }
 
-var file_efr_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_efr_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_efr_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_efr_v1_turn_proto_goTypes = []any{
-	(Setting)(0),                      // 0: efr.v1.Setting
-	(Approvals)(0),                    // 1: efr.v1.Approvals
-	(Follow)(0),                       // 2: efr.v1.Follow
-	(*ChooseRequest)(nil),             // 3: efr.v1.ChooseRequest
-	(*ChooseResponse)(nil),            // 4: efr.v1.ChooseResponse
-	(*SetAwayRequest)(nil),            // 5: efr.v1.SetAwayRequest
-	(*SetAwayResponse)(nil),           // 6: efr.v1.SetAwayResponse
-	(*ExplainRequest)(nil),            // 7: efr.v1.ExplainRequest
-	(*ExplainResponse)(nil),           // 8: efr.v1.ExplainResponse
-	(*SendRequest)(nil),               // 9: efr.v1.SendRequest
-	(*CompactRequest)(nil),            // 10: efr.v1.CompactRequest
-	(*ListToolsRequest)(nil),          // 11: efr.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 12: efr.v1.ListToolsResponse
-	(*ToolSpec)(nil),                  // 13: efr.v1.ToolSpec
-	(*CallToolRequest)(nil),           // 14: efr.v1.CallToolRequest
-	(*WatchRequest)(nil),              // 15: efr.v1.WatchRequest
-	(*SteerRequest)(nil),              // 16: efr.v1.SteerRequest
-	(*SteerResponse)(nil),             // 17: efr.v1.SteerResponse
-	(*InterruptRequest)(nil),          // 18: efr.v1.InterruptRequest
-	(*InterruptResponse)(nil),         // 19: efr.v1.InterruptResponse
-	(*AnswerRequest)(nil),             // 20: efr.v1.AnswerRequest
-	(*AnswerResponse)(nil),            // 21: efr.v1.AnswerResponse
-	(*TypePasswordRequest)(nil),       // 22: efr.v1.TypePasswordRequest
-	(*TypePasswordResponse)(nil),      // 23: efr.v1.TypePasswordResponse
-	(*Conversation)(nil),              // 24: efr.v1.Conversation
-	(*ListConversationsRequest)(nil),  // 25: efr.v1.ListConversationsRequest
-	(*ListConversationsResponse)(nil), // 26: efr.v1.ListConversationsResponse
-	(*AttachRequest)(nil),             // 27: efr.v1.AttachRequest
-	(*AttachResponse)(nil),            // 28: efr.v1.AttachResponse
-	(*ListCallsRequest)(nil),          // 29: efr.v1.ListCallsRequest
-	(*CallRecord)(nil),                // 30: efr.v1.CallRecord
-	(*Caller)(nil),                    // 31: efr.v1.Caller
-	(*Settings)(nil),                  // 32: efr.v1.Settings
-	(*Choices)(nil),                   // 33: efr.v1.Choices
-	(*Ruling)(nil),                    // 34: efr.v1.Ruling
-	(*Terminal)(nil),                  // 35: efr.v1.Terminal
-	(Answer)(0),                       // 36: efr.v1.Answer
-	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
-	(*CallDecided)(nil),               // 38: efr.v1.CallDecided
-	(*Answered)(nil),                  // 39: efr.v1.Answered
-	(*HostReached)(nil),               // 40: efr.v1.HostReached
-	(*GuardrailChecked)(nil),          // 41: efr.v1.GuardrailChecked
-	(*CallStarted)(nil),               // 42: efr.v1.CallStarted
-	(*CallFinished)(nil),              // 43: efr.v1.CallFinished
-	(*LoginUsed)(nil),                 // 44: efr.v1.LoginUsed
-	(*Event)(nil),                     // 45: efr.v1.Event
+	(Setting)(0),                        // 0: efr.v1.Setting
+	(Approvals)(0),                      // 1: efr.v1.Approvals
+	(Follow)(0),                         // 2: efr.v1.Follow
+	(Moment)(0),                         // 3: efr.v1.Moment
+	(*ChooseRequest)(nil),               // 4: efr.v1.ChooseRequest
+	(*ChooseResponse)(nil),              // 5: efr.v1.ChooseResponse
+	(*SetAwayRequest)(nil),              // 6: efr.v1.SetAwayRequest
+	(*SetAwayResponse)(nil),             // 7: efr.v1.SetAwayResponse
+	(*ExplainRequest)(nil),              // 8: efr.v1.ExplainRequest
+	(*ExplainResponse)(nil),             // 9: efr.v1.ExplainResponse
+	(*SendRequest)(nil),                 // 10: efr.v1.SendRequest
+	(*CompactRequest)(nil),              // 11: efr.v1.CompactRequest
+	(*ListToolsRequest)(nil),            // 12: efr.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),           // 13: efr.v1.ListToolsResponse
+	(*ToolSpec)(nil),                    // 14: efr.v1.ToolSpec
+	(*CallToolRequest)(nil),             // 15: efr.v1.CallToolRequest
+	(*WatchRequest)(nil),                // 16: efr.v1.WatchRequest
+	(*SteerRequest)(nil),                // 17: efr.v1.SteerRequest
+	(*SteerResponse)(nil),               // 18: efr.v1.SteerResponse
+	(*InterruptRequest)(nil),            // 19: efr.v1.InterruptRequest
+	(*InterruptResponse)(nil),           // 20: efr.v1.InterruptResponse
+	(*AnswerRequest)(nil),               // 21: efr.v1.AnswerRequest
+	(*AnswerResponse)(nil),              // 22: efr.v1.AnswerResponse
+	(*TypePasswordRequest)(nil),         // 23: efr.v1.TypePasswordRequest
+	(*TypePasswordResponse)(nil),        // 24: efr.v1.TypePasswordResponse
+	(*Conversation)(nil),                // 25: efr.v1.Conversation
+	(*ListConversationsRequest)(nil),    // 26: efr.v1.ListConversationsRequest
+	(*ListConversationsResponse)(nil),   // 27: efr.v1.ListConversationsResponse
+	(*AttachRequest)(nil),               // 28: efr.v1.AttachRequest
+	(*AttachResponse)(nil),              // 29: efr.v1.AttachResponse
+	(*ListCallsRequest)(nil),            // 30: efr.v1.ListCallsRequest
+	(*CallRecord)(nil),                  // 31: efr.v1.CallRecord
+	(*SearchRequest)(nil),               // 32: efr.v1.SearchRequest
+	(*Match)(nil),                       // 33: efr.v1.Match
+	(*DeleteConversationsRequest)(nil),  // 34: efr.v1.DeleteConversationsRequest
+	(*DeleteConversationsResponse)(nil), // 35: efr.v1.DeleteConversationsResponse
+	(*RelayRequest)(nil),                // 36: efr.v1.RelayRequest
+	(*RelayResponse)(nil),               // 37: efr.v1.RelayResponse
+	(*Caller)(nil),                      // 38: efr.v1.Caller
+	(*Settings)(nil),                    // 39: efr.v1.Settings
+	(*Choices)(nil),                     // 40: efr.v1.Choices
+	(*Ruling)(nil),                      // 41: efr.v1.Ruling
+	(*Terminal)(nil),                    // 42: efr.v1.Terminal
+	(Answer)(0),                         // 43: efr.v1.Answer
+	(*timestamppb.Timestamp)(nil),       // 44: google.protobuf.Timestamp
+	(*CallDecided)(nil),                 // 45: efr.v1.CallDecided
+	(*Answered)(nil),                    // 46: efr.v1.Answered
+	(*HostReached)(nil),                 // 47: efr.v1.HostReached
+	(*GuardrailChecked)(nil),            // 48: efr.v1.GuardrailChecked
+	(*CallStarted)(nil),                 // 49: efr.v1.CallStarted
+	(*CallFinished)(nil),                // 50: efr.v1.CallFinished
+	(*LoginUsed)(nil),                   // 51: efr.v1.LoginUsed
+	(Decision)(0),                       // 52: efr.v1.Decision
+	(*Event)(nil),                       // 53: efr.v1.Event
 }
 var file_efr_v1_turn_proto_depIdxs = []int32{
-	31, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
-	32, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
+	38, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
+	39, // 1: efr.v1.ChooseRequest.set:type_name -> efr.v1.Settings
 	0,  // 2: efr.v1.ChooseRequest.clear:type_name -> efr.v1.Setting
-	33, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
-	31, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
-	32, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
-	34, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
-	31, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
-	32, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
+	40, // 3: efr.v1.ChooseResponse.choices:type_name -> efr.v1.Choices
+	38, // 4: efr.v1.ExplainRequest.caller:type_name -> efr.v1.Caller
+	39, // 5: efr.v1.ExplainRequest.settings:type_name -> efr.v1.Settings
+	41, // 6: efr.v1.ExplainResponse.ruling:type_name -> efr.v1.Ruling
+	38, // 7: efr.v1.SendRequest.caller:type_name -> efr.v1.Caller
+	39, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
 	1,  // 9: efr.v1.SendRequest.approvals:type_name -> efr.v1.Approvals
-	35, // 10: efr.v1.SendRequest.terminal:type_name -> efr.v1.Terminal
-	31, // 11: efr.v1.CompactRequest.caller:type_name -> efr.v1.Caller
-	31, // 12: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
-	13, // 13: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
-	31, // 14: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
-	32, // 15: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
+	42, // 10: efr.v1.SendRequest.terminal:type_name -> efr.v1.Terminal
+	38, // 11: efr.v1.CompactRequest.caller:type_name -> efr.v1.Caller
+	38, // 12: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
+	14, // 13: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
+	38, // 14: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
+	39, // 15: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
 	1,  // 16: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
-	31, // 17: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
+	38, // 17: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
 	2,  // 18: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
-	31, // 19: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
-	31, // 20: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
-	31, // 21: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
-	36, // 22: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
+	38, // 19: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
+	38, // 20: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
+	38, // 21: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
+	43, // 22: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
 	1,  // 23: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
-	37, // 24: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
-	31, // 25: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
-	24, // 26: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
-	31, // 27: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
-	24, // 28: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
-	37, // 29: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
-	38, // 30: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
-	39, // 31: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
-	40, // 32: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
-	41, // 33: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
-	42, // 34: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
-	43, // 35: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
-	44, // 36: efr.v1.CallRecord.logins:type_name -> efr.v1.LoginUsed
-	3,  // 37: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
-	5,  // 38: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
-	7,  // 39: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
-	9,  // 40: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
-	10, // 41: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
-	11, // 42: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
-	14, // 43: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
-	15, // 44: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
-	16, // 45: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
-	18, // 46: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
-	20, // 47: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
-	22, // 48: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
-	25, // 49: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
-	27, // 50: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
-	29, // 51: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
-	4,  // 52: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
-	6,  // 53: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
-	8,  // 54: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
-	45, // 55: efr.v1.TurnService.Send:output_type -> efr.v1.Event
-	45, // 56: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
-	12, // 57: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
-	45, // 58: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
-	45, // 59: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
-	17, // 60: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
-	19, // 61: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
-	21, // 62: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
-	23, // 63: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
-	26, // 64: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
-	28, // 65: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
-	30, // 66: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
-	52, // [52:67] is the sub-list for method output_type
-	37, // [37:52] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	44, // 24: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
+	38, // 25: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
+	25, // 26: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
+	38, // 27: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
+	25, // 28: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
+	44, // 29: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
+	45, // 30: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
+	46, // 31: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
+	47, // 32: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
+	48, // 33: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
+	49, // 34: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
+	50, // 35: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
+	51, // 36: efr.v1.CallRecord.logins:type_name -> efr.v1.LoginUsed
+	44, // 37: efr.v1.Match.time:type_name -> google.protobuf.Timestamp
+	38, // 38: efr.v1.RelayRequest.caller:type_name -> efr.v1.Caller
+	39, // 39: efr.v1.RelayRequest.settings:type_name -> efr.v1.Settings
+	3,  // 40: efr.v1.RelayRequest.moment:type_name -> efr.v1.Moment
+	52, // 41: efr.v1.RelayResponse.decision:type_name -> efr.v1.Decision
+	39, // 42: efr.v1.RelayResponse.settings:type_name -> efr.v1.Settings
+	4,  // 43: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
+	6,  // 44: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
+	8,  // 45: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
+	10, // 46: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
+	11, // 47: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
+	12, // 48: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
+	15, // 49: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
+	36, // 50: efr.v1.TurnService.Relay:input_type -> efr.v1.RelayRequest
+	16, // 51: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
+	17, // 52: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
+	19, // 53: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
+	21, // 54: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
+	23, // 55: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
+	26, // 56: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
+	32, // 57: efr.v1.TurnService.Search:input_type -> efr.v1.SearchRequest
+	34, // 58: efr.v1.TurnService.DeleteConversations:input_type -> efr.v1.DeleteConversationsRequest
+	28, // 59: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
+	30, // 60: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
+	5,  // 61: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
+	7,  // 62: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
+	9,  // 63: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
+	53, // 64: efr.v1.TurnService.Send:output_type -> efr.v1.Event
+	53, // 65: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
+	13, // 66: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
+	53, // 67: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
+	37, // 68: efr.v1.TurnService.Relay:output_type -> efr.v1.RelayResponse
+	53, // 69: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
+	18, // 70: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
+	20, // 71: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
+	22, // 72: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
+	24, // 73: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
+	27, // 74: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
+	33, // 75: efr.v1.TurnService.Search:output_type -> efr.v1.Match
+	35, // 76: efr.v1.TurnService.DeleteConversations:output_type -> efr.v1.DeleteConversationsResponse
+	29, // 77: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
+	31, // 78: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
+	61, // [61:79] is the sub-list for method output_type
+	43, // [43:61] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_turn_proto_init() }
@@ -2175,8 +2724,8 @@ func file_efr_v1_turn_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_turn_proto_rawDesc), len(file_efr_v1_turn_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   28,
+			NumEnums:      4,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,21 +19,24 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TurnService_Choose_FullMethodName            = "/efr.v1.TurnService/Choose"
-	TurnService_SetAway_FullMethodName           = "/efr.v1.TurnService/SetAway"
-	TurnService_Explain_FullMethodName           = "/efr.v1.TurnService/Explain"
-	TurnService_Send_FullMethodName              = "/efr.v1.TurnService/Send"
-	TurnService_Compact_FullMethodName           = "/efr.v1.TurnService/Compact"
-	TurnService_ListTools_FullMethodName         = "/efr.v1.TurnService/ListTools"
-	TurnService_CallTool_FullMethodName          = "/efr.v1.TurnService/CallTool"
-	TurnService_Watch_FullMethodName             = "/efr.v1.TurnService/Watch"
-	TurnService_Steer_FullMethodName             = "/efr.v1.TurnService/Steer"
-	TurnService_Interrupt_FullMethodName         = "/efr.v1.TurnService/Interrupt"
-	TurnService_Answer_FullMethodName            = "/efr.v1.TurnService/Answer"
-	TurnService_TypePassword_FullMethodName      = "/efr.v1.TurnService/TypePassword"
-	TurnService_ListConversations_FullMethodName = "/efr.v1.TurnService/ListConversations"
-	TurnService_Attach_FullMethodName            = "/efr.v1.TurnService/Attach"
-	TurnService_ListCalls_FullMethodName         = "/efr.v1.TurnService/ListCalls"
+	TurnService_Choose_FullMethodName              = "/efr.v1.TurnService/Choose"
+	TurnService_SetAway_FullMethodName             = "/efr.v1.TurnService/SetAway"
+	TurnService_Explain_FullMethodName             = "/efr.v1.TurnService/Explain"
+	TurnService_Send_FullMethodName                = "/efr.v1.TurnService/Send"
+	TurnService_Compact_FullMethodName             = "/efr.v1.TurnService/Compact"
+	TurnService_ListTools_FullMethodName           = "/efr.v1.TurnService/ListTools"
+	TurnService_CallTool_FullMethodName            = "/efr.v1.TurnService/CallTool"
+	TurnService_Relay_FullMethodName               = "/efr.v1.TurnService/Relay"
+	TurnService_Watch_FullMethodName               = "/efr.v1.TurnService/Watch"
+	TurnService_Steer_FullMethodName               = "/efr.v1.TurnService/Steer"
+	TurnService_Interrupt_FullMethodName           = "/efr.v1.TurnService/Interrupt"
+	TurnService_Answer_FullMethodName              = "/efr.v1.TurnService/Answer"
+	TurnService_TypePassword_FullMethodName        = "/efr.v1.TurnService/TypePassword"
+	TurnService_ListConversations_FullMethodName   = "/efr.v1.TurnService/ListConversations"
+	TurnService_Search_FullMethodName              = "/efr.v1.TurnService/Search"
+	TurnService_DeleteConversations_FullMethodName = "/efr.v1.TurnService/DeleteConversations"
+	TurnService_Attach_FullMethodName              = "/efr.v1.TurnService/Attach"
+	TurnService_ListCalls_FullMethodName           = "/efr.v1.TurnService/ListCalls"
 )
 
 // TurnServiceClient is the client API for TurnService service.
@@ -58,6 +61,9 @@ type TurnServiceClient interface {
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
 	CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
+	// Relay puts the calls of an agent that runs them by itself through the gate. The calls of one of its
+	// prompts are one turn.
+	Relay(ctx context.Context, in *RelayRequest, opts ...grpc.CallOption) (*RelayResponse, error)
 	// Watch streams the stored events of a conversation, and then the new ones as far as asked.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
 	Steer(ctx context.Context, in *SteerRequest, opts ...grpc.CallOption) (*SteerResponse, error)
@@ -67,6 +73,10 @@ type TurnServiceClient interface {
 	// TypePassword answers a PasswordPrompt. The text is never stored.
 	TypePassword(ctx context.Context, in *TypePasswordRequest, opts ...grpc.CallOption) (*TypePasswordResponse, error)
 	ListConversations(ctx context.Context, in *ListConversationsRequest, opts ...grpc.CallOption) (*ListConversationsResponse, error)
+	// Search finds a text, in any letter case, in prompts, replies and calls. The latest comes first.
+	Search(ctx context.Context, in *SearchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Match], error)
+	// DeleteConversations removes conversations from the log, with their $SCRATCH. Their snapshots stay.
+	DeleteConversations(ctx context.Context, in *DeleteConversationsRequest, opts ...grpc.CallOption) (*DeleteConversationsResponse, error)
 	// Attach makes a conversation the terminal's own.
 	Attach(ctx context.Context, in *AttachRequest, opts ...grpc.CallOption) (*AttachResponse, error)
 	// ListCalls returns the record of calls, oldest first.
@@ -178,6 +188,16 @@ func (c *turnServiceClient) CallTool(ctx context.Context, in *CallToolRequest, o
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_CallToolClient = grpc.ServerStreamingClient[Event]
 
+func (c *turnServiceClient) Relay(ctx context.Context, in *RelayRequest, opts ...grpc.CallOption) (*RelayResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RelayResponse)
+	err := c.cc.Invoke(ctx, TurnService_Relay_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *turnServiceClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[3], TurnService_Watch_FullMethodName, cOpts...)
@@ -247,6 +267,35 @@ func (c *turnServiceClient) ListConversations(ctx context.Context, in *ListConve
 	return out, nil
 }
 
+func (c *turnServiceClient) Search(ctx context.Context, in *SearchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Match], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[4], TurnService_Search_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SearchRequest, Match]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TurnService_SearchClient = grpc.ServerStreamingClient[Match]
+
+func (c *turnServiceClient) DeleteConversations(ctx context.Context, in *DeleteConversationsRequest, opts ...grpc.CallOption) (*DeleteConversationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteConversationsResponse)
+	err := c.cc.Invoke(ctx, TurnService_DeleteConversations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *turnServiceClient) Attach(ctx context.Context, in *AttachRequest, opts ...grpc.CallOption) (*AttachResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AttachResponse)
@@ -259,7 +308,7 @@ func (c *turnServiceClient) Attach(ctx context.Context, in *AttachRequest, opts 
 
 func (c *turnServiceClient) ListCalls(ctx context.Context, in *ListCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CallRecord], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[4], TurnService_ListCalls_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &TurnService_ServiceDesc.Streams[5], TurnService_ListCalls_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -298,6 +347,9 @@ type TurnServiceServer interface {
 	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 	// CallTool puts one tool call through the gate as a turn with no model. It ends if the client leaves.
 	CallTool(*CallToolRequest, grpc.ServerStreamingServer[Event]) error
+	// Relay puts the calls of an agent that runs them by itself through the gate. The calls of one of its
+	// prompts are one turn.
+	Relay(context.Context, *RelayRequest) (*RelayResponse, error)
 	// Watch streams the stored events of a conversation, and then the new ones as far as asked.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[Event]) error
 	Steer(context.Context, *SteerRequest) (*SteerResponse, error)
@@ -307,6 +359,10 @@ type TurnServiceServer interface {
 	// TypePassword answers a PasswordPrompt. The text is never stored.
 	TypePassword(context.Context, *TypePasswordRequest) (*TypePasswordResponse, error)
 	ListConversations(context.Context, *ListConversationsRequest) (*ListConversationsResponse, error)
+	// Search finds a text, in any letter case, in prompts, replies and calls. The latest comes first.
+	Search(*SearchRequest, grpc.ServerStreamingServer[Match]) error
+	// DeleteConversations removes conversations from the log, with their $SCRATCH. Their snapshots stay.
+	DeleteConversations(context.Context, *DeleteConversationsRequest) (*DeleteConversationsResponse, error)
 	// Attach makes a conversation the terminal's own.
 	Attach(context.Context, *AttachRequest) (*AttachResponse, error)
 	// ListCalls returns the record of calls, oldest first.
@@ -342,6 +398,9 @@ func (UnimplementedTurnServiceServer) ListTools(context.Context, *ListToolsReque
 func (UnimplementedTurnServiceServer) CallTool(*CallToolRequest, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method CallTool not implemented")
 }
+func (UnimplementedTurnServiceServer) Relay(context.Context, *RelayRequest) (*RelayResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Relay not implemented")
+}
 func (UnimplementedTurnServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[Event]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
 }
@@ -359,6 +418,12 @@ func (UnimplementedTurnServiceServer) TypePassword(context.Context, *TypePasswor
 }
 func (UnimplementedTurnServiceServer) ListConversations(context.Context, *ListConversationsRequest) (*ListConversationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListConversations not implemented")
+}
+func (UnimplementedTurnServiceServer) Search(*SearchRequest, grpc.ServerStreamingServer[Match]) error {
+	return status.Error(codes.Unimplemented, "method Search not implemented")
+}
+func (UnimplementedTurnServiceServer) DeleteConversations(context.Context, *DeleteConversationsRequest) (*DeleteConversationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteConversations not implemented")
 }
 func (UnimplementedTurnServiceServer) Attach(context.Context, *AttachRequest) (*AttachResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Attach not implemented")
@@ -492,6 +557,24 @@ func _TurnService_CallTool_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TurnService_CallToolServer = grpc.ServerStreamingServer[Event]
 
+func _TurnService_Relay_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RelayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TurnServiceServer).Relay(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TurnService_Relay_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TurnServiceServer).Relay(ctx, req.(*RelayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TurnService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -593,6 +676,35 @@ func _TurnService_ListConversations_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TurnService_Search_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SearchRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TurnServiceServer).Search(m, &grpc.GenericServerStream[SearchRequest, Match]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TurnService_SearchServer = grpc.ServerStreamingServer[Match]
+
+func _TurnService_DeleteConversations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteConversationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TurnServiceServer).DeleteConversations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TurnService_DeleteConversations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TurnServiceServer).DeleteConversations(ctx, req.(*DeleteConversationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TurnService_Attach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AttachRequest)
 	if err := dec(in); err != nil {
@@ -646,6 +758,10 @@ var TurnService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _TurnService_ListTools_Handler,
 		},
 		{
+			MethodName: "Relay",
+			Handler:    _TurnService_Relay_Handler,
+		},
+		{
 			MethodName: "Steer",
 			Handler:    _TurnService_Steer_Handler,
 		},
@@ -664,6 +780,10 @@ var TurnService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListConversations",
 			Handler:    _TurnService_ListConversations_Handler,
+		},
+		{
+			MethodName: "DeleteConversations",
+			Handler:    _TurnService_DeleteConversations_Handler,
 		},
 		{
 			MethodName: "Attach",
@@ -689,6 +809,11 @@ var TurnService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _TurnService_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Search",
+			Handler:       _TurnService_Search_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -287,7 +287,11 @@ type UndoResponse struct {
 	Steps   []*UndoStep            `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
 	Skipped []*UndoSkip            `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	// What the turn did that no undo takes back, such as a push.
-	Beyond        []string `protobuf:"bytes,5,rep,name=beyond,proto3" json:"beyond,omitempty"`
+	Beyond []string `protobuf:"bytes,5,rep,name=beyond,proto3" json:"beyond,omitempty"`
+	// The commits that it takes away, each as its short name and its subject.
+	Commits []string `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
+	// The turn that an undo or a redo has been recorded as. An undo of that one takes it back.
+	RecordedAs    uint64 `protobuf:"varint,7,opt,name=recorded_as,json=recordedAs,proto3" json:"recorded_as,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -355,6 +359,20 @@ func (x *UndoResponse) GetBeyond() []string {
 		return x.Beyond
 	}
 	return nil
+}
+
+func (x *UndoResponse) GetCommits() []string {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+func (x *UndoResponse) GetRecordedAs() uint64 {
+	if x != nil {
+		return x.RecordedAs
+	}
+	return 0
 }
 
 type ChangedTurn struct {
@@ -624,8 +642,10 @@ func (x *UndoSkip) GetGitDir() []byte {
 }
 
 type ListChangesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Also list the undos and redos that replaced nothing but their turn's own changes.
+	All           bool `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +685,13 @@ func (x *ListChangesRequest) GetCaller() *Caller {
 		return x.Caller
 	}
 	return nil
+}
+
+func (x *ListChangesRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
 }
 
 type ListChangesResponse struct {
@@ -715,7 +742,9 @@ type DiffRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	// 0 stands for the last turn here that is not undone.
-	Turn          uint64 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Turn uint64 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	// If not empty, only what lies at or below these absolute paths.
+	Paths         [][]byte `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -762,6 +791,13 @@ func (x *DiffRequest) GetTurn() uint64 {
 		return x.Turn
 	}
 	return 0
+}
+
+func (x *DiffRequest) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
 }
 
 type DiffResponse struct {
@@ -898,6 +934,174 @@ func (*WarmResponse) Descriptor() ([]byte, []int) {
 	return file_efr_v1_undo_proto_rawDescGZIP(), []int{10}
 }
 
+type CollectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Free          bool                   `protobuf:"varint,1,opt,name=free,proto3" json:"free,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectRequest) Reset() {
+	*x = CollectRequest{}
+	mi := &file_efr_v1_undo_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectRequest) ProtoMessage() {}
+
+func (x *CollectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectRequest.ProtoReflect.Descriptor instead.
+func (*CollectRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CollectRequest) GetFree() bool {
+	if x != nil {
+		return x.Free
+	}
+	return false
+}
+
+type CollectResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As they were before anything was freed.
+	Holdings      []*Holding `protobuf:"bytes,1,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	FreedBytes    int64      `protobuf:"varint,2,opt,name=freed_bytes,json=freedBytes,proto3" json:"freed_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectResponse) Reset() {
+	*x = CollectResponse{}
+	mi := &file_efr_v1_undo_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectResponse) ProtoMessage() {}
+
+func (x *CollectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectResponse.ProtoReflect.Descriptor instead.
+func (*CollectResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CollectResponse) GetHoldings() []*Holding {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+func (x *CollectResponse) GetFreedBytes() int64 {
+	if x != nil {
+		return x.FreedBytes
+	}
+	return 0
+}
+
+type Holding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "undo", "baseline", "scratch", "caches", "quarantine" or "log".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Empty for what belongs to no one project.
+	Project []byte `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Bytes   int64  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// It is in use, or is not Collect's to free.
+	Stays         bool `protobuf:"varint,4,opt,name=stays,proto3" json:"stays,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holding) Reset() {
+	*x = Holding{}
+	mi := &file_efr_v1_undo_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holding) ProtoMessage() {}
+
+func (x *Holding) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holding.ProtoReflect.Descriptor instead.
+func (*Holding) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Holding) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Holding) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *Holding) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Holding) GetStays() bool {
+	if x != nil {
+		return x.Stays
+	}
+	return false
+}
+
 var File_efr_v1_undo_proto protoreflect.FileDescriptor
 
 const file_efr_v1_undo_proto_rawDesc = "" +
@@ -909,13 +1113,16 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x04redo\x18\x03 \x01(\bR\x04redo\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05force\x12\x14\n" +
 	"\x05apply\x18\x05 \x01(\bR\x05apply\x12\x14\n" +
-	"\x05token\x18\x06 \x01(\fR\x05token\"\xb9\x01\n" +
+	"\x05token\x18\x06 \x01(\fR\x05token\"\xf4\x01\n" +
 	"\fUndoResponse\x12'\n" +
 	"\x04turn\x18\x01 \x01(\v2\x13.efr.v1.ChangedTurnR\x04turn\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\fR\x05token\x12&\n" +
 	"\x05steps\x18\x03 \x03(\v2\x10.efr.v1.UndoStepR\x05steps\x12*\n" +
 	"\askipped\x18\x04 \x03(\v2\x10.efr.v1.UndoSkipR\askipped\x12\x16\n" +
-	"\x06beyond\x18\x05 \x03(\tR\x06beyond\"\x97\x02\n" +
+	"\x06beyond\x18\x05 \x03(\tR\x06beyond\x12\x18\n" +
+	"\acommits\x18\x06 \x03(\tR\acommits\x12\x1f\n" +
+	"\vrecorded_as\x18\a \x01(\x04R\n" +
+	"recordedAs\"\x97\x02\n" +
 	"\vChangedTurn\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
@@ -937,20 +1144,33 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12#\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\r.efr.v1.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x17\n" +
-	"\agit_dir\x18\x04 \x01(\fR\x06gitDir\"<\n" +
+	"\agit_dir\x18\x04 \x01(\fR\x06gitDir\"N\n" +
 	"\x12ListChangesRequest\x12&\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\"@\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\"@\n" +
 	"\x13ListChangesResponse\x12)\n" +
-	"\x05turns\x18\x01 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\"I\n" +
+	"\x05turns\x18\x01 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\"_\n" +
 	"\vDiffRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x12\n" +
-	"\x04turn\x18\x02 \x01(\x04R\x04turn\"K\n" +
+	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12\x14\n" +
+	"\x05paths\x18\x03 \x03(\fR\x05paths\"K\n" +
 	"\fDiffResponse\x12\x12\n" +
 	"\x04diff\x18\x01 \x01(\fR\x04diff\x12'\n" +
 	"\x04turn\x18\x02 \x01(\v2\x13.efr.v1.ChangedTurnR\x04turn\"!\n" +
 	"\vWarmRequest\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\"\x0e\n" +
-	"\fWarmResponse*{\n" +
+	"\fWarmResponse\"$\n" +
+	"\x0eCollectRequest\x12\x12\n" +
+	"\x04free\x18\x01 \x01(\bR\x04free\"_\n" +
+	"\x0fCollectResponse\x12+\n" +
+	"\bholdings\x18\x01 \x03(\v2\x0f.efr.v1.HoldingR\bholdings\x12\x1f\n" +
+	"\vfreed_bytes\x18\x02 \x01(\x03R\n" +
+	"freedBytes\"c\n" +
+	"\aHolding\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\fR\aproject\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
+	"\x05stays\x18\x04 \x01(\bR\x05stays*{\n" +
 	"\bStanding\x12\x18\n" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10STANDING_APPLIED\x10\x01\x12\x14\n" +
@@ -971,11 +1191,12 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"CAUSE_KEPT\x10\x02\x12\x0e\n" +
 	"\n" +
 	"CAUSE_LOST\x10\x03\x12\x10\n" +
-	"\fCAUSE_FAILED\x10\x042\xf2\x01\n" +
+	"\fCAUSE_FAILED\x10\x042\xae\x02\n" +
 	"\vUndoService\x123\n" +
 	"\x04Undo\x12\x13.efr.v1.UndoRequest\x1a\x14.efr.v1.UndoResponse0\x01\x12F\n" +
 	"\vListChanges\x12\x1a.efr.v1.ListChangesRequest\x1a\x1b.efr.v1.ListChangesResponse\x123\n" +
-	"\x04Diff\x12\x13.efr.v1.DiffRequest\x1a\x14.efr.v1.DiffResponse0\x01\x121\n" +
+	"\x04Diff\x12\x13.efr.v1.DiffRequest\x1a\x14.efr.v1.DiffResponse0\x01\x12:\n" +
+	"\aCollect\x12\x16.efr.v1.CollectRequest\x1a\x17.efr.v1.CollectResponse\x121\n" +
 	"\x04Warm\x12\x13.efr.v1.WarmRequest\x1a\x14.efr.v1.WarmResponseB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
 
 var (
@@ -991,7 +1212,7 @@ func file_efr_v1_undo_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_undo_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_efr_v1_undo_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_efr_v1_undo_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_efr_v1_undo_proto_goTypes = []any{
 	(Standing)(0),                 // 0: efr.v1.Standing
 	(Verb)(0),                     // 1: efr.v1.Verb
@@ -1007,35 +1228,41 @@ var file_efr_v1_undo_proto_goTypes = []any{
 	(*DiffResponse)(nil),          // 11: efr.v1.DiffResponse
 	(*WarmRequest)(nil),           // 12: efr.v1.WarmRequest
 	(*WarmResponse)(nil),          // 13: efr.v1.WarmResponse
-	(*Caller)(nil),                // 14: efr.v1.Caller
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*CollectRequest)(nil),        // 14: efr.v1.CollectRequest
+	(*CollectResponse)(nil),       // 15: efr.v1.CollectResponse
+	(*Holding)(nil),               // 16: efr.v1.Holding
+	(*Caller)(nil),                // 17: efr.v1.Caller
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_efr_v1_undo_proto_depIdxs = []int32{
-	14, // 0: efr.v1.UndoRequest.caller:type_name -> efr.v1.Caller
+	17, // 0: efr.v1.UndoRequest.caller:type_name -> efr.v1.Caller
 	5,  // 1: efr.v1.UndoResponse.turn:type_name -> efr.v1.ChangedTurn
 	6,  // 2: efr.v1.UndoResponse.steps:type_name -> efr.v1.UndoStep
 	7,  // 3: efr.v1.UndoResponse.skipped:type_name -> efr.v1.UndoSkip
-	15, // 4: efr.v1.ChangedTurn.started:type_name -> google.protobuf.Timestamp
+	18, // 4: efr.v1.ChangedTurn.started:type_name -> google.protobuf.Timestamp
 	0,  // 5: efr.v1.ChangedTurn.status:type_name -> efr.v1.Standing
 	1,  // 6: efr.v1.UndoStep.verb:type_name -> efr.v1.Verb
 	2,  // 7: efr.v1.UndoSkip.cause:type_name -> efr.v1.Cause
-	14, // 8: efr.v1.ListChangesRequest.caller:type_name -> efr.v1.Caller
+	17, // 8: efr.v1.ListChangesRequest.caller:type_name -> efr.v1.Caller
 	5,  // 9: efr.v1.ListChangesResponse.turns:type_name -> efr.v1.ChangedTurn
-	14, // 10: efr.v1.DiffRequest.caller:type_name -> efr.v1.Caller
+	17, // 10: efr.v1.DiffRequest.caller:type_name -> efr.v1.Caller
 	5,  // 11: efr.v1.DiffResponse.turn:type_name -> efr.v1.ChangedTurn
-	3,  // 12: efr.v1.UndoService.Undo:input_type -> efr.v1.UndoRequest
-	8,  // 13: efr.v1.UndoService.ListChanges:input_type -> efr.v1.ListChangesRequest
-	10, // 14: efr.v1.UndoService.Diff:input_type -> efr.v1.DiffRequest
-	12, // 15: efr.v1.UndoService.Warm:input_type -> efr.v1.WarmRequest
-	4,  // 16: efr.v1.UndoService.Undo:output_type -> efr.v1.UndoResponse
-	9,  // 17: efr.v1.UndoService.ListChanges:output_type -> efr.v1.ListChangesResponse
-	11, // 18: efr.v1.UndoService.Diff:output_type -> efr.v1.DiffResponse
-	13, // 19: efr.v1.UndoService.Warm:output_type -> efr.v1.WarmResponse
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	16, // 12: efr.v1.CollectResponse.holdings:type_name -> efr.v1.Holding
+	3,  // 13: efr.v1.UndoService.Undo:input_type -> efr.v1.UndoRequest
+	8,  // 14: efr.v1.UndoService.ListChanges:input_type -> efr.v1.ListChangesRequest
+	10, // 15: efr.v1.UndoService.Diff:input_type -> efr.v1.DiffRequest
+	14, // 16: efr.v1.UndoService.Collect:input_type -> efr.v1.CollectRequest
+	12, // 17: efr.v1.UndoService.Warm:input_type -> efr.v1.WarmRequest
+	4,  // 18: efr.v1.UndoService.Undo:output_type -> efr.v1.UndoResponse
+	9,  // 19: efr.v1.UndoService.ListChanges:output_type -> efr.v1.ListChangesResponse
+	11, // 20: efr.v1.UndoService.Diff:output_type -> efr.v1.DiffResponse
+	15, // 21: efr.v1.UndoService.Collect:output_type -> efr.v1.CollectResponse
+	13, // 22: efr.v1.UndoService.Warm:output_type -> efr.v1.WarmResponse
+	18, // [18:23] is the sub-list for method output_type
+	13, // [13:18] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_undo_proto_init() }
@@ -1050,7 +1277,7 @@ func file_efr_v1_undo_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_undo_proto_rawDesc), len(file_efr_v1_undo_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	UndoService_Undo_FullMethodName        = "/efr.v1.UndoService/Undo"
 	UndoService_ListChanges_FullMethodName = "/efr.v1.UndoService/ListChanges"
 	UndoService_Diff_FullMethodName        = "/efr.v1.UndoService/Diff"
+	UndoService_Collect_FullMethodName     = "/efr.v1.UndoService/Collect"
 	UndoService_Warm_FullMethodName        = "/efr.v1.UndoService/Warm"
 )
 
@@ -40,6 +41,8 @@ type UndoServiceClient interface {
 	ListChanges(ctx context.Context, in *ListChangesRequest, opts ...grpc.CallOption) (*ListChangesResponse, error)
 	// Diff sends what a turn changed, as a unified diff in parts.
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
+	// Collect lists what efr keeps on disk, and frees it if asked to.
+	Collect(ctx context.Context, in *CollectRequest, opts ...grpc.CallOption) (*CollectResponse, error)
 	// Warm starts the first snapshot of a registered project, and returns at once.
 	Warm(ctx context.Context, in *WarmRequest, opts ...grpc.CallOption) (*WarmResponse, error)
 }
@@ -100,6 +103,16 @@ func (c *undoServiceClient) Diff(ctx context.Context, in *DiffRequest, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type UndoService_DiffClient = grpc.ServerStreamingClient[DiffResponse]
 
+func (c *undoServiceClient) Collect(ctx context.Context, in *CollectRequest, opts ...grpc.CallOption) (*CollectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CollectResponse)
+	err := c.cc.Invoke(ctx, UndoService_Collect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *undoServiceClient) Warm(ctx context.Context, in *WarmRequest, opts ...grpc.CallOption) (*WarmResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(WarmResponse)
@@ -125,6 +138,8 @@ type UndoServiceServer interface {
 	ListChanges(context.Context, *ListChangesRequest) (*ListChangesResponse, error)
 	// Diff sends what a turn changed, as a unified diff in parts.
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
+	// Collect lists what efr keeps on disk, and frees it if asked to.
+	Collect(context.Context, *CollectRequest) (*CollectResponse, error)
 	// Warm starts the first snapshot of a registered project, and returns at once.
 	Warm(context.Context, *WarmRequest) (*WarmResponse, error)
 	mustEmbedUnimplementedUndoServiceServer()
@@ -145,6 +160,9 @@ func (UnimplementedUndoServiceServer) ListChanges(context.Context, *ListChangesR
 }
 func (UnimplementedUndoServiceServer) Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error {
 	return status.Error(codes.Unimplemented, "method Diff not implemented")
+}
+func (UnimplementedUndoServiceServer) Collect(context.Context, *CollectRequest) (*CollectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Collect not implemented")
 }
 func (UnimplementedUndoServiceServer) Warm(context.Context, *WarmRequest) (*WarmResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Warm not implemented")
@@ -210,6 +228,24 @@ func _UndoService_Diff_Handler(srv interface{}, stream grpc.ServerStream) error 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type UndoService_DiffServer = grpc.ServerStreamingServer[DiffResponse]
 
+func _UndoService_Collect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CollectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UndoServiceServer).Collect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UndoService_Collect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UndoServiceServer).Collect(ctx, req.(*CollectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _UndoService_Warm_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(WarmRequest)
 	if err := dec(in); err != nil {
@@ -238,6 +274,10 @@ var UndoService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListChanges",
 			Handler:    _UndoService_ListChanges_Handler,
+		},
+		{
+			MethodName: "Collect",
+			Handler:    _UndoService_Collect_Handler,
 		},
 		{
 			MethodName: "Warm",

@@ -29,29 +29,26 @@ type Answer struct {
 	} `json:"hookSpecificOutput"`
 }
 
-// Answer turns efr's ruling under settings into the hook's output. efr is the path of that program.
-func (c *Call) Answer(ruling *efrv1.Ruling, efr string, settings *efrv1.Settings) Answer {
-	// What auto and full allow rests on the sandbox and on a snapshot, which only efr run gives.
-	mode := settings.GetMode()
-	rewrite := c.given != nil && (mode == efrv1.Mode_MODE_AUTO || mode == efrv1.Mode_MODE_FULL)
-	run := append([]string{efr, "run"}, flags(settings)...)
-
+// Answer turns efr's decision into the hook's output. efr is the path of that program.
+func (h *Hook) Answer(decided *efrv1.RelayResponse, efr string) Answer {
 	var answer Answer
 	out := &answer.Output
-	switch decision := ruling.GetDecision(); {
-	case decision == efrv1.Decision_DECISION_ALLOW, decision == efrv1.Decision_DECISION_SANDBOX && (rewrite || c.Tool == "web_fetch"):
+	out.Event, out.Reason = event, "efr: "+cmp.Or(strings.Join(decided.GetReasons(), "; "), "allowed in "+efrv1.Name(decided.GetSettings().GetMode()))
+	run := append([]string{"exec", efr, "run"}, flags(decided.GetSettings())...)
+	switch decided.GetDecision() {
+	case efrv1.Decision_DECISION_ALLOW:
 		out.Decision = "allow"
-	case decision == efrv1.Decision_DECISION_ASK, decision == efrv1.Decision_DECISION_REVIEW:
-		out.Decision = "ask"
-		run = append(run, "--yes") // the line runs only after the user's yes in Claude Code
+	case efrv1.Decision_DECISION_ASK:
+		out.Decision, run = "ask", append(run, "--yes") // the line runs only after the user's yes in Claude Code
 	default:
-		out.Decision, rewrite = "deny", false
+		out.Decision = "deny"
+		return answer
 	}
-	out.Event = event
-	out.Reason = "efr: " + cmp.Or(strings.Join(ruling.GetReasons(), "; "), efrv1.Name(ruling.GetDecision())+" in "+efrv1.Name(mode))
-	if rewrite {
-		out.Input = maps.Clone(c.given)
-		out.Input["command"], _ = json.Marshal(line(append(run, "--", c.command))) // a string cannot fail
+	if ticket := decided.GetTicket(); ticket != "" && h.given != nil {
+		// Claude Code holds its own rules against the new command. So the line stands there a second time,
+		// where they see it, and where no shell gets to after the exec.
+		out.Input = maps.Clone(h.given)
+		out.Input["command"], _ = json.Marshal(line(append(run, "--ticket", ticket, "--", h.command)) + "\n" + h.command) // a string cannot fail
 	}
 	return answer
 }
@@ -64,17 +61,21 @@ func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings) error {
 		Timeout int    `json:"timeout"`
 	}
 	type group struct {
-		Matcher string    `json:"matcher"`
+		Matcher string    `json:"matcher,omitempty"`
 		Hooks   []handler `json:"hooks"`
 	}
 	command := line(append([]string{efr, "hook", "claude"}, flags(settings)...))
-	hook := group{
-		Matcher: strings.Join(slices.Sorted(maps.Keys(translations)), "|"),
-		Hooks:   []handler{{Type: "command", Command: command, Timeout: TimeoutSeconds}},
+	hooks := map[string][]group{}
+	for name, moment := range moments {
+		hook := group{Hooks: []handler{{Type: "command", Command: command, Timeout: TimeoutSeconds}}}
+		if moment == efrv1.Moment_MOMENT_CALL || moment == efrv1.Moment_MOMENT_CALL_ENDED {
+			hook.Matcher = strings.Join(slices.Sorted(maps.Keys(translations)), "|")
+		}
+		hooks[name] = []group{hook}
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]map[string][]group{"hooks": {event: {hook}}})
+	return encoder.Encode(map[string]map[string][]group{"hooks": hooks})
 }
 
 func flags(settings *efrv1.Settings) (words []string) {

@@ -1,4 +1,4 @@
-// Package claude translates between Claude Code's PreToolUse hook and efr's tools and rulings.
+// Package claude translates between Claude Code's hooks and efr's tools and rulings.
 package claude
 
 import (
@@ -19,10 +19,16 @@ const (
 	maxInput = 16 << 20
 )
 
-// Call is a tool call of Claude Code as the call of efr's that has the same effects.
-type Call struct {
-	Tool  string
-	Input string
+// moments are the hooks that efr takes.
+var moments = map[string]efrv1.Moment{
+	"UserPromptSubmit": efrv1.Moment_MOMENT_PROMPT, event: efrv1.Moment_MOMENT_CALL,
+	"PostToolUse": efrv1.Moment_MOMENT_CALL_ENDED, "PostToolUseFailure": efrv1.Moment_MOMENT_CALL_ENDED,
+	"Stop": efrv1.Moment_MOMENT_DONE, "SessionEnd": efrv1.Moment_MOMENT_DONE,
+}
+
+// Hook is what Claude Code tells. A tool call comes as the call of efr's that has the same effects.
+type Hook struct {
+	Request *efrv1.RelayRequest
 	// Dir is Claude Code's working directory.
 	Dir string
 
@@ -33,21 +39,22 @@ type Call struct {
 
 // arguments are the fields of Claude Code's tools that efr reads.
 type arguments struct {
-	Command, FilePath, NotebookPath, Path, Pattern, URL string
+	Command, FilePath, NotebookPath, Path, Pattern, URL, Content, Old, New, NewSource string
 }
 
 type input = map[string]string
 
 // translations give, for each tool of Claude Code's that efr can judge, efr's tool and its input.
-// What is written does not change a decision, so an edit's text is a stand-in.
 var translations = map[string]func(arguments) (string, input){
-	"Bash":         runs,
-	"Monitor":      runs,
-	"Read":         func(a arguments) (string, input) { return "read_file", input{"path": a.FilePath} },
-	"Write":        func(a arguments) (string, input) { return "write_file", input{"path": a.FilePath, "content": ""} },
-	"Edit":         func(a arguments) (string, input) { return edits(a.FilePath) },
-	"MultiEdit":    func(a arguments) (string, input) { return edits(a.FilePath) },
-	"NotebookEdit": func(a arguments) (string, input) { return edits(a.NotebookPath) },
+	"Bash":    runs,
+	"Monitor": runs,
+	"Read":    func(a arguments) (string, input) { return "read_file", input{"path": a.FilePath} },
+	"Write": func(a arguments) (string, input) {
+		return "write_file", input{"path": a.FilePath, "content": a.Content}
+	},
+	"Edit":         func(a arguments) (string, input) { return edits(a.FilePath, a.Old, a.New) },
+	"MultiEdit":    func(a arguments) (string, input) { return edits(a.FilePath, a.Old, a.New) },
+	"NotebookEdit": func(a arguments) (string, input) { return edits(a.NotebookPath, "", a.NewSource) },
 	"WebFetch":     func(a arguments) (string, input) { return "web_fetch", input{"url": a.URL} },
 	"Grep":         func(a arguments) (string, input) { return "shell", input{"command": "grep -r . " + operand(a.Path)} },
 	"Glob":         func(a arguments) (string, input) { return "shell", input{"command": "find " + operand(globRoot(a))} },
@@ -56,8 +63,8 @@ var translations = map[string]func(arguments) (string, input){
 
 func runs(a arguments) (string, input) { return "shell", input{"command": a.Command} }
 
-func edits(file string) (string, input) {
-	return "edit", input{"path": file, "old": "old", "new": "new"}
+func edits(file, before, after string) (string, input) {
+	return "edit", input{"path": file, "old": before, "new": after}
 }
 
 // globRoot is the directory below which a pattern matches: one that starts with / or .. leaves its path.
@@ -83,9 +90,9 @@ func operand(file string) string {
 	return quote(file)
 }
 
-// ReadCall reads the hook's input. It returns nil for a tool of which efr knows nothing, which is
-// then left to Claude Code's own permissions.
-func ReadCall(r io.Reader) (*Call, error) {
+// Read reads a hook's input. It returns nil for a tool of which efr knows nothing, which is then left to
+// Claude Code's own permissions.
+func Read(r io.Reader) (*Hook, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxInput+1))
 	if err != nil {
 		return nil, err
@@ -93,34 +100,50 @@ func ReadCall(r io.Reader) (*Call, error) {
 	if len(data) > maxInput {
 		return nil, fmt.Errorf("the call is larger than %d MiB; make it in parts", maxInput>>20)
 	}
-	var hook struct {
-		Event string                     `json:"hook_event_name"`
-		Dir   string                     `json:"cwd"`
-		Tool  string                     `json:"tool_name"`
-		Input map[string]json.RawMessage `json:"tool_input"`
+	var told struct {
+		Event    string                     `json:"hook_event_name"`
+		Session  string                     `json:"session_id"`
+		Prompt   string                     `json:"prompt"`
+		PromptID string                     `json:"prompt_id"`
+		Dir      string                     `json:"cwd"`
+		Tool     string                     `json:"tool_name"`
+		CallID   string                     `json:"tool_use_id"`
+		Input    map[string]json.RawMessage `json:"tool_input"`
 	}
-	if err := json.Unmarshal(data, &hook); err != nil || hook.Tool == "" {
-		return nil, errors.New("standard input is not the JSON of a PreToolUse hook; efr hook claude --print-settings shows how to set the hook up")
+	const advice = "efr hook claude --print-settings shows how to set the hooks up"
+	err = json.Unmarshal(data, &told)
+	moment, known := moments[cmp.Or(told.Event, event)]
+	switch {
+	case err != nil, moment == efrv1.Moment_MOMENT_CALL && told.Tool == "":
+		return nil, errors.New("standard input is not the JSON of a hook of Claude Code's; " + advice)
+	case !known:
+		return nil, fmt.Errorf("this command does not answer %s; %s", told.Event, advice)
 	}
-	if hook.Event != "" && hook.Event != event {
-		return nil, fmt.Errorf("this hook answers %s, not %s; efr hook claude --print-settings shows how to set it up", event, hook.Event)
+	hook := &Hook{Dir: told.Dir, Request: &efrv1.RelayRequest{
+		Moment: moment, Session: told.Session, Prompt: told.Prompt, PromptId: told.PromptID, CallId: told.CallID, Failed: told.Event == "PostToolUseFailure",
+	}}
+	if moment != efrv1.Moment_MOMENT_CALL {
+		return hook, nil
 	}
-	translate, known := translations[hook.Tool]
-	_, hasCommand := hook.Input["command"]
-	if !known || hook.Tool == "Monitor" && !hasCommand { // it then watches a WebSocket
+	return hook.withCall(told.Tool, told.Input)
+}
+
+func (h *Hook) withCall(tool string, given map[string]json.RawMessage) (*Hook, error) {
+	translate, known := translations[tool]
+	if watchesSocket := tool == "Monitor" && given["command"] == nil; !known || watchesSocket {
 		return nil, nil
 	}
-	args, err := readArguments(hook.Input)
+	args, err := readArguments(given)
 	if err != nil {
-		return nil, fmt.Errorf("the input of %s: %w", hook.Tool, err)
+		return nil, fmt.Errorf("the input of %s: %w", tool, err)
 	}
-	tool, fields := translate(args)
+	if tool == "Bash" || tool == "Monitor" {
+		h.command, h.given, h.Request.Redirectable = args.Command, given, true
+	}
+	name, fields := translate(args)
 	encoded, err := json.Marshal(fields)
-	call := &Call{Tool: tool, Input: string(encoded), Dir: hook.Dir}
-	if hook.Tool == "Bash" || hook.Tool == "Monitor" {
-		call.command, call.given = args.Command, hook.Input
-	}
-	return call, err
+	h.Request.Tool, h.Request.Input = name, string(encoded)
+	return h, err
 }
 
 // readArguments matches names exactly, as Claude Code does. Go's decoder would let "Command" stand in
@@ -130,18 +153,16 @@ func readArguments(given map[string]json.RawMessage) (a arguments, err error) {
 		"command": &a.Command, "file_path": &a.FilePath, "notebook_path": &a.NotebookPath,
 		"path": &a.Path, "pattern": &a.Pattern, "url": &a.URL,
 	} {
-		if raw, ok := given[name]; ok && json.Unmarshal(raw, into) != nil || strings.ContainsRune(*into, 0) {
+		if raw, ok := given[name]; (ok && json.Unmarshal(raw, into) != nil) || strings.ContainsRune(*into, 0) {
 			return a, fmt.Errorf("%s is not text", name)
 		}
 	}
-	return a, nil
-}
-
-// ModeFor is the mode to decide the call in. Claude Code's own file tools run outside the sandbox and
-// see the real /tmp, so auto gives them no more than cautious does.
-func (c *Call) ModeFor(mode efrv1.Mode) efrv1.Mode {
-	if mode == efrv1.Mode_MODE_AUTO && c.given == nil && c.Tool != "web_fetch" {
-		return efrv1.Mode_MODE_CAUTIOUS
+	// What is written changes no verdict of the rules. It is for the user's hooks and guardrails.
+	for name, into := range map[string]*string{"content": &a.Content, "old_string": &a.Old, "new_string": &a.New, "new_source": &a.NewSource} {
+		_ = json.Unmarshal(given[name], into) // Claude Code refuses what is no text
 	}
-	return mode
+	if edits := given["edits"]; edits != nil {
+		a.New = string(edits)
+	}
+	return a, nil
 }

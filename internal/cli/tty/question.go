@@ -3,12 +3,10 @@ package tty
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
-	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 const bell = "\a"
@@ -29,7 +27,7 @@ func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, er
 	}
 	width, height := screen.Size(t.file)
 	keys, letters := t.keyHelp(question, width)
-	shown := describe(t.style, question, width) + t.offers(question, width)
+	shown := t.style.Question(question, width) + t.offers(question, width)
 	// The hint takes a row of its own.
 	if above := screen.Rows(shown+keys, width) - height; above > 0 {
 		shown += t.style.Yellow(fmt.Sprintf("  ↑ %d more lines above", above+1)) + "\n"
@@ -43,7 +41,7 @@ func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, er
 	case "c":
 		return Reply{Answer: efrv1.Answer_ANSWER_CONVERSATION}, nil
 	case "a":
-		t.print(t.style.Dim("  adding to config.toml:") + "\n" + quote(t.style, screen.Exact(question.GetAlwaysRules())))
+		t.print(t.style.Dim("  adding to config.toml:") + "\n" + t.style.Quote(screen.Exact(question.GetAlwaysRules())))
 		return Reply{Answer: efrv1.Answer_ANSWER_ALWAYS}, nil
 	case "p":
 		return Reply{Answer: efrv1.Answer_ANSWER_REGISTER}, nil
@@ -107,51 +105,4 @@ func (t *Terminal) keyHelp(question *efrv1.Question, width int) (help, letters s
 	}
 	offer("r", "no, say why")
 	return screen.Flow(keys, "  ", width) + "\n" + t.style.Yellow("? ") + t.style.Bold("Allow?") + " ", letters
-}
-
-// Describe renders a question: the whole line or diff, and below it what in it asks and why, so that a
-// long line cannot push that off the screen.
-func Describe(style screen.Style, question *efrv1.Question) string {
-	return describe(style, question, math.MaxInt)
-}
-
-func describe(style screen.Style, question *efrv1.Question, width int) string {
-	if inquiry := question.GetInquiry(); inquiry != nil {
-		return describeInquiry(style, inquiry, width)
-	}
-	var out strings.Builder
-	out.WriteString(style.Yellow("? ") + style.Bold(screen.Line(question.GetCall().GetTool())) + " needs your approval")
-	if dir := question.GetDir(); dir != "" {
-		out.WriteString(style.Dim(" in " + screen.Line(screen.Path(dir))))
-	}
-	out.WriteString("\n" + quote(style, screen.Exact(question.GetSummary())))
-	if diff := question.GetDiff(); diff != "" {
-		out.WriteString(quote(style, style.Diff(diff)))
-	}
-
-	ruling := question.GetRuling()
-	detail := func(label string, values ...string) {
-		if text := strings.Join(values, ", "); text != "" {
-			out.WriteString("  " + label + screen.Line(screen.Exact(text)) + "\n")
-		}
-	}
-	detail("connects to: ", question.GetHost())
-	detail("asks for: ", ruling.GetAsksFor()...)
-	for _, reason := range ruling.GetReasons() {
-		out.WriteString(strings.Join(screen.Hang("  why: ", screen.Line(screen.Exact(reason)), "       ", width), "\n") + "\n")
-	}
-	detail("a yes grants: ", ruling.GetGrants()...)
-	if deadline := question.GetDeadline(); deadline != nil {
-		detail("waits until ", deadline.AsTime().Local().Format(time.TimeOnly))
-	}
-	return out.String()
-}
-
-// quote puts a bar before each line, so that none can pass for a line of efr's.
-func quote(style screen.Style, text string) string {
-	var out strings.Builder
-	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		out.WriteString(style.Yellow("  │ ") + line + "\n")
-	}
-	return out.String()
 }

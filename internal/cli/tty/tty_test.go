@@ -2,12 +2,8 @@ package tty
 
 import (
 	"reflect"
-	"strings"
 	"testing"
 	"time"
-
-	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 )
 
 // input is what a terminal delivers some milliseconds after the input before.
@@ -91,22 +87,5 @@ func TestEdit(t *testing.T) {
 	}
 	if want := "use make a\nb"; line != want {
 		t.Errorf("got %q, want %q", line, want)
-	}
-}
-
-func TestDescribeShowsAllAndObeysNothing(t *testing.T) {
-	long := strings.Repeat("x", 5000)
-	got := Describe(screen.Style{}, &efrv1.Question{
-		Call:    &efrv1.Call{Tool: "shell"},
-		Summary: "rm a\r\x1b[2Kls " + long + "\n  asks for: ls\u202e",
-		Ruling:  &efrv1.Ruling{AsksFor: []string{"hostnamectl", "systemctl --failed"}, Reasons: []string{"one\ntwo"}},
-	})
-	want := "? shell needs your approval\n" +
-		`  │ rm a\r\x1b[2Kls ` + long + "\n" +
-		`  │   asks for: ls\u202e` + "\n" +
-		"  asks for: hostnamectl, systemctl --failed\n" +
-		`  why: one\ntwo` + "\n"
-	if got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }

@@ -2,7 +2,7 @@ package view
 
 import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // checklist writes the agent's list of steps, in place of the call that set it.

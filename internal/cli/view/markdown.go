@@ -5,7 +5,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // markdown renders a reply while it streams. A parser of whole documents cannot say which rows later

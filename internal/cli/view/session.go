@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // View is one way to show events. What Show was given is on the screen after the next Draw.

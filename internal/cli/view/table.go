@@ -5,7 +5,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/efr-dev/efr/internal/cli/screen"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 func (m *markdown) endTable() {

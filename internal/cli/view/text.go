@@ -15,8 +15,8 @@ import (
 	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/screen"
 	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // FullWarning says what full mode means.

@@ -26,6 +26,10 @@ func (anthropic) parse(body []byte) (Request, error) {
 		return Request{}, err
 	}
 	req := Request{Model: in.Model, Effort: in.Output.Effort, System: in.System.text()}
+	var err error
+	if req.signature, err = checkAnthropic(body); err != nil {
+		return req, err
+	}
 	for _, tool := range in.Tools {
 		req.Tools = append(req.Tools, tool.Name)
 	}
@@ -74,7 +78,7 @@ func (anthropic) block(out *stream, start object, kind, field string, pieces []s
 		out.event("content_block_delta", object{"index": out.blocks, "delta": object{"type": kind, field: piece}})
 	}
 	if kind == "thinking_delta" {
-		out.event("content_block_delta", object{"index": out.blocks, "delta": object{"type": "signature_delta", "signature": "sealed"}})
+		out.event("content_block_delta", object{"index": out.blocks, "delta": object{"type": "signature_delta", "signature": out.request.signature}})
 	}
 	out.event("content_block_stop", object{"index": out.blocks})
 	out.blocks++

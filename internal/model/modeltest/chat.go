@@ -1,6 +1,10 @@
 package modeltest
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+)
 
 // chat is OpenAI's chat completions protocol.
 type chat struct{}
@@ -37,7 +41,7 @@ func (chat) parse(body []byte) (Request, error) {
 		}
 		req.Messages = append(req.Messages, message)
 	}
-	return req, err
+	return req, errors.Join(err, checkChat(body))
 }
 
 func (chat) errorBody(_ int, message string) object {
@@ -56,7 +60,14 @@ func (chat) chunk(out *stream, delta object, finish any) {
 func (c chat) open(out *stream, reply Reply) {
 	c.chunk(out, object{"role": "assistant", "content": ""}, nil)
 	for _, word := range words(reply.Reasoning) {
-		c.chunk(out, object{"reasoning_content": word}, nil)
+		if strings.HasPrefix(out.request.Model, openRouter) {
+			c.chunk(out, object{"reasoning": word, "reasoning_details": []object{{"type": "reasoning.text", "index": 0, "text": word}}}, nil)
+		} else {
+			c.chunk(out, object{"reasoning_content": word}, nil)
+		}
+	}
+	if reply.Reasoning != "" && strings.HasPrefix(out.request.Model, openRouter) {
+		c.chunk(out, object{"reasoning_details": []object{{"type": "reasoning.text", "index": 0, "signature": seal + reply.Reasoning}}}, nil)
 	}
 	for _, word := range words(reply.Text) {
 		c.chunk(out, object{"content": word}, nil)
@@ -68,6 +79,9 @@ func (c chat) finish(out *stream, reply Reply) {
 	for i, call := range reply.Calls {
 		reason = "tool_calls"
 		first := object{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}
+		if i == 0 && strings.HasPrefix(out.request.Model, gemini) {
+			first["extra_content"] = object{"google": object{"thought_signature": seal}}
+		}
 		c.chunk(out, object{"tool_calls": []object{first}}, nil)
 		for _, half := range halves(call.Input) {
 			c.chunk(out, object{"tool_calls": []object{{"index": i, "function": object{"arguments": half}}}}, nil)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,6 +20,8 @@ type Request struct {
 	Path   string
 	Header http.Header
 	Body   []byte
+	// signature is that of the thinking in the reply.
+	signature string
 }
 
 // Message is one entry of a request's conversation.
@@ -29,14 +32,18 @@ type Message struct {
 	CallID string // of the call that a "tool" message answers
 }
 
-// Last is the text of the messages since the model last spoke.
+// facts matches what efr tells of the date, the mode and the like.
+var facts = regexp.MustCompile(`(?s)\[efr\] <facts>.*?</facts>\s*`)
+
+// Last is the text of the messages since the model last spoke, less efr's facts.
 func (r Request) Last() string {
 	var texts []string
 	for _, m := range r.Messages {
-		if m.Role == "assistant" {
+		switch text := facts.ReplaceAllString(m.Text, ""); {
+		case m.Role != "assistant" && text != "":
+			texts = append(texts, text)
+		case m.Role == "assistant" && !strings.HasPrefix(m.Text, "(I have read"): // efr's own filler
 			texts = nil
-		} else {
-			texts = append(texts, m.Text)
 		}
 	}
 	return strings.Join(texts, "\n")
@@ -85,6 +92,7 @@ type content []block
 
 type block struct {
 	Type      string
+	Signature string
 	Text      string
 	ID        string
 	Name      string

@@ -5,7 +5,7 @@
 //	os.WriteFile(configFile, []byte(server.Config("openai-chat")), 0o600)
 //
 // It speaks OpenAI's chat and responses protocols and Anthropic's, and like the real servers it
-// refuses a conversation in which a call has no result. It shares no code with the providers that it
+// refuses a conversation in which a call has no result, or that breaks a rule of strict.go. It shares no code with the providers that it
 // tests.
 package modeltest
 
@@ -131,7 +131,7 @@ func (s *Server) handler(p protocol) http.HandlerFunc {
 		if reply.Func != nil {
 			reply = reply.Func(req)
 		}
-		s.answer(w, r, p, reply.numbered(serial))
+		s.answer(w, r, p, req, reply.numbered(serial))
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Server) next(req Request) (Reply, int) {
 	return queue[0], len(s.requests)
 }
 
-func (s *Server) answer(w http.ResponseWriter, r *http.Request, p protocol, reply Reply) {
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, p protocol, req Request, reply Reply) {
 	if !s.await(r, reply.Wait) {
 		return
 	}
@@ -171,7 +171,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, p protocol, repl
 	case reply.Status != 0:
 		writeJSON(w, reply.Status, p.errorBody(reply.Status, reply.Error))
 	default:
-		out := newStream(w)
+		out := newStream(w, req)
 		p.open(out, reply)
 		if s.await(r, reply.Pause) && !reply.Cut {
 			p.finish(out, reply)

@@ -29,13 +29,14 @@ func writeJSON(w http.ResponseWriter, status int, body object) {
 
 // stream writes server-sent events. A client that has left is no error of the script's.
 type stream struct {
-	w      http.ResponseWriter
-	blocks int // the content blocks so far, which Anthropic numbers
+	w       http.ResponseWriter
+	request Request
+	blocks  int // the content blocks so far, which Anthropic numbers
 }
 
-func newStream(w http.ResponseWriter) *stream {
+func newStream(w http.ResponseWriter, request Request) *stream {
 	w.Header().Set("Content-Type", "text/event-stream")
-	return &stream{w: w}
+	return &stream{w: w, request: request}
 }
 
 func (s *stream) data(data string) {

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -108,11 +109,13 @@ func setEffort(params *anthropic.MessageNewParams, effort string) {
 		effort = "low"
 	}
 	switch {
-	case effort == "" || effort == "none":
+	case effort == "none":
+	case effort == "" && (budgeted.MatchString(params.Model) || !strings.HasPrefix(params.Model, "claude")):
 	case budgeted.MatchString(params.Model):
 		budgets := map[string]int64{"low": 2_000, "medium": 8_000}
 		params.Thinking = anthropic.ThinkingConfigParamOfEnabled(cmp.Or(budgets[effort], anthropicMaxTokens/2))
 	default:
+		// Newer models put what they say between calls into thinking, which by default comes back empty.
 		params.Thinking.OfAdaptive = &anthropic.ThinkingConfigAdaptiveParam{Display: anthropic.ThinkingConfigAdaptiveDisplaySummarized}
 		params.OutputConfig.Effort = anthropic.OutputConfigEffort(effort)
 	}
@@ -124,9 +127,15 @@ var notInID = regexp.MustCompile(`[^\w-]`)
 func anthropicBlocks(m model.Message) (role anthropic.MessageParamRole, blocks []anthropic.ContentBlockParamUnion) {
 	if m.Role == model.ToolResult {
 		result := anthropic.NewToolResultBlock(notInID.ReplaceAllString(m.CallID, "_"), m.Text, m.Failed)
+		for _, image := range m.Images {
+			result.OfToolResult.Content = append(result.OfToolResult.Content, anthropic.ToolResultBlockParamContentUnion{OfImage: anthropicImage(image).OfImage})
+		}
 		return anthropic.MessageParamRoleUser, append(blocks, result)
 	}
 	if m.Role == model.User {
+		for _, image := range m.Images {
+			blocks = append(blocks, anthropicImage(image))
+		}
 		return anthropic.MessageParamRoleUser, append(blocks, anthropic.NewTextBlock(m.Text))
 	}
 	for _, block := range nativeItems(m) {
@@ -142,4 +151,8 @@ func anthropicBlocks(m model.Message) (role anthropic.MessageParamRole, blocks [
 		blocks = append(blocks, anthropic.NewToolUseBlock(notInID.ReplaceAllString(call.ID, "_"), json.RawMessage(call.Input), call.Name))
 	}
 	return anthropic.MessageParamRoleAssistant, blocks
+}
+
+func anthropicImage(image model.Image) anthropic.ContentBlockParamUnion {
+	return anthropic.NewImageBlockBase64(image.MediaType, base64.StdEncoding.EncodeToString(image.Data))
 }

@@ -1,9 +1,9 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,7 +32,7 @@ func (api chatAPI) stream(ctx context.Context, x *exchange, name string, req mod
 	}
 	// The SDK stops short of the body's end only at "[DONE]", which some servers send with no reason.
 	done := reply.began && !x.exhausted
-	if stream.Err() != nil || reply.finishReason == "" && !done {
+	if finished := done || reply.finishReason != ""; stream.Err() != nil || !finished {
 		return api.unfinished(stream.Err(), reply.began)
 	}
 	return reply.finish()
@@ -44,11 +44,14 @@ func chatParams(name string, req model.Request) openai.ChatCompletionNewParams {
 		ReasoningEffort: shared.ReasoningEffort(req.Effort),
 		StreamOptions:   openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
 	}
+	if len(req.Tools) > 0 && toolsOrEffort.MatchString(name) {
+		params.ReasoningEffort = shared.ReasoningEffortNone
+	}
 	if req.System != "" {
 		params.Messages = append(params.Messages, openai.SystemMessage(req.System))
 	}
-	for _, m := range req.Messages {
-		params.Messages = append(params.Messages, chatMessage(m))
+	for _, m := range alternating(req.Messages) {
+		params.Messages = append(params.Messages, chatMessage(name, m))
 	}
 	for _, tool := range req.Tools {
 		function := shared.FunctionDefinitionParam{Name: tool.Name, Description: openai.String(tool.Description)}
@@ -59,105 +62,88 @@ func chatParams(name string, req model.Request) openai.ChatCompletionNewParams {
 	return params
 }
 
-func chatMessage(m model.Message) openai.ChatCompletionMessageParamUnion {
-	if m.Role == model.User {
-		return openai.UserMessage(m.Text)
-	}
-	if m.Role == model.ToolResult {
-		return openai.ToolMessage(m.Text, m.CallID)
-	}
-	message := openai.AssistantMessage(m.Text)
-	for _, call := range m.Calls {
-		message.OfAssistant.ToolCalls = append(message.OfAssistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-				ID:       call.ID,
-				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Input},
-			},
-		})
-	}
-	var reasoning map[string]any
-	if json.Unmarshal(m.Native.Data, &reasoning) == nil {
-		message.OfAssistant.SetExtraFields(reasoning)
-	}
-	return message
-}
+// toolsOrEffort matches the models for which OpenAI's chat refuses tools together with reasoning.
+var toolsOrEffort = regexp.MustCompile(`^gpt-(5\.([4-9]|\d\d)|[6-9])`)
 
-// reasoningFields are not OpenAI's: llama.cpp and DeepSeek use the first, Ollama the second.
-var reasoningFields = []string{"reasoning_content", "reasoning"}
+// filler stands for the model where it had no turn to speak.
+const filler = "(I have read these results.)"
 
-// chatReply joins the chunks of a reply. The SDK's accumulator trusts each call to have an index of
-// its own, which not every server gives it.
-type chatReply struct {
-	out            *draft
-	began          bool
-	finishReason   string
-	calls          []*chatCall
-	reasoningField string
-	reasoning      strings.Builder
-}
-
-type chatCall struct {
-	index    int64
-	id, name string
-	input    strings.Builder
-}
-
-func (r *chatReply) add(chunk openai.ChatCompletionChunk) {
-	if usage := chunk.Usage; usage.PromptTokens > 0 {
-		r.out.usage = model.Usage{Input: usage.PromptTokens, Cached: usage.PromptTokensDetails.CachedTokens, Output: usage.CompletionTokens}
-	}
-	if len(chunk.Choices) == 0 {
-		return
-	}
-	choice := chunk.Choices[0]
-	r.began = true
-	r.finishReason = cmp.Or(choice.FinishReason, r.finishReason)
-	for _, field := range reasoningFields {
-		var text string
-		if json.Unmarshal([]byte(choice.Delta.JSON.ExtraFields[field].Raw()), &text) == nil && text != "" {
-			r.reasoningField = field
-			r.reasoning.WriteString(text)
-			r.out.think(text)
-			break
+// alternating returns the messages as strict chat templates want them: no two of the user's in a row, and
+// none right after a result. A result cannot hold images here, so those follow as the user's.
+func alternating(messages []model.Message) (out []model.Message) {
+	user := func(m model.Message) {
+		if len(out) == 0 {
+			out = append(out, m)
+			return
+		}
+		switch last := &out[len(out)-1]; last.Role {
+		case model.User:
+			last.Text, last.Images = last.Text+"\n\n"+m.Text, slices.Concat(last.Images, m.Images)
+		case model.ToolResult:
+			out = append(out, model.Message{Role: model.Assistant, Text: filler}, m)
+		default:
+			out = append(out, m)
 		}
 	}
-	r.out.say(choice.Delta.Content + choice.Delta.Refusal)
-	for _, piece := range choice.Delta.ToolCalls {
-		call := r.callOf(piece)
-		call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, piece.Function.Name)
-		call.input.WriteString(piece.Function.Arguments)
-	}
-}
-
-// callOf finds the call that a piece continues, or starts one.
-func (r *chatReply) callOf(piece openai.ChatCompletionChunkChoiceDeltaToolCall) *chatCall {
-	for _, call := range slices.Backward(r.calls) {
-		if call.index != piece.Index {
+	var images []model.Image
+	for i, m := range messages {
+		if m.Role == model.User {
+			user(m)
 			continue
 		}
-		startsAnother := piece.Function.Name != "" && piece.Function.Arguments != "" && isObject(call.input.String()) ||
-			piece.Function.Name != "" && piece.ID != "" && piece.ID != call.id
-		if !startsAnother {
-			return call
+		out, images = append(out, m), append(images, m.Images...)
+		if resultsGoOn := i+1 < len(messages) && messages[i+1].Role == model.ToolResult; len(images) > 0 && !resultsGoOn {
+			user(model.Message{Text: "[efr] These are the images of those results.", Images: images})
+			images = nil
 		}
-		break
 	}
-	call := &chatCall{index: piece.Index}
-	r.calls = append(r.calls, call)
-	return call
+	return out
 }
 
-func (r *chatReply) finish() (err error) {
-	if r.finishReason == "content_filter" {
-		return errFiltered
+func chatMessage(name string, m model.Message) openai.ChatCompletionMessageParamUnion {
+	switch {
+	case m.Role == model.ToolResult:
+		return openai.ToolMessage(m.Text, m.CallID)
+	case m.Role == model.Assistant:
+		return chatAssistant(name, m)
+	case len(m.Images) == 0:
+		return openai.UserMessage(m.Text)
 	}
-	r.out.truncated = r.finishReason == "length"
-	for _, call := range r.calls {
-		r.out.call(call.id, call.name, call.input.String())
+	parts := []openai.ChatCompletionContentPartUnionParam{openai.TextContentPart(m.Text)}
+	for _, image := range m.Images {
+		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: dataURL(image)}))
 	}
-	// A model that reasons between calls needs that reasoning back to go on.
-	if len(r.calls) > 0 && r.reasoningField != "" {
-		r.out.native, err = json.Marshal(map[string]string{r.reasoningField: r.reasoning.String()})
+	return openai.UserMessage(parts)
+}
+
+// unsigned is what Gemini takes in place of a signature, on a call that another model made.
+const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+// chatAssistant sends back what the server sent beside the text and the calls.
+func chatAssistant(name string, m model.Message) openai.ChatCompletionMessageParamUnion {
+	var native chatNative
+	_ = json.Unmarshal(m.Native.Data, &native) // most messages have none
+	if m.Native.Data == nil && strings.HasPrefix(name, "gemini-") {
+		native.Calls = []json.RawMessage{json.RawMessage(unsigned)}
 	}
-	return err
+	if native.ReasoningContent == nil && strings.HasPrefix(name, "deepseek-") {
+		native.ReasoningContent = new("") // with tools, DeepSeek wants the field on every reply
+	}
+	message := openai.AssistantMessage(m.Text)
+	for i, call := range m.Calls {
+		function := &openai.ChatCompletionMessageFunctionToolCallParam{
+			ID:       call.ID,
+			Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Input},
+		}
+		if i < len(native.Calls) && isObject(string(native.Calls[i])) {
+			function.SetExtraFields(map[string]any{"extra_content": native.Calls[i]})
+		}
+		message.OfAssistant.ToolCalls = append(message.OfAssistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{OfFunction: function})
+	}
+	var fields map[string]any
+	native.Calls = nil
+	if text, err := json.Marshal(native); err == nil && json.Unmarshal(text, &fields) == nil {
+		message.OfAssistant.SetExtraFields(fields)
+	}
+	return message
 }

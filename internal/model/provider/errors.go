@@ -66,7 +66,12 @@ func newRefusal(status int, header http.Header, body []byte) *refusal {
 	if location := header.Get("Location"); location != "" {
 		r.message = "moved to " + location
 	}
-	r.retryAfter, r.hasRetryAfter = parseRetryAfter(header)
+	if r.retryAfter, r.hasRetryAfter = parseRetryAfter(header); !r.hasRetryAfter {
+		if asked := askedPause.FindStringSubmatch(r.message); asked != nil {
+			pause, err := time.ParseDuration(asked[1])
+			r.retryAfter, r.hasRetryAfter = pause, err == nil
+		}
+	}
 	return r
 }
 
@@ -93,17 +98,28 @@ func (r *refusal) Error() string {
 var (
 	// fullContext matches the words of OpenAI, Anthropic, llama.cpp, vLLM and Ollama.
 	fullContext = regexp.MustCompile(`(?i)context[ _](length|window|size|limit)|prompt (is )?too long|request_too_large`)
-	passingKind = regexp.MustCompile(`overloaded|server_error|api_error|rate_limit`)
+	passingKind = regexp.MustCompile(`overloaded|server_error|api_error|rate_limit|\b(408|429|5\d\d)\b`) // OpenRouter's code is a status
+	// askedPause matches the words of OpenAI and Gemini, which inside a stream have no header for it.
+	askedPause = regexp.MustCompile(`(?i)(?:try again|retry) in ((?:[\d.]+(?:ms|s|m|h))+)`)
+	noCredit   = regexp.MustCompile(`(?i)insufficient_quota|billing_error|credit balance is too low|insufficient balance`)
 )
 
 func (r *refusal) contextFull() bool {
-	return r.status == http.StatusRequestEntityTooLarge ||
-		r.status != http.StatusTooManyRequests && fullContext.MatchString(r.kind+" "+r.message)
+	if r.status == http.StatusTooManyRequests {
+		return false
+	}
+	return r.status == http.StatusRequestEntityTooLarge || fullContext.MatchString(r.kind+" "+r.message)
 }
 
 func (r *refusal) outOfCredit() bool {
-	return r.status == http.StatusPaymentRequired || strings.Contains(r.kind, "insufficient_quota")
+	return r.status == http.StatusPaymentRequired || noCredit.MatchString(r.kind+" "+r.message)
 }
+
+func (r *refusal) unknownPath() bool {
+	return r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented
+}
+
+func (r *refusal) aboutImages() bool { return strings.Contains(strings.ToLower(r.message), "image") }
 
 func (r *refusal) passing() bool {
 	switch {
@@ -187,12 +203,12 @@ func advice(e model.Endpoint, err error) string {
 	case refused.status == http.StatusUnauthorized:
 		return fmt.Sprintf("the key from %s is not accepted: %s", e.KeySource, e.KeyAdvice())
 	case refused.outOfCredit():
-		return "check the account's credit, or choose another model from efr models"
+		return "the account is out of credit: add some on the provider's billing page, or choose another model from efr models"
 	case refused.retryAfter > maxRetryAfter:
 		return fmt.Sprintf("it asks for a pause, so try again in %s", refused.retryAfter.Round(time.Second))
 	case refused.passing():
 		return "try again later, or choose another model from efr models"
-	case refused.status/100 == 3 || refused.status == http.StatusNotFound && e.Name == "":
+	case refused.status/100 == 3, refused.status == http.StatusNotFound && e.Name == "":
 		return checkAddress
 	case refused.status == http.StatusNotFound:
 		return fmt.Sprintf("check that efr models lists %s, and %s", e.Name, checkAddress)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,8 @@ type exchange struct {
 	read int64
 	// exhausted says that the SDK asked for more than the body held.
 	exhausted bool
+	// spoke says that the body held more than the comments that keep a stream alive.
+	spoke bool
 	// failure is what went wrong below the SDK, which may wrap it or word it otherwise.
 	failure error
 }
@@ -91,6 +94,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	x.watchdog.Reset(x.silence)
 	n, err := x.body.Read(p)
 	x.read += int64(n)
+	x.spoke = x.spoke || bytes.ContainsAny(p[:n], "{<")
 	switch {
 	case x.read > maxBody:
 		x.failure = errTooLong
@@ -121,6 +125,9 @@ func (x *exchange) blame(err error) error {
 	}
 	if _, refused := errors.AsType[*refusal](err); refused || errors.Is(err, errCut) {
 		return err
+	}
+	if x.exhausted && !x.spoke {
+		return errCut
 	}
 	return errGarbage
 }

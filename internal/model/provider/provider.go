@@ -8,9 +8,9 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/efr-dev/efr/internal/config"
@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	maxAttempts  = 4
-	firstBackoff = 500 * time.Millisecond
-	// maxRetryAfter is the longest wait that a server can ask for; past it the user would rather know.
-	maxRetryAfter = time.Minute
+	// Ten attempts with these pauses take about two minutes, which outlasts a limit of tokens per minute.
+	maxAttempts              = 10
+	firstBackoff, maxBackoff = 500 * time.Millisecond, 32 * time.Second
+	// maxRetryAfter is the longest that one request waits in all; past it the user would rather know.
+	maxRetryAfter = 150 * time.Second
 	// maxSilence is long because a local server says nothing while it reads a long prompt on a CPU.
 	maxSilence = 10 * time.Minute
 	// listSilence is short because the user waits at a prompt.
@@ -61,36 +62,77 @@ type client struct {
 	model.Endpoint
 	silence time.Duration
 	sleep   func(context.Context, time.Duration) error
+	// onlyChat and blind say that the server has refused responses, and images.
+	onlyChat, blind atomic.Bool
+	// loaded is what Ollama has said of its context, or 0.
+	loaded atomic.Int64
 }
 
 // Stream retries by itself rather than through the SDKs, which can neither tell the user that they
 // wait nor retry an error that arrives inside a stream.
 func (c *client) Stream(ctx context.Context, req model.Request, onDelta func(model.Delta)) (model.Reply, error) {
-	req.Messages = c.replayable(req.Messages)
+	var waited time.Duration
 	for attempt := 1; ; attempt++ {
-		out := &draft{onDelta: onDelta}
-		err := c.try(ctx, req, out)
-		if err == nil {
-			return c.finish(out), nil
-		}
-		if ctx.Err() != nil {
+		out, dialect := &draft{onDelta: onDelta}, c.dialect()
+		sent, prefix := dialect.replayable(req)
+		err := c.try(ctx, dialect, sent, out)
+		switch {
+		case err == nil:
+			reply := dialect.finish(out, prefix)
+			reply.ContextTokens = c.loadedContext(ctx)
+			return reply, nil
+		case ctx.Err() != nil:
 			return model.Reply{}, ctx.Err()
+		case out.shown:
+			return model.Reply{}, explain(dialect.Endpoint, err)
+		case c.adapt(dialect, sent, err):
+			continue
 		}
 		wait, worthIt := retryDelay(err, attempt)
-		if !worthIt || out.shown {
-			return model.Reply{}, explain(c.Endpoint, err)
+		if waited += wait; !worthIt || waited > maxRetryAfter {
+			return model.Reply{}, explain(dialect.Endpoint, err)
 		}
-		out.deliver(model.Delta{Notice: fmt.Sprintf("%s; trying again in %s", cause(c.Endpoint, err), wait.Round(100*time.Millisecond))})
+		out.deliver(model.Delta{Retry: cause(c.Endpoint, err), Wait: wait})
 		if err := c.sleep(ctx, wait); err != nil {
 			return model.Reply{}, err
 		}
 	}
 }
 
-func (c *client) try(ctx context.Context, req model.Request, out *draft) error {
+// A dialect is how requests are put to a server, by what has been learnt of it.
+type dialect struct {
+	model.Endpoint
+	blind bool
+}
+
+func (c *client) dialect() dialect {
+	d := dialect{Endpoint: c.Endpoint, blind: c.blind.Load()}
+	if c.onlyChat.Load() {
+		d.API, d.OrChat = config.OpenAIChat, false
+	}
+	return d
+}
+
+// adapt learns from a refusal what the server cannot take, and reports whether a new request will differ.
+func (c *client) adapt(d dialect, sent model.Request, err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	switch {
+	case !ok:
+		return false
+	case d.OrChat && refused.unknownPath():
+		c.onlyChat.Store(true)
+		return true
+	case refused.aboutImages() && slices.ContainsFunc(sent.Messages, func(m model.Message) bool { return len(m.Images) > 0 }):
+		c.blind.Store(true) // else every later prompt of the conversation would fail too
+		return true
+	}
+	return false
+}
+
+func (c *client) try(ctx context.Context, d dialect, req model.Request, out *draft) error {
 	ctx, x := newExchange(ctx, c.Server, c.silence)
 	defer x.end()
-	if err := protocols[c.API].stream(ctx, x, c.Name, req, out); err != nil {
+	if err := protocols[d.API].stream(ctx, x, c.Name, req, out); err != nil {
 		return x.blame(err)
 	}
 	return nil
@@ -101,13 +143,16 @@ func retryDelay(err error, attempt int) (time.Duration, bool) {
 	if attempt >= maxAttempts {
 		return 0, false
 	}
-	backoff := firstBackoff << (attempt - 1)
+	backoff := min(firstBackoff<<(attempt-1), maxBackoff)
 	backoff -= rand.N(backoff / 4)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		if refused.hasRetryAfter {
 			backoff = refused.retryAfter
 		}
-		return backoff, refused.passing() && backoff <= maxRetryAfter
+		return backoff, refused.passing()
+	}
+	if errors.Is(err, errCut) {
+		return backoff, true
 	}
 	lost, ok := errors.AsType[*unreachable](err)
 	return backoff, ok && lost.passing()

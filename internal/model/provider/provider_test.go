@@ -55,8 +55,8 @@ func (s *subject) send(ctx context.Context, req model.Request) (model.Reply, err
 	return s.Stream(ctx, req, func(d model.Delta) {
 		s.text += d.Text
 		s.reasoning += d.Reasoning
-		if d.Notice != "" {
-			s.notices = append(s.notices, d.Notice)
+		if d.Retry != "" {
+			s.notices = append(s.notices, d.Retry+"; trying again in "+d.Wait.String())
 		}
 	})
 }

@@ -82,6 +82,9 @@ func responsesParams(name string, req model.Request) responses.ResponseNewParams
 		Store:     param.NewOpt(false),
 		Reasoning: shared.ReasoningParam{Effort: shared.ReasoningEffort(req.Effort)},
 	}
+	if model.Reasons(name) && req.Effort == "" {
+		params.Reasoning.Effort = shared.ReasoningEffortMedium // the default of several is not to reason at all
+	}
 	if req.System != "" {
 		params.Instructions = param.NewOpt(req.System)
 	}
@@ -107,6 +110,26 @@ func responseItems(m model.Message) (items []responses.ResponseInputItemUnionPar
 	if m.Role == model.ToolResult {
 		item := responses.ResponseInputItemParamOfFunctionCallOutput(m.Text)
 		item.OfFunctionCallOutput.CallID = param.NewOpt(m.CallID)
+		if len(m.Images) > 0 {
+			parts := responses.ResponseFunctionCallOutputItemListParam{{OfInputText: &responses.ResponseInputTextContentParam{Text: m.Text}}}
+			for _, image := range m.Images {
+				parts = append(parts, responses.ResponseFunctionCallOutputItemUnionParam{
+					OfInputImage: &responses.ResponseInputImageContentParam{ImageURL: param.NewOpt(dataURL(image))},
+				})
+			}
+			item.OfFunctionCallOutput.Output = responses.ResponseInputItemFunctionCallOutputOutputUnionParam{OfResponseFunctionCallOutputItemArray: parts}
+		}
+		return append(items, item)
+	}
+	if m.Role == model.User && len(m.Images) > 0 {
+		parts := responses.ResponseInputMessageContentListParam{responses.ResponseInputContentParamOfInputText(m.Text)}
+		for _, image := range m.Images {
+			parts = append(parts, responses.ResponseInputContentUnionParam{OfInputImage: &responses.ResponseInputImageParam{
+				ImageURL: param.NewOpt(dataURL(image)), Detail: responses.ResponseInputImageDetailAuto,
+			}})
+		}
+		item := responses.ResponseInputItemParamOfMessage(parts, responses.EasyInputMessageRoleUser)
+		item.OfMessage.Type = responses.EasyInputMessageTypeMessage
 		return append(items, item)
 	}
 	if m.Role == model.User {

@@ -29,6 +29,8 @@ func Main(args []string) int {
 		return serve(keep)
 	case wire.Init, wire.BwrapInit, wire.Reaper:
 		return serve(func(conn *wire.Conn) error { return runCalls(conn, role) })
+	case wire.Stub:
+		return stub(args[1:])
 	case wire.Probe:
 		return probe(args[1:])
 	}

@@ -45,3 +45,10 @@ func Marked(pid int) (bool, error) {
 	hard, err := strconv.ParseUint(columns[1], 10, 64)
 	return hard < own.Max, err
 }
+
+// InCall reports whether this process is marked. Unlike [Marked] it needs no daemon to compare with, and
+// takes the limit that [Mark] sets where there was none.
+func InCall() bool {
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil && limit.Max < 1<<31 && limit.Max >= 1<<31-16
+}

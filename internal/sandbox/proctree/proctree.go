@@ -16,9 +16,11 @@ type Birth struct {
 	Parent int
 	// Tick counts the clock's ticks from boot to the process's start.
 	Tick uint64
+	// Worked counts the ticks for which it has run since.
+	Worked uint64
 }
 
-// BirthOf reads fields 4 and 22 of proc_pid_stat(5).
+// BirthOf reads fields 4, 14, 15 and 22 of proc_pid_stat(5).
 func BirthOf(pid int) (Birth, error) {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if err != nil {
@@ -32,7 +34,9 @@ func BirthOf(pid int) (Birth, error) {
 	}
 	parent, parentErr := strconv.Atoi(string(fields[4-first]))
 	tick, tickErr := strconv.ParseUint(string(fields[22-first]), 10, 64)
-	return Birth{parent, tick}, errors.Join(parentErr, tickErr)
+	user, userErr := strconv.ParseUint(string(fields[14-first]), 10, 64)
+	system, systemErr := strconv.ParseUint(string(fields[15-first]), 10, 64)
+	return Birth{parent, tick, user + system}, errors.Join(parentErr, tickErr, userErr, systemErr)
 }
 
 // Descendants lists the processes below one, parents first.

@@ -22,6 +22,9 @@ var gitEntries = []guarded{
 // guards what runs code in them.
 func (g *Guard) addRepos(p *project) {
 	for _, root := range g.writable {
+		if gitrepo.IsGitDir(root) && root != g.places.Project {
+			p.addGitDir(root) // the call pushes to it
+		}
 		if dotGit := filepath.Join(root, ".git"); !slices.Contains(p.dotGits, dotGit) {
 			p.dotGits = append(p.dotGits, dotGit)
 		}

@@ -43,6 +43,17 @@ func Pair() (*Conn, *os.File, error) {
 // Open takes over a descriptor.
 func Open(fd int) *Conn { return &Conn{file: os.NewFile(uintptr(fd), "control")} }
 
+// Adopt takes over a socket that has been accepted, and closes that.
+func Adopt(socket interface {
+	File() (*os.File, error)
+	Close() error
+},
+) (*Conn, error) {
+	defer socket.Close()
+	file, err := socket.File()
+	return &Conn{file: file}, err
+}
+
 // Close closes the connection.
 func (c *Conn) Close() error { return c.file.Close() }
 

@@ -19,6 +19,8 @@ const (
 	Reaper Role = "reaper"
 	// Probe tries one thing that the sandbox should stop.
 	Probe Role = "probe"
+	// Stub hands its arguments and standard streams to the socket of a lent login.
+	Stub Role = "stub"
 )
 
 // ControlFD is the descriptor on which efr-sandbox finds its [Conn].

@@ -40,7 +40,8 @@ func (s *server) adapt(tool *mcp.Tool, cfg *config.Config, host program.Host) to
 			if err != nil {
 				return tools.Result{Text: fmt.Sprintf("the server %s failed: %.1000s", s.name, err), Failed: true}, ctx.Err()
 			}
-			return tools.Result{Text: clip(textOf(reply), int(permit.MaxBytes)), Failed: reply.IsError || reply.NeedsInput()}, nil
+			text, images := contentOf(reply)
+			return tools.Result{Text: clip(text, int(permit.MaxBytes)), Images: images, Failed: reply.IsError || reply.NeedsInput()}, nil
 		},
 	}
 }
@@ -69,28 +70,20 @@ func traitsOf(hints *mcp.ToolAnnotations) rules.Traits {
 	return config.Annotations{ReadOnly: &hints.ReadOnlyHint, Destructive: hints.DestructiveHint, OpenWorld: hints.OpenWorldHint}.Traits()
 }
 
-// schemaOf returns a schema of type object with properties. A provider refuses a whole request for one
-// tool that has another.
-func schemaOf(tool *mcp.Tool) json.RawMessage {
-	if schema, ok := tool.InputSchema.(map[string]any); ok {
-		schema["type"] = "object"
-		if _, ok := schema["properties"].(map[string]any); !ok {
-			schema["properties"] = struct{}{}
-		}
-		if text, err := json.Marshal(schema); err == nil && len(text) <= maxSchema {
-			return text
-		}
-	}
-	return json.RawMessage(`{"type":"object","properties":{}}`)
-}
-
-func textOf(reply *mcp.CallToolResult) string {
+func contentOf(reply *mcp.CallToolResult) (_ string, images []model.Image) {
+	const maxImages = 8
 	var parts []string
 	for _, content := range reply.Content {
 		part := "[content that is not text is left out]"
 		switch content := content.(type) {
 		case *mcp.TextContent:
 			part = content.Text
+		case *mcp.ImageContent:
+			if image, description, err := tools.ImageOf(content.Data); err != nil {
+				part = "[an image is left out: " + err.Error() + "]"
+			} else if len(images) < maxImages {
+				part, images = "["+description+"]", append(images, image)
+			}
 		case *mcp.ResourceLink:
 			part = content.URI
 		case *mcp.EmbeddedResource:
@@ -101,9 +94,9 @@ func textOf(reply *mcp.CallToolResult) string {
 		parts = append(parts, part)
 	}
 	if structured, err := json.Marshal(reply.StructuredContent); parts == nil && err == nil && reply.StructuredContent != nil {
-		return string(structured)
+		return string(structured), nil
 	}
-	return cmp.Or(strings.Join(parts, "\n"), "[no output]")
+	return cmp.Or(strings.Join(parts, "\n"), "[no output]"), images
 }
 
 func clip(text string, limit int) string {

@@ -73,7 +73,7 @@ func (l *link) spawn(table config.MCPServer, host program.Host) (mcp.Transport, 
 		host.Env = append(host.Env, name+"="+value)
 	}
 	running, err := program.Open(l.life, func(ctx context.Context, files []*os.File) (*sandbox.Process, error) {
-		return host.Start(ctx, table.Command, files)
+		return host.StartFor(ctx, host.Places.Project, table.Command, files)
 	})
 	if err != nil {
 		return nil, err

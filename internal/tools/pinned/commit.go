@@ -20,6 +20,8 @@ type Change struct {
 	Remove bool
 	// Mode replaces the file's permissions, unless it is 0. A new file otherwise follows the umask.
 	Mode fs.FileMode
+	// Umask is for a new file and its new directories; nil leaves the process's own.
+	Umask *fs.FileMode
 }
 
 // Commit makes all of the changes or none, and makes missing directories. It first writes every new
@@ -30,17 +32,17 @@ type Change struct {
 // links, which nobody judged, keep the old text. Its error is an [*fs.PathError].
 func Commit(changes []Change) (err error) {
 	var steps []*step
-	var made []string
+	var maker folderMaker
 	defer func() {
 		for _, s := range slices.Backward(steps) {
 			s.finish(err == nil)
 		}
 		if err != nil {
-			removeFolders(made)
+			removeFolders(maker.made)
 		}
 	}()
 	for _, change := range changes {
-		s, err := stage(change, &made)
+		s, err := stage(change, &maker)
 		if s != nil {
 			steps = append(steps, s)
 		}
@@ -70,11 +72,11 @@ type step struct {
 	undo func() error
 }
 
-func stage(change Change, made *[]string) (*step, error) {
-	if change.Remove {
-		made = nil
+func stage(change Change, maker *folderMaker) (*step, error) {
+	if maker.umask = change.Umask; change.Remove {
+		maker = nil
 	}
-	at, err := locate(change.Path, made)
+	at, err := locate(change.Path, maker)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +102,7 @@ func stage(change Change, made *[]string) (*step, error) {
 }
 
 func (s *step) writeSpare(old unix.Stat_t) error {
-	mode := uint32(0o666)
+	mode := 0o666 &^ closed(s.Umask)
 	if s.old != nil {
 		mode = 0o600 // until it has the old file's
 	}
@@ -113,6 +115,8 @@ func (s *step) writeSpare(old unix.Stat_t) error {
 	if s.old != nil {
 		err = errors.Join(err, unix.Fchown(fd, int(old.Uid), int(old.Gid)), unix.Fchmod(fd, old.Mode&^unix.S_IFMT))
 		copyAttributes(int(s.old.Fd()), fd)
+	} else {
+		_ = followUmask(fd, 0o666, s.Umask) // some file systems keep no modes
 	}
 	if s.Mode != 0 {
 		err = errors.Join(err, file.Chmod(s.Mode))

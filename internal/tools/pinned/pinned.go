@@ -31,9 +31,41 @@ type entry struct {
 	name string
 }
 
-// locate opens the directory of an absolute, clean path. If made is not nil, it makes the missing
-// directories and lists them there.
-func locate(path string, made *[]string) (entry, error) {
+// A folderMaker makes missing directories, and lists them.
+type folderMaker struct {
+	umask *fs.FileMode
+	made  []string
+}
+
+func (m *folderMaker) make(at entry, path string) {
+	if unix.Mkdirat(at.dir, at.name, 0o777&^closed(m.umask)) != nil {
+		return // entering it says why
+	}
+	m.made = append(m.made, path)
+	if dir, err := unix.Openat(at.dir, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+		_ = followUmask(dir, 0o777, m.umask) // it is then only stricter
+		unix.Close(dir)
+	}
+}
+
+func closed(umask *fs.FileMode) uint32 {
+	if umask == nil {
+		return 0
+	}
+	return uint32(umask.Perm())
+}
+
+// followUmask gives back to something new the rights that efrd's own umask has taken from it.
+func followUmask(fd int, widest uint32, umask *fs.FileMode) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil || umask == nil {
+		return err
+	}
+	return unix.Fchmod(fd, stat.Mode&unix.S_ISGID|widest&^closed(umask))
+}
+
+// locate opens the directory of an absolute, clean path. If maker is not nil, it makes what is missing.
+func locate(path string, maker *folderMaker) (entry, error) {
 	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_DIRECTORY | unix.O_CLOEXEC
 	if !filepath.IsAbs(path) || path != filepath.Clean(path) {
 		return entry{}, fmt.Errorf("%q is not a resolved path", path)
@@ -46,12 +78,12 @@ func locate(path string, made *[]string) (entry, error) {
 	for name := range strings.FieldsFuncSeq(filepath.Dir(path), func(r rune) bool { return r == '/' }) {
 		at := entry{dir, name}
 		walked += "/" + name
-		if _, missing := at.stat(); made != nil && missing != nil && unix.Mkdirat(dir, name, 0o777) == nil {
-			*made = append(*made, walked)
+		if _, missing := at.stat(); maker != nil && missing != nil {
+			maker.make(at, walked)
 		}
 		dir, err = unix.Openat(dir, name, flags, 0)
 		if err != nil {
-			err = at.explain(err, made != nil)
+			err = at.explain(err, maker != nil)
 		}
 		at.close()
 		if err != nil {
@@ -115,14 +147,16 @@ func (e entry) open(access int) (*os.File, unix.Stat_t, error) {
 
 // Stamp changes whenever a file does.
 type Stamp struct {
-	Size    int64
-	Mode    fs.FileMode
+	Size int64
+	Mode fs.FileMode
+	// Links counts its names.
+	Links   int
 	inode   uint64
 	changed unix.Timespec
 }
 
 func stampOf(stat unix.Stat_t) Stamp {
-	return Stamp{Size: stat.Size, Mode: fs.FileMode(stat.Mode).Perm(), inode: stat.Ino, changed: stat.Ctim}
+	return Stamp{Size: stat.Size, Links: int(stat.Nlink), Mode: fs.FileMode(stat.Mode).Perm(), inode: stat.Ino, changed: stat.Ctim}
 }
 
 // Glance returns the stamp of whatever a path reaches now, or the zero stamp. It is quick and follows

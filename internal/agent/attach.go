@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/redact"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/store"
+	"github.com/efr-dev/efr/internal/tools"
+	"github.com/efr-dev/efr/internal/tools/pinned"
+)
+
+const (
+	// maxInline is the most piped input that goes into a prompt whole.
+	maxInline = 32 << 10
+	// maxTyped bounds one recent command, and maxTypedOutput what the last one printed.
+	maxTyped, maxTypedOutput = 2 << 10, 8 << 10
+	maxAttached              = 16
+)
+
+// allowedOf cuts what a terminal has told to what the config allows, and hides what has the form of a key.
+func allowedOf(told *efrv1.Terminal, keys config.Shell) *efrv1.Terminal {
+	commands := told.GetCommands()
+	if commands = commands[max(0, len(commands)-keys.RecentCommands):]; len(commands) == 0 {
+		return nil
+	}
+	allowed := &efrv1.Terminal{}
+	for _, command := range commands {
+		line, _ := redact.Keys(command.Line)
+		allowed.Commands = append(allowed.Commands, &efrv1.TypedCommand{Line: shorten(line, maxTyped), Dir: command.Dir, Status: command.Status})
+	}
+	if keys.RecentOutput {
+		output, _ := redact.Keys(told.Output)
+		allowed.Output = shorten(output, maxTypedOutput)
+	}
+	return allowed
+}
+
+// typed words what the user did in their terminal, or returns "".
+func typed(terminal *efrv1.Terminal) string {
+	if len(terminal.GetCommands()) == 0 {
+		return ""
+	}
+	text := "[efr] Since their last prompt, the user ran these commands in their own shell:"
+	for _, command := range terminal.Commands {
+		text += fmt.Sprintf("\n$ %s\n  (in %s, exit status %d)", command.Line, command.Dir, command.Status)
+	}
+	if terminal.Output != "" {
+		text += "\nThe last one printed:\n<output>\n" + terminal.Output + "\n</output>"
+	}
+	return text
+}
+
+// dress makes a prompt ready for the model: long piped input goes to $SCRATCH, and each @path becomes a
+// call of read_file. It returns a line that tells the user what goes along from their terminal, or "".
+func (a *Agent) dress(ctx context.Context, started *efrv1.TurnStarted) string {
+	scope := a.turn.Scope(ctx, a.turn.Main)
+	a.turn.LearnSecrets(ctx, scope)
+	if len(started.Attachment) > maxInline {
+		started.Attachment = a.spill(started.Attachment)
+	}
+	if started.Origin != efrv1.Origin_ORIGIN_JOB {
+		started.Attached = attachments(scope, started.Prompt)
+	}
+	count := len(started.Terminal.GetCommands())
+	if count == 0 {
+		return ""
+	}
+	told := fmt.Sprintf("sent along: %d recent commands", count)
+	if count == 1 {
+		told = "sent along: 1 recent command"
+	}
+	if started.Terminal.Output != "" {
+		told += ", and the output of the last"
+	}
+	return told
+}
+
+func (a *Agent) spill(text string) string {
+	text, _ = redact.Keys(a.turn.Hide(text))
+	name := "piped-" + a.turn.ID + ".txt"
+	// A sandboxed call can write $SCRATCH, so the file is made anew and through no link.
+	scratch := new(rules.Disk).Resolve(a.turn.Conversation.Shell.Scratch(), true).Path
+	note := fmt.Sprintf("[this is the head and the tail; all %d bytes are in $SCRATCH/%s]", len(text), name)
+	if err := pinned.Commit([]pinned.Change{{Path: filepath.Join(scratch, name), Content: text}}); err != nil {
+		note = fmt.Sprintf("[this is the head and the tail of %d bytes; the rest could not be saved: %v]", len(text), err)
+	}
+	return shorten(text, maxInline/2) + "\n" + note
+}
+
+// mention matches @path, in which a space is quoted or follows a backslash.
+var mention = regexp.MustCompile(`(?:^|\s)@(?:"([^"]+)"|'([^']+)'|((?:\\ |\S)+))`)
+
+// attachments makes a call for each file that a prompt mentions. A word that names no file is only a word.
+func attachments(scope *tools.Scope, prompt string) (calls []*efrv1.Call) {
+	seen := map[string]bool{}
+	for _, found := range mention.FindAllStringSubmatch(prompt, -1) {
+		path := strings.ReplaceAll(cmp.Or(found[1:]...), `\ `, " ")
+		if !scope.IsFile(path) {
+			path = strings.TrimRight(path, `.,;:!?)'"`)
+		}
+		if !seen[path] && scope.IsFile(path) && len(calls) < maxAttached {
+			seen[path] = true
+			input, _ := json.Marshal(attachedInput{Path: path, Ends: true}) // a string and a flag
+			calls = append(calls, &efrv1.Call{Id: store.NewID(), Tool: tools.ReadFile{}.Spec().Name, Input: string(input)})
+		}
+	}
+	return calls
+}
+
+type attachedInput struct {
+	Path string `json:"path"`
+	Ends bool   `json:"ends"`
+}
+
+func attachedPath(call *efrv1.Call) string {
+	var in attachedInput
+	_ = json.Unmarshal([]byte(call.Input), &in) // efr wrote it
+	return in.Path
+}

@@ -1,0 +1,231 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/gate"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/tools"
+)
+
+// relayPatience ends the turn of an agent that has not been heard of, since it may have been killed.
+const relayPatience = 30 * time.Minute
+
+// A relay is one session of an agent that runs its tools by itself, and tells efr of each.
+type relay struct {
+	manager *Manager
+	session string
+
+	mu sync.Mutex
+	// prompt and promptID are the latest prompt's. With neither, each call is a turn of its own.
+	prompt, promptID string
+	// turn is nil until a call is made. leave lets go of its conversation.
+	turn  *gate.Turn
+	leave func()
+	// calls are those that have not ended, by efr's id.
+	calls map[string]*relayedCall
+	timer *time.Timer
+}
+
+type relayedCall struct {
+	// theirs is the agent's id of the call.
+	theirs string
+	// A line that waits for efr run has admitted, line and streams. Any other has ended, and done.
+	admitted *gate.Admitted
+	line     string
+	streams  *shell.Streams
+	ended    chan bool
+	done     chan struct{}
+}
+
+func (m *Manager) allRelays() []*relay {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.relays))
+}
+
+// Relay follows another agent through a prompt.
+func (m *Manager) Relay(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
+	m.mu.Lock()
+	r := m.relays[req.Session]
+	if r == nil {
+		r = &relay{manager: m, session: req.Session, calls: map[string]*relayedCall{}}
+		r.timer, m.relays[req.Session] = time.AfterFunc(relayPatience, r.end), r
+	}
+	m.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.timer.Reset(relayPatience)
+	switch req.Moment {
+	case efrv1.Moment_MOMENT_CALL:
+		return r.call(req)
+	case efrv1.Moment_MOMENT_CALL_ENDED:
+		r.finish(func(c *relayedCall) bool { return c.theirs == req.CallId }, req.Failed)
+	case efrv1.Moment_MOMENT_PROMPT, efrv1.Moment_MOMENT_DONE:
+		r.endTurn()
+		r.prompt, r.promptID = req.Prompt, req.PromptId
+	default:
+		return nil, status.Error(codes.InvalidArgument, "this efrd does not know that moment")
+	}
+	return &efrv1.RelayResponse{}, nil
+}
+
+// SettleRelays stops waiting for the calls that other agents run by themselves, so that they can be undone.
+func (m *Manager) SettleRelays() {
+	for _, r := range m.allRelays() {
+		r.mu.Lock()
+		r.finish(func(*relayedCall) bool { return true }, false)
+		r.mu.Unlock()
+	}
+}
+
+func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
+	tool := tools.Named(BuiltinTools(), req.Tool)
+	if tool == nil {
+		return nil, status.Errorf(codes.InvalidArgument, "there is no tool called %q", req.Tool)
+	}
+	if err := r.enterTurn(req); err != nil {
+		return nil, err
+	}
+	turn, call, started := r.turn, newCall(req.Tool, req.Input), make(chan struct{})
+	turn.Conversation.Shell.Chdir(string(req.Caller.GetDir()))
+	c, actor := &relayedCall{theirs: req.CallId}, *turn.Main
+	// What auto and full allow a line rests on the sandbox and on a snapshot of all that it does.
+	if req.Redirectable && actor.Mode >= rules.Auto {
+		c.streams = &shell.Streams{}
+		tool = tools.Shell{Streams: c.streams}
+	} else {
+		c.ended, c.done = make(chan bool, 1), make(chan struct{})
+		if tool = (tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended}); req.Tool != (tools.WebFetch{}).Spec().Name {
+			actor.Mode = rules.OwnToolMode(actor.Mode)
+		}
+	}
+	refusal := func(finished *efrv1.CallFinished, err error) (*efrv1.RelayResponse, error) {
+		return &efrv1.RelayResponse{Decision: efrv1.Decision_DECISION_DENY, Reasons: []string{finished.GetResult()}}, err
+	}
+	admitted, finished, err := turn.Admit(r.manager.life, gate.Request{Call: call, Tool: tool, Actor: &actor})
+	if admitted == nil || err != nil {
+		return refusal(finished, err)
+	}
+	out := &efrv1.RelayResponse{Decision: efrv1.Decision_DECISION_ALLOW, Reasons: admitted.Reasons(), Settings: turn.Started.Settings}
+	if admitted.NeedsYes() {
+		out.Decision = efrv1.Decision_DECISION_ASK
+	}
+	if r.calls[call.Id] = c; c.streams != nil {
+		c.admitted, c.line, out.Ticket = admitted, admitted.Summary(), call.Id
+		return out, nil
+	}
+	go func() {
+		defer close(c.done)
+		finished, err = admitted.Run(r.manager.life)
+	}()
+	select {
+	case <-started:
+		return out, nil
+	case <-c.done:
+	}
+	select {
+	case <-started: // it only reads, and has ended already
+		return out, nil
+	default:
+		return refusal(finished, err)
+	}
+}
+
+// enterTurn starts a turn, unless that of the call's prompt runs already.
+func (r *relay) enterTurn(req *efrv1.RelayRequest) error {
+	samePrompt := req.PromptId == r.promptID && r.prompt+r.promptID != ""
+	if r.turn != nil && (samePrompt || (r.promptID == "" && r.prompt != "")) {
+		return nil
+	}
+	r.endTurn()
+	if r.promptID != "" && !samePrompt {
+		r.prompt = ""
+	}
+	r.promptID = req.PromptId
+	start, leave, err := r.manager.planCalls(OneCall{
+		Origin: efrv1.Origin_ORIGIN_AGENT, Caller: req.Caller, Settings: req.Settings, Label: cmp.Or(r.prompt, fmt.Sprintf("%s %.200s", req.Tool, req.Input)),
+	})
+	if err == nil {
+		r.turn, r.leave = r.manager.begin(start), leave
+	}
+	return err
+}
+
+// finish ends those of the calls that the agent runs by itself that pass a test.
+func (r *relay) finish(test func(*relayedCall) bool, failed bool) {
+	for id, c := range r.calls {
+		if c.ended != nil && test(c) {
+			c.ended <- failed
+			<-c.done
+			delete(r.calls, id)
+		}
+	}
+}
+
+func (r *relay) endTurn() {
+	if r.turn == nil {
+		return
+	}
+	r.finish(func(*relayedCall) bool { return true }, false)
+	var err error
+	for _, c := range r.calls {
+		err = cmp.Or(err, c.admitted.Drop())
+	}
+	if err = cmp.Or(r.turn.End(&efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE}), err); err != nil {
+		slog.Error("record a turn", "turn", r.turn.ID, "error", err)
+	}
+	r.leave()
+	clear(r.calls)
+	r.turn = nil
+}
+
+func (r *relay) end() {
+	r.manager.mu.Lock()
+	delete(r.manager.relays, r.session)
+	r.manager.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.timer.Stop()
+	r.endTurn()
+}
+
+// Redeem runs the line that a ticket stands for, on some streams. It reports false if no such line waits.
+func (m *Manager) Redeem(ctx context.Context, ticket, line string, streams shell.Streams, send func(*efrv1.Event) error) (bool, error) {
+	for _, r := range m.allRelays() {
+		r.mu.Lock()
+		c, turn := r.calls[ticket], r.turn
+		waits := c != nil && c.admitted != nil && c.line == line
+		if waits {
+			delete(r.calls, ticket)
+		}
+		r.mu.Unlock()
+		if !waits {
+			continue
+		}
+		*c.streams = streams
+		ofCall := func(event *efrv1.Event) error {
+			if id := event.GetCallStarted().GetCallId() + event.GetCallFinished().GetCallId(); id != ticket && event.GetNotice() == nil {
+				return nil
+			}
+			return send(event)
+		}
+		return true, m.follow(ctx, turn.Start, ofCall, func(ctx context.Context) error {
+			_, err := c.admitted.Run(ctx)
+			return err
+		})
+	}
+	return false, nil
+}

@@ -1,0 +1,124 @@
+package gate
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/store"
+)
+
+func (t *Turn) question(call decidedCall) *efrv1.Question {
+	question := &efrv1.Question{Id: store.NewID(), Call: call.Call, Summary: call.prepared.Summary, Ruling: call.describe(), Dir: call.scope.Dir}
+	if rules.Has(call.prepared.Effects, rules.Settings) {
+		question.Ruling.LocalOnly = true // a phone never changes settings
+	}
+	if inquiry := call.prepared.Inquiry; inquiry != nil {
+		question.Inquiry = &efrv1.Inquiry{Text: inquiry.Text, Options: inquiry.Options, YesOrNo: inquiry.YesOrNo}
+	}
+	if call.prepared.Preview != nil {
+		// The model must not read this error before a yes: it could tell what a masked file holds.
+		diff, err := call.prepared.Preview()
+		if question.Diff = diff; err != nil {
+			question.Ruling.Reasons = append(slices.Clip(question.Ruling.Reasons), "the change will fail: "+err.Error())
+		}
+	}
+	for _, rule := range call.lasting() {
+		question.AlwaysRules += config.RuleTOML(rule)
+	}
+	if !call.forUser {
+		question.RegisterDir = t.registrable(call)
+	}
+	return question
+}
+
+// lasting returns the rules that the answers "for this conversation" and "always" add.
+func (c decidedCall) lasting() []rules.Rule {
+	if c.forUser {
+		return nil
+	}
+	policy := c.scope.Policy
+	policy.Mode = c.Actor.Mode
+	return rules.Narrowest(policy, c.ruling)
+}
+
+// remember keeps what a yes means for later calls.
+func (t *Turn) remember(call decidedCall, answer efrv1.Answer) {
+	var added []rules.Rule
+	var edits []config.Edit
+	if answer == efrv1.Answer_ANSWER_CONVERSATION || answer == efrv1.Answer_ANSWER_ALWAYS {
+		added = call.lasting()
+	}
+	for i, rule := range added {
+		edits, added[i].Name = append(edits, config.AddRule(rule)), "your yes for this conversation"
+	}
+	if answer == efrv1.Answer_ANSWER_ALWAYS && len(edits) > 0 {
+		added = nil
+		t.Settings.approved(func() {
+			if err := config.Apply(t.Paths, edits...); err != nil {
+				t.Stage(call.Actor, Notice("the rule was not saved, so this is a yes for once: "+err.Error(), true))
+			}
+		})
+	}
+	t.Conversation.addAnswers(added, call.ruling.Grant.StandingLogins())
+}
+
+// registrable returns the directory that, as a project, would spare a call's questions about its writes:
+// the one that the call starts in, or a folder that the turn makes. It is "" if there is none.
+func (t *Turn) registrable(call decidedCall) string {
+	places := call.scope.Policy.Places
+	if places.Project != "" {
+		return ""
+	}
+	here := new(rules.Disk).Resolve(call.scope.Dir, true).Path
+	if repo, found := gitrepo.Holding(here); found && !places.GuardsFolder(repo.WorkTree) {
+		here = repo.WorkTree
+	}
+	for _, v := range call.ruling.Verdicts {
+		if v.Decision > rules.Review || !v.Effect.Writes() {
+			continue
+		}
+		for _, dir := range []string{t.newFolderOf(v.Effect), here} {
+			if rules.Within(v.Effect.Path, dir) && places.MayRegister(dir) {
+				return dir
+			}
+		}
+	}
+	return ""
+}
+
+// newFolderOf returns the outermost folder on the way to a write that the turn has made or is about to, or "".
+func (t *Turn) newFolderOf(e rules.Effect) (outermost string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	dir := e.Path
+	if !e.Folder {
+		dir = filepath.Dir(dir)
+	}
+	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); err != nil || t.newFolders[dir] {
+			outermost, t.newFolders[dir] = dir, true
+		}
+	}
+	return outermost
+}
+
+// register makes a directory the project of the rest of the turn. The call may only just have made it.
+func (t *Turn) register(actor *Actor, dir string) {
+	t.Settings.approved(func() {
+		root, _, err := config.AddProject(t.Paths, dir)
+		if err != nil {
+			t.Stage(actor, Notice("the directory was not registered: "+err.Error(), true))
+			return
+		}
+		t.Stage(actor, Notice("registered "+root+" as a project", false))
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.registered = root
+	})
+}

@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
+	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/proxy/registry"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/tools"
+)
+
+// setup is the latest one. A turn starts only under a good setup, so there always is one.
+func (t *Turn) setup() Setup {
+	if setup, err := t.Settings.Current(); err == nil {
+		return setup
+	}
+	return t.Setup
+}
+
+// dir is where the next call starts.
+func (t *Turn) dir() string {
+	if t.Started.Origin == efrv1.Origin_ORIGIN_RUN {
+		return t.Started.Dir
+	}
+	return t.Conversation.Shell.Dir()
+}
+
+// Scope is where an actor's calls are read and run at this moment.
+func (t *Turn) Scope(ctx context.Context, actor *Actor) *tools.Scope {
+	return t.scope(ctx, t.setup(), actor, "")
+}
+
+func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string) *tools.Scope {
+	cfg, line := setup.Config, actor.line()
+	mode := rules.ConfiningMode(line)
+	env := model.WithoutKeys(cfg, t.Env)
+	t.mu.Lock()
+	project := setup.Projects.Containing(cmp.Or(t.registered, t.Started.Dir))
+	t.mu.Unlock()
+	if mode == rules.Auto && rules.HoldsHome(project, new(rules.Disk).Resolve(t.Paths.Home, true).Path) {
+		project = ""
+	}
+	added, standingLogins := t.Conversation.answers()
+	places := rules.NewPlaces(rules.Layout{
+		Home: t.Paths.Home, Env: append(slices.Clip(env), "PWD="+t.Started.Dir), Programs: t.Programs,
+		ConfigDir: t.Paths.Config, DataDir: t.Paths.Data, StateDir: t.Paths.State, RunDir: t.Paths.Run,
+		Scratch: t.Conversation.Shell.Scratch(), Project: project, Projects: setup.Projects,
+		SecretPaths: cfg.Permissions.SecretPaths, WriteRoots: cfg.Sandbox.WriteRoots, Mask: cfg.Sandbox.Mask,
+		Protect: slices.Concat(cfg.Sandbox.Protect, cfg.Scripts(t.Paths)),
+		Rules:   slices.Concat(cfg.Permissions.Rules, added),
+	})
+	policy := rules.Policy{
+		Mode: mode, Line: line, FromPhone: OriginOf(t.Started) == rules.OfPhone, StandingLogins: standingLogins,
+		Profile: actor.Profile, Capabilities: cfg.Permissions.Capabilities, Places: places,
+		Rules:    places.Rules,
+		Network:  rules.Network{Allow: cfg.Network.Allow, Deny: cfg.Network.Deny},
+		Approval: cfg.Tools[tool].Approval,
+	}
+	scope := &tools.Scope{
+		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.dir(), Env: env, Umask: t.Umask,
+		Shell: t.Conversation.Shell, Snapshots: t.Snapshots, Seen: &t.Conversation.seen,
+	}
+	if mode == rules.Auto {
+		scope.Policy.Network.Known = t.Registries.Known(ctx, registrySetup(scope))
+	}
+	return scope
+}
+
+func registrySetup(scope *tools.Scope) registry.Setup {
+	places := scope.Policy.Places
+	narrow := slices.DeleteFunc(slices.Clone(places.Projects), func(root string) bool { return rules.Within(places.Home, root) })
+	return registry.Setup{
+		Env: scope.Env, Project: places.Project,
+		Writable: slices.Concat(narrow, places.Writable(), []string{scope.Paths.Scratch()}),
+	}
+}
+
+// OriginOf is what a turn has come from, as the rules see it.
+func OriginOf(started *efrv1.TurnStarted) rules.Origin {
+	switch {
+	case started.Origin == efrv1.Origin_ORIGIN_PHONE, started.ForPhone:
+		return rules.OfPhone
+	case started.Origin == efrv1.Origin_ORIGIN_JOB:
+		return rules.OfJob
+	}
+	return rules.OfTerminal
+}

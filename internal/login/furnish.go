@@ -1,0 +1,79 @@
+package login
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/spawn"
+)
+
+// stubbed are the programs whose place on the call's PATH a stub takes.
+var stubbed = []string{"ssh", "scp", "sftp"}
+
+// Stubs reports whether the call finds a program in [plan.LentDir].
+func Stubs(program string) bool { return slices.Contains(stubbed, program) }
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// furnish writes the stubs, and a config for gh that holds no token.
+func (l *Loan) furnish() error {
+	stub := func(socket, name string) string {
+		return fmt.Sprintf(`exec %s %s %s %s "$@"`, quote(l.Stub), wire.Stub, quote(socket), name)
+	}
+	inside := func(name string) string { return stub(plan.LentDir+"/socket", name) }
+	// installed is the user's own program, for all that needs no secret.
+	installed := func(name string) string {
+		program, err := spawn.In(l.Places).Find(name, l.Env)
+		if err != nil {
+			return "/usr/bin/" + name
+		}
+		return quote(program.Path())
+	}
+	scripts := map[string]string{
+		"askpass.sh": "cd " + quote(l.dir) + " && " + stub("askpass", "askpass"),
+		"shown/ssh":  `case $1 in -V | -G) exec ` + installed("ssh") + ` "$@" ;; esac` + "\n" + inside("ssh"),
+		// The old protocol names its paths in the remote command, where they can be held to the grant.
+		"shown/scp":  "exec " + installed("scp") + " -O -S " + plan.LentDir + `/ssh "$@"`,
+		"shown/sftp": "exec " + installed("sftp") + " -S " + plan.LentDir + `/ssh "$@"`,
+		// Git names the file to sign last, and reads the signature from beside it.
+		"shown/sign-ssh": `[ "$2" = sign ] || exec ` + installed("ssh-keygen") + ` "$@"` + "\nfor file; do :; done\n" + inside("sign-ssh") + ` <"$file" >"$file.sig"`,
+		"shown/sign-gpg": `[ "$2" = -bsau ] || exec ` + installed("gpg") + ` "$@"` + "\n" + inside("sign-gpg"),
+	}
+	if len(l.Grant.Signals) > 0 {
+		// What picks none of the user's processes is meant for the sandbox's own.
+		for name, own := range map[string]string{"kill": "kill", "pkill": "exec " + installed("pkill"), "killall": "exec " + installed("killall")} {
+			scripts["shown/"+name] = "(" + inside("signal") + ") 2>/dev/null || " + own + ` "$@"`
+		}
+	}
+	err := os.MkdirAll(filepath.Join(l.Dir(), "gh"), 0o700)
+	for name, script := range scripts {
+		err = errors.Join(err, os.WriteFile(filepath.Join(l.dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	}
+	return errors.Join(err, l.furnishForge())
+}
+
+// Variables returns the variables that lead a call's programs to the loan, given those that it has.
+func (l *Loan) Variables(env []string) []string {
+	path, _ := rules.LookupEnv(env, "PATH")
+	count, _ := rules.LookupEnv(env, "GIT_CONFIG_COUNT")
+	added := []string{
+		"PATH=" + plan.LentDir + ":" + path, "GIT_CONFIG_COUNT=" + count,
+		"GIT_SSH_COMMAND=" + plan.LentDir + "/ssh", "GIT_SSH_VARIANT=ssh", "GH_CONFIG_DIR=" + plan.LentDir + "/gh", "GH_NO_UPDATE_NOTIFIER=1",
+	}
+	for _, setting := range append(l.httpSettings(), gitrepo.Config{
+		{Key: "gpg.ssh.program", Value: plan.LentDir + "/sign-ssh"},
+		{Key: "gpg.openpgp.program", Value: plan.LentDir + "/sign-gpg"},
+		{Key: "lfs.ssh.automultiplex", Value: "false"},
+	}...) {
+		added = gitrepo.WithSetting(added, setting.Key, setting.Value)
+	}
+	return added
+}

@@ -1,0 +1,82 @@
+package snapshot
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// Detach records what a call has changed so far, and lets it go on as a job until [Call.End]. Its turn can
+// be undone meanwhile.
+func (c *Call) Detach() error {
+	if c.store == nil {
+		return nil
+	}
+	err := c.step(false)
+	c.doubtRivals()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.background = true
+	return err
+}
+
+// step records the changes of a running call. With last, a call in steps then starts another turn.
+func (c *Call) step(last bool) (failure error) {
+	s := c.store
+	c.stepping.Lock()
+	defer c.stepping.Unlock()
+	c.mu.Lock()
+	sources, over := c.sources(), c.ended != math.MaxInt64
+	c.mu.Unlock()
+	if over {
+		return nil
+	}
+	for _, ix := range sources {
+		failure = cmp.Or(failure, ix.snapshot(s.life, hashWhenFull, nil))
+	}
+	c.mu.Lock()
+	turn, changed := c.turn, len(c.changed) > 0
+	moveOn := changed && last && c.nextTurn != nil
+	if moveOn {
+		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), coarseNow(), nil
+		c.marker.Turn, c.marker.Header = c.turn, c.header
+	}
+	m := c.marker
+	c.mu.Unlock()
+	if changed {
+		failure = cmp.Or(failure, s.objects.sync(), s.journals.commit(turn))
+	}
+	if moveOn {
+		failure = cmp.Or(failure, c.writeMarker(m))
+	}
+	return failure
+}
+
+// stepper returns what a call in steps does each second: it ends a step after two with no change.
+func (c *Call) stepper() func() error {
+	const quietSeconds = 2
+	seen, quiet := 0, 0
+	return func() error {
+		err := c.step(quiet >= quietSeconds)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if quiet++; c.deliveries != seen {
+			seen, quiet = c.deliveries, 0
+		}
+		return err
+	}
+}
+
+// stepBackground brings the journals of all calls in the background up to the present.
+func (s *Store) stepBackground() {
+	s.mu.Lock()
+	running := slices.Collect(maps.Keys(s.running))
+	s.mu.Unlock()
+	for _, c := range running {
+		if c.inBackground() {
+			_ = c.step(true) // a full disk must not stand in the way of an undo, and the call's end reports it
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package snapshot
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+// A file that is too large for snapshots is kept open while a call runs. If the call deletes it, as gzip
+// and a move to another disk do, its contents are still there, and only then are they stored.
+
+// maxHeld bounds the descriptors of one call.
+const maxHeld = 128
+
+func (c *Call) holdLeftOut(forgone []string) map[string]*os.File {
+	held := map[string]*os.File{}
+	for _, ix := range c.live {
+		ix.mu.Lock()
+		for n := range ix.omitted {
+			if n.saved.omit != tooLarge || n.saved.size > ix.opts.MaxUntrackedFile || len(held) == maxHeld {
+				continue
+			}
+			path := ix.pathOf(n)
+			if !c.claim.holds(path) || rules.WithinAny(path, forgone) || ix.git.isOutput(path) {
+				continue
+			}
+			_ = inParent(path, func(dir int, name string) error { // undo then says that it cannot restore the file
+				fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+				if err == nil {
+					held[path] = os.NewFile(uintptr(fd), path)
+				}
+				return err
+			})
+		}
+		ix.mu.Unlock()
+	}
+	return held
+}
+
+// rescued returns a change with the old contents stored, if they are held and have left the snapshot's sight.
+func (c *Call) rescued(ch change) change {
+	if ch.Before.omit != tooLarge || ch.After.inode == ch.Before.inode {
+		return ch
+	}
+	c.mu.Lock()
+	file, sources := c.held[ch.Path], c.sources()
+	delete(c.held, ch.Path)
+	c.mu.Unlock()
+	if file == nil {
+		return ch
+	}
+	defer file.Close()
+	now, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd()))) // with no name, it is stored
+	inSight := slices.ContainsFunc(sources, func(ix *index) bool { return rules.Within(now, ix.path) })
+	if inSight && !strings.HasSuffix(now, " (deleted)") {
+		return ch // undo moves it back
+	}
+	w := newWriter(c.store.objects, c.store.opts.Load().MinFree)
+	old, err := w.readFile(c.store.life, int(file.Fd()), false)
+	if cmp.Or(err, w.close()) == nil && old.sameFile(ch.Before.stat) {
+		old.mode, ch.Before = ch.Before.mode, old
+	}
+	return ch
+}
+
+func (c *Call) letGo() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, file := range c.held {
+		_ = file.Close() // it was only read
+	}
+	c.held = nil
+}

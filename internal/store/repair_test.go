@@ -1,0 +1,98 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+)
+
+func filledLog(t *testing.T, turns int) (path string, conversations []string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "efr.db")
+	log, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	conversations = []string{NewID(), NewID()}
+	var events []*efrv1.Event
+	for i := range turns {
+		started := &efrv1.TurnStarted{Prompt: fmt.Sprintf("prompt of %s %s", conversations[i%2], strings.Repeat("x", 500))}
+		events = append(events, &efrv1.Event{Conversation: conversations[i%2], TurnId: NewID(), Turn: uint64(i + 1), Kind: &efrv1.Event_TurnStarted{TurnStarted: started}})
+	}
+	if err := errors.Join(log.Append(events...), log.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return path, conversations
+}
+
+func countEvents(t *testing.T, log *Store) (count int) {
+	t.Helper()
+	for _, err := range log.After("", 0) {
+		if count++; err != nil {
+			t.Fatal(err)
+		}
+	}
+	return count
+}
+
+func TestADamagedLogIsSetAsideAndItsEventsAreSaved(t *testing.T) {
+	zero := func(from, to int) func([]byte) []byte {
+		return func(data []byte) []byte { clear(data[from:to]); return data }
+	}
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut short":           func(data []byte) []byte { return data[:100<<10] },
+		"cut within a page":   func(data []byte) []byte { return data[:90_001] },
+		"zeros at its start":  zero(0, 8<<10),
+		"zeros in its middle": zero(60<<10, 80<<10),
+	} {
+		path, conversations := filledLog(t, 400)
+		data, err := os.ReadFile(path)
+		if err = cmp.Or(err, os.WriteFile(path, damage(data), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		log, err := Open(path)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		saved := countEvents(t, log)
+		aside, _ := filepath.Glob(path + ".damaged-*")
+		if saved < 20 || len(aside) != 1 || !strings.Contains(log.Damage(), aside[0]) {
+			t.Errorf("%s: %d events are saved, %q set aside, and the user is told %q", name, saved, aside, log.Damage())
+		}
+		if err := errors.Join(log.Append(&efrv1.Event{Conversation: conversations[0]}), log.Close()); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestADeletedConversationIsGoneFromTheFile(t *testing.T) {
+	path, conversations := filledLog(t, 40)
+	log, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	err = log.Delete(conversations[0])
+	data, readErr := os.ReadFile(path)
+	if err = cmp.Or(err, readErr); err != nil || countEvents(t, log) != 20 || bytes.Contains(data, []byte(conversations[0])) {
+		t.Errorf("%d events are left, %v", countEvents(t, log), err)
+	}
+}
+
+func FuzzSalvage(f *testing.F) {
+	f.Add([]byte("\x02\x00\x00\x00\x00\x00\x00\x00\x02\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x10\x00\x00\x00\x08\x00\x00\x00\x05\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x08\x01\xa2\x01\x00"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		for _, event := range salvage(file) {
+			if event.Seq == 0 || event.Kind == nil {
+				t.Errorf("it saved %v", event)
+			}
+		}
+	})
+}
