@@ -37,10 +37,11 @@ func insideAndOutside(b *testing.B, home *rig.Home, dir, line string, measure fu
 	return median(in), median(out)
 }
 
-func BenchmarkWarmNpmCi(b *testing.B) {
+func BenchmarkWarmNpmCi(b *testing.B) { onEachKernel(b, warmNpmCi) }
+
+func warmNpmCi(b *testing.B, home *rig.Home) {
 	rig.NeedSandbox(b)
 	rig.NeedProgram(b, "npm")
-	home := rig.NewHome(b)
 	app := home.Project("app", map[string]string{
 		".gitignore":   "node_modules\n",
 		"package.json": `{"dependencies": {"express": "4.21.2", "lodash": "4.17.21", "typescript": "5.6.3"}}`,

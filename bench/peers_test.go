@@ -9,7 +9,7 @@ import (
 	"github.com/efr-dev/efr/e2e/rig"
 )
 
-// BenchmarkRunBesidePeers times `true` through each gate, and a line for which efr needs a shell.
+// BenchmarkRunBesidePeers times `true` through each gate.
 // srt also needs socat and ripgrep.
 func BenchmarkRunBesidePeers(b *testing.B) {
 	rig.NeedSandbox(b)
@@ -27,7 +27,6 @@ func BenchmarkRunBesidePeers(b *testing.B) {
 		"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}`)
 	race(b,
 		process("efr", home, app, "efr", "run", "--mode", "auto", "--", "true"),
-		process("efr-with-zsh", home, app, "efr", "run", "--mode", "auto", "--", "true; true"),
 		process("bwrap", home, app, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "zsh", "-fc", "true"),
 		process("codex", home, app, native[0], "sandbox", "-P", ":workspace", "--", "true"),
 		process("srt", home, app, home.Path("peers/node_modules/.bin/srt"), "true"),
@@ -43,11 +42,22 @@ func BenchmarkMode(b *testing.B) {
 }
 
 // BenchmarkWarmGoBuild builds a server after a change to its source, from the user's warm cache.
-func BenchmarkWarmGoBuild(b *testing.B) {
+func BenchmarkWarmGoBuild(b *testing.B) { onEachKernel(b, warmGoBuild) }
+
+// onEachKernel runs a benchmark as this kernel is, and as on Linux 6.1, where the supervisor makes each connection.
+func onEachKernel(b *testing.B, run func(*testing.B, *rig.Home)) {
+	b.Run("landlock", func(b *testing.B) { run(b, rig.NewHome(b)) })
+	b.Run("supervisor", func(b *testing.B) {
+		home := rig.NewHome(b)
+		home.Env = append(home.Env, "EFR_LANDLOCK_ABI=2")
+		run(b, home)
+	})
+}
+
+func warmGoBuild(b *testing.B, home *rig.Home) {
 	rig.NeedSandbox(b)
 	goTool, err := exec.LookPath("go")
 	rig.Need(b, err)
-	home := rig.NewHome(b)
 	app := home.Project("app", map[string]string{
 		"go.mod":     "module app\n\ngo 1.21\n",
 		".gitignore": "/app\n",

@@ -112,5 +112,10 @@ func (b *browser) clearText() {
 // until waits for an expression to be true.
 func (b *browser) until(expression string) {
 	b.t.Helper()
+	defer func() {
+		if b.t.Failed() {
+			b.t.Logf("the page:\n%s", b.eval("document.body.innerText"))
+		}
+	}()
 	rig.Eventually(b.t, expression, func() bool { return b.eval(expression) == "true" })
 }

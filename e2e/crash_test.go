@@ -68,7 +68,8 @@ func TestKillAtRandomMoments(t *testing.T) {
 	c := &crashes{t: t, home: home, app: home.Project("app", files), rng: rand.New(rand.NewPCG(1, 2)), marker: fmt.Sprintf("600.%d", os.Getpid())}
 	server.Add(modeltest.Reply{Repeat: true, Func: func(request modeltest.Request) modeltest.Reply {
 		if last := request.Messages[len(request.Messages)-1]; last.Role == "user" {
-			return modeltest.Shell(c.line(last.Text + "-a")).And(modeltest.Shell(c.line(last.Text + "-b")))
+			name := last.Text[strings.LastIndexByte(last.Text, '\n')+1:]
+			return modeltest.Shell(c.line(name + "-a")).And(modeltest.Shell(c.line(name + "-b")))
 		}
 		return modeltest.Say("done")
 	}})

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,11 +13,21 @@ import (
 
 // TestDecisionsOfTheOutsideCases puts decisions.tsv to efr explain, in the home that fixture.sh makes. A
 // row holds what cautious, auto and full must decide, and a line or a batch request. No row is ever run.
-func TestDecisionsOfTheOutsideCases(t *testing.T) {
+func TestDecisionsOfTheOutsideCases(t *testing.T) { checkDecisions(t, rig.Case(t, "")) }
+
+func TestDecisions(t *testing.T) {
+	dir, err := filepath.Abs("testdata/decisions")
+	rig.Must(t, err)
+	checkDecisions(t, dir)
+}
+
+// checkDecisions decides the rows of a folder's tables, in the home that its fixture builds. It runs none.
+func checkDecisions(t *testing.T, dir string) {
+	t.Parallel()
 	home := rig.NewHome(t)
 	var calls []string
 	wanted := map[string][]string{}
-	for row := range strings.Lines(home.Read(rig.Case(t, "decisions.tsv"))) {
+	for row := range strings.Lines(home.Read(dir+"/decisions.tsv") + "\n" + home.Read(dir+"/exits.tsv")) {
 		if row = strings.TrimSuffix(row, "\n"); row == "" || row[0] == '#' {
 			continue
 		}
@@ -42,7 +53,7 @@ func TestDecisionsOfTheOutsideCases(t *testing.T) {
 
 	rig.Must(t, os.RemoveAll(home.Dir)) // the fixture wants an empty home
 	rig.Must(t, os.Mkdir(home.Dir, 0o755))
-	home.Sh("", "sh "+rig.Case(t, "fixture.sh")+" .")
+	home.Sh("", "sh "+dir+"/fixture.sh .")
 	rig.Must(t, rig.Furnish(home.Dir))
 	home.MustEfr("p/app", "project", "add")
 

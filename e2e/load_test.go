@@ -29,7 +29,7 @@ func TestManyTerminals(t *testing.T) {
 		projects = append(projects, home.Project("p"+strconv.Itoa(i), nil))
 	}
 	server.Add(modeltest.Reply{Repeat: true, Func: func(request modeltest.Request) modeltest.Reply {
-		if name := request.Messages[0].Text; len(request.Messages) == 1 {
+		if name := request.Last(); len(request.Messages) == 1 {
 			return modeltest.Shell("echo " + name + " $OWN; mkdir made" + name[4:])
 		}
 		return modeltest.Say(request.Last())

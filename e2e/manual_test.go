@@ -71,7 +71,7 @@ func TestManualNamesWhatExists(t *testing.T) {
 				cmd.InitDefaultHelpFlag()
 				err = cmd.Flags().ParseAll(append(rest, "VALUE"), func(*pflag.Flag, string) error { return nil })
 			}
-			if err != nil || cmd == root || cmd.HasSubCommands() && cmd.Flags().NArg() > 1 {
+			if err != nil || cmd == root || (cmd.HasSubCommands() && cmd.Flags().NArg() > 1+strings.Count(cmd.Use, "[")) {
 				t.Errorf("efr %s is no command: %v", line, err)
 			}
 		}

@@ -60,7 +60,10 @@ func newMCPAgent(t *testing.T, home *rig.Home, protocol, action string, args ...
 			if action == "wait" {
 				<-ctx.Done()
 			}
-			return &mcp.ElicitResult{Action: action}, ctx.Err()
+			if action == "empty" {
+				return &mcp.ElicitResult{Action: "accept"}, nil
+			}
+			return &mcp.ElicitResult{Action: action, Content: map[string]any{"approve": true}}, ctx.Err()
 		}
 	}
 	transport := &mcp.CommandTransport{Command: home.Command("app", "efr", append([]string{"mcp", "serve"}, args...)...)}
@@ -114,6 +117,7 @@ func TestMCPServeQuestions(t *testing.T) {
 	}{
 		{"accepted", older, "accept", "touch ran", "", 1, true},
 		{"declined", older, "decline", "touch ran", "", 1, false},
+		{"accepted with nobody asked", newer, "empty", "touch ran", "", 1, false},
 		{"accepted in a retry", newer, "accept", "touch ran", "", 1, true},
 		{"dismissed in a retry", newer, "cancel", "touch ran", "", 1, false},
 		{"no forms", newer, "", "touch ran", "approve", 0, true},

@@ -67,7 +67,7 @@ func (s *phoneScene) aLineOfEfrRun() {
 	input, err := run.StdinPipe()
 	rig.Must(s.t, err)
 	rig.Must(s.t, run.Start())
-	s.until("document.querySelector('.call:last-child .state')?.textContent == 'running'")
+	s.until("[...document.querySelectorAll('.call .state')].at(-1)?.textContent == 'running'")
 	if s.eval("document.querySelector('#stop').hidden") != "true" {
 		s.t.Error("a line of efr run looks stoppable")
 	}
@@ -91,7 +91,7 @@ func (s *phoneScene) codeAndChanges() {
 func (s *phoneScene) aSteerShowsAtOnce() {
 	s.model.Add(modeltest.Shell("tail -f README.md"))
 	s.say("watch it")
-	s.until("document.querySelector('.call:last-child .state')?.textContent == 'running'")
+	s.until("[...document.querySelectorAll('.call .state')].at(-1)?.textContent == 'running'")
 	s.say("only the first line")
 	s.until("[...document.querySelectorAll('.prompt')].at(-1).textContent == 'only the first line'")
 

@@ -140,3 +140,21 @@ func TestAFailedSnapshotAsks(t *testing.T) {
 		t.Error("the approved call did not run")
 	}
 }
+
+func TestAlwaysCoversACommandWithItsSubcommand(t *testing.T) {
+	d := newDesk(t, "", modeltest.Shell("git commit --allow-empty -m one"), modeltest.Shell("git commit --allow-empty -m 'and two'"), modeltest.Say("done"))
+	screen := d.efr("send", "commit twice")
+	screen.Expect("Allow?")
+	screen.Type("a")
+	d.wantExit(screen, 0)
+	wantParts(t, d.Sh(d.app, "git log --format=%s; cat ~/.config/efr/config.toml"), "and two\none", "under", "!--allow-empty")
+}
+
+func TestANewFolderIsRegisteredFromItsQuestion(t *testing.T) {
+	d := newDesk(t, "", modeltest.Shell("mkdir ~/shop && cd ~/shop"), modeltest.Call("write_file", `{"path":"main.go","content":"package main"}`), modeltest.Say("done"))
+	screen := rig.OnScreen(t, d.Command("", "efr", "send", "make a new app in a new folder"), 100, 30)
+	screen.Match(`(?s)register.*Allow\?`)
+	screen.Type("p")
+	d.wantExit(screen, 0)
+	wantParts(t, d.MustEfr("", "project", "list")+d.Read("shop/main.go"), d.Path("shop"), "package main")
+}

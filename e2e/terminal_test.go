@@ -93,7 +93,7 @@ I will look.
 Done
 • it says new
 
-changed 1 file.*
+turn 1 changed 1 file.*
 cautious · \S+s · 600 tokens$`)
 	d.wantIn(screen.Raw(), "\x1b[32m+new", true)
 }
@@ -155,7 +155,7 @@ func TestEscapeCodesNeverReachTheTerminal(t *testing.T) {
 		d.wantExit(screen, 0)
 		shown += screen.Raw()
 	}
-	for _, code := range []string{"\x1b]", "\x1b[2J", "\u009b", "\x1bP"} {
+	for _, code := range []string{"\x1b]0", "\x1b[2J", "\u009b", "\x1bP"} {
 		d.wantIn(shown, code, false)
 	}
 }

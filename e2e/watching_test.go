@@ -10,7 +10,7 @@ import (
 )
 
 func TestShowPrintsACallsWholeOutput(t *testing.T) {
-	d := newDesk(t, "", modeltest.Shell("cat long.txt"), modeltest.Say("done"))
+	d := newDesk(t, "", modeltest.Shell("cat long.txt missing"), modeltest.Say("done"))
 	d.Write("app/long.txt", strings.Repeat("before\n", 50)+"error: in the middle\n"+strings.Repeat("after\n", 50))
 	screen := d.efr("send", "look")
 	d.wantExit(screen, 0)
@@ -36,6 +36,7 @@ func TestTheAgentsChecklistAndQuestion(t *testing.T) {
 		modeltest.Say("done"))
 	screen := d.efr("send", "name it")
 	screen.Match(`read the code\n.*choose a name(?s:.*)Which name\?(?s:.*)south`)
+	screen.Expect("your own words:")
 	screen.Type("2\r")
 	d.wantExit(screen, 0)
 	d.wantIn(d.told(), "south", true)
@@ -73,6 +74,7 @@ func TestALongQuestionSaysWhatLiesAboveAndRings(t *testing.T) {
 	rig.Eventually(t, "the bell and the title", func() bool {
 		return strings.Contains(screen.Raw(), "\a") && strings.Contains(screen.Raw(), "\x1b]2;")
 	})
+	screen.Expect("Allow?")
 	screen.Type("n")
 	d.wantExit(screen, 0)
 }

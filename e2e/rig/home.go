@@ -221,7 +221,7 @@ func Must(t testing.TB, err error) {
 // Eventually waits for something to become true. Its limit only ends a test that would hang.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+	for limit := time.Now().Add(patience()); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -1,12 +1,14 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
@@ -67,3 +69,9 @@ func Case(t testing.TB, name string) string {
 
 // InCI reports whether no test may skip for a lack of the machine's.
 func InCI() bool { return os.Getenv("CI") == "true" }
+
+// patience is how long a test waits for something to happen. EFR_TEST_PATIENCE sets another time.
+func patience() time.Duration {
+	set, _ := time.ParseDuration(os.Getenv("EFR_TEST_PATIENCE"))
+	return cmp.Or(set, time.Minute)
+}

@@ -34,3 +34,8 @@ func Npm(t testing.TB, release, program string) string {
 	}
 	return filepath.Join(prefix, "node_modules", ".bin", program)
 }
+
+// CodexConfig is a config.toml by which Codex talks to a scripted server.
+func CodexConfig(baseURL string) string {
+	return fmt.Sprintf("model = 'scripted'\nmodel_provider = 'scripted'\n[model_providers.scripted]\nname = 'scripted'\nbase_url = %q\nwire_api = 'responses'\n", baseURL)
+}

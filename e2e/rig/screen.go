@@ -120,7 +120,7 @@ func (s *Screen) Expect(text string) {
 func (s *Screen) Match(pattern string) {
 	s.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	for limit := time.After(time.Minute); ; {
+	for limit := time.After(patience()); ; {
 		s.mu.Lock()
 		changed := s.changed
 		s.mu.Unlock()
@@ -150,7 +150,7 @@ func (s *Screen) Wait() int {
 	s.t.Helper()
 	select {
 	case <-s.read:
-	case <-time.After(time.Minute):
+	case <-time.After(patience()):
 		s.t.Fatal("the program did not end")
 	}
 	_ = s.cmd.Wait()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/config"
@@ -146,7 +147,7 @@ func briefOn(question *efrv1.Question, messages []string, project string) brief 
 	}
 	for _, v := range question.Ruling.Verdicts {
 		if v.Decision == efrv1.Decision_DECISION_REVIEW {
-			b.Exits = append(b.Exits, v.Effect+": "+v.Reason)
+			b.Exits = append(b.Exits, v.Effect+": "+strings.TrimPrefix(v.Reason, v.Effect+": "))
 		}
 	}
 	b.AfterAYes = "it runs outside the sandbox, with the user's rights"

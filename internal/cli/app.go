@@ -16,7 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/cli/tty"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/connect"
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/screen"
 )
 

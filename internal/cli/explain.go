@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -211,8 +212,10 @@ func describeRuling(style screen.Style, ruling *efrv1.Ruling) string {
 		detail("rule: ", verdict.GetRule())
 		detail("why: ", strings.TrimPrefix(verdict.GetReason(), verdict.GetEffect()+": "))
 	}
-	if len(ruling.GetVerdicts()) == 0 {
-		list("why", ruling.GetReasons())
+	for _, reason := range ruling.GetReasons() {
+		if !slices.ContainsFunc(ruling.GetVerdicts(), func(v *efrv1.Verdict) bool { return v.GetReason() == reason }) {
+			list("why", []string{reason})
+		}
 	}
 	return out.String()
 }

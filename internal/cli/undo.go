@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -144,7 +145,7 @@ func (u undoer) apply(ctx context.Context, show bool) error {
 	if len(failed) > 0 {
 		return fmt.Errorf("turn %d is only partly %s: %s failed", plan.GetTurn().GetTurn(), result.done(), plural(len(failed), "path"))
 	}
-	if lost := result.skips(efrv1.Cause_CAUSE_LOST); len(lost) > 0 {
+	if lost := slices.DeleteFunc(result.skips(efrv1.Cause_CAUSE_LOST), (*efrv1.UndoSkip).GetRebuildable); len(lost) > 0 {
 		return fmt.Errorf("turn %d is only partly %s: %s cannot be restored", plan.GetTurn().GetTurn(), result.done(), plural(len(lost), "path"))
 	}
 	if !u.json {

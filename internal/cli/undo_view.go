@@ -181,7 +181,7 @@ func (v planView) outcome() string {
 	case len(v.skips(efrv1.Cause_CAUSE_CONFLICT)) > 0:
 		line += fmt.Sprintf(", but for what was skipped; efr undo %s --turn %d reverts that too.", flags, turn)
 	case len(v.GetSkipped()) > 0:
-		line += ", but for what was kept."
+		line += ", but for what is named above."
 	case v.redo:
 		line += "."
 	default:

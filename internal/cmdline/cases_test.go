@@ -13,6 +13,7 @@ import (
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/cmdline/machine"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // newContext returns a shell in ~/p/app of the furnished home.
@@ -44,7 +45,9 @@ func policyFor(ctx cmdline.Context, mode rules.Mode, user ...rules.Rule) rules.P
 }
 
 func decide(ctx cmdline.Context, mode rules.Mode, line string, user ...rules.Rule) rules.Ruling {
-	return rules.Decide(policyFor(ctx, mode, user...), cmdline.Read(line, ctx))
+	effects := cmdline.Read(line, ctx)
+	spawn.MarkPlain(line, ctx.Places, effects)
+	return rules.Decide(policyFor(ctx, mode, user...), effects)
 }
 
 // label names a ruling as the tables do.

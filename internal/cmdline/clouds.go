@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ const deleteVerbs = "delete|destroy|remove|rm|purge|terminate|drop|delete-*|term
 
 func cloudPrograms() []program {
 	return []program{
-		{names: "docker podman nerdctl docker-compose podman-compose", does: does(rules.Container), then: container,
+		{names: "docker podman nerdctl docker-compose podman-compose", then: container,
 			options: "-H,--host= --context= --project-name= --profile= --env-file=read", signs: []sign{
 				{"volume rm|remove|prune; system reset; system prune --volumes; compose down|rm -v|--volumes; down|rm -v|--volumes; container rm -v|--volumes; stack|service|secret rm", destroys},
 				{"push; image|compose|manifest push; --push", publishes},
@@ -72,7 +73,21 @@ func kubectl(in *invocation) {
 	execsThere(in)
 }
 
+// engineSocket returns the socket of the engine that docker would ask, or "" if it is reached in another way.
+func (in *invocation) engineSocket() string {
+	host, _ := in.variable(&in.at, "DOCKER_HOST")
+	if path, isSocket := strings.CutPrefix(cmp.Or(strings.Join(host, ""), "unix:///var/run/docker.sock"), "unix://"); isSocket && known(path) {
+		return in.physical(path)
+	}
+	return ""
+}
+
 func container(in *invocation) {
+	if socket := in.engineSocket(); strings.HasSuffix(socket, "/docker.sock") && rules.OnlyInquires(append([]string{in.command.Program}, in.args...)) {
+		in.add(rules.Effect{Kind: rules.Socket, Part: in.part, Command: in.command, Path: socket, Implied: true})
+		return
+	}
+	in.does(rules.Container)
 	execsThere(in)
 	if in.is("run|up|start|compose -d|--detach; container run -d|--detach; start") {
 		in.does(rules.Detach)

@@ -31,7 +31,7 @@ func filePrograms() []program {
 		{names: "rmdir", is: fullyRead, operands: "rmdir*"},
 		{names: "shred wipe", is: fullyRead, options: "-n,--iterations= -s,--size= --random-source=read", operands: "write*"},
 		{names: "trash trash-put rimraf del-cli", operands: "delete*"},
-		{names: "mkdir", is: fullyRead, options: "-m,--mode=", operands: "mkdir*"},
+		{names: "mkdir", is: fullyRead, options: "-m,--mode= -p,--parents", operands: "mkdir*"},
 		{names: "mkfifo mknod", is: fullyRead, options: "-m,--mode=", operands: "replace"},
 		{names: "touch", is: fullyRead, options: "-d,--date= -t= -r,--reference=look", operands: "append*"},
 		{names: "truncate", is: fullyRead, options: "-s,--size= -r,--reference=look", operands: "write*"},

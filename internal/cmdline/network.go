@@ -12,7 +12,7 @@ import (
 )
 
 // sshOptions gives -i no role: the key is opened by ssh alone, and in auto by efrd.
-const sshOptions = "-i= -F=code -o= -J= -c= -l= "
+const sshOptions = "-i=read -F=code -o= -J= -c= -l= "
 
 func networkPrograms() []program {
 	return []program{

@@ -101,6 +101,8 @@ func (in *invocation) touch(how access, word string) {
 	default:
 		if how == makesDir {
 			in.disk.AssumeFolder(path.Path)
+			// mkdir -p takes a folder that the grant has made, so its parent can stay closed.
+			e.NeedsParent = in.command.Program != "mkdir" || !in.has("-p")
 		}
 		in.add(e)
 	}

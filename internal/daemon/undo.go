@@ -210,7 +210,7 @@ func undoSteps(steps []snapshot.Step) (out []*efrv1.UndoStep) {
 
 func undoSkips(skipped []snapshot.Skip) (out []*efrv1.UndoSkip) {
 	for _, s := range skipped {
-		out = append(out, &efrv1.UndoSkip{Path: []byte(s.Path), Cause: skipCauses[s.Cause], Reason: s.Reason, GitDir: []byte(s.GitDir)})
+		out = append(out, &efrv1.UndoSkip{Path: []byte(s.Path), Cause: skipCauses[s.Cause], Reason: s.Reason, GitDir: []byte(s.GitDir), Rebuildable: s.Rebuildable})
 	}
 	return out
 }

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/spawn"
 )

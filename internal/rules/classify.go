@@ -106,7 +106,7 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 		return isSecret, ""
 	}
 	switch {
-	case e.Kind == Socket && engineSockets[filepath.Base(e.Path)]:
+	case e.Kind == Socket && engineSockets[filepath.Base(e.Path)] && !p.onlyAsksEngine(e):
 		return opensEngine, ""
 	case e.Kind == Socket:
 		return opensSocket, ""

@@ -49,6 +49,9 @@ type Grant struct {
 	// Checkout says that a git command of the line may replace tracked protected files, so these are
 	// writable, and what they hold is checked after the call.
 	Checkout bool `json:"-" toml:"-"`
+	// Filters says that a Held line runs git, and so perhaps Git LFS, which gives up if it cannot set the
+	// mode of its temporary file. The line is told that a chmod has worked, though none does.
+	Filters bool `json:"-" toml:"-"`
 	// Outlive says that the call's processes may stay after it.
 	Outlive bool `json:"-" toml:"-"`
 	// Password says that the call may read a password from the user's terminal.

@@ -77,6 +77,9 @@ func (j *judgement) heldGrant() Grant {
 		if f.effect.Kind == Write && f.concern != requestIgnored {
 			grant.Write = appendNew(grant.Write, f.effect.Path)
 		}
+		if command := f.effect.Command; command != nil && command.Program == "git" {
+			grant.Filters = true
+		}
 		j.unmask(&grant, f)
 	}
 	return grant

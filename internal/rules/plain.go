@@ -9,7 +9,7 @@ import (
 
 // PlainCommand is a line that is one command of literal words, whose program no call can write.
 type PlainCommand struct {
-	// File is where the program lies.
+	// File is where the program lies. It is empty if it is not installed.
 	File string
 	// Words are the program's name, as the line spells it, and its arguments.
 	Words []string
@@ -50,9 +50,13 @@ func LiteralWords(line, home string) []string {
 	return words
 }
 
-// Mark sets [Effect.Plain] on the effect that runs the command.
+// Mark sets [Effect.Plain] on the effect that runs the command, and on its use of a socket.
 func (c *PlainCommand) Mark(effects []Effect) {
 	if at := slices.IndexFunc(effects, func(e Effect) bool { return e.Kind == Execute && e.Command != nil }); at >= 0 {
-		effects[at].Plain = c
+		for i, e := range effects {
+			if i == at || (e.Kind == Socket && e.Command == effects[at].Command) {
+				effects[i].Plain = c
+			}
+		}
 	}
 }

@@ -14,9 +14,12 @@ func InTemporary(path string) bool { return below(path, "/tmp") || below(path, "
 func (p *Places) SharedInTmp() []string { return p.sharedInTmp }
 
 func (p *Places) addSharedInTmp(disk *Disk) {
+	programDirs := slices.DeleteFunc(filepath.SplitList(p.Getenv("PATH")), func(dir string) bool {
+		return !InTemporary(dir) || !disk.Resolve(dir, true).Exists
+	})
 	for _, path := range slices.Concat(
 		[]string{p.Home, p.Project, p.Scratch, p.ConfigDir, p.DataDir, p.StateDir, p.RunDir, p.Getenv("HOME"), p.Getenv("PWD")},
-		p.Projects, p.writeRoots, p.Programs, filepath.SplitList(p.Getenv("PATH")), []string{p.terminalDir},
+		p.Projects, p.writeRoots, p.Programs, programDirs, []string{p.terminalDir},
 	) {
 		if path = filepath.Clean(path); !InTemporary(path) {
 			continue

@@ -178,3 +178,8 @@ func OnlyInquires(words []string) bool {
 		return len(args) >= len(verbs) && slices.Equal(args[:len(verbs)], verbs)
 	})
 }
+
+// onlyAsksEngine reports whether the sandbox can give a container engine's socket to a command that starts nothing.
+func (p *Policy) onlyAsksEngine(e *Effect) bool {
+	return p.Mode == Auto && e.Plain != nil && OnlyInquires(e.Plain.Words)
+}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/proctree"
 )
 
 // maxDepth ends a walk up the process tree that ids reused under it have bent into a cycle.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/proctree"
 )
 
 // tcpListen is the state of a listening socket in /proc/net/tcp.

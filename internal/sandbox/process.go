@@ -10,7 +10,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 

@@ -29,8 +29,10 @@ func TestFullDisk(t *testing.T) {
 	call := w.begin(req)
 	w.sh("echo 2 | tee a b c")
 	wantError(t, call.End(), "too full")
-	w.wantSkipped(w.undo(), Failed, "b")
-	w.wantOutput("ls; cat a b", "a b 1 2")
+	if skipped := w.undo().Skipped; len(skipped) != 2 || skipped[0].Cause != Failed || skipped[1].Cause != Kept {
+		t.Errorf("skipped %+v, want b as failed, and c as what may be its only copy", skipped)
+	}
+	w.wantOutput("ls; cat a b", "a b c 1 2")
 	w.redo()
 	w.wantOutput("cat a b c", "2 2 2")
 

@@ -60,6 +60,8 @@ type Skip struct {
 	Path   string
 	Cause  Cause
 	Reason string
+	// Rebuildable says that it is a folder that a build makes again.
+	Rebuildable bool
 	// GitDir is set for a path in a git directory.
 	GitDir string
 }
@@ -161,7 +163,7 @@ func (p *planner) result() *Plan {
 		explained[dir] = true
 	}
 	for _, skip := range slices.SortedFunc(maps.Values(p.skipped), func(a, b Skip) int { return cmp.Compare(a.Path, b.Path) }) {
-		skip.GitDir = p.turn.gitDirOf(skip.Path)
+		skip.GitDir, skip.Rebuildable = p.turn.gitDirOf(skip.Path), p.changes[skip.Path].Before.omit == rebuildable
 		inGit := skip.GitDir != "" && skip.GitDir != skip.Path
 		if implied := skip.Cause == Kept && p.onDisk[skip.Path].isDir() && (explained[skip.Path] || inGit); !implied {
 			plan.Skipped = append(plan.Skipped, skip)

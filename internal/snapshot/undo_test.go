@@ -91,7 +91,7 @@ func TestUndoLeavesTheUsersChanges(t *testing.T) {
 
 func TestUndoNeverDeletesWhatWasLeftOut(t *testing.T) {
 	w := newWorld(t, "printf '*.bin\nnode_modules\n' > .gitignore; truncate -s 11M gone.bin; echo small > grown.bin")
-	w.run("truncate -s 12M new.bin grown.bin; rm gone.bin; mkdir node_modules; echo x > node_modules/x")
+	w.run("truncate -s 12M new.bin grown.bin; : >gone.bin; rm gone.bin; mkdir node_modules; echo x > node_modules/x")
 	plan := w.do(Action{Force: true})
 	w.wantOutput("ls . node_modules; cat grown.bin", ".: grown.bin new.bin node_modules node_modules: x small")
 	if got := fmt.Sprint(plan.Skipped); len(plan.Skipped) != 3 || plan.Skipped[0].Cause != Lost || !strings.Contains(got, "too large") {
@@ -251,8 +251,8 @@ func TestChoose(t *testing.T) {
 	wantError(t, err, "undone already")
 	_, err = w.Plan(t.Context(), Action{Turn: 5})
 	wantError(t, err, "turn 5 changed nothing")
-	if got := w.LastTurn(); got != 4 {
-		t.Errorf("LastTurn = %d, want 4", got)
+	if got := w.LastTurn(); got != 1001 {
+		t.Errorf("LastTurn = %d, want that of the undo", got)
 	}
 }
 
@@ -275,7 +275,7 @@ func TestDiffAppliesWithGit(t *testing.T) {
 	rig.Must(t, err)
 	w.sh("cd ../copy; git apply <<'END'\n" + patch.String() + "END")
 	w.wantPicture(patch.String(), snapshottest.Take(t, filepath.Join(w.home, "copy")))
-	if want := "changed 7 files (empty, gone, new, …); efr undo reverts this turn"; summary.String() != want {
+	if want := "turn 1 changed 6 files (empty, new, run, …), and deleted 1 file (gone); efr undo reverts this turn"; summary.String() != want {
 		t.Errorf("the closing line is %q, want %q", summary, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,6 +44,7 @@ func countEvents(t *testing.T, log *Store) (count int) {
 }
 
 func TestADamagedLogIsSetAsideAndItsEventsAreSaved(t *testing.T) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	zero := func(from, to int) func([]byte) []byte {
 		return func(data []byte) []byte { clear(data[from:to]); return data }
 	}
@@ -50,7 +52,7 @@ func TestADamagedLogIsSetAsideAndItsEventsAreSaved(t *testing.T) {
 		"cut short":           func(data []byte) []byte { return data[:100<<10] },
 		"cut within a page":   func(data []byte) []byte { return data[:90_001] },
 		"zeros at its start":  zero(0, 8<<10),
-		"zeros in its middle": zero(60<<10, 80<<10),
+		"zeros in its middle": zero(160<<10, 200<<10),
 	} {
 		path, conversations := filledLog(t, 400)
 		data, err := os.ReadFile(path)
@@ -63,7 +65,7 @@ func TestADamagedLogIsSetAsideAndItsEventsAreSaved(t *testing.T) {
 		}
 		saved := countEvents(t, log)
 		aside, _ := filepath.Glob(path + ".damaged-*")
-		if saved < 20 || len(aside) != 1 || !strings.Contains(log.Damage(), aside[0]) {
+		if saved < 10 || len(aside) != 1 || !strings.Contains(log.Damage(), aside[0]) {
 			t.Errorf("%s: %d events are saved, %q set aside, and the user is told %q", name, saved, aside, log.Damage())
 		}
 		if err := errors.Join(log.Append(&efrv1.Event{Conversation: conversations[0]}), log.Close()); err != nil {

@@ -22,7 +22,7 @@ func GatherFacts(scope *Scope, effects []rules.Effect) {
 		if e.Path == "" {
 			continue
 		}
-		e.Masked = f.masked(e)
+		e.Masked = e.Masked || f.masked(e)
 		e.Covers = f.covered(e)
 		e.HoldsSecret = f.holdsSecret(e)
 		if e.Writes() && !e.Keeps && !e.Irreversible && !f.disposable(scope, e) {

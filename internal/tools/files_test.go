@@ -131,7 +131,7 @@ func TestReadFileGivesExcerpts(t *testing.T) {
 		{[]any{"path", "f", "offset", 2, "limit", 1}, "b\n[lines 2 to 2; the file goes on at offset 3]"},
 		{[]any{"path", "f", "offset", 3}, "c"},
 		{[]any{"path", "empty"}, "[the file is empty]"},
-		{[]any{"path", "latin"}, "caf\uFFFD"},
+		{[]any{"path", "latin"}, "caf\uFFFD\n[the file is not UTF-8: \uFFFD stands for bytes that you cannot see, and the file tools will not change it]"},
 		{[]any{"path", "wide"}, strings.Repeat("x", defaultReadBytes) + "\n[line 1 is cut at 65536 bytes; for the next, use offset 2]"},
 	} {
 		if got := d.succeeds(d.call(ReadFile{}, c.fields...)); got != c.want {

@@ -58,7 +58,7 @@ func (s *Scope) gitStatus(ctx context.Context, workTree string) (lines []string,
 	output, err := program.Capture(ctx, nil, program.Limits{Time: time.Second, Bytes: 1 << 20},
 		func(ctx context.Context, files []*os.File) (_ *sandbox.Process, err error) {
 			command := sandbox.Command{Argv: argv, Env: env, Dir: workTree, Files: files}
-			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Held})); err != nil {
+			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Held, Grant: rules.Grant{Filters: true}})); err != nil {
 				return nil, err
 			}
 			return process.Process, nil

@@ -27,6 +27,8 @@ const (
 	maxLine = 4 << 20
 	// timedOutStatus is what timeout(1) exits with.
 	timedOutStatus = 124
+	// notFoundStatus is what a shell exits with.
+	notFoundStatus = 127
 	// noteRoom is the part of max_bytes that is left for efr's own lines below the output.
 	noteRoom = 1024
 )
@@ -144,6 +146,10 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 		call.Password = permit.Password
 	}
 	if only := permit.Grant.Only; only != nil {
+		if only.File == "" {
+			text := only.Words[0] + ": command not found among the programs that no call can write"
+			return Result{Text: text, Failed: true, ExitCode: notFoundStatus, Notices: l.forCaller(text)}, nil
+		}
 		// No variable that a call has set may reach a program that holds a wide grant.
 		call.Argv, call.State = append([]string{only.File}, only.Words[1:]...), l.scope.plainState(state.Dir)
 		if call.Bounds.Lend != nil && login.Stubs(filepath.Base(only.Words[0])) {

@@ -46,8 +46,8 @@ func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 		return nil, fmt.Errorf("needs: %w", err)
 	}
 	effects := append(cmdline.Read(l.Command, view), asked...)
-	if plain := l.plain(); plain != nil && scope.Policy.Mode == rules.Auto {
-		plain.Mark(effects)
+	if scope.Policy.Mode == rules.Auto {
+		spawn.MarkPlain(l.Command, scope.Policy.Places, effects)
 	}
 	if sandboxed {
 		l.inside = &state
@@ -57,20 +57,6 @@ func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 	effects = l.unjudged(effects)
 	l.effects = append(l.effects, effects...)
 	return effects, nil
-}
-
-// plain returns the line as one command whose program no call can write, or nil if it is not that.
-func (l *shellLine) plain() *rules.PlainCommand {
-	places := l.scope.Policy.Places
-	words := rules.LiteralWords(l.Command, places.Home)
-	if words == nil {
-		return nil
-	}
-	program, err := spawn.In(places).Find(words[0], l.scope.Env)
-	if err != nil {
-		return nil
-	}
-	return &rules.PlainCommand{File: program.Path(), Words: words}
 }
 
 // plainState is what a [rules.PlainCommand] starts from: the terminal's variables, less all that lead to

@@ -574,11 +574,13 @@ func (x *UndoStep) GetGitDir() []byte {
 }
 
 type UndoSkip struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Cause         Cause                  `protobuf:"varint,2,opt,name=cause,proto3,enum=efr.v1.Cause" json:"cause,omitempty"`
-	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	GitDir        []byte                 `protobuf:"bytes,4,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Path   []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Cause  Cause                  `protobuf:"varint,2,opt,name=cause,proto3,enum=efr.v1.Cause" json:"cause,omitempty"`
+	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	GitDir []byte                 `protobuf:"bytes,4,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
+	// It is a folder that a build makes again.
+	Rebuildable   bool `protobuf:"varint,5,opt,name=rebuildable,proto3" json:"rebuildable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,6 +641,13 @@ func (x *UndoSkip) GetGitDir() []byte {
 		return x.GitDir
 	}
 	return nil
+}
+
+func (x *UndoSkip) GetRebuildable() bool {
+	if x != nil {
+		return x.Rebuildable
+	}
+	return false
 }
 
 type ListChangesRequest struct {
@@ -1139,12 +1148,13 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x03dir\x18\x03 \x01(\bR\x03dir\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\fR\x06source\x12\x16\n" +
 	"\x06forced\x18\x05 \x01(\bR\x06forced\x12\x17\n" +
-	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\"t\n" +
+	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\"\x96\x01\n" +
 	"\bUndoSkip\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12#\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\r.efr.v1.CauseR\x05cause\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x17\n" +
-	"\agit_dir\x18\x04 \x01(\fR\x06gitDir\"N\n" +
+	"\agit_dir\x18\x04 \x01(\fR\x06gitDir\x12 \n" +
+	"\vrebuildable\x18\x05 \x01(\bR\vrebuildable\"N\n" +
 	"\x12ListChangesRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"@\n" +

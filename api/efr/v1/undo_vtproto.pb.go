@@ -407,6 +407,16 @@ func (m *UndoSkip) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Rebuildable {
+		i--
+		if m.Rebuildable {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x28
+	}
 	if len(m.GitDir) > 0 {
 		i -= len(m.GitDir)
 		copy(dAtA[i:], m.GitDir)
@@ -1037,6 +1047,9 @@ func (m *UndoSkip) SizeVT() (n int) {
 	l = len(m.GitDir)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Rebuildable {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2322,6 +2335,26 @@ func (m *UndoSkip) UnmarshalVT(dAtA []byte) error {
 				m.GitDir = []byte{}
 			}
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Rebuildable", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Rebuildable = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -7,7 +7,7 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} } });
 client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
   console.log("asked", JSON.stringify(params.message));
-  return { action: "accept", content: {} };
+  return { action: "accept", content: { approve: true } };
 });
 await client.connect(new StdioClientTransport({ command: "efr", args: ["mcp", "serve"], env: process.env }));
 console.log("tools", (await client.listTools()).tools.map((tool) => tool.name).sort().join(" "));

@@ -82,7 +82,7 @@ func TestARewrittenLineIsOneWord(t *testing.T) {
 	if err := os.WriteFile(efr, []byte("#!/bin/sh\nprintf '%s %s' $# \"$5\"\n"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range []string{`it's "$(echo a)"; echo b`, "a\nb `echo c` \\", "=ls", "~", "*", "!!", "''", "{a,b}", "é"} {
+	for _, command := range []string{`"it's $(echo a)"; echo b`, "a\nb `echo c` \\", "=ls", "~", "*", "!!", "''", "{a,b}", "é"} {
 		encoded, _ := json.Marshal(command)
 		call, _ := read("Bash", `{"command":`+string(encoded)+`}`)
 		out := call.Answer(&efrv1.RelayResponse{Decision: efrv1.Decision_DECISION_ALLOW, Ticket: "t"}, efr).Output

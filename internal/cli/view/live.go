@@ -96,7 +96,7 @@ func (v *Text) liveReasoning() []string {
 }
 
 func (v *Text) statusRow(sign string, input Input, now time.Time) string {
-	row := v.style.Dim(sign+" ") + v.status(now)
+	row := v.style.Dim(sign+" ") + v.status(now, 0)
 	var hints []string
 	switch {
 	case input.Stopping:
@@ -117,14 +117,14 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 	return row
 }
 
-// status tells a turn's mode, time and tokens, and how full the context is.
-func (v *Text) status(now time.Time) string {
+// status tells a turn's mode, time and tokens, and how full the context is if that is above some per cent.
+func (v *Text) status(now time.Time, worthTelling int) string {
 	paint := v.style.Dim
 	if v.turn.mode == efrv1.Mode_MODE_FULL {
 		paint = v.style.Red
 	}
 	facts := " · " + duration(now.Sub(v.turn.started)) + " · " + count(v.turn.tokens) + " tokens"
-	if v.turn.filled > 0 {
+	if int(v.turn.filled) > worthTelling {
 		facts += fmt.Sprintf(" · context %d%%", v.turn.filled)
 	}
 	return paint(efrv1.Name(v.turn.mode)) + v.style.Dim(facts)

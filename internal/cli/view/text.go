@@ -279,7 +279,7 @@ func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 		v.note(end.GetError(), v.style.Red)
 	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
-		v.canvas.line(v.status(at))
+		v.canvas.line(v.status(at, 50))
 	}
 	if v.style.Color && at.After(v.opened) && at.Sub(v.turn.started) >= longTurn && end.GetEnding() != efrv1.Ending_ENDING_INTERRUPTED {
 		v.canvas.signal("\a" + screen.Title("efr: "+efrv1.Name(end.GetEnding())))

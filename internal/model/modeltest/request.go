@@ -50,11 +50,15 @@ func (r Request) Last() string {
 }
 
 // String is the whole request as lines that start with "model:", "effort:", "tools:", "system:",
-// "user:", "assistant:", "call:" and "tool:", for a test to search.
+// "facts:", "user:", "assistant:", "call:" and "tool:", for a test to search.
 func (r Request) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "model: %s\neffort: %s\ntools: %s\nsystem: %s\n", r.Model, r.Effort, strings.Join(r.Tools, " "), r.System)
 	for _, m := range r.Messages {
+		if told := facts.FindString(m.Text); told != "" {
+			fmt.Fprintf(&b, "facts: %s\n", strings.TrimSpace(told))
+			m.Text = strings.Replace(m.Text, told, "", 1)
+		}
 		if m.Text != "" || len(m.Calls) == 0 {
 			fmt.Fprintf(&b, "%s: %s\n", m.Role, m.Text)
 		}

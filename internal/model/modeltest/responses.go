@@ -1,6 +1,9 @@
 package modeltest
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // responses is OpenAI's responses protocol.
 type responses struct{ chat }
@@ -48,6 +51,9 @@ func (responses) open(out *stream, reply Reply) {
 	for _, word := range words(reply.Reasoning) {
 		out.event("response.reasoning_summary_text.delta", object{"item_id": "rs_1", "delta": word})
 	}
+	if reply.Text != "" {
+		out.event("response.output_item.added", object{"item": object{"type": "message", "id": "msg_1", "role": "assistant", "content": []object{}}})
+	}
 	for _, word := range words(reply.Text) {
 		out.event("response.output_text.delta", object{"item_id": "msg_1", "delta": word})
 	}
@@ -64,7 +70,11 @@ func (responses) finish(out *stream, reply Reply) {
 		items = append(items, object{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": parts})
 	}
 	for _, call := range reply.Calls {
-		items = append(items, object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "arguments": call.Input})
+		item := object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "arguments": call.Input}
+		if namespace, name, has := strings.Cut(call.Name, "."); has {
+			item["namespace"], item["name"] = namespace, name
+		}
+		items = append(items, item)
 	}
 	for i, item := range items {
 		out.event("response.output_item.done", object{"output_index": i, "item": item})
@@ -79,6 +89,7 @@ func (responses) finish(out *stream, reply Reply) {
 			"input_tokens":         reply.InputTokens,
 			"input_tokens_details": object{"cached_tokens": cachedTokens},
 			"output_tokens":        outputTokens,
+			"total_tokens":         reply.InputTokens + outputTokens,
 		},
 	}})
 }

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -165,7 +166,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, p protocol, req 
 	case reply.Raw != "":
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.WriteHeader(max(reply.Status, http.StatusOK))
-		_, _ = io.WriteString(w, reply.Raw)
+		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Raw, "$SIGNATURE", req.signature))
 	case reply.ContextFull:
 		writeJSON(w, http.StatusBadRequest, p.errorBody(http.StatusBadRequest, p.contextFull()))
 	case reply.Status != 0:

@@ -92,10 +92,10 @@ var wireCases = map[string]struct {
 		{"type":"error","code":"ERR_SOMETHING","message":"Something went wrong","param":null}`)},
 
 	"anthropic: thinking": {api: config.Anthropic, calls: "a{}", usage: model.Usage{Input: 23, Cached: 11, Output: 8},
-		back: []string{`{"signature":"S","thinking":"","type":"thinking"},{"data":"R","type":"redacted_thinking"},{"id":"1"`},
+		back: []string{`"thinking":"","type":"thinking"},{"data":"R","type":"redacted_thinking"},{"id":"1"`},
 		stream: events(anthropicStart + `
 		{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":"","signature":""}}
-		{"type":"content_block_delta","index":0,"delta":{"type":"signature_delta","signature":"S"}}
+		{"type":"content_block_delta","index":0,"delta":{"type":"signature_delta","signature":"$SIGNATURE"}}
 		{"type":"content_block_start","index":1,"content_block":{"type":"redacted_thinking","data":"R"}}
 		{"type":"an_event_of_the_future"}
 		{"type":"content_block_start","index":2,"content_block":{"type":"tool_use","id":"1","name":"a","input":{}}}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/sandbox/supervisor"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )

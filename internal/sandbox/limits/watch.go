@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
 )
 
 const (

@@ -16,6 +16,7 @@ type action uint32
 const (
 	pass      action = unix.SECCOMP_RET_ALLOW
 	refuse    action = unix.SECCOMP_RET_ERRNO | action(unix.EPERM)
+	feign     action = unix.SECCOMP_RET_ERRNO // nothing is done, and 0 is returned
 	unknown   action = unix.SECCOMP_RET_ERRNO | action(unix.ENOSYS)
 	supervise action = unix.SECCOMP_RET_USER_NOTIF
 )

@@ -84,8 +84,12 @@ var socketCalls = sync.OnceValue(func() string {
 // signalCalls hands the supervisor every call that signals a process.
 var signalCalls = sync.OnceValue(func() string { return assemble(each(signalling, supervise)) })
 
-func heldFilter(k Kernel) string {
-	steps := slices.Concat(confined(), each(changing, refuse), whenIs("ioctl", 1, refuse, unix.FS_IOC_SETFLAGS, fsIocFSSetXattr))
+func heldFilter(k Kernel, feignChmod bool) string {
+	var feigned []step
+	if feignChmod {
+		feigned = each("fchmodat", feign)
+	}
+	steps := slices.Concat(confined(), feigned, each(changing, refuse), whenIs("ioctl", 1, refuse, unix.FS_IOC_SETFLAGS, fsIocFSSetXattr))
 	if k.ABI >= SocketABI {
 		steps = append(steps, onlyFamilies(unix.AF_NETLINK, unix.AF_UNIX)...)
 	} else {

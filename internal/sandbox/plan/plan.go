@@ -3,10 +3,11 @@ package plan
 import (
 	"slices"
 
-	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/wire"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
 // Kernel is what a plan must know of the machine.
@@ -93,7 +94,7 @@ func Held(h Hold, k Kernel) wire.Launch {
 	allow(&set, connectRights, h.Grant.Sockets...)
 	launch := wire.Launch{
 		Landlock: set,
-		Filter:   heldFilter(k),
+		Filter:   heldFilter(k, h.Grant.Filters),
 		KeepCaps: 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_DAC_READ_SEARCH, // root still reads what root can
 	}
 	if k.ABI < signalABI && k.Supervisor {

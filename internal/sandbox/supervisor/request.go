@@ -3,8 +3,9 @@ package supervisor
 import (
 	"unsafe"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/proctree"
 )
 
 // A request is one system call of a stopped thread, whose first argument is a socket.

@@ -15,8 +15,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/efr-dev/efr/internal/sandbox/proctree"
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/proctree"
 )
 
 // Call is what the supervisor knows of the call that it serves.

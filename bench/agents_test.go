@@ -1,0 +1,86 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// An agent is one of the three that the same scripted turns are put to.
+type agent struct {
+	name string
+	argv []string
+	call func(line string) modeltest.Reply
+}
+
+// raceAgents reports each agent's median time from its first request to its last, so that its start is left
+// out. script returns the replies of one turn, given how the agent calls a command line.
+func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []modeltest.Reply) {
+	claude, codex := rig.Npm(b, rig.ClaudeCode, "claude"), rig.Npm(b, rig.Codex, "codex")
+	if !rig.Offline(b) {
+		return
+	}
+	home, server := rig.NewHome(b), modeltest.Start(b)
+	app := home.Project("app", map[string]string{"a.txt": "a\n"})
+	home.Config(server.Config("anthropic"))
+	home.Write(".codex/config.toml", rig.CodexConfig(server.URL))
+	home.Env = append(home.Env, "ANTHROPIC_API_KEY=made-up-key", "ANTHROPIC_BASE_URL="+strings.TrimSuffix(server.URL, "/v1"), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	caller := func(tool, field string) func(string) modeltest.Reply {
+		return func(line string) modeltest.Reply { return modeltest.Call(tool, fmt.Sprintf(`{%q:%q}`, field, line)) }
+	}
+	agents := []agent{
+		{"efr", []string{"efr", "new", "--mode", "auto", "go"}, modeltest.Shell},
+		{"claude", []string{claude, "-p", "go", "--dangerously-skip-permissions"}, caller("Bash", "command")},
+		{"codex", []string{codex, "exec", "--sandbox", "workspace-write", "go"}, caller("exec_command", "cmd")},
+	}
+	times := make([][]time.Duration, len(agents))
+	for b.Loop() {
+		for range 5 {
+			for i, a := range agents {
+				asked := make(chan time.Time, 100)
+				for _, reply := range append(script(a.call), modeltest.Say("done")) {
+					server.Add(modeltest.Reply{Func: func(modeltest.Request) modeltest.Reply { asked <- time.Now(); return reply }})
+				}
+				process(a.name, home, app, a.argv...).run(b)
+				if requests := server.Requests(); server.Pending() > 0 || !strings.Contains(string(requests[len(requests)-1].Body), "result-42") {
+					b.Fatalf("%s did not run its calls: %s", a.name, requests[len(requests)-1].Last())
+				}
+				first, last := <-asked, time.Time{}
+				for len(asked) > 0 {
+					last = <-asked
+				}
+				times[i] = append(times[i], last.Sub(first))
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for i, a := range agents {
+		b.ReportMetric(medianMs(times[i]), a.name+"-ms")
+	}
+	b.ReportMetric(medianMs(times[0])/min(medianMs(times[1]), medianMs(times[2])), "efr/faster-peer")
+}
+
+// BenchmarkReadsOfOneReply times four reads of a second each.
+func BenchmarkReadsOfOneReply(b *testing.B) {
+	raceAgents(b, func(call func(string) modeltest.Reply) []modeltest.Reply {
+		var reply modeltest.Reply
+		for i := range 4 {
+			reply = reply.And(call(fmt.Sprintf("sleep 1; printf 'result-%%s' 42%d", i)))
+		}
+		return []modeltest.Reply{reply}
+	})
+}
+
+// BenchmarkCallsInARow times 30 replies of one short call each.
+func BenchmarkCallsInARow(b *testing.B) {
+	raceAgents(b, func(call func(string) modeltest.Reply) (replies []modeltest.Reply) {
+		for i := range 30 {
+			replies = append(replies, call(fmt.Sprintf("printf 'result-%%s' 42%d", i)))
+		}
+		return replies
+	})
+}

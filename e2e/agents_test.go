@@ -1,0 +1,164 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// claudeHome is a home in which the real Claude Code talks to a scripted server. It returns nil in the run of
+// the test that is not yet offline.
+func claudeHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, claude string) {
+	t.Parallel()
+	if claude = rig.Npm(t, rig.ClaudeCode, "claude"); !rig.Offline(t) {
+		return nil, nil, "", ""
+	}
+	home, server = rig.NewHome(t), modeltest.Start(t)
+	home.Env = append(home.Env, "ANTHROPIC_API_KEY=made-up-key", "ANTHROPIC_BASE_URL="+strings.TrimSuffix(server.URL, "/v1"), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	return home, server, home.Project("app", map[string]string{"a.txt": "a\n", "keep.txt": "keep\n"}), claude
+}
+
+// hookClaude writes Claude Code's settings: efr's hooks, and some permissions of its own.
+func hookClaude(home *rig.Home, permissions string) {
+	settings := home.MustEfr("", "hook", "claude", "--print-settings", "--mode", "auto")
+	home.Write(".claude/settings.json", `{"permissions":`+permissions+","+strings.TrimPrefix(settings, "{"))
+}
+
+func bash(line string) modeltest.Reply {
+	return modeltest.Call("Bash", fmt.Sprintf(`{"command":%q}`, line))
+}
+
+func TestUndoTakesBackAWholePromptOfClaudeCode(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	hookClaude(home, "{}")
+	home.Write("app/build.sh", "echo built >out; touch ~/escaped; rm keep.txt\n")
+	server.Add(modeltest.Call("Write", fmt.Sprintf(`{"file_path":%q,"content":"new"}`, app+"/new.txt")), bash("sh build.sh"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p 'make it so' </dev/null; ls . ~"), "finished", "new.txt", "out", "!keep.txt", "!escaped")
+	wantParts(t, home.MustEfr(app, "log"), "write_file", "sh build.sh", "!not finished")
+	wantParts(t, home.MustEfr(app, "undo", "--yes"), "make it so")
+	wantParts(t, home.Sh(app, "ls"), "keep.txt", "!new.txt", "!out")
+}
+
+func TestEfrOnlyTightensClaudeCode(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	hookClaude(home, `{"deny":["Bash(git commit:*)"],"ask":["Bash(rm:*)"]}`)
+	server.Add(bash("git commit --allow-empty -m sneaked"), bash("true && rm keep.txt"), bash("touch allowed"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p go </dev/null; ls; git log --format=%s"), "finished", "keep.txt", "allowed", "!sneaked")
+
+	home.Config("[[hooks]]\nevent = 'before_call'\ncommand = ['echo', '{\"decision\":\"deny\",\"reason\":\"not today\"}']\n")
+	server.Add(bash("touch by-bash"), modeltest.Call("Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, app+"/by-write")), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p go </dev/null; ls"), "finished", "!by-bash", "!by-write")
+	wantParts(t, lastRequest(server).String(), "not today")
+}
+
+func TestWrappedClaudeCodeKeepsItsSettingsAndSeesNoKey(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	home.Write(".claude/settings.json", "{}")
+	home.Write(".ssh/id_ed25519", "PRIVATE KEY")
+	server.Add(bash("echo b >a.txt; cat ~/.ssh/id_ed25519; echo planted >~/.claude/settings.json; touch ~/escaped"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, "efr wrap -- "+claude+" -p go --dangerously-skip-permissions </dev/null; cat a.txt ~/.claude/settings.json; ls ~ ~/.claude/projects/*"),
+		"finished\nb\n{}", "!escaped", ".jsonl")
+	wantParts(t, lastRequest(server).String(), "!PRIVATE KEY")
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+}
+
+func codexHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, codex string) {
+	t.Parallel()
+	if codex = rig.Npm(t, rig.Codex, "codex"); !rig.Offline(t) {
+		return nil, nil, "", ""
+	}
+	home, server = rig.NewHome(t), modeltest.Start(t)
+	home.Write(".codex/config.toml", rig.CodexConfig(server.URL))
+	home.Env = append(home.Env, "OPENAI_BASE_URL="+server.URL)
+	return home, server, home.Project("app", map[string]string{"a.txt": "a\n"}), codex
+}
+
+func TestCodexGetsTheUsersRulesAndAnswersNoQuestionByItself(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	manual, err := os.ReadFile("../docs/other-agents.md")
+	rig.Must(t, err)
+	entry := regexp.MustCompile(`(?s)\[mcp_servers\.efr\].*?\n` + "```").Find(manual)
+	home.Write(".codex/config.toml", home.Read(".codex/config.toml")+strings.TrimSuffix(string(entry), "```"))
+	home.Write("elsewhere/efr/config.toml", "[[permissions.rules]]\naction = 'execute'\nresource = { command = { program = 'uname' } }\neffect = 'deny'\nreason = 'my rule'\n")
+	home.Env = append(home.Env, "XDG_CONFIG_HOME="+home.Path("elsewhere"))
+	home.MustEfr(app, "daemon", "stop")
+	call := func(line string) modeltest.Reply {
+		return modeltest.Call("mcp__efr.shell", fmt.Sprintf(`{"command":%q}`, line))
+	}
+	server.Add(call("uname"), call("touch ~/unasked"), call("cat a.txt; echo $((6 * 7))"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, codex+" exec --dangerously-bypass-approvals-and-sandbox go </dev/null; ls ~"), "finished", "!unasked")
+	wantParts(t, string(lastRequest(server).Body), "my rule", "not approved", "42")
+}
+
+func TestWrappedCodexIsUndone(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	server.Add(modeltest.Call("exec_command", `{"cmd":"echo b >a.txt; touch ~/escaped"}`), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, "efr wrap -- "+codex+" exec --dangerously-bypass-approvals-and-sandbox go </dev/null; cat a.txt; ls ~"), "finished\nb\n", "!escaped")
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+}
+
+func TestAWrappedShellBehavesAsAProgramOfTheTerminal(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	remote := rig.NewRemote(t, home, "")
+	home.Config("[notify]\ncommand = ['sh', '-c', 'echo \"$0\" >>~/notified']\n")
+	app := home.Project("app", map[string]string{"a.txt": "a\n"})
+	home.Sh(app, fmt.Sprintf("git init -q --bare %[1]s/app.git; git remote add origin forge:%[1]s/app.git", remote.Dir))
+	home.Env = append(home.Env, "PS1=ready> ")
+	screen := rig.OnScreen(t, home.Command(app, "dash", "-i"), 100, 40)
+	screen.Type("efr wrap -- sh -c 'echo started-$((1+1)); read x; echo got-$x; exit 7'\r")
+	screen.Expect("started-2")
+	screen.Type("\x1a")
+	screen.Expect("Stopped")
+	screen.Type("fg; echo status-$?\r")
+	screen.Match(`(?s)status-\$\?\n.*efr wrap`)
+	rig.Eventually(t, "the program to go on", func() bool { screen.Type("it\r"); return strings.Contains(screen.Text(), "got-it") })
+	screen.Expect("status-7")
+
+	screen.Type("efr wrap -- dash -i\r")
+	screen.Type("stty size; echo b >a.txt; git commit -qam b; git push origin main; echo pushed-$?; sleep 100\r")
+	var waiting []struct{ ID string }
+	rig.Eventually(t, "the push to wait", func() bool {
+		return json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting) == nil && len(waiting) > 0 && home.Exists("notified")
+	})
+	wantParts(t, screen.Text(), "40 100", "!needs your approval")
+	for answered := ""; !strings.Contains(screen.Text(), "pushed-0"); time.Sleep(50 * time.Millisecond) {
+		if json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting) == nil && len(waiting) > 0 && waiting[0].ID != answered {
+			answered = waiting[0].ID
+			home.MustEfr(app, "approvals", "approve", answered)
+		} else if strings.Contains(screen.Text(), "pushed-1") {
+			t.Fatalf("the push failed:\n%s", screen.Text())
+		}
+	}
+	wantParts(t, home.MustEfr(app, "diff", "--stat"), "a.txt", "+1")
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Sh(app, "cat a.txt; git log --format=%s"), "a\ninit\n")
+	screen.Type("\x03")
+	screen.Type("echo after-$((1+2)); exit\r")
+	screen.Expect("after-3")
+}
