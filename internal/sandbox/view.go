@@ -47,6 +47,12 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	l.addPlaces(c, s.guard.TakeMasks(hiddenPaths(c)))
 	s.guard.Cover(&l.Layout)
 	l.addGrant(c.Grant, command.Terminal)
+	for _, path := range l.Revealed {
+		// The mount point would stay behind in the private /tmp, and read as an empty file.
+		if rel, inTmp := strings.CutPrefix(path, plan.TmpDir+"/"); inTmp && !hostfs.Exists(filepath.Join(l.Tmp, rel)) {
+			s.cleanups = append(s.cleanups, func() { _ = hostfs.InParent(filepath.Join(l.Tmp, rel), (*os.Root).Remove) })
+		}
+	}
 	kernel, _ := m.Kernel()
 	if len(m.running(b)) > 0 {
 		l.addJobSockets(places.Scratch)

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,12 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var errRaced = errors.New("it changed while the undo ran")
-
 // applier carries a plan out.
 type applier struct {
 	*planner
-	store    *Store
+	store    workshop
 	recordAs uint64
 	// taken are the steps that are in the journal.
 	taken []change
@@ -26,14 +23,18 @@ type applier struct {
 	opened map[string]uint32
 }
 
-func (s *Store) apply(ctx context.Context, p *planner, recordAs uint64) error {
+func (s workshop) apply(ctx context.Context, p *planner, recordAs uint64) error {
 	a := &applier{planner: p, store: s, recordAs: recordAs, opened: map[string]uint32{}}
 	a.findLockedDirs()
 	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
 	if err := a.save(ctx, false); err != nil {
 		return fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
 	}
-	defer a.warnRunningCalls()()
+	paths := map[string]bool{}
+	for path := range a.steps {
+		paths[path] = true
+	}
+	defer s.announce(paths)()
 	a.cleanUp()
 	a.openDirs()
 	if slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.blind }) {
@@ -211,29 +212,6 @@ func (a *applier) saveStep(ctx context.Context, w *writer, s *step) error {
 		s.from.mode = st.mode
 		return err
 	})
-}
-
-// warnRunningCalls makes the undo a rival of the calls that run meanwhile, which will take its changes for
-// theirs. Those in the background leave them alone, up to the call of done.
-func (a *applier) warnRunningCalls() (done func()) {
-	s, rival, paths := a.store, &Call{changed: map[string]struct{}{}}, map[string]bool{}
-	for path := range a.steps {
-		rival.changed[path], paths[path] = struct{}{}, true
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.running {
-		if !c.inBackground() {
-			c.addRival(rival)
-		}
-	}
-	s.beingUndone = paths
-	return func() {
-		s.stepBackground()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.beingUndone = nil
-	}
 }
 
 // cleanUp removes the half-written files of a try that was cut short.

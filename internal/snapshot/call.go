@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"slices"
@@ -64,8 +63,6 @@ type Call struct {
 	heartbeat   *ticker
 	// lastAlive is set for a call that a crash cut short: the time when it was last known to run.
 	lastAlive int64
-	// retired marks the stand-in that an index keeps for a call that has ended.
-	retired bool
 
 	// mu guards the rest. No other lock is taken under it.
 	mu sync.Mutex
@@ -131,15 +128,15 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 	how := effort(req.BestEffort)
 	take := func(ix *index) error {
 		if req.Progress != nil {
-			defer every(time.Second, func(int) { req.Progress(Progress{int(ix.done.Load()), int(ix.total.Load())}) }).stop()
+			defer every(time.Second, func(int) {
+				done, total := ix.progress()
+				req.Progress(Progress{done, total})
+			}).stop()
 		}
-		err := ix.snapshot(ctx, how, func(error) {
-			// Without a whole snapshot to start from, every file would look like the call's work.
-			if ix.complete {
-				ix.calls = append(ix.calls, c)
-				m.add(ix)
-			}
-		})
+		mark, err := ix.follow(ctx, how, c)
+		if mark != nil {
+			m.Trees = append(m.Trees, *mark)
+		}
 		if req.BestEffort {
 			return ctx.Err()
 		}
@@ -177,16 +174,9 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 
 // warnOfUnreadable tells each conversation once of what a snapshot had to go without.
 func (c *Call) warnOfUnreadable(ix *index) {
-	ix.mu.Lock()
-	nodes := nodeSet{}
-	for n := range ix.omitted {
-		nodes.put(n, n.saved.omit == unreadable && (n.parent == nil || n.parent.saved.omit == covered))
-	}
-	list := ix.sorted(maps.Keys(nodes))
-	ix.mu.Unlock()
-	list = slices.DeleteFunc(list, func(l located) bool { return !c.store.firstWarning(c.header.Conversation, l.path) })
+	list := slices.DeleteFunc(ix.unreadablePaths(), func(path string) bool { return !c.store.firstWarning(c.header.Conversation, path) })
 	if len(list) > 0 {
-		what := list[0].path
+		what := list[0]
 		if len(list) > 1 {
 			what += " and " + count(len(list)-1, "more path")
 		}
@@ -221,7 +211,7 @@ func (c *Call) End() error {
 	defer c.letGo()
 	var failure error
 	for _, ix := range c.sources() {
-		failure = cmp.Or(failure, ix.snapshot(s.life, hashWhenFull, func(error) { ix.retire(c) }))
+		failure = cmp.Or(failure, ix.retire(s.life, c, c.standIn))
 	}
 	if err := s.life.Err(); err != nil {
 		return fmt.Errorf("efrd is stopping; it will record the call's changes when it starts again: %w", err)
@@ -256,21 +246,11 @@ func (c *Call) Kept() string {
 
 func (c *Call) sources() []*index { return slices.Concat(c.live, c.named) }
 
-// retire stops handing changes to a call, but keeps its times for those that are found late. The caller
-// holds saving.
-func (ix *index) retire(c *Call) {
-	const keep = 32
-	i := slices.Index(ix.calls, c)
-	if i < 0 {
-		return
-	}
-	ix.calls[i] = &Call{
+// standIn keeps a call's times, for the changes that are found after its end.
+func (c *Call) standIn() follower {
+	return &Call{
 		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
-		retired: true, claim: c.claim, background: c.isJob(),
-	}
-	if len(ix.calls) > keep {
-		i = slices.IndexFunc(ix.calls, func(c *Call) bool { return c.retired })
-		ix.calls = slices.Delete(ix.calls, i, i+1)
+		claim: c.claim, background: c.isJob(),
 	}
 }
 
@@ -281,12 +261,7 @@ func (c *Call) abandon() {
 	c.started, c.ended = 0, 0
 	c.mu.Unlock()
 	for _, ix := range c.live {
-		c.store.spawn(func(ctx context.Context) {
-			if unlock, err := ix.lockSaving(ctx); err == nil {
-				ix.calls = slices.DeleteFunc(ix.calls, func(other *Call) bool { return other == c })
-				unlock()
-			}
-		})
+		c.store.spawn(func(ctx context.Context) { ix.unfollow(ctx, c) })
 	}
 	c.leave()
 	c.letGo()

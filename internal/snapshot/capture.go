@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// batchSize bounds a capture's memory, and what a crash makes it repeat.
-	batchSize = 4096
 	// runLength is how many neighbouring files a worker takes at a time.
 	runLength = 32
 )
@@ -204,7 +202,7 @@ func (ix *index) applyJobs(jobs []job, unknown nodeSet) {
 		n := j.node
 		c := change{Path: j.path, Before: n.saved, After: j.result}
 		switch {
-		case len(ix.calls) == 0 || !c.matters() || belowUnknown(n, c, unknown):
+		case len(ix.followers)+len(ix.retired) == 0 || !c.matters() || belowUnknown(n, c, unknown):
 		case j.surprise && c.After.holdsData():
 			surprises = append(surprises, c)
 		default:
@@ -222,8 +220,8 @@ func (ix *index) applyJobs(jobs []job, unknown nodeSet) {
 		ix.prune(n)
 	}
 	ix.mu.Unlock()
-	for _, call := range ix.calls {
-		call.deliver(ix, changes, surprises)
+	for _, call := range slices.Concat(ix.followers, ix.retired) {
+		call.Deliver(ix, changes, surprises)
 	}
 	ix.logRecords(records)
 }
@@ -235,29 +233,4 @@ func belowUnknown(n *node, c change, unknown nodeSet) bool {
 		}
 	}
 	return false
-}
-
-// dirCache keeps the directory last used open, for paths that come in order.
-type dirCache struct {
-	path string
-	fd   int
-}
-
-func (c *dirCache) open(path string) (int, error) {
-	if path != c.path {
-		c.close()
-		fd, err := openDir(path)
-		if err != nil {
-			return -1, err
-		}
-		c.path, c.fd = path, fd
-	}
-	return c.fd, nil
-}
-
-func (c *dirCache) close() {
-	if c.path != "" {
-		closeFD(c.fd)
-		c.path = ""
-	}
 }

@@ -40,7 +40,7 @@ func (s *Store) turnsHere(here Here) iter.Seq2[*turn, error] {
 				if h, err := s.journals.header(number); err == nil && (h == nil || !scope.header(h)) {
 					continue
 				}
-				t, err := s.loadTurn(number)
+				t, err := s.journals.load(number)
 				if err == nil && (t == nil || !scope.turn(t)) {
 					continue
 				}
@@ -96,7 +96,7 @@ func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, e
 		case t.Record != nil:
 			continue
 		}
-		if t.mayFollow(action) && (latest == nil || t.last.Time.After(latest.last.Time)) {
+		if mayFollow(t, action) && (latest == nil || t.last.Time.After(latest.last.Time)) {
 			latest = t
 		}
 		// Older turns matter only to a redo, which may follow an undo of any of them.
@@ -129,7 +129,7 @@ func (s *Store) Choose(ctx context.Context, here Here, action Action) (Action, e
 }
 
 // mayFollow reports whether an action may be meant to go on from the turn's last undo or redo.
-func (t *turn) mayFollow(action Action) bool {
+func mayFollow(t *turn, action Action) bool {
 	switch {
 	case t.last.Time.IsZero():
 		return false
@@ -150,7 +150,7 @@ func (s *Store) beyondSince(turn uint64, conversation string) (beyond []string) 
 		if h, _ := s.journals.header(number); h == nil || h.Conversation != conversation {
 			continue
 		}
-		if t, _ := s.loadTurn(number); t != nil && len(t.changes) == 0 {
+		if t, _ := s.journals.load(number); t != nil && len(t.changes) == 0 {
 			for _, what := range t.notTakenBack() {
 				beyond = append(beyond, fmt.Sprintf("%s, in turn %d", what, number))
 			}
@@ -178,4 +178,13 @@ func (s *Store) settle(ctx context.Context, project string) error {
 	ix.audit(ctx)
 	_ = ix.snapshot(ctx, hashWhenFull, nil) // a full disk must not stand in the way of an undo
 	return ctx.Err()
+}
+
+// Changed sums up a turn.
+func (s *Store) Changed(turn uint64) (Summary, error) {
+	t, err := s.journals.load(turn)
+	if t == nil {
+		return Summary{Turn: turn}, err
+	}
+	return t.summary(), nil
 }

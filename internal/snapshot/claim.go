@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -53,9 +51,9 @@ func (s *Store) othersClaims(ix *index) func(path string) bool {
 	}
 }
 
-// deliver records changes that a capture of an index found. Those that no event told of may have been
+// Deliver records changes that a capture of an index found. Those that no event told of may have been
 // found late, so their times say whose they are.
-func (c *Call) deliver(ix *index, changes, surprises []change) {
+func (c *Call) Deliver(ix *index, changes, surprises []change) {
 	if len(changes)+len(surprises) == 0 {
 		return
 	}
@@ -115,21 +113,6 @@ func (c *Call) annotate(e *entry, started int64) {
 			e.Arrived = append(e.Arrived, ch.Path)
 		}
 	}
-}
-
-// bornBefore reports whether a file was made before a time. Where the file system keeps no such time, that
-// of its contents stands in.
-func (c *dirCache) bornBefore(path string, when int64) bool {
-	parent, name := split(path)
-	dir, err := c.open(parent)
-	var x unix.Statx_t
-	if err != nil || unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_MTIME, &x) != nil {
-		return false
-	}
-	if x.Mask&unix.STATX_BTIME == 0 {
-		x.Btime = x.Mtime
-	}
-	return x.Btime.Sec*1e9+int64(x.Btime.Nsec) < when
 }
 
 // note remembers changed paths for the call's rivals.

@@ -21,9 +21,7 @@ type collectionClock struct {
 // collectSoon starts a collection in the background if enough time has passed or enough was written.
 func (s *Store) collectSoon() {
 	opts := s.opts.Load()
-	s.objects.mu.Lock()
-	grown := s.objects.written > opts.MaxSize/8
-	s.objects.mu.Unlock()
+	grown := s.objects.growth() > opts.MaxSize/8
 
 	// The version file's time is that of the last collection, so that a new daemon need not start with one.
 	stamp := filepath.Join(s.dir, versionFile)
@@ -101,18 +99,8 @@ func (m *marking) mark(s state) {
 		}
 		m.needed[i.key()] = struct{}{}
 		m.fresh = append(m.fresh, i.key())
-		m.objects.mu.Lock()
-		m.bytes += m.objects.table[i.key()].onDisk()
-		m.objects.mu.Unlock()
+		m.bytes += m.objects.sizeOf(i)
 	}
-}
-
-// onDisk estimates an object's share of its block.
-func (at location) onDisk() int64 {
-	if at.block == nil {
-		return 0
-	}
-	return int64(blockEntrySize) + int64(at.size)*int64(at.block.length)/int64(max(at.block.plain, 1))
 }
 
 // markIndexes marks the projects' present files, and forgets the projects that were long unused.
@@ -241,7 +229,7 @@ func (s *Store) dropTurn(number uint64, reason string) bool {
 	if running, _ := s.runs(number); running {
 		return false
 	}
-	if t, _ := s.loadTurn(number); t != nil && len(t.changes) > 0 && t.Record == nil && t.status != Undone {
+	if t, _ := s.journals.load(number); t != nil && len(t.changes) > 0 && t.Record == nil && t.status != Undone {
 		return s.journals.drop(number, t.header, reason) == nil
 	}
 	return s.journals.remove(number) == nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -139,8 +140,9 @@ func (w *writer) readFile(ctx context.Context, fd int, gitIndex bool) (s state, 
 	if s.id, s.size, err = w.putChunks(ctx, fd, s.size); err != nil {
 		return state{}, err
 	}
-	if gitIndex {
-		s.gist = indexGist(fd, s.size)
+	if gitIndex && s.size <= maxGitIndex {
+		data, _ := readAt(fd, make([]byte, s.size), 0) // a part is no index
+		s.gist = indexGist(data)
 	}
 	return s, nil
 }
@@ -302,3 +304,6 @@ func (r *reader) copyTo(w io.Writer, s state) error {
 	}
 	return nil
 }
+
+// workers is how many goroutines walk and read at once. More than a few only wait for the disk and cost memory.
+var workers = min(runtime.GOMAXPROCS(0), 4)

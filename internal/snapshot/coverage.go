@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -55,20 +54,4 @@ func (g *gitView) isTooLarge(path string, size int64, opts *Options) bool {
 		limit = opts.MaxIgnoredFile
 	}
 	return size > limit && !g.mayTrack(path)
-}
-
-// why completes a sentence about a path that was left out.
-func (s stat) why() string {
-	switch s.omit {
-	case tooLarge:
-		return fmt.Sprintf("is too large for a snapshot (%s)", formatSize(s.size))
-	case rebuildable:
-		return "is a build folder, which snapshots leave out"
-	case unreadable:
-		return "cannot be read"
-	case special:
-		return "is a socket or a device"
-	default:
-		return "is left out of snapshots"
-	}
 }

@@ -50,17 +50,6 @@ func isDatabase(path string) (is bool) {
 	return is
 }
 
-func withFile(path string, f func(fd int)) {
-	_ = inParent(path, func(dir int, name string) error { // what cannot be opened is no database
-		fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-		if err == nil {
-			f(fd)
-			closeFD(fd)
-		}
-		return err
-	})
-}
-
 func isLocked(path string) (locked bool) {
 	withFile(path, func(fd int) {
 		lock := unix.Flock_t{Type: unix.F_WRLCK}

@@ -37,7 +37,7 @@ func (s *Store) Diff(ctx context.Context, here Here, turn uint64, paths []string
 		}
 		name := strings.TrimPrefix(shortPath(path, t.Project), "/")
 		for _, part := range diffParts(c) {
-			if err := cmp.Or(ctx.Err(), f(objects.diff(name, part))); err != nil {
+			if err := cmp.Or(ctx.Err(), f(diffOf(objects, name, part))); err != nil {
 				return Summary{}, err
 			}
 		}
@@ -50,7 +50,7 @@ func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*turn
 		return nil, err
 	}
 	if number != 0 {
-		t, err := s.loadTurn(number)
+		t, err := s.journals.load(number)
 		if err == nil && (t == nil || t.dropped != "") {
 			err = t.nothingToUndo(number)
 		}
@@ -87,7 +87,7 @@ func diffParts(c change) []change {
 	return []change{{Before: c.Before}, {After: c.After}}
 }
 
-func (r *reader) diff(name string, c change) string {
+func diffOf(r *reader, name string, c change) string {
 	var out strings.Builder
 	oldName, newName := quoteName("a/"+name), quoteName("b/"+name)
 	fmt.Fprintf(&out, "diff --git %s %s\n", oldName, newName)
@@ -104,8 +104,8 @@ func (r *reader) diff(name string, c change) string {
 	if c.Before.sameContent(c.After) {
 		return out.String()
 	}
-	before, beforeErr := r.text(c.Before)
-	after, afterErr := r.text(c.After)
+	before, beforeErr := textOf(r, c.Before)
+	after, afterErr := textOf(r, c.After)
 	switch err := cmp.Or(beforeErr, afterErr); {
 	case err != nil:
 		fmt.Fprintf(&out, "Files %s and %s differ (%v)\n", oldName, newName, err)
@@ -124,7 +124,7 @@ func gitMode(s state) uint32 {
 	return s.mode
 }
 
-func (r *reader) text(s state) (string, error) {
+func textOf(r *reader, s state) (string, error) {
 	var text strings.Builder
 	switch {
 	case s.absent():

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -220,4 +222,102 @@ func coarseNow() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // fails only for an unknown clock
 	return now.Nano()
+}
+
+// relative returns path without dir, which it lies in. It is empty for dir itself.
+func relative(dir, path string) string { return strings.TrimPrefix(path[len(dir):], "/") }
+
+// hasAncestor reports whether f accepts one of the directories above path, the nearest first.
+func hasAncestor(path string, f func(dir string) bool) bool {
+	for path != "/" {
+		if path, _ = split(path); f(path) {
+			return true
+		}
+	}
+	return false
+}
+
+func withFile(path string, f func(fd int)) {
+	_ = inParent(path, func(dir int, name string) error { // what cannot be opened is no database
+		fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+		if err == nil {
+			f(fd)
+			closeFD(fd)
+		}
+		return err
+	})
+}
+
+// dirCache keeps the directory last used open, for paths that come in order.
+type dirCache struct {
+	path string
+	fd   int
+}
+
+func (c *dirCache) open(path string) (int, error) {
+	if path != c.path {
+		c.close()
+		fd, err := openDir(path)
+		if err != nil {
+			return -1, err
+		}
+		c.path, c.fd = path, fd
+	}
+	return c.fd, nil
+}
+
+func (c *dirCache) close() {
+	if c.path != "" {
+		closeFD(c.fd)
+		c.path = ""
+	}
+}
+
+// bornBefore reports whether a file was made before a time. Where the file system keeps no such time, that
+// of its contents stands in.
+func (c *dirCache) bornBefore(path string, when int64) bool {
+	parent, name := split(path)
+	dir, err := c.open(parent)
+	var x unix.Statx_t
+	if err != nil || unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_MTIME, &x) != nil {
+		return false
+	}
+	if x.Mask&unix.STATX_BTIME == 0 {
+		x.Btime = x.Mtime
+	}
+	return x.Btime.Sec*1e9+int64(x.Btime.Nsec) < when
+}
+
+// readRegular returns a regular file's contents, or nil. It cannot hang on a FIFO or a device.
+func readRegular(path string, limit int64) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer closeFD(fd)
+	st, _, err := statAt(fd, "")
+	if err != nil || !st.isFile() || st.size > limit {
+		return nil
+	}
+	data, err := readAt(fd, make([]byte, st.size), 0)
+	if err != nil {
+		return nil
+	}
+	return data
+}
+
+// numberedFiles lists, in order, the files of dir whose names are numbers.
+func numberedFiles(dir string) ([]uint64, error) {
+	entries, err := os.ReadDir(dir)
+	var numbers []uint64
+	for _, e := range entries {
+		if n, err := strconv.ParseUint(e.Name(), 10, 64); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
 }

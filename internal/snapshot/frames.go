@@ -110,3 +110,6 @@ func cutLog(path string, whole int64) error {
 	}
 	return os.Truncate(path, whole)
 }
+
+// batchSize bounds the paths of one frame, and so the memory of a capture and what a crash makes it repeat.
+const batchSize = 4096

@@ -9,14 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// maxGitText bounds an ignore file, and the files by which git directories point at each other.
+// maxGitText bounds an ignore file.
 const maxGitText = 1 << 20
-
-// repository is a work tree and its git directories, which differ for a linked worktree.
-type repository struct{ work, gitDir, commonDir string }
 
 // gitView answers what git ignores and tracks. Only large files, build folders and notable paths raise
 // the question, so it reads no more than their answers need. It is not safe for concurrent use.
@@ -25,9 +23,9 @@ type gitView struct {
 	root, home string
 
 	// These last until reset.
-	repositories map[string]*repository
+	repositories map[string]*gitrepo.Repository
 	places       map[string]*place
-	current      map[*repository]*cachedIndex
+	current      map[*gitrepo.Repository]*cachedIndex
 
 	indexes map[string]*cachedIndex
 }
@@ -47,8 +45,8 @@ type cachedIndex struct {
 
 func newGitView(root string) *gitView {
 	return &gitView{
-		root: root, repositories: map[string]*repository{}, places: map[string]*place{},
-		current: map[*repository]*cachedIndex{}, indexes: map[string]*cachedIndex{},
+		root: root, repositories: map[string]*gitrepo.Repository{}, places: map[string]*place{},
+		current: map[*gitrepo.Repository]*cachedIndex{}, indexes: map[string]*cachedIndex{},
 	}
 }
 
@@ -64,70 +62,16 @@ func (g *gitView) reset(home string) {
 	}
 }
 
-// readRegular returns a regular file's contents, or nil. It cannot hang on a FIFO or a device.
-func readRegular(path string, limit int64) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer closeFD(fd)
-	st, _, err := statAt(fd, "")
-	if err != nil || !st.isFile() || st.size > limit {
-		return nil
-	}
-	data, err := readAt(fd, make([]byte, st.size), 0)
-	if err != nil {
-		return nil
-	}
-	return data
-}
-
-// readPointer reads a file that holds a path, relative to the file's directory.
-func readPointer(file, prefix string) string {
-	target, ok := strings.CutPrefix(strings.TrimRight(string(readRegular(file, maxGitText)), "\r\n"), prefix)
-	if !ok || target == "" {
-		return ""
-	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(filepath.Dir(file), target)
-	}
-	return realPath(target)
-}
-
 // repository returns the repository that dir lies in, or nil.
-func (g *gitView) repository(dir string) *repository {
+func (g *gitView) repository(dir string) *gitrepo.Repository {
 	repo, known := g.repositories[dir]
 	if !known {
-		if repo = repositoryAt(dir); repo == nil && dir != "/" {
+		if found, is := gitrepo.At(dir); is {
+			repo = &found
+		} else if dir != "/" {
 			repo = g.repository(filepath.Dir(dir))
 		}
 		g.repositories[dir] = repo
-	}
-	return repo
-}
-
-func repositoryAt(dir string) *repository {
-	repo := &repository{work: dir, gitDir: join(dir, ".git")}
-	info, err := os.Lstat(repo.gitDir)
-	switch {
-	case err != nil:
-		return nil
-	case info.IsDir():
-		repo.commonDir = repo.gitDir
-		return repo
-	case info.Mode().IsRegular():
-		repo.gitDir = readPointer(repo.gitDir, "gitdir: ")
-	default:
-		repo.gitDir = realPath(repo.gitDir)
-	}
-	if repo.gitDir == "" {
-		return nil
-	}
-	if repo.commonDir = readPointer(join(repo.gitDir, "commondir"), ""); repo.commonDir == "" {
-		repo.commonDir = repo.gitDir
 	}
 	return repo
 }
@@ -136,15 +80,15 @@ func repositoryAt(dir string) *repository {
 // can write the file that points there, so nothing is taken that does not look like a git directory.
 func (g *gitView) sharedGitDir() string {
 	repo := g.repository(g.root)
-	if repo == nil || rules.Within(repo.commonDir, g.root) {
+	if repo == nil || rules.Within(repo.CommonDir, g.root) {
 		return ""
 	}
 	for _, name := range []string{"HEAD", "objects", "refs"} {
-		if _, err := os.Lstat(join(repo.commonDir, name)); err != nil {
+		if _, err := os.Lstat(join(repo.CommonDir, name)); err != nil {
 			return ""
 		}
 	}
-	return repo.commonDir
+	return repo.CommonDir
 }
 
 // indexStat changes when the index of root's repository does, also if that lies outside root.
@@ -153,7 +97,7 @@ func (g *gitView) indexStat() stat {
 	if repo == nil {
 		return stat{}
 	}
-	st, _, _ := statAt(unix.AT_FDCWD, join(repo.gitDir, "index")) // absent before the first git add
+	st, _, _ := statAt(unix.AT_FDCWD, join(repo.GitDir, "index")) // absent before the first git add
 	return st
 }
 
@@ -164,9 +108,9 @@ func (g *gitView) indexFor(path string) (*cachedIndex, string) {
 		return &cachedIndex{}, ""
 	}
 	if g.current[repo] == nil {
-		g.current[repo] = g.readIndex(repo.gitDir)
+		g.current[repo] = g.readIndex(repo.GitDir)
 	}
-	return g.current[repo], relative(repo.work, path)
+	return g.current[repo], relative(repo.WorkTree, path)
 }
 
 func (g *gitView) readIndex(gitDir string) *cachedIndex {
@@ -207,9 +151,9 @@ func (g *gitView) place(dir string) *place {
 	}
 	repo := g.repository(dir)
 	switch {
-	case repo != nil && repo.work == dir:
+	case repo != nil && repo.WorkTree == dir:
 		add(userIgnoreFile(g.home))
-		add(join(repo.commonDir, "info/exclude"))
+		add(join(repo.CommonDir, "info/exclude"))
 	case repo == nil && !rules.Within(dir, g.root):
 		return p
 	case dir != "/":

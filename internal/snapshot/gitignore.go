@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,12 +50,12 @@ var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{",
 
 // ignoredBy applies files, the weakest first, to a path whose directory is not ignored.
 func ignoredBy(files []ignoreFile, path string, isDir bool) bool {
-	_, name := split(path)
+	name := filepath.Base(path)
 	for _, file := range slices.Backward(files) {
 		for _, r := range slices.Backward(file.rules) {
 			subject := name
 			if r.anchored {
-				subject = relative(file.base, path)
+				subject = strings.TrimPrefix(path[len(file.base):], "/")
 			}
 			if (isDir || !r.dirOnly) && doublestar.MatchUnvalidated(r.glob, subject) {
 				return !r.negated
@@ -63,6 +64,3 @@ func ignoredBy(files []ignoreFile, path string, isDir bool) bool {
 	}
 	return false
 }
-
-// relative returns path without dir, which it lies in. It is empty for dir itself.
-func relative(dir, path string) string { return strings.TrimPrefix(path[len(dir):], "/") }

@@ -152,29 +152,6 @@ func (l indexLink) removed(entries int) []bool {
 	return removed
 }
 
-// indexGist hashes what an index stages, without the times and sizes that it caches. It is 0 for
-// anything that is no index.
-func indexGist(fd int, size int64) uint64 {
-	if size > maxGitIndex {
-		return 0
-	}
-	data, err := readAt(fd, make([]byte, size), 0)
-	if err != nil {
-		return 0
-	}
-	hash := blake3.New()
-	var buf []byte
-	link, err := parseIndex(data, hash.Reset, func(e rawEntry) {
-		buf = append(append(append(append(buf[:0], e.mode...), e.oid...), e.flags...), e.path...)
-		_, _ = hash.Write(buf) // a hash takes everything
-	})
-	if err != nil {
-		return 0
-	}
-	_, _ = hash.Write(append([]byte(link.shared), link.bitmaps...))
-	return binary.LittleEndian.Uint64(hash.Sum(nil)) | 1
-}
-
 // blobName is the start of the name that git gives to a file's contents.
 type blobName [8]byte
 
@@ -235,4 +212,20 @@ func (x gitIndex) tracks(rel string) bool {
 	}
 	i, _ := x.search(rel + "/")
 	return i < len(x) && strings.HasPrefix(x[i].path, rel+"/")
+}
+
+// indexGist hashes what an index stages, without the times and sizes that it caches. It is 0 for
+// anything that is no index.
+func indexGist(data []byte) uint64 {
+	hash := blake3.New()
+	var buf []byte
+	link, err := parseIndex(data, hash.Reset, func(e rawEntry) {
+		buf = append(append(append(append(buf[:0], e.mode...), e.oid...), e.flags...), e.path...)
+		_, _ = hash.Write(buf) // a hash takes everything
+	})
+	if err != nil {
+		return 0
+	}
+	_, _ = hash.Write(append([]byte(link.shared), link.bitmaps...))
+	return binary.LittleEndian.Uint64(hash.Sum(nil)) | 1
 }

@@ -3,22 +3,17 @@ package snapshot
 import (
 	"context"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// workers is how many goroutines walk and read at once. More than a few only wait for the disk and cost memory.
-var workers = min(runtime.GOMAXPROCS(0), 4)
-
 // index follows one tree on disk: a project, a shared git directory, or a path outside that a call names.
 // A refresh brings each node's stat up to date and reads no file; a capture then stores what differs.
 type index struct {
-	store *Store
+	store *shared
 	// live is set for a tree that is watched and kept between calls.
 	live bool
 	// shallow leaves the entries of the root, a directory, out.
@@ -26,16 +21,12 @@ type index struct {
 	// limit, if set, is how many entries a refresh may meet.
 	limit int64
 
-	// users and lastUse belong to the store's lock.
-	users   int
-	lastUse time.Time
-
 	// saving is held through a capture, which takes mu only for moments, so that the rules need not
 	// wait for a first snapshot. It guards the fields down to mu.
 	saving chan struct{}
-	// calls are the running calls, and the last few that ended.
-	calls  []*Call
-	losses int64
+	// followers are the running calls, and retired stand for the last few that ended.
+	followers, retired []follower
+	losses             int64
 	// complete says that the last capture came to every path, though it may not have stored them all.
 	complete bool
 	log      indexLog
@@ -67,7 +58,8 @@ type index struct {
 	audits  auditClock
 }
 
-func (s *Store) newIndex(path string) *index {
+// newIndex returns the index of a tree that is read for one call.
+func (s *shared) newIndex(path string) *index {
 	return &index{
 		store: s, saving: make(chan struct{}, 1), git: newGitView(path), rewalk: true,
 		tree:    tree{path: path, root: &node{name: filepath.Base(path)}},

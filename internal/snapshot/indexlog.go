@@ -35,7 +35,8 @@ type indexLog struct {
 	checked bool
 }
 
-func (s *Store) indexPath(root string) string {
+// indexPath is the file of a tree's log.
+func (s *shared) indexPath(root string) string {
 	sum := blake3.Sum256([]byte(root))
 	return filepath.Join(s.dir, indexesDir, hex.EncodeToString(sum[:16]))
 }
@@ -99,7 +100,7 @@ func (ix *index) flushLog() error {
 		return err
 	}
 	err := appendLog(ix.store.indexPath(ix.path), ix.log.unwritten)
-	if ix.store.journals.noteUnwritten(ix, err != nil); err == nil {
+	if ix.store.journals.noteUnwritten(ix.path, err != nil); err == nil {
 		ix.log.unwritten = nil
 	}
 	return err

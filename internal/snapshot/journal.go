@@ -78,11 +78,11 @@ type journals struct {
 	mu        sync.Mutex
 	unwritten map[uint64][]entry
 	// behind holds the indexes whose logs lack records for the same reason.
-	behind map[*index]bool
+	behind map[string]bool
 }
 
 func newJournals(dir string) *journals {
-	return &journals{dir: dir, unwritten: map[uint64][]entry{}, behind: map[*index]bool{}}
+	return &journals{dir: dir, unwritten: map[uint64][]entry{}, behind: map[string]bool{}}
 }
 
 func (j *journals) path(turn uint64) string {
@@ -144,13 +144,14 @@ func (j *journals) write(turn uint64, entries ...entry) error {
 	return syncPath(j.path(turn))
 }
 
-func (j *journals) noteUnwritten(ix *index, unwritten bool) {
+// noteUnwritten says whether the log of the index of a tree lacks records.
+func (j *journals) noteUnwritten(tree string, unwritten bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if unwritten {
-		j.behind[ix] = true
+		j.behind[tree] = true
 	} else {
-		delete(j.behind, ix)
+		delete(j.behind, tree)
 	}
 }
 

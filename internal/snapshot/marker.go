@@ -22,26 +22,6 @@ type marker struct {
 	Trees      []markedTree
 }
 
-// markedTree is a snapshot that a call began with.
-type markedTree struct {
-	Path                  string
-	Live, GitDir, Shallow bool
-	// Serial is the frame of a live index's log. Records are the whole snapshot of any other.
-	Serial  uint64
-	Records []record
-}
-
-// add notes an index that was just captured. The caller holds its saving.
-func (m *marker) add(ix *index) {
-	t := markedTree{Path: ix.path, Live: ix.live, GitDir: ix.gitDir, Shallow: ix.shallow, Serial: ix.log.serial}
-	if !ix.live {
-		for records := range ix.savedRecords {
-			t.Records = append(t.Records, records...)
-		}
-	}
-	m.Trees = append(m.Trees, t)
-}
-
 func (s *Store) markerPath(call uint64) string {
 	return filepath.Join(s.dir, runningDir, strconv.FormatUint(call, 10))
 }
@@ -173,20 +153,14 @@ func (c *Call) resume(trees []markedTree) {
 	for _, t := range trees {
 		if !t.Live {
 			ix := c.store.newIndex(t.Path)
-			ix.shallow, ix.calls = t.Shallow, []*Call{c}
-			ix.restore(t.Records)
+			ix.followAgain(t, c)
 			c.named = append(c.named, ix)
 			continue
 		}
 		ix := c.store.acquire(t.Path, t.GitDir)
-		ix.mu.Lock()
-		// Against a log that has lost frames, files that were always there would look like the call's work.
-		if err := ix.load(); err == nil && ix.log.serial >= t.Serial {
-			ix.calls = append(ix.calls, c)
-		} else {
+		if !ix.followAgain(t, c) {
 			c.store.journals.add(c.turn, &c.header, entry{Beyond: []string{"a call in " + t.Path + " whose snapshot a crash destroyed"}})
 		}
-		ix.mu.Unlock()
 		c.live = append(c.live, ix)
 	}
 	c.store.enter(c)

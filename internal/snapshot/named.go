@@ -47,10 +47,7 @@ func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index,
 func (c *Call) covers(path string, whole bool) bool {
 	for _, ix := range c.live {
 		if rules.Within(path, ix.path) {
-			ix.mu.Lock()
-			defer ix.mu.Unlock()
-			n, exact := ix.nearest(relative(ix.path, path))
-			return whole || exact || n.seen.omit != rebuildable
+			return whole || !ix.inBuildFolder(path)
 		}
 	}
 	return false
@@ -67,14 +64,4 @@ func firstAbsent(path string) (string, stat) {
 		path = filepath.Dir(path)
 	}
 	return path, st
-}
-
-// hasAncestor reports whether f accepts one of the directories above path, the nearest first.
-func hasAncestor(path string, f func(dir string) bool) bool {
-	for path != "/" {
-		if path, _ = split(path); f(path) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,11 +1,7 @@
 package snapshot
 
 import (
-	"context"
-	"maps"
 	"slices"
-
-	"github.com/efr-dev/efr/internal/rules"
 )
 
 // Found is a path of a project.
@@ -52,49 +48,6 @@ func (t *notable) view(ix *index, key string, match func(rel string) bool) *view
 	}
 	t.views = slices.Insert(t.views[:min(len(t.views), maxViews-1)], 0, v)
 	return v
-}
-
-// current calls f with the project's index as the disk is now.
-func (s *Store) current(ctx context.Context, root string, f func(*index) error) error {
-	ix := s.acquire(root, false)
-	defer s.release(ix)
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	if err := ix.refresh(ctx); err != nil {
-		return err
-	}
-	return f(ix)
-}
-
-// Notable returns the project's paths that match, sorted, as they are on disk now. It remembers the
-// matches under key, so it takes time only for what changed; equal keys must mean equal functions.
-// It looks into git directories, but neither into ignored build folders nor into excluded paths.
-func (s *Store) Notable(ctx context.Context, root, key string, match func(rel string) bool) (found []Found, err error) {
-	err = s.current(ctx, realPath(root), func(ix *index) error {
-		for _, l := range ix.sorted(maps.Keys(ix.notable.view(ix, key, match).matches)) {
-			st := l.node.seen
-			found = append(found, Found{Rel: relative(ix.path, l.path), Dir: st.isDir(), Link: st.isLink(), Tracked: ix.tracked(l)})
-		}
-		return nil
-	})
-	return found, err
-}
-
-// Tracked reports whether git tracks the file at the absolute path, which lies in the project.
-func (s *Store) Tracked(ctx context.Context, root, path string) (tracked bool, err error) {
-	root, path = realPath(root), realName(path)
-	if !rules.Within(path, root) {
-		return false, nil
-	}
-	err = s.current(ctx, root, func(ix *index) error {
-		n, exact := ix.nearest(relative(root, path))
-		if !exact {
-			n = &node{}
-		}
-		tracked = ix.tracked(located{path, n})
-		return nil
-	})
-	return tracked, err
 }
 
 // tracked reports whether git lists a path. Untracked .env files are masked, and a sandboxed call can

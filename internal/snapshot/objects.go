@@ -6,8 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -49,19 +47,6 @@ type objects struct {
 }
 
 func (o *objects) path(pack uint32) string { return filepath.Join(o.dir, fmt.Sprintf("%08d", pack)) }
-
-// numberedFiles lists, in order, the files of dir whose names are numbers.
-func numberedFiles(dir string) ([]uint64, error) {
-	entries, err := os.ReadDir(dir)
-	var numbers []uint64
-	for _, e := range entries {
-		if n, err := strconv.ParseUint(e.Name(), 10, 64); err == nil {
-			numbers = append(numbers, n)
-		}
-	}
-	slices.Sort(numbers)
-	return numbers, err
-}
 
 // hold starts a session: no collection begins until release is called.
 func (o *objects) hold() (release func(), err error) {
@@ -254,10 +239,27 @@ func (o *objects) forget(b *block) {
 	o.losses.Add(1)
 }
 
-func formatSize(n int64) string {
-	size, units := float64(n), []string{"bytes", "KiB", "MiB", "GiB", "TiB"}
-	for size >= 1024 && len(units) > 1 {
-		size, units = size/1024, units[1:]
+// newObjects returns the objects in a directory. It reads nothing before their first use.
+func newObjects(dir string) *objects { return &objects{dir: dir} }
+
+// onDisk estimates an object's share of its block.
+func (at location) onDisk() int64 {
+	if at.block == nil {
+		return 0
 	}
-	return fmt.Sprintf("%.4g %s", size, units[0])
+	return int64(blockEntrySize) + int64(at.size)*int64(at.block.length)/int64(max(at.block.plain, 1))
+}
+
+// growth counts the bytes that were written since the last collection.
+func (o *objects) growth() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.written
+}
+
+// sizeOf estimates the disk that an object takes.
+func (o *objects) sizeOf(i id) int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.table[i.key()].onDisk()
 }

@@ -54,18 +54,28 @@ type planner struct {
 	recordedAs uint64
 }
 
-func (s *Store) plan(ctx context.Context, action Action) (*planner, error) {
-	t, err := s.loadTurn(action.Turn)
+// A workshop is the parts of a store that an undo works with.
+type workshop struct {
+	dir      string
+	objects  *objects
+	journals *journals
+	// life ends when the store is closed.
+	life context.Context
+	// announce is told of the paths that are about to change, and done is called once they have.
+	announce func(paths map[string]bool) (done func())
+}
+
+// workOut finds the steps of an action.
+func (s workshop) workOut(ctx context.Context, action Action) (*planner, error) {
+	t, err := s.journals.load(action.Turn)
 	if t != nil && len(t.changes) == 0 && (action.Force || action.Redo) {
 		t.changes = t.unclaimed
 	}
-	switch _, running := s.runs(action.Turn); {
+	switch {
 	case err != nil:
 		return nil, err
 	case t == nil || len(t.changes) == 0:
 		return nil, t.nothingToUndo(action.Turn)
-	case running:
-		return nil, fmt.Errorf("turn %d is still running a call; wait for it, or interrupt it with Ctrl+C in its terminal", action.Turn)
 	case action.Redo && t.status == InEffect && len(t.undos) == 0:
 		return nil, fmt.Errorf("nothing to redo: turn %d is not undone", action.Turn)
 	}
@@ -97,18 +107,6 @@ func (s *Store) plan(ctx context.Context, action Action) (*planner, error) {
 	p.keepFullDirs()
 	p.checkParents()
 	return p, nil
-}
-
-// nothingToUndo explains a turn that has no changes. It may be nil.
-func (t *turn) nothingToUndo(number uint64) error {
-	switch {
-	case t == nil:
-	case t.dropped != "":
-		return fmt.Errorf("turn %d can no longer be undone: its snapshot was dropped %s", number, t.dropped)
-	case t.uncovered != "":
-		return fmt.Errorf("turn %d was not covered by a snapshot: it ran in %s, which is neither a project nor a git work tree", number, t.uncovered)
-	}
-	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", number)
 }
 
 func (p *planner) lookAt(ctx context.Context, paths []string) error {

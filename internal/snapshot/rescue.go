@@ -21,13 +21,8 @@ const maxHeld = 128
 func (c *Call) holdLeftOut(forgone []string) map[string]*os.File {
 	held := map[string]*os.File{}
 	for _, ix := range c.live {
-		ix.mu.Lock()
-		for n := range ix.omitted {
-			if n.saved.omit != tooLarge || n.saved.size > ix.opts.MaxUntrackedFile || len(held) == maxHeld {
-				continue
-			}
-			path := ix.pathOf(n)
-			if !c.claim.holds(path) || rules.WithinAny(path, forgone) || ix.git.isOutput(path) {
+		for _, path := range ix.largeFiles() {
+			if len(held) == maxHeld || !c.claim.holds(path) || rules.WithinAny(path, forgone) {
 				continue
 			}
 			_ = inParent(path, func(dir int, name string) error { // undo then says that it cannot restore the file
@@ -38,7 +33,6 @@ func (c *Call) holdLeftOut(forgone []string) map[string]*os.File {
 				return err
 			})
 		}
-		ix.mu.Unlock()
 	}
 	return held
 }

@@ -4,19 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
-)
-
-// Outside a project each call reads the trees that it names anew, and one word can name a whole disk.
-const (
-	maxOutsideEntries = 200_000
-	maxOutsideBytes   = 8 << 30
 )
 
 // Revertible returns nil if undo could bring back the absolute path, and all below it, after a call
@@ -31,7 +23,9 @@ func (s *Store) Revertible(ctx context.Context, root, path string) error {
 	case st.absent() || st.omit == special:
 		return nil
 	case rules.Within(path, root):
-		err = s.current(ctx, root, func(ix *index) error { return ix.revertible(path) })
+		ix := s.acquire(root, false)
+		defer s.release(ix)
+		err = ix.revertible(ctx, path)
 	default:
 		err = s.revertibleOutside(ctx, path)
 	}
@@ -60,50 +54,5 @@ func (s *Store) revertibleOutside(ctx context.Context, path string) error {
 	if err := ix.survey(ctx); err != nil {
 		return err
 	}
-	return ix.revertible(path)
-}
-
-func (s *Store) isExcluded(path string) bool {
-	return slices.ContainsFunc(s.opts.Load().Exclude, func(dir string) bool { return rules.Within(path, dir) })
-}
-
-// survey walks a tree outside the project, and refuses one that is too large to store for one call.
-func (ix *index) survey(ctx context.Context) error {
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	ix.limit = maxOutsideEntries
-	err := ix.refresh(ctx)
-	ix.limit = 0
-	var size int64
-	for n := range ix.root.all() {
-		if n.seen.omit == covered {
-			size += n.seen.size
-		}
-	}
-	if errors.Is(err, errTooMany) || size > max(maxOutsideBytes, ix.opts.MaxUntrackedFile) {
-		return fmt.Errorf("%s is too large for a snapshot outside a project", ix.path)
-	}
-	return err
-}
-
-// revertible looks for something at or below path that a snapshot would lack.
-func (ix *index) revertible(path string) error {
-	top, exact := ix.nearest(relative(ix.path, path))
-	if !exact && top.seen.omit == covered {
-		return nil
-	}
-	lacking := nodeSet{}
-	for n := range ix.omitted {
-		lacking.put(n, n.seen.omit != rebuildable && n.seen.omit != special && n.under(top))
-	}
-	for _, l := range ix.sorted(maps.Keys(lacking)) {
-		st := l.node.seen
-		if st.omit == covered {
-			st.omit = unreadable // it looked readable, but reading it failed
-		}
-		if st.omit != tooLarge || !ix.git.isOutput(l.path) {
-			return fmt.Errorf("%s %s", l.path, st.why())
-		}
-	}
-	return nil
+	return ix.revertible(ctx, path)
 }

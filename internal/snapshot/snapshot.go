@@ -52,7 +52,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -61,46 +60,14 @@ const (
 
 	versionFile = "version"
 	packsDir    = "packs"
-	indexesDir  = "indexes"
 	turnsDir    = "turns"
 	runningDir  = "running"
 )
 
-// Options are the store's limits. A zero limit stands for its default, but a zero MinFree for no floor.
-type Options struct {
-	// Disabled makes Begin record nothing. Notable and Tracked still work.
-	Disabled bool
-	// Larger files are left out: those that git ignores, and those that it does not track.
-	MaxIgnoredFile, MaxUntrackedFile int64
-	// Turns go when they are older than MaxAge, or when they and the newer ones hold more than MaxSize
-	// bytes beyond the projects' present files.
-	MaxAge  time.Duration
-	MaxSize int64
-	// MinFree is the free disk that the store leaves alone.
-	MinFree int64
-	// Exclude lists real, absolute paths that are never read or entered: efr's directories and secrets.
-	Exclude []string
-	// Home is where the user's own git ignore rules are found.
-	Home string
-}
-
 // Store holds the snapshots of all projects. It is safe for concurrent use, by one process.
 type Store struct {
-	dir      string
-	opts     atomic.Pointer[Options]
-	objects  *objects
-	journals *journals
+	shared
 
-	// maxWatches leaves half of the user's inotify watches to editors and other programs.
-	maxWatches int
-	// smallTree and walkOnly are here so that tests can set the watch against the walk.
-	smallTree int
-	walkOnly  bool
-
-	// life ends when the store is closed.
-	life       context.Context
-	stop       context.CancelFunc
-	background sync.WaitGroup
 	// recovered is closed once the calls that a crash cut short have been ended.
 	recovered chan struct{}
 	// undoing lets one undo run at a time, and keeps the collector from its journal.
@@ -111,7 +78,7 @@ type Store struct {
 	sparing sync.Mutex
 
 	mu       sync.Mutex
-	indexes  map[string]*index
+	indexes  map[string]*watched
 	running  map[*Call]struct{}
 	lastCall uint64
 	// beingUndone holds the paths that the running undo changes. It is replaced, never changed.
@@ -127,22 +94,17 @@ func Open(dir string, opts Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		dir:        realPath(dir),
-		objects:    &objects{dir: filepath.Join(dir, packsDir)},
-		journals:   newJournals(filepath.Join(dir, turnsDir)),
-		maxWatches: watchQuota() / 2,
-		smallTree:  smallTree,
-		recovered:  make(chan struct{}),
-		indexes:    map[string]*index{},
-		running:    map[*Call]struct{}{},
-		warned:     map[string]map[string]bool{},
+		recovered: make(chan struct{}),
+		indexes:   map[string]*watched{},
+		running:   map[*Call]struct{}{},
+		warned:    map[string]map[string]bool{},
 		// Calls of two daemons in one turn must not share a number.
 		lastCall: uint64(time.Now().UnixNano()),
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.setUp(realPath(dir), newObjects(filepath.Join(dir, packsDir)), newJournals(filepath.Join(dir, turnsDir)))
 	s.SetOptions(opts)
 	if err := s.recoverCalls(); err != nil {
-		s.stop()
+		s.stopAndWait()
 		return nil, err
 	}
 	return s, nil
@@ -178,15 +140,6 @@ func prepareDir(dir string) error {
 	return cmp.Or(syncPath(file), syncPath(dir))
 }
 
-func watchQuota() int {
-	const oldestDefault = 8192
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches") // an error leaves no number
-	if quota, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		return quota
-	}
-	return oldestDefault
-}
-
 // SetOptions takes effect with the next snapshot. It is cheap when nothing changed.
 func (s *Store) SetOptions(opts Options) {
 	opts.MaxIgnoredFile = cmp.Or(opts.MaxIgnoredFile, 10<<20)
@@ -201,12 +154,11 @@ func (s *Store) SetOptions(opts Options) {
 
 // Close stops all background work. A call that has not ended is ended by the next Open.
 func (s *Store) Close() error {
+	s.stopAndWait()
 	s.mu.Lock()
-	s.stop()
 	indexes := s.indexes
-	s.indexes = map[string]*index{}
+	s.indexes = map[string]*watched{}
 	s.mu.Unlock()
-	s.background.Wait()
 	for _, ix := range indexes {
 		ix.close()
 	}
@@ -219,15 +171,6 @@ func (s *Store) checkPresent() error {
 		return fmt.Errorf("the snapshots are gone (%w); efr daemon restart starts them anew", err)
 	}
 	return nil
-}
-
-// spawn runs f in the background, unless the store is closed.
-func (s *Store) spawn(f func(context.Context)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() == nil {
-		s.background.Go(func() { f(s.life) })
-	}
 }
 
 // ready waits until the calls that a crash cut short have been ended.

@@ -124,15 +124,6 @@ func (s Summary) String() string {
 	return line + "; efr undo reverts this turn"
 }
 
-// Changed sums up a turn.
-func (s *Store) Changed(turn uint64) (Summary, error) {
-	t, err := s.loadTurn(turn)
-	if t == nil {
-		return Summary{Turn: turn}, err
-	}
-	return t.summary(), nil
-}
-
 // shortPath makes a path in the project relative to it, and valid UTF-8 like any text for the user.
 func shortPath(path, project string) string {
 	if path != project && rules.Within(path, project) {

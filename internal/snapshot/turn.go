@@ -48,15 +48,15 @@ type turn struct {
 	undos, pending map[string]change
 }
 
-// loadTurn reads a turn's journal. It returns nil if there is none.
-func (s *Store) loadTurn(number uint64) (*turn, error) {
+// load reads a turn's journal. It returns nil if there is none.
+func (j *journals) load(number uint64) (*turn, error) {
 	t := &turn{
 		number: number, changes: map[string]change{}, doubts: map[string]string{},
 		undos: map[string]change{}, pending: map[string]change{},
 		unclaimed: map[string]change{}, arrived: map[string]bool{}, known: map[uint64]bool{}, byCall: map[uint64][]string{},
 	}
 	found, lastCall := false, map[string]uint64{}
-	err := s.journals.read(number, func(e entry) error {
+	err := j.read(number, func(e entry) error {
 		if e.Header != nil {
 			t.header, found = *e.Header, true
 		}
@@ -179,3 +179,15 @@ func (t *turn) touches(project string) bool {
 }
 
 func (t *turn) changedSomething() bool { return len(t.changes) > 0 || t.dropped != "" }
+
+// nothingToUndo explains a turn that has no changes. It may be nil.
+func (t *turn) nothingToUndo(number uint64) error {
+	switch {
+	case t == nil:
+	case t.dropped != "":
+		return fmt.Errorf("turn %d can no longer be undone: its snapshot was dropped %s", number, t.dropped)
+	case t.uncovered != "":
+		return fmt.Errorf("turn %d was not covered by a snapshot: it ran in %s, which is neither a project nor a git work tree", number, t.uncovered)
+	}
+	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", number)
+}

@@ -83,14 +83,13 @@ type Plan struct {
 	Token []byte
 }
 
-// Plan works out what an action would do, and changes nothing.
-func (s *Store) Plan(ctx context.Context, action Action) (*Plan, error) {
+// preview works out what an action would do, and changes nothing.
+func (s workshop) preview(ctx context.Context, action Action) (*Plan, error) {
 	return s.withPlan(ctx, action, func(*planner) error { return nil })
 }
 
-// Apply carries an action out, unless token is set and is no longer that of its plan. A path that fails
-// is among the result's Skipped, and the others go on. The action is recorded as a turn, whose number must be new.
-func (s *Store) Apply(ctx context.Context, action Action, token []byte, recordAs uint64) (*Plan, error) {
+// carryOut does an action, unless token is set and is no longer that of its plan.
+func (s workshop) carryOut(ctx context.Context, action Action, token []byte, recordAs uint64) (*Plan, error) {
 	return s.withPlan(ctx, action, func(p *planner) error {
 		if len(token) > 0 && !slices.Equal(token, p.token()) {
 			return errors.New("files have changed since the preview, so nothing was done; run the command again")
@@ -99,18 +98,13 @@ func (s *Store) Apply(ctx context.Context, action Action, token []byte, recordAs
 	})
 }
 
-func (s *Store) withPlan(ctx context.Context, action Action, f func(*planner) error) (*Plan, error) {
-	if err := s.ready(ctx); err != nil {
-		return nil, err
-	}
-	s.undoing.Lock()
-	defer s.undoing.Unlock()
+func (s workshop) withPlan(ctx context.Context, action Action, f func(*planner) error) (*Plan, error) {
 	release, err := s.objects.hold()
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	p, err := s.plan(ctx, action)
+	p, err := s.workOut(ctx, action)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +117,7 @@ func (s *Store) withPlan(ctx context.Context, action Action, f func(*planner) er
 	}
 	plan := p.result()
 	if plan.Commits = commits; !action.Redo {
-		plan.Beyond = slices.Concat(p.turn.notTakenBack(), s.beyondSince(action.Turn, p.turn.Conversation))
+		plan.Beyond = p.turn.notTakenBack()
 	}
 	return plan, nil
 }

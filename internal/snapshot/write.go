@@ -150,3 +150,6 @@ func chmodAt(dir int, name string, mode uint32) error {
 	}
 	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
 }
+
+// errRaced says that a file is no longer the one that was looked at.
+var errRaced = errors.New("it changed while the undo ran")
