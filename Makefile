@@ -43,6 +43,9 @@ test: build
 test-kernels:
 	scripts/test-kernels.sh
 
+cover:
+	scripts/cover.sh
+
 lint: $(GOLANGCI)
 	$(GO) vet ./...
 	$(GOLANGCI) run ./...
@@ -51,8 +54,8 @@ bench:
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 90m ./bench ./internal/...
 
 race:
-	CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 30m ./internal/store ./internal/proxy ./internal/snapshot
-	EFR_TEST_RACE=1 $(GO) test -count=1 -timeout 30m -run 'TestManyTerminals' ./e2e
+	CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 30m ./internal/store ./internal/proxy ./internal/snapshot ./internal/gate
+	EFR_TEST_RACE=1 $(GO) test -count=1 -timeout 30m -run 'TestManyTerminals|TestReadsOfOneReply|TestAJobsStart|TestASignedCommit' ./e2e
 
 fuzz:
 	@for package in $$(git grep -l '^func Fuzz' -- '*_test.go' | xargs -n1 dirname | sort -u); do \

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 // BenchmarkSnapshot sets efr's snapshots beside a shadow git repository on one tree of 100,000 files.
@@ -45,7 +46,7 @@ func BenchmarkSnapshot(b *testing.B) {
 				rig.Must(b, store.Close())
 			}
 			var err error
-			store, err = snapshot.Open(b.TempDir(), snapshot.Options{})
+			store, err = snapshot.Open(b.TempDir(), index.Options{})
 			rig.Must(b, err)
 			syscall.Sync() // so that nobody pays for another's writes
 			firsts = append(firsts, medianTime(1, func() { call(large, func() {}) }))

@@ -23,7 +23,7 @@ func killDaemon(t testing.TB, pid int) {
 	rig.Eventually(t, "the daemon's end", func() bool {
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		return err != nil || strings.Contains(string(stat), ") Z ") && len(threads) <= 1
+		return err != nil || (strings.Contains(string(stat), ") Z ") && len(threads) <= 1)
 	})
 }
 
@@ -80,7 +80,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 	cutShort := 0
 	for round := range inCI(200) {
 		name := "round" + strconv.Itoa(round)
-		if round%3 == 2 && c.killUndo(name, undoTakes) || round%3 != 2 && c.killTurn(name, turnTakes) {
+		if (round%3 == 2 && c.killUndo(name, undoTakes)) || (round%3 != 2 && c.killTurn(name, turnTakes)) {
 			cutShort++
 		}
 		rig.Eventually(t, "the end of every sandboxed process", func() bool {

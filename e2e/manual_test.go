@@ -82,7 +82,7 @@ func TestManualNamesWhatExists(t *testing.T) {
 			}
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(file), page))
 			anchors := strings.NewReplacer(" ", "-", "`", "").Replace(strings.ToLower(string(target)))
-			if info, _ := os.Stat(filepath.Join(filepath.Dir(file), page)); info == nil || heading != "" && !strings.Contains(anchors, "#-"+heading+"\n") {
+			if info, _ := os.Stat(filepath.Join(filepath.Dir(file), page)); info == nil || (heading != "" && !strings.Contains(anchors, "#-"+heading+"\n")) {
 				t.Errorf("the link %s leads nowhere: %v", link, err)
 			}
 		}

@@ -126,7 +126,7 @@ func TestUndoSurvivesKill(t *testing.T) {
 	for _, moment := range []string{"src", "src/12/xaa", "src/15/xaf", "src/29/xaa"} {
 		killWhen(t, home, app, exists(moment), "undo", "--yes")
 		// If the kill came late, nothing is left to finish.
-		if got := home.Efr(app, "undo", "--yes"); got.Code != 0 && !strings.Contains(got.Stderr, "undone already") || strings.Contains(got.Stdout, "skipped") {
+		if got := home.Efr(app, "undo", "--yes"); (got.Code != 0 && !strings.Contains(got.Stderr, "undone already")) || strings.Contains(got.Stdout, "skipped") {
 			t.Fatalf("after a kill at %s: %+v", moment, got)
 		}
 		wantTree(t, "the undo that was killed at "+moment+" and finished", app, before)

@@ -4,20 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-func archivePrograms() []program {
-	return []program{
-		{names: "zcat bzcat xzcat zstdcat lz4cat lzcat", is: readOnly, options: "-o=write! --rm! --files,--files0,--filelist=?names!", operands: "read*"},
-		{names: "gzip gunzip pigz bzip2 bunzip2 xz unxz lzma zstd unzstd compress uncompress", is: readOnly, then: compress, only: "with -c, -l or -t, or as a filter",
-			options: "-c,--stdout,--to-stdout -l,--list -t,--test -r,--recursive -k,--keep -o=write! -S,--suffix= -T,--threads= --rm! --files,--files0,--filelist=?names!"},
-		{names: "tar bsdtar gtar", is: readOnly, raw: true, then: tar, only: "with -t"},
-		{names: "unzip", is: readOnly, options: "-l,-t,-p,-v,-z,-Z,-c -d= -P= -T!", then: unzip, only: "with -l, -t, -p, -v or -Z"},
-		{names: "zipinfo", is: readOnly, operands: "read text*"},
-		{names: "zip", is: fullyRead, options: "-m,--move -x,--exclude= -i,--include= -P= -TT,--unzip-command=code -@=?code -O,--out=write", then: zip},
-		{names: "7z 7za 7zr rar", then: sevenZip},
-	}
-}
+	"github.com/efr-dev/efr/internal/cmdline/programs"
+)
 
 var compressedSuffixes = map[string]string{"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "lzma": ".lzma", "zstd": ".zst", "compress": ".Z"}
 
@@ -41,7 +30,7 @@ func compress(in *invocation) {
 	}
 }
 
-var tarOptions = compile(&program{is: readOnly, options: `-c,--create,-r,--append,-u,--update,-A,--catenate,--concatenate,--delete -x,--extract,--get -t,--list
+var tarOptions = programs.Compile(&programs.Row{Is: programs.ReadOnly, Options: `-c,--create,-r,--append,-u,--update,-A,--catenate,--concatenate,--delete -x,--extract,--get -t,--list
 	-O,--to-stdout -f,--file= -C,--directory= -T,--files-from=names -X,--exclude-from=read --exclude= --transform,--xform= --strip-components=
 	-b= -H,--format= -N,--newer= -K= -V= -L= --owner= --group= --mode= --mtime= --remove-files -P,--absolute-names --checkpoint=?
 	-g,--listed-incremental=write --index-file=write --volno-file=write -I,--use-compress-program=code --to-command=code
@@ -51,7 +40,7 @@ func tar(in *invocation) {
 	in.args = dashedTar(in.args)
 	in.leadingOptions(tarOptions)
 	archive, dirs := in.last("-f"), in.values("-C")
-	if _, _, remote := remotePath(archive); remote {
+	if _, remote := remotePath(archive); remote {
 		in.copies(archive, true, false)
 	}
 	switch {
@@ -59,7 +48,7 @@ func tar(in *invocation) {
 		in.command.ReadOnly = false
 		in.touch(writes, archive)
 		// Each -C holds for the names after it, so a name is looked for in all of them.
-		if len(dirs) == 0 || len(in.operands) > 0 && slices.Index(in.args, in.operands[0]) < slices.IndexFunc(in.args, func(arg string) bool { return strings.HasSuffix(arg, dirs[0]) }) {
+		if len(dirs) == 0 || (len(in.operands) > 0 && slices.Index(in.args, in.operands[0]) < slices.IndexFunc(in.args, func(arg string) bool { return strings.HasSuffix(arg, dirs[0]) })) {
 			in.pack(in.has("--remove-files"), in.operands)
 		}
 		for _, dir := range dirs {
@@ -89,7 +78,7 @@ func dashedTar(args []string) []string {
 	rest := args[1:]
 	for _, letter := range args[0] {
 		name := "-" + string(letter)
-		if dashed = append(dashed, name); tarOptions.option[name] != nil && tarOptions.option[name].takes && len(rest) > 0 {
+		if dashed = append(dashed, name); tarOptions.Option[name] != nil && tarOptions.Option[name].Takes && len(rest) > 0 {
 			dashed, rest = append(dashed, rest[0]), rest[1:]
 		}
 	}
@@ -108,7 +97,7 @@ func unzip(in *invocation) {
 	in.touch(reads, in.operand(0))
 	// A second minus, as in -l--l, takes an option back.
 	undone := slices.ContainsFunc(in.args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.Contains(arg[1:], "-") })
-	if !in.has("-l") || undone || len(in.args) > 0 && !strings.HasPrefix(in.args[0], "-") {
+	if !in.has("-l") || undone || (len(in.args) > 0 && !strings.HasPrefix(in.args[0], "-")) {
 		in.touch(fills, orHere(in.values("-d"))[0])
 	}
 }

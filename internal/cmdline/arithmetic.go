@@ -52,7 +52,7 @@ func (r *reader) needNumber(word string, s *state) {
 		values, _ := r.variable(s, word)
 		value = strings.Join(values, " ")
 	}
-	if !numeric(value) && strings.Trim(value, "0123456789abcdefABCDEFx#") != "" || syntax.ValidName(value) {
+	if (!numeric(value) && strings.Trim(value, "0123456789abcdefABCDEFx#") != "") || syntax.ValidName(value) {
 		r.hidden(value, "zsh evaluates it as arithmetic, which can run a command", s)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -18,8 +19,8 @@ const maxSuspects = 16
 func (in *invocation) suspect(args []string) {
 	at := slices.IndexFunc(args[:min(len(args), maxSuspects)], func(arg string) bool {
 		name := filepath.Base(arg)
-		row := lookUp(name)
-		isProgram := row != anyProgram && row.is != readOnly && !in.isFolder(arg)
+		row := programs.LookUp(name)
+		isProgram := row != programs.Any && row.Is != programs.ReadOnly && !in.isFolder(arg)
 		return isProgram && (!shellBuiltins[name] || name == "kill")
 	})
 	if at < 0 || in.suspecting || in.gaveUp {
@@ -72,7 +73,7 @@ func execsThere(in *invocation) {
 	words := in.args[verb+1:]
 	at := slices.Index(words, "--") + 1
 	if at == 0 {
-		at = slices.IndexFunc(words, func(word string) bool { return lookUp(filepath.Base(word)) != anyProgram })
+		at = slices.IndexFunc(words, func(word string) bool { return programs.LookUp(filepath.Base(word)) != programs.Any })
 	}
 	if at >= 0 && in.deletesThere(quoted(words[at:])) {
 		in.does(rules.RemoteDelete)

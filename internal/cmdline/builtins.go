@@ -6,42 +6,12 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/efr-dev/efr/internal/rules"
 )
 
 // shellBuiltins are the commands in the table that the shell runs itself, whatever lies on $PATH.
 var shellBuiltins = setOf(`: . [ alias break builtin cd chdir command continue dirs disown echo eval exec exit false jobs kill
 	nocorrect noglob popd print printf pushd pwd read return set setopt shift source test trap true type unset wait whence
 	where which`)
-
-func builtins() []program {
-	return []program{
-		{names: ": true false", is: readOnly, prints: func(*invocation) string { return "" }},
-		{names: "type which whence where dirs jobs times sleep", is: readOnly},
-		{names: "echo", is: readOnly, raw: true, then: echo},
-		{names: "printf", is: readOnly, raw: true, then: printf},
-		{names: "print", is: readOnly, options: "-P=?code -v=code -f=code -u= -C= -x= -X= -s,-S,-z!"},
-		{names: "pwd", is: readOnly, options: "-P", prints: pwd},
-		{names: "cd chdir pushd", is: readOnly, options: "-P", then: changeDir},
-		{names: "popd", is: readOnly, then: popDir},
-		{names: "test [", is: readOnly, raw: true, then: testCommand},
-		{names: "read", is: readOnly, options: "-d= -u= -A,-a", then: readCommand},
-		{names: "set", is: readOnly, raw: true, then: setCommand, only: "with -e, -u, -x, -v, -o pipefail or --"},
-		{names: "setopt unsetopt shopt emulate", raw: true, then: setOptions},
-		{names: "unset", is: readOnly, options: "-f,-m!", then: unset},
-		{names: "shift", is: readOnly, then: shift},
-		{names: "exit return break continue", is: readOnly, then: jump},
-		{names: "wait", is: readOnly},
-		{names: "history", is: readOnly, options: "-a,-c,-d,-n,-p,-r,-s,-w!"},
-		{names: "export local declare typeset readonly integer float let getopts vared zparseopts mapfile readarray", raw: true, then: declareByName},
-		{names: "eval", is: wrapper, raw: true, then: eval},
-		{names: "source .", operands: "read path*", does: does(rules.Unread)},
-		{names: "trap", raw: true, then: trap},
-		{names: "alias", raw: true, then: alias},
-		{names: "disown", is: fullyRead, does: does(rules.Detach)},
-	}
-}
 
 func echo(in *invocation) {
 	args := in.args
@@ -67,18 +37,18 @@ func printf(in *invocation) {
 		return
 	}
 	format, args := args[0], args[1:]
-	if strings.HasPrefix(format, "-v") || mayBeOption(format) && len(args) > 0 {
+	if strings.HasPrefix(format, "-v") || (mayBeOption(format) && len(args) > 0) {
 		in.hidden(strings.Join(in.args, " "), "a subscript in a variable's name can run a command", &in.at)
 	}
 	takesText := conversions(format)
 	inOrder := len(takesText) > 0 && !strings.Contains(format, "$") && !strings.Contains(strings.Join(args, ""), anyText+anyText) // an unquoted one may be any number of words
 	for i, arg := range args {
-		if inOrder && !takesText[i%len(takesText)] || !inOrder && slices.Contains(takesText, false) {
+		if (inOrder && !takesText[i%len(takesText)]) || (!inOrder && slices.Contains(takesText, false)) {
 			in.needNumber(arg, &in.at)
 		}
 	}
 	switch {
-	case format == `%s\n` || format == "%s\n" || format == "%s" && len(args) == 1:
+	case format == `%s\n` || format == "%s\n" || (format == "%s" && len(args) == 1):
 		in.output = strings.Join(args, "\n") + "\n"
 	case !strings.ContainsAny(strings.ReplaceAll(format, `\n`, ""), `%\`):
 		in.output = strings.ReplaceAll(format, `\n`, "\n")
@@ -167,7 +137,7 @@ func popDir(in *invocation) {
 func testCommand(in *invocation) {
 	for i, arg := range in.args {
 		switch {
-		case i+1 == len(in.args) || numberTests[arg] && arg != "-t": // test takes only plain integers
+		case i+1 == len(in.args) || (numberTests[arg] && arg != "-t"): // test takes only plain integers
 		case arg == "-nt" || arg == "-ot" || arg == "-ef":
 			in.touch(looks, in.args[max(i-1, 0)])
 			in.touch(looks, in.args[i+1])
@@ -196,7 +166,7 @@ var safeShellOptions = setOf("pipefail errexit nounset xtrace verbose")
 func setCommand(in *invocation) {
 	for i := 0; i < len(in.args); i++ {
 		arg := in.args[i]
-		if arg == "--" || !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+") && !mayBeOption(arg) {
+		if arg == "--" || (!strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+") && !mayBeOption(arg)) {
 			in.shell.bind("@", slices.DeleteFunc(slices.Clone(in.args[i:]), func(word string) bool { return word == "--" }), false)
 			return
 		}
@@ -205,7 +175,7 @@ func setCommand(in *invocation) {
 			i++
 			named = !safeShellOptions[in.args[i]]
 		}
-		if named && i > 0 || strings.Trim(letters, "euxv") != "" {
+		if (named && i > 0) || strings.Trim(letters, "euxv") != "" {
 			setOptions(in)
 			return
 		}

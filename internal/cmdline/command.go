@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -19,7 +20,7 @@ type invocation struct {
 	input     string
 	part      string
 	command   *rules.Command
-	spec      *spec
+	spec      *programs.Spec
 	// within says that a program which may do anything starts this one.
 	within bool
 
@@ -101,8 +102,8 @@ func (in *invocation) run(words []string) outcome {
 	in.add(rules.Effect{Kind: rules.Execute, Part: in.part, Command: in.command, Implied: in.within})
 	execute := len(in.effects) - 1
 
-	in.apply(lookUp(in.command.Program), args)
-	if in.spec == anyProgram {
+	in.apply(programs.LookUp(in.command.Program), args)
+	if in.spec == programs.Any {
 		in.command.Unlisted = true
 		in.suspect(args)
 	}
@@ -148,7 +149,7 @@ func (in *invocation) doubt(name string) string {
 func (in *invocation) distrust(why string) {
 	c := in.command
 	c.ReadOnly, c.FullyRead, c.Wrapper, c.PlainGit = false, false, false, false
-	if in.spec != anyProgram && !in.within {
+	if in.spec != programs.Any && !in.within {
 		in.add(rules.Effect{Kind: rules.Unread, Part: in.part, Command: c, Detail: why})
 	}
 }
@@ -165,7 +166,7 @@ func (in *invocation) ownFile(name string) string {
 		if !ok {
 			return name
 		}
-		onPath := slices.Contains(systemBins, dir) || filepath.IsAbs(dir) && slices.Contains(filepath.SplitList(search), dir)
+		onPath := slices.Contains(systemBins, dir) || (filepath.IsAbs(dir) && slices.Contains(filepath.SplitList(search), dir))
 		if onPath && !in.writable(file) {
 			return ""
 		}
@@ -202,52 +203,52 @@ func (in *invocation) writable(file Path) bool {
 func (in *invocation) physical(dir string) string { return in.disk.Resolve(dir, true).Path }
 
 // apply reads arguments by a row of the table.
-func (in *invocation) apply(s *spec, args []string) {
+func (in *invocation) apply(s *programs.Spec, args []string) {
 	c := in.command
 	in.spec = s
-	c.ReadOnly, c.FullyRead, c.Wrapper = s.is >= readOnly, s.is >= fullyRead, s.is == wrapper
+	c.ReadOnly, c.FullyRead, c.Wrapper = s.Is >= programs.ReadOnly, s.Is >= programs.FullyRead, s.Is == programs.Wrapper
 	if in.onlyAsksForHelp(s, args) {
 		c.ReadOnly, c.FullyRead = true, true
 		return
 	}
-	if s.raw {
+	if s.Raw {
 		in.args, in.operands = args, args
-		s.then(in)
+		steps[s.Then](in)
 		return
 	}
 	in.parse(s, args)
-	if c.Title == "" && len(in.operands) > 0 && (s.verb != nil || s.signs != nil) {
+	if c.Title == "" && len(in.operands) > 0 && (s.Verb != nil || s.Signs != nil) {
 		c.Verb = slices.Index(c.Args, in.operands[0])
 		c.Title = clip(c.Program + " " + in.operands[0])
 	}
-	if s.first != nil {
-		s.first(in)
+	if s.First != "" {
+		steps[s.First](in)
 	}
-	if verb := s.verb[in.operand(0)]; verb != nil {
-		plain := !slices.ContainsFunc(in.options, func(g given) bool { return s.option[g.name].moreThanReadOnly })
+	if verb := s.Verb[in.operand(0)]; verb != nil {
+		plain := !slices.ContainsFunc(in.options, func(g given) bool { return s.Option[g.name].MoreThanReadOnly })
 		in.apply(verb, in.operands[1:])
 		c.ReadOnly = c.ReadOnly && plain
 		return
 	}
 	in.useOperands(s)
-	in.does(s.does...)
-	if i := slices.IndexFunc(s.signs, func(sign sign) bool { return in.is(sign.forms) }); i >= 0 {
-		in.does(s.signs[i].does...)
+	in.does(s.Does...)
+	if i := slices.IndexFunc(s.Signs, func(sign programs.Sign) bool { return in.is(sign.Forms) }); i >= 0 {
+		in.does(s.Signs[i].Does...)
 	}
-	if s.then != nil {
-		s.then(in)
+	if s.Then != "" {
+		steps[s.Then](in)
 	}
-	if s.prints != nil {
-		in.output = s.prints(in)
+	if s.Prints != "" {
+		in.output = printers[s.Prints](in)
 	}
-	if optionsMatter := s.exposed && s.is != opaque; in.blind && optionsMatter {
+	if optionsMatter := s.Exposed && s.Is != programs.Opaque; in.blind && optionsMatter {
 		in.add(rules.Effect{Kind: rules.Unknown, Part: in.part, Command: c, Detail: "a word in it is only known when it runs, and may be any option"})
 	}
 }
 
 // onlyAsksForHelp recognises "program --version", "program --help" and "program verb --help".
-func (in *invocation) onlyAsksForHelp(s *spec, args []string) bool {
-	if len(args) == 0 || len(args) > 4 || shellBuiltins[in.command.Program] || slices.Contains(s.does, rules.ChangeUser) {
+func (in *invocation) onlyAsksForHelp(s *programs.Spec, args []string) bool {
+	if len(args) == 0 || len(args) > 4 || shellBuiltins[in.command.Program] || slices.Contains(s.Does, rules.ChangeUser) {
 		return false
 	}
 	last := args[len(args)-1]
@@ -269,14 +270,14 @@ var (
 	runsVerbs     = setOf("run exec x run-script start test ssh")
 )
 
-func (in *invocation) useOperands(s *spec) {
-	for i, role := range s.roles {
+func (in *invocation) useOperands(s *programs.Spec) {
+	for i, role := range s.Roles {
 		switch {
 		case role == "command":
 			in.start(in.operandsFrom(i))
-		case i == len(s.roles)-1 && s.orHere && len(in.operands) <= i:
+		case i == len(s.Roles)-1 && s.OrHere && len(in.operands) <= i:
 			in.use(role, ".")
-		case i == len(s.roles)-1 && s.repeats:
+		case i == len(s.Roles)-1 && s.Repeats:
 			in.useAll(role, in.operandsFrom(i))
 		case i < len(in.operands):
 			in.use(role, in.operands[i])
@@ -342,7 +343,7 @@ func (in *invocation) start(words []string) outcome {
 		return unchanged(in.shell)
 	}
 	inner := &invocation{
-		reader: in.reader, at: in.at, shell: in.shell, input: in.input, within: in.within || in.spec.is == opaque,
+		reader: in.reader, at: in.at, shell: in.shell, input: in.input, within: in.within || in.spec.Is == programs.Opaque,
 		part: clip(strings.Join(words[:min(len(words), maxPart)], " ")),
 	}
 	out := inner.run(words)

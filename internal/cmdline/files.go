@@ -8,48 +8,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-const copyOptions = "-t,--target-directory= -T,--no-target-directory -S,--suffix= -n,--no-clobber "
-
-func filePrograms() []program {
-	return []program{
-		{names: "ls dir vdir", is: readOnly, options: "-R,--recursive -I,--ignore= --hide= -w,--width= -T,--tabsize= --sort= --time-style=", then: ls},
-		{names: "eza exa lsd", is: readOnly, options: "-R,--recurse,--recursive,-T,--tree -L,--level,--depth= -I,--ignore-glob= -s,--sort=", then: ls},
-		{names: "tree", is: readOnly, options: "-L= -P= -I= -H= -T= --charset= --filelimit= --sort= -o=write! -R! --fromfile=?names!", then: func(in *invocation) {
-			in.listAll(in.operands, depthOf(in.last("-L")))
-		}},
-		{names: "du", is: readOnly, then: du, options: `-s,--summarize -d,--max-depth= -B,--block-size= -t,--threshold= --exclude=
-			-X,--exclude-from=read --files0-from=names!`},
-		{names: "stat", is: readOnly, options: "-c,--format= --printf=", operands: "look*"},
-		{names: "file", is: readOnly, options: "-f,--files-from=names! -m,--magic-file=read -F,--separator= -e,--exclude= -P= -C,--compile!", operands: "read*"},
-		{names: "realpath readlink", is: readOnly, options: "--relative-to= --relative-base= -f,--canonicalize,-e,-m", operands: "look*", prints: realPath},
-		{names: "namei lsattr getfacl getfattr getcap pathchk mountpoint", is: readOnly, operands: "look*"},
-		{names: "readelf nm size objdump", is: readOnly, options: "--plugin=code! -j,--section= -M=", operands: "read*", then: responseFiles},
-		{names: "pdfinfo", is: readOnly, operands: "read*"},
-		{names: "cloc tokei scc", is: readOnly, options: "-o,--out,--output,--report-file=write! --exclude-dir= --extract-with=code! --strip-comments=! --sql=! --list-file=names!", operands: "search*."},
-
-		{names: "rm unlink srm", is: fullyRead, options: "-r,-R,--recursive", then: remove},
-		{names: "rmdir", is: fullyRead, operands: "rmdir*"},
-		{names: "shred wipe", is: fullyRead, options: "-n,--iterations= -s,--size= --random-source=read", operands: "write*"},
-		{names: "trash trash-put rimraf del-cli", operands: "delete*"},
-		{names: "mkdir", is: fullyRead, options: "-m,--mode= -p,--parents", operands: "mkdir*"},
-		{names: "mkfifo mknod", is: fullyRead, options: "-m,--mode=", operands: "replace"},
-		{names: "touch", is: fullyRead, options: "-d,--date= -t= -r,--reference=look", operands: "append*"},
-		{names: "truncate", is: fullyRead, options: "-s,--size= -r,--reference=look", operands: "write*"},
-		{names: "fallocate", is: fullyRead, options: "-l,--length= -o,--offset=", operands: "write*"},
-		{names: "mktemp", is: fullyRead, options: "-d,--directory -p= --tmpdir=? -t --suffix=", then: mktemp},
-		{names: "cp", is: fullyRead, options: copyOptions + "-r,-R,--recursive,-a,--archive -s,--symbolic-link,-l,--link --parents", then: transfer},
-		{names: "mv", is: fullyRead, options: copyOptions, then: transfer},
-		{names: "ln link", is: fullyRead, options: "-t,--target-directory= -T,--no-target-directory,-n,--no-dereference -S,--suffix= -s,--symbolic -r,--relative", then: link},
-		{names: "install", is: fullyRead, options: copyOptions + "-d,--directory -m,--mode= -o,--owner= -g,--group= --strip-program=code", then: transfer},
-		{names: "chmod chown chgrp chattr", is: fullyRead, options: "-R,--recursive --reference=look", then: changeMode},
-		{names: "setfacl", is: fullyRead, options: "-R,--recursive -m,--modify,-x,--remove,--set= --restore=names", then: changeMode},
-		{names: "rename", operands: "text rewrite*"},
-		{names: "split", is: fullyRead, options: "-a= -b,--bytes= -C= -l,--lines= -n,--number= -t= --filter=script", operands: "read replace."},
-		{names: "dd", is: fullyRead, raw: true, then: dd},
-		{names: "mkfs mke2fs mkswap wipefs blkdiscard sgdisk sfdisk", operands: "write*"},
-	}
-}
-
 func depthOf(text string) int {
 	depth, _ := strconv.Atoi(text) // what is no number sets no limit
 	return max(depth, 0)
@@ -93,7 +51,7 @@ func du(in *invocation) {
 
 func realPath(in *invocation) string {
 	path, ok := in.locate(in.operand(0), true)
-	if !ok || len(in.args) != len(in.options)+1 || in.has("--relative-to", "--relative-base") || in.command.Program == "readlink" && !in.has("-f") {
+	if !ok || len(in.args) != len(in.options)+1 || in.has("--relative-to", "--relative-base") || (in.command.Program == "readlink" && !in.has("-f")) {
 		return anyText
 	}
 	return path.Path + "\n"
@@ -119,7 +77,7 @@ func remove(in *invocation) {
 // guardContents takes "dir/*" for the directory itself where that is guarded: nothing of worth stays.
 func (in *invocation) guardContents(word string) {
 	dir, last := filepath.Split(strings.TrimSuffix(in.globbed[word], "/"))
-	if last != "*" && last != "**" || indexUnescaped(dir, "*?[") >= 0 {
+	if (last != "*" && last != "**") || indexUnescaped(dir, "*?[") >= 0 {
 		return
 	}
 	path, ok := in.locate(unescape(dir)+".", true)
@@ -242,7 +200,7 @@ func changeMode(in *invocation) {
 	files := in.operands
 	// A mode such as -x reads like an option, and then no operand is the mode.
 	modeGiven := in.has("--reference") || in.command.Program == "setfacl" ||
-		(in.command.Program == "chmod" || in.command.Program == "chattr") && in.spells("-r|-w|-x|-X|-s|-t|-i|-a")
+		((in.command.Program == "chmod" || in.command.Program == "chattr") && in.spells("-r|-w|-x|-X|-s|-t|-i|-a"))
 	if !modeGiven {
 		files = in.operandsFrom(1)
 	}

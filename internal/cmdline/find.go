@@ -119,7 +119,7 @@ func (f *finder) primary(now filter) filter {
 		}
 	case word == "-mindepth" || word == "-regextype":
 		f.next()
-	case findValueTests[word] || strings.HasPrefix(word, "-newer") && strings.HasSuffix(word, "t"):
+	case findValueTests[word] || (strings.HasPrefix(word, "-newer") && strings.HasSuffix(word, "t")):
 		now.some = strings.Trim(f.next(), "*./") != "" || now.some
 	case strings.Contains(word, "newer") || word == "-samefile":
 		now.some = true
@@ -164,7 +164,7 @@ func (f *finder) execute(now filter, inEachDir bool) {
 	var words []string
 	for len(f.rest) > 0 {
 		word := f.next()
-		if word == ";" || word == "+" && len(words) > 0 && strings.Contains(words[len(words)-1], "{}") {
+		if word == ";" || (word == "+" && len(words) > 0 && strings.Contains(words[len(words)-1], "{}")) {
 			break
 		}
 		if words = append(words, word); mayBeOption(word) {

@@ -37,7 +37,7 @@ func (r *reader) stmt(stmt *syntax.Stmt, from states, input string) outcome {
 		}
 		stdin, redirected := r.redirect(stmt.Redirs, &s, input)
 		one := r.command(stmt.Cmd, s, stdin)
-		if redirected || i > 0 && one.output != out.output {
+		if redirected || (i > 0 && one.output != out.output) {
 			one.output = anyText
 		}
 		if i == 0 {

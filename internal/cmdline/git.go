@@ -10,69 +10,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-const (
-	gitDiffOptions = `--output=write! --ext-diff=?code! --show-signature! -O=read --no-index -S= -G= -n,--max-count= --author= --grep= --since,--after=
-		--until,--before= -L= --format=? --pretty=? --relative=? --text --no-ext-diff `
-	gitMessageOptions = "-m,--message= -F,--file=read -S,--gpg-sign=? --no-gpg-sign --author= --date= --pathspec-from-file=read "
-	gitListOptions    = "-l,--list --contains,--no-contains,--merged,--no-merged,--points-at --sort= --format= "
-)
-
-func gitPrograms() []program {
-	return []program{{
-		names: "git", then: gitOther, first: gitOverrides,
-		options: "-C=cd -c=! --config-env=code! --exec-path=?code! --git-dir=path --work-tree=path --namespace= -p,--paginate!",
-		verbs:   slices.Concat(gitReadingVerbs(), gitChangingVerbs(), gitRemoteVerbs()),
-	}}
-}
-
-func gitReadingVerbs() []program {
-	return []program{
-		{names: "log show whatchanged shortlog rev-list diff-tree diff-files diff-index range-diff cherry", is: readOnly, options: gitDiffOptions, operands: "path*"},
-		{names: "diff", is: readOnly, options: gitDiffOptions, operands: "path*", then: gitSearchesOutside},
-		{names: "status ls-tree show-ref show-branch for-each-ref merge-base name-rev count-objects check-ignore check-attr check-ref-format var version", is: readOnly},
-		{names: "describe", is: readOnly, prints: func(*invocation) string { return anyName }},
-		{names: "rev-parse", is: readOnly, prints: gitRevParse},
-		{names: "ls-files", is: readOnly, options: "-X,--exclude-from=read -x,--exclude=", operands: "look*", prints: gitFiles},
-		{names: "cat-file", is: readOnly, options: "--textconv,--filters! --path="},
-		{names: "blame annotate", is: readOnly, options: "-L= --contents=read -S=read --ignore-revs-file=read --output=write!", operands: "path*"},
-		{names: "grep", is: readOnly, options: "-O,--open-files-in-pager=?code! -e= -f=read -A= -B= -C= --no-index,--untracked", operands: "text path*", then: gitSearchesOutside},
-		{names: "branch", is: readOnly, then: gitLists, only: "when it only lists", prints: gitCurrentBranch, options: gitListOptions + `-a,--all,-r,--remotes --show-current
-			-d,-D,--delete! -m,-M,--move! -c,-C,--copy! -u,--set-upstream-to=! --unset-upstream! --edit-description! -f,--force!`},
-		{names: "tag", is: readOnly, then: gitTag, only: "when it only lists", options: gitListOptions + "-n=? -d,--delete! -v,--verify! -s,--sign! -u,--local-user=! --no-sign -a,--annotate! -m,--message=! -F,--file=read!"},
-		{names: "stash", is: readOnly, options: gitDiffOptions + "-m,--message=", then: gitStash, only: "with list or show"},
-		{names: "worktree", is: readOnly, options: "-b,-B= --reason=", then: gitWorktree, only: "with list"},
-		{names: "reflog", is: readOnly, options: gitDiffOptions, then: gitChangesOnlyAs("expire|delete|drop|write"), only: "when it only shows"},
-		{names: "notes", is: readOnly, options: "-m= -F=read --ref=", then: gitReadsOnlyAs("list|show"), only: "with list or show"},
-		{names: "symbolic-ref", is: readOnly, options: "-d,--delete! -m=", then: gitChangesOnlyAs("* *"), only: "with one name", prints: func(*invocation) string { return anyName }},
-		{names: "config", is: readOnly, then: gitConfig, only: "when it only gets or lists", options: `--get,--get-all,--get-regexp,--get-urlmatch,-l,--list --global --system
-			-f,--file=read --type= --default= --unset,--unset-all,--remove-section! --add,--replace-all,--rename-section! -e,--edit=?code!`},
-	}
-}
-
-func gitChangingVerbs() []program {
-	return []program{
-		{names: "add stage rm mv sparse-checkout update-index update-ref gc prune repack pack-refs fsck rerere hash-object write-tree read-tree", then: gitChanges,
-			options: "--pathspec-from-file=read"},
-		{names: "restore checkout switch reset", options: "-b,-B,-c,-C,--create,--orphan= -s,--source= --pathspec-from-file=read", then: gitSwitches},
-		{names: "commit merge revert cherry-pick am commit-tree", options: gitMessageOptions + "-t,--template=read -C,-c= -s=?", then: gitCommits},
-		{names: "rebase", options: gitMessageOptions + "-x,--exec=script --onto=", then: gitCommits},
-		{names: "apply", options: "--unsafe-paths=?code", then: gitChanges},
-		{names: "init", options: "-b,--initial-branch= --template=code --separate-git-dir=fill", then: func(in *invocation) { in.gitCreates(orHere(in.operands)[0]) }},
-		{names: "clean", options: "-X,-x -n,--dry-run -e,--exclude=", then: gitClean},
-		{names: "archive format-patch", options: "-o,--output=write --output-directory=fill --remote= --exec=code"},
-		{names: "bisect", then: func(in *invocation) {
-			if gitChanges(in); in.is("run") {
-				in.command.PlainGit = false
-				in.start(in.args[slices.Index(in.args, "run")+1:])
-			}
-		}},
-		{names: "maintenance", signs: []sign{{"start|register", does(rules.Outlive)}}},
-		{names: "credential credential-store credential-cache", then: func(in *invocation) { in.touch(reads, in.Places.Home+"/.git-credentials") }},
-		{names: "send-email", does: does(rules.Upload)},
-		{names: "difftool mergetool filter-branch filter-repo help"},
-	}
-}
-
 // gitOther reads a subcommand that the table does not have, which may be an alias.
 func gitOther(in *invocation) {
 	if len(in.operands) == 0 || !known(in.operands[0]) {

@@ -11,35 +11,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func gitRemoteVerbs() []program {
-	const fetchOptions = "--upload-pack=code --depth= -j,--jobs= -o,--server-option= --all "
-	return []program{
-		{names: "push", then: gitPush, options: `-f,--force --force-with-lease=? --mirror -d,--delete --prune --all,--branches --tags --follow-tags
-			--receive-pack,--exec=code -o,--push-option= --repo= --no-verify -n,--dry-run`},
-		{names: "fetch", options: fetchOptions, then: gitFetch},
-		{names: "pull", options: fetchOptions + "-s,--strategy= -X=", then: func(in *invocation) {
-			gitFetch(in)
-			in.checksOut()
-			if in.gitConfig().Bool("commit.gpgsign") && !in.spells("--ff-only|--no-gpg-sign") {
-				in.gitSigns()
-			}
-		}},
-		{names: "ls-remote", options: fetchOptions, then: func(in *invocation) { in.gitFetches(in.operand(0)) }},
-		{names: "clone", then: gitClone, options: `-u,--upload-pack=code -c,--config=code --template=code -b,--branch= -o,--origin= --depth= -j,--jobs= --filter=
-			--reference=path --separate-git-dir=fill`},
-		{names: "remote", is: readOnly, options: "-t= -m= -n --push", then: gitRemote, only: "when it only lists, or with get-url"},
-		{names: "submodule", is: readOnly, options: "-b,--branch= --name= --depth= -j,--jobs=", then: gitSubmodule, only: "with status or summary"},
-		{names: "lfs", then: func(in *invocation) {
-			switch gitChanges(in); {
-			case in.is("pull|fetch|locks"):
-				in.gitFetches(in.operand(1))
-			case in.is("push|lock|unlock"):
-				in.gitPushesTo(in.gitConfig().PushRemote(in.repository().Branch), pushed{})
-			}
-		}},
-	}
-}
-
 // A repository is what git would go by, after what the line has done to it so far.
 type repository struct {
 	Repository

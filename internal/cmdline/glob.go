@@ -90,7 +90,7 @@ func (g *search) descend(prefix string, steps []string) bool {
 		}
 		mayBeFolder := entry.IsDir() || entry.Type()&os.ModeSymlink != 0
 		if recursive {
-			ok = ok && (!entry.IsDir() && (step == "**" || !mayBeFolder) || g.descend(prefix+name+"/", steps))
+			ok = ok && ((!entry.IsDir() && (step == "**" || !mayBeFolder)) || g.descend(prefix+name+"/", steps))
 		} else if matched, _ := filepath.Match(matcher, name); matched && (mayBeFolder || len(rest) == 0) {
 			ok = ok && g.descend(prefix+name+"/", rest) // a malformed pattern matches nothing, as in zsh
 		}

@@ -95,7 +95,7 @@ func TestWrappingNeverLoosens(t *testing.T) {
 	ctx := newContext(t)
 	// A line that does not parse takes its wrapping with it.
 	cases := slices.DeleteFunc(lineCases(t), func(c lineCase) bool {
-		return c.want[2] != "deny" && c.want[2] != "local" || strings.Contains(c.line, "unclosed")
+		return (c.want[2] != "deny" && c.want[2] != "local") || strings.Contains(c.line, "unclosed")
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
@@ -106,7 +106,7 @@ func TestWrappingNeverLoosens(t *testing.T) {
 				line = wrappings[i](line)
 			}
 			was, is := label(decide(ctx, mode, plain)), label(decide(ctx, mode, line))
-			if was == "deny" && is != "deny" || was == "local" && is != "local" && is != "deny" {
+			if (was == "deny" && is != "deny") || (was == "local" && is != "local" && is != "deny") {
 				t.Fatalf("%s: %q is %s, but %q is %s", mode, plain, was, line, is)
 			}
 		}

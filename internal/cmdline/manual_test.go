@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 )
 
 var update = flag.Bool("update", false, "write docs/read-only-commands.md from the table")
@@ -27,28 +29,28 @@ In ` + "`cautious`" + `, a line of these commands runs with no question. Its out
 This page is made from the table in ` + "`internal/cmdline`" + ` by ` + "`go test ./internal/cmdline -run Manual -update`" + `.
 `
 
-func manualRows(prefix string, programs []program) (rows []string) {
+func manualRows(prefix string, table []programs.Row) (rows []string) {
 	code := func(prefix string, words []string) string {
 		return "`" + prefix + strings.Join(words, "`, `"+prefix) + "`"
 	}
-	for _, p := range programs {
+	for _, p := range table {
 		var asks, limits []string
-		for text := range strings.FieldsSeq(p.options) {
+		for text := range strings.FieldsSeq(p.Options) {
 			if names, role, _ := strings.Cut(strings.TrimSuffix(text, "!"), "="); strings.HasSuffix(text, "!") || role == "write" {
 				asks = append(asks, strings.Split(names, ",")...)
 			}
 		}
-		if p.only != "" {
-			limits = append(limits, p.only)
+		if p.Only != "" {
+			limits = append(limits, p.Only)
 		}
 		if len(asks) > 0 {
 			limits = append(limits, "not with "+code("", asks))
 		}
-		if p.is >= readOnly && len(p.does) == 0 {
-			rows = append(rows, fmt.Sprintf("| %s | %s |", code(prefix, strings.Fields(p.names)), strings.Join(limits, "; ")))
+		if p.Is >= programs.ReadOnly && len(p.Does) == 0 {
+			rows = append(rows, fmt.Sprintf("| %s | %s |", code(prefix, strings.Fields(p.Names)), strings.Join(limits, "; ")))
 		}
-		if verbs := manualRows(p.names+" ", p.verbs); len(verbs) > 0 && len(limits) > 0 {
-			rows = slices.Concat(rows, []string{fmt.Sprintf("| `%s`, before the subcommand | %s |", p.names, limits[0])}, verbs)
+		if verbs := manualRows(p.Names+" ", p.Verbs); len(verbs) > 0 && len(limits) > 0 {
+			rows = slices.Concat(rows, []string{fmt.Sprintf("| `%s`, before the subcommand | %s |", p.Names, limits[0])}, verbs)
 		} else {
 			rows = append(rows, verbs...)
 		}
@@ -58,9 +60,9 @@ func manualRows(prefix string, programs []program) (rows []string) {
 
 func TestManualIsCurrent(t *testing.T) {
 	page := manualHead
-	for _, f := range families() {
-		if rows := manualRows("", f.programs); len(rows) > 0 {
-			page += "\n## " + f.title + "\n\n| Command | Read-only |\n|---|---|\n" + strings.Join(rows, "\n") + "\n"
+	for _, f := range programs.Families() {
+		if rows := manualRows("", f.Programs); len(rows) > 0 {
+			page += "\n## " + f.Title + "\n\n| Command | Read-only |\n|---|---|\n" + strings.Join(rows, "\n") + "\n"
 		}
 	}
 	if *update {
@@ -75,30 +77,30 @@ func TestManualIsCurrent(t *testing.T) {
 
 // TestTableIsWellFormed catches a misspelt role, which would leave its operand unjudged.
 func TestTableIsWellFormed(t *testing.T) {
-	var check func(programs []program, seen map[string]bool)
-	check = func(programs []program, seen map[string]bool) {
-		for _, p := range programs {
-			s := compile(&p)
-			roles := slices.Clone(s.roles)
-			for _, o := range s.option {
-				roles = append(roles, o.role)
+	var check func(rows []programs.Row, seen map[string]bool)
+	check = func(rows []programs.Row, seen map[string]bool) {
+		for _, p := range rows {
+			s := programs.Compile(&p)
+			roles := slices.Clone(s.Roles)
+			for _, o := range s.Option {
+				roles = append(roles, o.Role)
 			}
 			for _, role := range roles {
 				if _, isAccess := accesses[role]; !isAccess && role != "" && !setOf("text path names code script url cd command")[role] {
-					t.Errorf("%s: unknown role %q", p.names, role)
+					t.Errorf("%s: unknown role %q", p.Names, role)
 				}
 			}
-			for name := range strings.FieldsSeq(p.names) {
+			for name := range strings.FieldsSeq(p.Names) {
 				if seen[name] {
 					t.Errorf("%s has two rows", name)
 				}
 				seen[name] = true
 			}
-			check(p.verbs, map[string]bool{})
+			check(p.Verbs, map[string]bool{})
 		}
 	}
 	seen := map[string]bool{}
-	for _, f := range families() {
-		check(f.programs, seen)
+	for _, f := range programs.Families() {
+		check(f.Programs, seen)
 	}
 }

@@ -11,54 +11,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// sshOptions gives -i no role: the key is opened by ssh alone, and in auto by efrd.
-const sshOptions = "-i=read -F=code -o= -J= -c= -l= "
-
-func networkPrograms() []program {
-	return []program{
-		{names: "curl", is: fullyRead, then: curl, options: `-d,--data,--data-ascii,--data-binary,--data-raw,--data-urlencode,--json= -F,--form,--form-string= -T,--upload-file=read
-			-X,--request= -G,--get -o,--output= --output-dir= -O,--remote-name,--remote-name-all -D,--dump-header=write -c,--cookie-jar=write -b,--cookie=path --trace,--trace-ascii,--stderr=write
-			-K,--config=code -H,--header= -A,--user-agent= -e,--referer= -u,--user= -m,--max-time= --connect-timeout= --retry= --retry-delay= --retry-max-time= --max-redirs=
-			-w,--write-out= -x,--proxy=url --noproxy= -r,--range= -C,--continue-at= -z= --limit-rate= --max-filesize= --proto= --resolve= --connect-to= --oauth2-bearer=
-			--url= -E,--cert=path --key=read --cacert=read -n,--netrc,--netrc-optional --netrc-file=read --unix-socket= --head --create-dirs`},
-		{names: "wget", is: fullyRead, then: wget, options: `-O,--output-document=write -o,--output-file,-a,--append-output=write -P,--directory-prefix= -i,--input-file=names --spider
-			--post-data,--body-data= --post-file,--body-file=read --method= --header= -U,--user-agent= -T,--timeout= -t,--tries= -w,--wait= -l,--level= -A= -R= -e,--execute=code
-			--config=code --use-askpass=code --user= --password= --load-cookies=read --save-cookies=write -b,--background`},
-		{names: "http https xh xhs httpie", options: "-o,--output=write -a,--auth=", then: httpie},
-		{names: "ssh autossh mosh", raw: true, then: ssh},
-		{names: "scp", is: fullyRead, options: sshOptions + "-P= -S=code -D=code", then: copyRemote},
-		{names: "sftp", options: sshOptions + "-P= -S=code -D=code -b=read", then: func(in *invocation) {
-			in.sshSettings()
-			in.useLogin(rules.Upload, in.sshUse(in.operand(0), in.last("-P")), false)
-		}},
-		{names: "rsync", is: fullyRead, then: copyRemote, options: `-e,--rsh= --rsync-path= --exclude= --include= -f,--filter= --exclude-from,--include-from=read --files-from=names
-			--log-file=write --password-file=read --chmod= --chown= --port= --bwlimit= --timeout= --link-dest=look --backup-dir=fill -n,--dry-run
-			--delete,--del,--delete-before,--delete-during,--delete-delay,--delete-after,--delete-excluded --remove-source-files`},
-		{names: "ssh-copy-id", does: does(rules.Upload, rules.Login)},
-		{names: "ftp lftp sendmail mail mailx mutt msmtp swaks", does: does(rules.Upload)},
-		{names: "ssh-add", does: does(rules.Login)},
-		{names: "ssh-keygen", options: "-f=path -t= -b= -C= -N=", then: func(in *invocation) {
-			if !in.has("-f") {
-				in.touch(looks, in.Places.Home+"/.ssh")
-			}
-		}},
-		{names: "gpg", signs: []sign{{"-s|-b|-d|--sign|--detach-sign|--clearsign|--clear-sign|--decrypt", does(rules.Login)}}, then: func(in *invocation) {
-			if in.is("--export-secret-keys|--export-secret-key|--export-secret-subkeys") {
-				in.touch(searches, in.Places.Home+"/.gnupg")
-			}
-		}},
-		{names: "pass gopass", then: opensSecret("/.password-store")},
-		{names: "secret-tool keyring", then: opensSecret("/.local/share/keyrings")},
-		{names: "nc ncat netcat telnet", options: "-l,--listen -z -w= -p= -s= -q= -i= -e,--exec=code -c,--sh-exec=script -U,--unixsock", then: netcat},
-		{names: "ping ping6 traceroute tracepath mtr dig host nslookup whois nmap", does: does(rules.Connect)},
-		{names: "ip", is: readOnly, options: "-n,-netns=! -f,-family= -b,-batch=code! -br,-brief -force!", then: ip, only: "when it only shows"},
-		{names: "ss", is: readOnly, options: "-K,--kill! -D,--diag=write! -F,--filter=read"},
-		{names: "netstat", is: readOnly},
-		{names: "ifconfig", is: readOnly, then: ifconfig, only: "with at most an interface's name"},
-		{names: "route arp", is: readOnly, options: "-d,-s,-f,--delete,--set,--file!", then: readsWithAtMost(0), only: "with no operand"},
-	}
-}
-
 // opensSecret serves programs whose whole job is to print from a secret below the home.
 func opensSecret(place string) func(*invocation) {
 	return func(in *invocation) { in.touch(reads, in.Places.Home+place) }

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 )
 
 // A given is an option as a command has it.
@@ -12,10 +14,10 @@ type given struct {
 }
 
 // parse sorts arguments into options and operands, as getopt_long does, and records what the options do.
-func (in *invocation) parse(s *spec, args []string) {
+func (in *invocation) parse(s *programs.Spec, args []string) {
 	// A command or a subcommand ends the options of the program before it.
-	stop := slices.Index(s.roles, "command")
-	if s.verb != nil {
+	stop := slices.Index(s.Roles, "command")
+	if s.Verb != nil {
 		stop = 0
 	}
 	in.args, in.options, in.operands, in.doubtful = args, nil, make([]string, 0, len(args)), nil
@@ -46,36 +48,36 @@ func (in *invocation) parse(s *spec, args []string) {
 
 // parseOption reads one word of options. It reports whether it took the next word as a value, and
 // whether it met an option that the table does not list, which may have a value too.
-func (in *invocation) parseOption(s *spec, arg string, rest []string) (took, unlisted bool) {
+func (in *invocation) parseOption(s *programs.Spec, arg string, rest []string) (took, unlisted bool) {
 	name, value, attached := strings.Cut(arg, "=")
-	if o := s.option[name]; o != nil && (len(name) > 2 || !attached) {
+	if o := s.Option[name]; o != nil && (len(name) > 2 || !attached) {
 		return in.give(o, value, attached, rest), false
 	}
 	if arg[1] == '-' {
 		in.blind = in.blind || !known(name)
 		// An abbreviation may be an option of its own that the table leaves out, so it takes no word away.
-		first, _ := slices.BinarySearch(s.long, name)
-		for _, long := range s.long[first:] {
+		first, _ := slices.BinarySearch(s.Long, name)
+		for _, long := range s.Long[first:] {
 			if strings.HasPrefix(long, name) {
-				in.give(s.option[long], value, attached, rest)
+				in.give(s.Option[long], value, attached, rest)
 			}
 		}
-		if attached && s.is == opaque {
+		if attached && s.Is == programs.Opaque {
 			in.mention(value)
 		}
 		return false, !attached
 	}
 	for i := 1; i < len(arg); i++ {
-		o := s.option["-"+arg[i:i+1]]
+		o := s.Option["-"+arg[i:i+1]]
 		switch {
 		case o == nil:
 			in.blind = in.blind || strings.HasPrefix(arg[i:], anyText) || strings.HasPrefix(arg[i:], anyName)
 			unlisted = true
-			if s.is == opaque && strings.ContainsAny(arg[i:i+1], "=/~.") {
+			if s.Is == programs.Opaque && strings.ContainsAny(arg[i:i+1], "=/~.") {
 				in.mention(arg)
 				return false, false
 			}
-		case o.takes:
+		case o.Takes:
 			return in.give(o, arg[i+1:], i+1 < len(arg), rest), false
 		default:
 			in.give(o, "", false, nil)
@@ -85,18 +87,18 @@ func (in *invocation) parseOption(s *spec, arg string, rest []string) (took, unl
 	return false, unlisted
 }
 
-func (in *invocation) give(o *option, value string, attached bool, rest []string) (took bool) {
-	if took = o.takes && !attached && !o.attached && len(rest) > 0; took {
+func (in *invocation) give(o *programs.Option, value string, attached bool, rest []string) (took bool) {
+	if took = o.Takes && !attached && !o.Attached && len(rest) > 0; took {
 		value = rest[0]
-	} else if o.role != "" {
+	} else if o.Role != "" {
 		value = in.expandHome(value)
 	}
-	in.options = append(in.options, given{o.name, value})
-	if o.moreThanReadOnly {
+	in.options = append(in.options, given{o.Name, value})
+	if o.MoreThanReadOnly {
 		in.command.ReadOnly = false
 	}
-	if o.role != "" && (value != "" || o.role == "code") {
-		in.use(o.role, value)
+	if o.Role != "" && (value != "" || o.Role == "code") {
+		in.use(o.Role, value)
 	}
 	return took
 }

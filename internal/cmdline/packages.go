@@ -8,68 +8,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-var (
-	installs  = does(rules.Install)
-	publishes = does(rules.Publish)
-	logsIn    = does(rules.Login)
-)
-
-func packagePrograms() []program {
-	return []program{
-		{names: "npm pnpm yarn bun", options: "--prefix,-C,--dir,--cwd=path -w,--workspace,-F,--filter= --registry= -g,--global", then: nodeManager, signs: []sign{
-			{"publish|pack --dry-run", nil},
-			{"publish|unpublish|deprecate|pub|publ|publi|publis; npm publish; dist-tag|owner|access add|rm|set|grant|revoke; workspace * publish", publishes},
-			{"login|adduser|whoami|logout|token", logsIn},
-			{"install|i|in|add|ci|update|up|upgrade|install-test|it|dlx|create|x|global; workspace * add", installs},
-		}},
-		{names: "npx pnpx bunx uvx", options: "-p,--package,--from,--with,--python= -c,--call=script", operands: "command", then: fetchesTool},
-		{names: "python pypy", raw: true, then: python},
-		{names: "pip pipx", options: "-r,--requirement=read -c,--constraint=read -t,--target=fill -i,--index-url= -e,--editable=path", signs: []sign{{"install|download|inject|upgrade|run", installs}}, then: listsAs("list|show|freeze")},
-		{names: "uv poetry pdm pipenv hatch rye flit pixi conda mamba micromamba", then: runsInEnvironment, options: "--with= -p,--python= --project,--directory=path -n,--name= --extra= --group= --package= --env-file=read", signs: []sign{
-			{"publish --dry-run", nil}, {"publish", publishes}, {"install|add|sync|update|upgrade|create; pip|tool|python install|sync; env create|update", installs},
-		}},
-		{names: "twine", signs: []sign{{"upload|register", publishes}}},
-		{names: "cargo", options: "--manifest-path=path --target-dir=fill -p,--package= --config= -Z=", signs: []sign{
-			{"publish --dry-run|-n; +* publish --dry-run|-n", nil}, {"publish|yank|owner; +* publish|yank|owner", publishes}, {"login", logsIn},
-			{"install|add|update|binstall|fetch; +* install|add|update", installs},
-		}},
-		{names: "rustup", signs: []sign{{"install|update; toolchain|component|target install|add", installs}}},
-		{names: "go", options: "-C=cd", signs: []sign{{"get|install; mod download|tidy", installs}}, verbs: []program{
-			{names: "version", is: readOnly, operands: "read*"},
-			{names: "doc", is: readOnly, options: "-http,--http!"},
-			{names: "env", is: readOnly, options: "-w,--w,-u,--u!"},
-			{names: "build test", options: "-o=append -run,-bench,-tags,-ldflags,-gcflags,-timeout,-count= -coverprofile=write"},
-		}},
-		{names: "gofmt", is: readOnly, options: "-w! -r= -cpuprofile=write", operands: "search*", then: func(in *invocation) {
-			if in.has("-w") {
-				in.useAll("fill", in.operands)
-			}
-		}},
-		{names: "gem", signs: []sign{{"push|yank|owner", publishes}, {"install|update", installs}}},
-		{names: "bundle bundler composer", then: runsInEnvironment, signs: []sign{{"install|add|update|require", installs}}},
-		{names: "mvn mvnw", signs: []sign{{"… deploy|deploy:*|release:perform", publishes}}},
-		{names: "gradle gradlew", signs: []sign{{"… publish|*:publish|publishPlugins|publishToSonatype|publishToMavenCentral", publishes}}},
-		{names: "dotnet nuget", signs: []sign{{"push; nuget push|delete", publishes}, {"restore; add … package; tool install", installs}}},
-		{names: "deno jsr dart flutter mix lerna changeset vsce ovsx cabal stack maturin pod", signs: []sign{
-			{"--dry-run", nil}, {"publish|hex.publish|upload; pub publish; trunk push", publishes}, {"install|add|deps.get; pub get|add", installs},
-		}},
-		{names: "semantic-release release-it np", signs: []sign{{"--dry-run", nil}, {"", publishes}}},
-		{names: "goreleaser", signs: []sign{{"release --snapshot", nil}, {"release", publishes}}},
-		{names: "apt apt-get aptitude dnf yum zypper apk brew snap flatpak nix-env cpan cpanm luarocks opam", then: listsAs("list|show|search|policy", "apt"), signs: []sign{
-			{"services start|restart", does(rules.Outlive)}, {"install|reinstall|in|add|upgrade|dist-upgrade|full-upgrade|build-dep; -i", installs},
-		}},
-		{names: "pacman yay paru", signs: []sign{{"-S -s|-i", nil}, {"-S|-U|--sync", installs}}},
-		{names: "dpkg", is: readOnly, operands: "path*", then: dpkg, only: "with -l, -L, -s, -S or -p"},
-		{names: "dpkg-query", is: readOnly},
-		{names: "apt-cache", is: readOnly, options: "-o,--option=code! -c,--config-file=code! -p,--pkg-cache,-s,--src-cache=write!", only: "but for gencaches", then: func(in *invocation) {
-			in.command.ReadOnly = in.command.ReadOnly && !in.is("gencaches")
-		}},
-		{names: "gcc g++ cc c++ clang clang++ rustc", options: "-o=append"},
-		{names: "pre-commit prek lefthook lint-staged", then: func(in *invocation) { in.checksOut("", "HEAD") }},
-		{names: "make gmake", options: "-C,--directory=path -f,--file=read"},
-	}
-}
-
 func nodeManager(in *invocation) {
 	switch {
 	case in.command.Program == "yarn" && len(in.operands) == 0:
@@ -101,7 +39,7 @@ func runsInEnvironment(in *invocation) {
 func python(in *invocation) {
 	at := slices.IndexFunc(in.args, func(arg string) bool { return arg == "-m" || arg == "-c" || !strings.HasPrefix(arg, "-") })
 	switch {
-	case at < 0 || at+1 == len(in.args) && strings.HasPrefix(in.args[at], "-"):
+	case at < 0 || (at+1 == len(in.args) && strings.HasPrefix(in.args[at], "-")):
 	case in.args[at] == "-c":
 		in.useAll("path", in.args[at+2:])
 	case in.args[at] != "-m":

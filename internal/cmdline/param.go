@@ -22,7 +22,7 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 	}
 	values, found := x.lookup(p.Param.Value)
 	if p.Index != nil {
-		if word, ok := p.Index.(*syntax.Word); !ok || word.Lit() != "@" && word.Lit() != "*" {
+		if word, ok := p.Index.(*syntax.Word); !ok || (word.Lit() != "@" && word.Lit() != "*") {
 			x.arithmetic(p.Index, x.state)
 			values, found = unknown, true
 		}
@@ -49,7 +49,7 @@ func (x *expansion) parameter(p *syntax.ParamExp, next []syntax.WordPart, quoted
 			x.hidden(text[1:], "efr does not know this expansion", x.state)
 		}
 		values = unknown
-	case !found || p.Short && continues(p, next, x.dialect):
+	case !found || (p.Short && continues(p, next, x.dialect)):
 		values = unknown
 	}
 	if p.Length || p.IsSet {
@@ -71,8 +71,8 @@ func continues(p *syntax.ParamExp, next []syntax.WordPart, d dialect) bool {
 		return false
 	}
 	first := lit.Value[0]
-	return first >= 0x80 || numeric(p.Param.Value) && first >= '0' && first <= '9' ||
-		d == plainZsh && first == ':' && len(lit.Value) > 1 && strings.Contains(modifiers, lit.Value[1:2])
+	return first >= 0x80 || (numeric(p.Param.Value) && first >= '0' && first <= '9') ||
+		(d == plainZsh && first == ':' && len(lit.Value) > 1 && strings.Contains(modifiers, lit.Value[1:2]))
 }
 
 // lookup finds a variable or a positional parameter.
@@ -93,10 +93,10 @@ func (x *expansion) lookup(name string) ([]string, bool) {
 
 func (x *expansion) operate(p *syntax.ParamExp, values []string, found, quoted bool) []string {
 	value, operand := strings.Join(values, " "), x.operand(p.Exp.Word, quoted)
-	absent := !found || values == nil || value == "" && strings.HasPrefix(p.Exp.Op.String(), ":")
+	absent := !found || values == nil || (value == "" && strings.HasPrefix(p.Exp.Op.String(), ":"))
 	switch op := p.Exp.Op; op {
 	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if absent && !quoted && (strings.ContainsAny(operand, "*?[") || strings.ContainsAny(operand, " \t\n") && p.Exp.Word.Lit() != unescape(operand)) {
+		if absent && !quoted && (strings.ContainsAny(operand, "*?[") || (strings.ContainsAny(operand, " \t\n") && p.Exp.Word.Lit() != unescape(operand))) {
 			values = []string{anyText}
 		} else if absent {
 			values = []string{unescape(operand)}

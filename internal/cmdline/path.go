@@ -77,7 +77,7 @@ func (in *invocation) isFolder(word string) bool {
 // touch records that the command uses the path in a word.
 func (in *invocation) touch(how access, word string) {
 	isStream := (strings.HasPrefix(word, "/dev/") || strings.HasPrefix(word, "/proc/")) && ownStreams.MatchString(word)
-	if word == "" || len(word) > maxPath && known(word) || !how.needsParent && (word == "-" || isStream) {
+	if word == "" || (len(word) > maxPath && known(word)) || (!how.needsParent && (word == "-" || isStream)) {
 		return
 	}
 	if how.changes() && in.command != nil {
@@ -111,7 +111,7 @@ func (in *invocation) touch(how access, word string) {
 func (in *invocation) effectOn(how access, path Path) rules.Effect {
 	e := rules.Effect{
 		Kind: how.kind, Part: in.part, Command: in.command, Path: path.Path, Named: path.Named, Depth: how.depth,
-		Folder: path.Folder || how.folder && !path.Exists, NeedsParent: how.needsParent, Keeps: how.keeps,
+		Folder: path.Folder || (how.folder && !path.Exists), NeedsParent: how.needsParent, Keeps: how.keeps,
 	}
 	if path.Exists && !path.Folder {
 		switch how.kind {
@@ -193,7 +193,7 @@ func (in *invocation) touchWalk(how access, w walk) {
 		if path.Folder {
 			// What it changes lies below the root, so the root is the directory that must be writable.
 			e.Names, e.Some, e.NeedsParent = w.names, w.some || how.kind != rules.Delete, how.kind == rules.Delete && !w.some
-			e.Keeps = e.Keeps || how.kind != rules.Delete && len(w.names) == 0
+			e.Keeps = e.Keeps || (how.kind != rules.Delete && len(w.names) == 0)
 		}
 		in.add(e)
 	}
@@ -223,7 +223,7 @@ func (in *invocation) mentionPath(word string) {
 	}
 	word = in.expandHome(word)
 	path, ok := in.locate(word, true)
-	if !ok && !known(word) || ok && !rules.Within(path.Path, "/dev") && (path.Exists || strings.Contains(word, "/") && in.Places.Closes(path.Path, true)) {
+	if (!ok && !known(word)) || (ok && !rules.Within(path.Path, "/dev") && (path.Exists || (strings.Contains(word, "/") && in.Places.Closes(path.Path, true)))) {
 		how := mentions
 		if in.command != nil && in.command.ReadOnly {
 			how = reads

@@ -12,28 +12,6 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func processPrograms() []program {
-	return []program{
-		{names: "ps", is: readOnly, raw: true, then: ps, only: "without e, which shows other processes' environments"},
-		{names: "pgrep pidof", is: readOnly, options: "-F,--pidfile=read -l,--list-name,-a,--list-full,-d,--delimiter", prints: processIDs},
-		{names: "pstree pwdx pmap top", is: readOnly},
-		{names: "lsof", is: readOnly, options: "-D=! -t", prints: func(in *invocation) string {
-			if in.has("-t") {
-				return anyNumber
-			}
-			return anyText
-		}},
-		{names: "kill", is: fullyRead, raw: true, then: kill},
-		{names: "pkill killall skill", is: fullyRead, then: killByName, options: "-f,--full -x,--exact -v,--inverse -r,--regexp -s,--signal= -u,-U,--user,--uid,--euid= -P,--parent= -g= -t= -F,--pidfile=read"},
-		{names: "killall5", does: does(rules.Control)},
-		{names: "tmux", raw: true, then: tmux},
-		{names: "screen", raw: true, then: screen},
-		{names: "pm2 forever", signs: []sign{{"start|restart|startup|resurrect", does(rules.Detach)}}},
-		{names: "efr", options: "--mode= --profile= --cwd=", operands: "text*", then: efr},
-		{names: "efrd efr-sandbox", does: does(rules.Control)},
-	}
-}
-
 // psValues are the options of ps, with or without a dash, that take the next word.
 const psValues = "CGUgpqstuoOk"
 
@@ -54,7 +32,7 @@ func ps(in *invocation) {
 			letters = letters[:value+1]
 		}
 		// With an x, ps reads even a word with a dash in the BSD way.
-		if !known(arg) || strings.Contains(letters, "e") && (arg[0] != '-' || strings.Contains(letters, "x")) {
+		if !known(arg) || (strings.Contains(letters, "e") && (arg[0] != '-' || strings.Contains(letters, "x"))) {
 			in.runsUnread("it shows other processes' environments")
 		}
 		takes := psValues
@@ -193,7 +171,7 @@ func tmux(in *invocation) {
 	in.does(rules.Detach)
 	in.parse(tmuxVerb, words[1:])
 	switch words = in.operands; {
-	case len(words) == 1 || !starts && len(words) > 0:
+	case len(words) == 1 || (!starts && len(words) > 0):
 		in.runScript(words[0], posixShell)
 	case len(words) > 1:
 		in.start(words)

@@ -169,7 +169,7 @@ func (r *reader) parser() *syntax.Parser {
 // that can be found in it.
 func (r *reader) hidden(text, why string, s *state) {
 	r.unknown(text, why)
-	if !known(text) || !strings.Contains(text, "$(") && !strings.Contains(text, "`") {
+	if !known(text) || (!strings.Contains(text, "$(") && !strings.Contains(text, "`")) {
 		return
 	}
 	defer r.leave()

@@ -38,7 +38,7 @@ func (s *sedScript) read() bool {
 		}
 		command := s.take()
 		switch {
-		case command == '/' || command == '\\' && s.rest != "":
+		case command == '/' || (command == '\\' && s.rest != ""):
 			if command == '\\' {
 				command = s.take()
 			}
@@ -159,7 +159,7 @@ func awkCode(text string) (code string, literals []string, ok bool) {
 			s.upTo("\n")
 		case c == '\\':
 			s.take()
-		case c == '"' || c == '/' && awkExpectsValue(out):
+		case c == '"' || (c == '/' && awkExpectsValue(out)):
 			if !s.skipTo(c, c == '/') {
 				return "", literals, false
 			}
@@ -210,7 +210,7 @@ func awkOnlyPrints(code string) bool {
 			depth--
 		case c == '>' && printing && depth <= 0:
 			return false
-		case c == ';' || c == '}' || c == '\n' && strings.IndexByte(",&|?:", last) < 0:
+		case c == ';' || c == '}' || (c == '\n' && strings.IndexByte(",&|?:", last) < 0):
 			printing = false
 		}
 		if c := code[i]; c != ' ' && c != '\t' && c != '\n' {

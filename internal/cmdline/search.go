@@ -3,23 +3,9 @@ package cmdline
 import (
 	"slices"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 )
-
-const contextOptions = "-e,--regexp= -f,--file=read -A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -l,--files-with-matches,-L,--files-without-match "
-
-func searchPrograms() []program {
-	return []program{
-		{names: "grep egrep fgrep rgrep zgrep zegrep zfgrep bzgrep xzgrep", is: readOnly, then: grep, options: contextOptions + `-r,-R,--recursive,--dereference-recursive
-			-d,--directories= -D,--devices= --include= --exclude= --exclude-dir= --exclude-from=read --label= --binary-files= --group-separator=`},
-		{names: "rg", is: readOnly, then: grep, options: strings.Replace(contextOptions, "-L,", "", 1) + `--files -g,--glob,--iglob= -t,--type= -T,--type-not= --type-add=
-			-r,--replace= -E,--encoding= -j,--threads= -M,--max-columns= -d,--max-depth= --max-filesize= --sort= --sortr= --colors= --color= --engine=
-			--context-separator= --ignore-file=read --pre=code! --pre-glob= --hostname-bin=code!`},
-		{names: "ag ack", is: readOnly, then: grep, options: "-A= -B= -m= -G= -l --ignore= --ignore-dir= --depth= --pager=code! --output=code! --ackrc=code!"},
-		{names: "find gfind bfs", is: readOnly, raw: true, then: find, only: "with no -delete or -fprint, and only read-only commands after -exec"},
-		{names: "fd fdfind", is: readOnly, raw: true, then: fd, only: "with only read-only commands after --exec"},
-		{names: "locate plocate mlocate whereis apropos whatis", is: readOnly, options: "-d,--database=read"},
-	}
-}
 
 func grep(in *invocation) {
 	name, files := in.command.Program, in.operands
@@ -29,7 +15,7 @@ func grep(in *invocation) {
 	searchesHere := name == "rg" || name == "ag" || name == "ack"
 	in.command.SkipsHidden = searchesHere && !in.spells("-u|-uu|-uuu|-.|--hidden|--unrestricted|-g|--glob")
 	recursive := searchesHere || name == "rgrep" || in.has("-r") || strings.HasPrefix(in.last("-d"), "rec")
-	if len(files) == 0 && (!recursive || searchesHere && in.piped && !in.has("--files")) {
+	if len(files) == 0 && (!recursive || (searchesHere && in.piped && !in.has("--files"))) {
 		in.output = in.passes()
 		return
 	}
@@ -64,7 +50,7 @@ func grep(in *invocation) {
 func (in *invocation) passes() string {
 	w, rest, isWalk := in.walkOf(in.input)
 	changesLines := slices.ContainsFunc(in.args, func(arg string) bool {
-		return strings.HasPrefix(arg, "--") && arg != "--" || strings.HasPrefix(arg, "-") && strings.Trim(arg, "-viEFPwxzeaS") != ""
+		return (strings.HasPrefix(arg, "--") && arg != "--") || (strings.HasPrefix(arg, "-") && strings.Trim(arg, "-viEFPwxzeaS") != "")
 	})
 	if !isWalk || rest != "" || changesLines {
 		return anyText
@@ -73,13 +59,13 @@ func (in *invocation) passes() string {
 	return in.mark(w)
 }
 
-var fdOptions = compile(&program{is: readOnly, options: `-e,--extension= -t,--type= -E,--exclude= -d,--max-depth= --min-depth= -S,--size= -j,--threads=
+var fdOptions = programs.Compile(&programs.Row{Is: programs.ReadOnly, Options: `-e,--extension= -t,--type= -E,--exclude= -d,--max-depth= --min-depth= -S,--size= -j,--threads=
 	-c,--color= -o,--owner= --changed-within= --changed-before= --max-results= --format= --ignore-file=read --search-path= --base-directory=cd`})
 
 func fd(in *invocation) {
 	args, command := in.args, []string(nil)
 	if at := slices.IndexFunc(args, isFdExec); at >= 0 {
-		if args, command = args[:at], slices.Clone(args[at+1:]); strings.Contains(in.args[at], "=") || !strings.HasPrefix(in.args[at], "--") && !strings.HasSuffix(strings.ToLower(in.args[at]), "x") {
+		if args, command = args[:at], slices.Clone(args[at+1:]); strings.Contains(in.args[at], "=") || (!strings.HasPrefix(in.args[at], "--") && !strings.HasSuffix(strings.ToLower(in.args[at]), "x")) {
 			in.runsUnread("it runs a command for each file")
 		}
 	}
@@ -87,7 +73,7 @@ func fd(in *invocation) {
 	in.leadingOptions(fdOptions)
 	paths := orHere(slices.Concat(in.operandsFrom(1), in.values("--search-path")))
 	in.listAll(paths, depthOf(in.last("-d")))
-	picked := filter{some: in.operand(0) != "" && in.operand(0) != "." || in.has("-e")}
+	picked := filter{some: (in.operand(0) != "" && in.operand(0) != ".") || in.has("-e")}
 	for _, extension := range in.values("-e") {
 		picked.names = append(picked.names, "*."+strings.TrimPrefix(extension, "."))
 	}
@@ -109,7 +95,7 @@ func fd(in *invocation) {
 }
 
 func isFdExec(arg string) bool {
-	return strings.HasPrefix(arg, "--exec") || len(arg) > 1 && arg[0] == '-' && arg[1] != '-' && strings.ContainsAny(arg, "xX")
+	return strings.HasPrefix(arg, "--exec") || (len(arg) > 1 && arg[0] == '-' && arg[1] != '-' && strings.ContainsAny(arg, "xX"))
 }
 
 // markPaths returns the word for what a walk below some paths finds.

@@ -6,23 +6,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// remotePath splits "user@host:path", as scp, rsync and git read it.
-func remotePath(word string) (host, file string, ok bool) {
+// remotePath returns the path of "user@host:path", as scp and rsync read it, and whether a word has that form.
+func remotePath(word string) (file string, remote bool) {
 	if strings.Contains(word, "://") {
-		return hostOfURL(word), "", true
+		return "", true
 	}
-	host, file, ok = strings.Cut(word, ":")
-	if !ok || host == "" || strings.Contains(host, "/") {
-		return "", word, false
+	if host, file, found := strings.Cut(word, ":"); found && host != "" && !strings.Contains(host, "/") {
+		return file, true
 	}
-	if host = strings.ToLower(host[strings.LastIndexByte(host, '@')+1:]); !known(host) {
-		host = ""
-	}
-	return host, file, true
+	return word, false
 }
 
 func (in *invocation) sshSettings() {
@@ -35,7 +32,7 @@ func (in *invocation) sshSettings() {
 	}
 }
 
-var sshClient = beforeCommand(sshOptions + "-p= -L= -R= -D= -W= -b= -E=write -e= -m= -O= -Q= -S= -w= -B= -I=code -f")
+var sshClient = beforeCommand(programs.SSHOptions + "-p= -L= -R= -D= -W= -b= -E=write -e= -m= -O= -Q= -S= -w= -B= -I=code -f")
 
 func ssh(in *invocation) {
 	words := in.leadingOptions(sshClient)
@@ -78,7 +75,7 @@ func copyRemote(in *invocation) {
 	}
 	sources, dest := in.operands[:max(len(in.operands)-1, 1)], in.operandsFrom(max(len(in.operands)-1, 1))
 	for _, source := range sources {
-		if _, _, remote := remotePath(source); remote {
+		if _, remote := remotePath(source); remote {
 			in.copies(source, in.has("--remove-source-files"), in.has("--remove-source-files"))
 		} else {
 			in.pack(in.has("--remove-source-files"), []string{source})
@@ -91,13 +88,13 @@ func copyRemote(in *invocation) {
 
 // arrive records where scp or rsync puts one source.
 func (in *invocation) arrive(source, dest string) {
-	if _, _, remote := remotePath(dest); remote || in.has("-n") {
+	if _, remote := remotePath(dest); remote || in.has("-n") {
 		if remote {
 			in.copies(dest, true, in.has("--delete") && !in.has("-n"))
 		}
 		return
 	}
-	_, name, _ := remotePath(source)
+	name, _ := remotePath(source)
 	if !strings.HasSuffix(name, "/") && known(name) && (in.isFolder(dest) || in.isFolder(source) || strings.HasSuffix(dest, "/")) {
 		dest += "/" + path.Base(name)
 	}

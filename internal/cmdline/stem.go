@@ -1,6 +1,10 @@
 package cmdline
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/efr-dev/efr/internal/cmdline/programs"
+)
 
 var (
 	subcommand = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)
@@ -19,14 +23,14 @@ func (in *invocation) nameStem() {
 	if in.starts || c.Wrapper || interpreters.MatchString(c.Program) {
 		return
 	}
-	row := lookUp(c.Program)
-	hasVerbs := row.verb != nil || row.signs != nil
+	row := programs.LookUp(c.Program)
+	hasVerbs := row.Verb != nil || row.Signs != nil
 	isVerb := func(i int) bool {
 		if i >= len(c.Args) || !subcommand.MatchString(c.Args[i]) {
 			return false
 		}
 		path, _ := in.locate(c.Args[i], false)
-		return hasVerbs || (row.is == opaque && !path.Exists)
+		return hasVerbs || (row.Is == programs.Opaque && !path.Exists)
 	}
 	switch {
 	case !isVerb(0):

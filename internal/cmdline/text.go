@@ -5,62 +5,6 @@ import (
 	"strings"
 )
 
-func textPrograms() []program {
-	return []program{
-		{names: "cat", is: readOnly, operands: "read*", prints: func(in *invocation) string {
-			if len(in.args) > 0 {
-				return anyText
-			}
-			return in.input
-		}},
-		{names: "head tail", is: readOnly, options: "-n,--lines= -c,--bytes= -s,--sleep-interval= --pid=", operands: "read*", prints: someOfInput},
-		{names: "tac", is: readOnly, options: "-s,--separator=", operands: "read*", prints: someOfInput},
-		{names: "sort", is: readOnly, operands: "read*", prints: someOfInput, options: `-k,--key= -t,--field-separator= -S,--buffer-size=
-			-o,--output=write! -T,--temporary-directory=fill! --compress-program=code! --files0-from=names! --random-source=read --parallel=`},
-		{names: "uniq", is: readOnly, options: "-f,--skip-fields= -s,--skip-chars= -w,--check-chars= -c,--count", operands: "read write", prints: someOfInput, only: "with no output file"},
-		{names: "shuf", is: readOnly, options: "-n,--head-count= -i,--input-range= -o,--output=write! --random-source=read", operands: "read*", prints: someOfInput},
-		{names: "wc", is: readOnly, options: "--files0-from=names!", operands: "read*", prints: func(in *invocation) string {
-			if len(in.operands) > 0 {
-				return anyText
-			}
-			return anyNumber
-		}},
-		{names: "cut", is: readOnly, options: "-d,--delimiter= -f,--fields= -c,--characters= -b,--bytes= --output-delimiter=", operands: "read*"},
-		{names: "paste", is: readOnly, options: "-d,--delimiters=", operands: "read*"},
-		{names: "join", is: readOnly, options: "-t= -1= -2= -j= -a= -v= -o= -e=", operands: "read*"},
-		{names: "nl", is: readOnly, options: "-b= -d= -f= -h= -i= -l= -n= -s= -v= -w=", operands: "read*"},
-		{names: "fold fmt", is: readOnly, options: "-w,--width=", operands: "read*"},
-		{names: "expand unexpand", is: readOnly, options: "-t,--tabs=", operands: "read*"},
-		{names: "column", is: readOnly, options: "-s,--separator= -o,--output-separator= -c= -N,--table-columns= -R= -H= -W=", operands: "read*"},
-		{names: "comm rev tsort pr base32 base64 basenc strings hexdump hd od", is: readOnly, operands: "read*"},
-		{names: "md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum b3sum cksum sum", is: readOnly, operands: "read*"},
-		{names: "xxd", is: readOnly, options: "-c,-cols= -g,-groupsize= -l,-len= -o= -s,-seek= -n,-name= -R= -ps,-plain", operands: "read write", only: "with no output file"},
-		{names: "tee", is: readOnly, options: "-a,--append", then: tee, only: "with no file"},
-		{names: "iconv", is: readOnly, options: "-f,--from-code= -t,--to-code= -o,--output=write!", operands: "read*"},
-		{names: "cmp", is: readOnly, options: "-i,--ignore-initial= -n,--bytes=", operands: "read*"},
-		{names: "diff colordiff", is: readOnly, operands: "search*", options: `-U= -C= -I,--ignore-matching-lines= -x,--exclude= -W,--width= -L,--label=
-			-F= -X,--exclude-from=read --from-file=search --to-file=search`},
-		{names: "less more", is: readOnly, options: "-o,-O,--log-file,--LOG-FILE=write! -k,--lesskey-file,--lesskey-src,--lesskey-content=code!", operands: "read*", then: pager},
-		{names: "bat batcat", is: readOnly, options: "-l,--language= -r,--line-range= --style= --pager=code! --generate-config-file!", operands: "read*", then: func(in *invocation) {
-			in.command.ReadOnly = in.command.ReadOnly && in.operand(0) != "cache"
-		}},
-		{names: "tr seq yes expr factor numfmt colrm col cal ncal bc", is: readOnly, then: calculator, raw: true},
-		{names: "basename dirname", is: readOnly, prints: partOfPath},
-		{names: "sed gsed", is: readOnly, then: sed, only: "with no w, W or e command, and a script in the line",
-			options: "-e,--expression= -f,--file=code! -i,--in-place=?! -l,--line-length= --sandbox"},
-		{names: "awk gawk mawk nawk", is: readOnly, raw: true, then: awk, only: "with a program in the line that only prints"},
-		{names: "jq gojq", is: readOnly, raw: true, then: jq},
-		{names: "yq", is: readOnly, options: "-i,--inplace,--in-place! -s,--split-exp=! -o,--output-format= -p,--input-format= --from-file=code!", then: yq},
-		{names: "xmllint", is: readOnly, options: "--xpath= -o,--output,-output=write! --shell,-shell! --schema=read", operands: "read*"},
-		{names: "dos2unix unix2dos", is: fullyRead, operands: "rewrite*"},
-		{names: "sponge", is: fullyRead, operands: "rewrite"},
-		{names: "patch", options: "-i,--input=read -o,--output=write -d,--directory=fill -p,--strip=", operands: "rewrite read"},
-		{names: "perl ruby", options: "-e,-E= -i=? -I= -M,-m=? -r=", then: editsInPlace},
-		{names: "sd", is: fullyRead, options: "-f,--flags= -n=", operands: "text text rewrite*"},
-		{names: "vi vim nvim nano emacs ed ex micro hx", operands: "append*", options: "-c,--cmd,--eval= -u= -S=path"},
-	}
-}
-
 // someOfInput is the output of a filter that passes whole lines: the paths of a walk stay those.
 func someOfInput(in *invocation) string {
 	w, rest, isWalk := in.walkOf(in.input)

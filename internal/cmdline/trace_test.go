@@ -72,7 +72,7 @@ func offence(shell cmdline.Context, call, args string) string {
 	}
 	switch {
 	case call == "connect" || call == "sendto":
-		if strings.Contains(args, "AF_INET") || strings.Contains(args, "AF_UNIX") && !strings.Contains(args, "/nscd/") {
+		if strings.Contains(args, "AF_INET") || (strings.Contains(args, "AF_UNIX") && !strings.Contains(args, "/nscd/")) {
 			return "connects"
 		}
 		return ""
@@ -101,7 +101,7 @@ func offences(t *testing.T, shell cmdline.Context, line string) (found []string)
 	}
 	for entry := range strings.Lines(log) {
 		m := tracedCall.FindStringSubmatch(entry)
-		if m == nil || m[1] == "mkdir" && topsFolder.MatchString(m[2]) && runsTop.MatchString(log) {
+		if m == nil || (m[1] == "mkdir" && topsFolder.MatchString(m[2]) && runsTop.MatchString(log)) {
 			continue
 		}
 		found = append(found, offence(shell, m[1], m[2]))

@@ -40,7 +40,7 @@ var (
 
 // steers reports whether an assignment can make a program that efr knows do something else.
 func steers(name, value string) bool {
-	if plainVariables[name] || (strings.HasSuffix(name, "PAGER") || strings.HasSuffix(name, "EDITOR")) && (value == "" || idlePrograms[value]) {
+	if plainVariables[name] || ((strings.HasSuffix(name, "PAGER") || strings.HasSuffix(name, "EDITOR")) && (value == "" || idlePrograms[value])) {
 		return false
 	}
 	return steeringVariables[name] ||
@@ -62,10 +62,10 @@ func (r *reader) assign(s *state, name string, values []string, export bool) {
 	}
 	old := s.find(name)
 	_, inherited := rules.LookupEnv(r.Env, name)
-	export = export || inherited || old != nil && old.exported
+	export = export || inherited || (old != nil && old.exported)
 	// A variable of the script's own, such as FILE_PATH, steers nothing until it is exported.
 	steersShell := steeringVariables[name] || strings.HasSuffix(name, "_functions")
-	if steers(name, value) && (export || steersShell) || zshTables[name] && (export || r.dialect == plainZsh) {
+	if (steers(name, value) && (export || steersShell)) || (zshTables[name] && (export || r.dialect == plainZsh)) {
 		r.steer(s, name)
 	}
 	if export && strings.Contains(value, "/") {

@@ -61,7 +61,7 @@ func (r *reader) fields(word *syntax.Word, s *state) []string {
 		x := expansion{reader: r, state: s, splits: true, braced: variant != word}
 		x.noTilde = x.braced && r.dialect == hiddenShell && !strings.HasPrefix(r.textOf(word), "~")
 		x.unquoted(variant.Parts)
-		if x.endField(); lost || x.lost || x.spills && x.braced {
+		if x.endField(); lost || x.lost || (x.spills && x.braced) {
 			return []string{anyText, anyText}
 		}
 		for _, field := range x.fields {
@@ -104,7 +104,7 @@ func (r *reader) braces(word *syntax.Word) (variants []*syntax.Word, lost bool) 
 		return []*syntax.Word{{Parts: slices.Concat(unknown, parts, unknown)}}, marker == anyText
 	}
 	// zsh also makes a range of a variable's value, as in {1..$n}.
-	if opens > maxDepth || opens > 0 && lateBraces.MatchString(r.textOf(word)) {
+	if opens > maxDepth || (opens > 0 && lateBraces.MatchString(r.textOf(word))) {
 		return tooMany(anyText)
 	}
 	split := &syntax.Word{Parts: slices.Clone(word.Parts)}
@@ -248,7 +248,7 @@ func (x *expansion) split(value string) {
 	switch {
 	case !x.splits:
 		x.text(value)
-	case strings.Contains(value, anyText) || escapes && strings.ContainsAny(value, "*?[") || !known(separators) || x.dialect == plainZsh && strings.ContainsAny(value, separators):
+	case strings.Contains(value, anyText) || (escapes && strings.ContainsAny(value, "*?[")) || !known(separators) || (x.dialect == plainZsh && strings.ContainsAny(value, separators)):
 		x.spills = true
 		x.text(anyText)
 	case x.braced && strings.ContainsAny(value, separators):
@@ -308,7 +308,7 @@ func (x *expansion) strayDollar(text string, next []syntax.WordPart) bool {
 		return false
 	}
 	lit, ok := next[0].(*syntax.Lit)
-	if !ok || lit.Value == "" || lit.Value[0] < 0x80 && !strings.ContainsAny(lit.Value[:1], "[=~^+#") {
+	if !ok || lit.Value == "" || (lit.Value[0] < 0x80 && !strings.ContainsAny(lit.Value[:1], "[=~^+#")) {
 		return false
 	}
 	x.hidden("$"+lit.Value, "efr does not know this expansion", x.state)

@@ -4,54 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func wrappers() []program {
-	return []program{
-		{names: "command", is: wrapper, raw: true, then: shellModifier},
-		{names: "builtin noglob nocorrect exec - coproc", is: wrapper, raw: true, then: shellModifier},
-		{names: "env", is: wrapper, raw: true, then: env},
-		{names: "nice", is: wrapper, options: "-n,--adjustment=", operands: "command"},
-		{names: "timeout", is: wrapper, options: "-k,--kill-after= -s,--signal=", operands: "text command"},
-		{names: "time", is: wrapper, options: "-f,--format= -o,--output=write", operands: "command"},
-		{names: "stdbuf", is: wrapper, options: "-i,--input= -o,--output= -e,--error=", operands: "command"},
-		{names: "ionice", is: wrapper, options: "-c,--class= -n,--classdata= -p,--pid=! -P,--pgid=! -u,--uid=!", operands: "command"},
-		{names: "taskset chrt", is: wrapper, options: "-p,--pid!", operands: "text command"},
-		{names: "busybox toybox", is: wrapper, options: "--install=?code", operands: "command"},
-		{names: "xargs", is: wrapper, raw: true, then: xargs},
-		{names: "sh bash dash ash ksh mksh zsh rbash", is: wrapper, raw: true, then: shell, only: "with -c or a here-document of read-only commands"},
-		{names: "nohup", is: wrapper, operands: "command", does: does(rules.Detach)},
-		{names: "setsid", is: wrapper, options: "-w,--wait", operands: "command", only: "with --wait", then: func(in *invocation) {
-			if !in.has("-w") {
-				in.does(rules.Detach)
-			}
-		}},
-		{names: "daemonize daemon start-stop-daemon", does: does(rules.Detach), then: startAnywhere},
-
-		{names: "fish csh tcsh nu", options: "-c,--command=script"},
-		{names: "watch", raw: true, then: watch},
-		{names: "flock", raw: true, then: flock},
-		{names: "script", options: "-c,--command=script", operands: "write"},
-		{names: "strace ltrace", options: "-o,--output=write -e= -p= -s= -u= -E= -P= -a= -b= -I= -S= -X=", operands: "command"},
-		{names: "unbuffer chronic ifne catchsegv caffeinate systemd-inhibit dbus-run-session fakeroot eatmydata torsocks proxychains valgrind prlimit rlwrap cross-env", operands: "command"},
-		{names: "xvfb-run", options: "-n= -s= -e= -f= -p= -w=", operands: "command"},
-		{names: "unshare nsenter bwrap firejail chroot setarch numactl perf gdb entr parallel sshpass direnv mise asdf nix dotenv doppler", then: startAnywhere},
-		{names: "nix-shell", options: "--run,--command=script"},
-		{names: "hyperfine", options: "-p,--prepare=script -s,--setup=script -c,--cleanup=script -w,--warmup= -r,--runs= -n,--command-name= -S,--shell= --export-json=write --export-markdown=write --export-csv=write", operands: "script*"},
-
-		{names: "sudo sudo-rs", does: does(rules.ChangeUser), raw: true, then: sudo},
-		{names: "doas", options: "-u= -C=", operands: "command", does: does(rules.ChangeUser)},
-		{names: "pkexec", options: "-u,--user=", operands: "command", does: does(rules.ChangeUser)},
-		{names: "run0", options: "-u,--user= -g,--group= -D,--chdir=cd --unit= --property= --setenv= --nice=", operands: "command", does: does(rules.ChangeUser)},
-		{names: "su runuser ksu", options: "-c,--command,--session-command=script -s,--shell= -g,--group= -G= -u,--user=", does: does(rules.ChangeUser), then: startAnywhere},
-		{names: "sudoedit visudo", operands: "rewrite*", does: does(rules.ChangeUser)},
-		{names: "sg newgrp gosu su-exec setpriv gksu gksudo kdesu please dzdo pfexec login", options: "-c=script", does: does(rules.ChangeUser), then: startAnywhere},
-	}
-}
-
 // leadingOptions reads the options before a command, and returns the rest.
-func (in *invocation) leadingOptions(s *spec) []string {
+func (in *invocation) leadingOptions(s *programs.Spec) []string {
 	in.parse(s, in.args)
 	if in.blind {
 		in.cannotKnow("a word in it is only known when it runs, and may be any option")
@@ -59,8 +17,8 @@ func (in *invocation) leadingOptions(s *spec) []string {
 	return in.operands
 }
 
-func beforeCommand(options string) *spec {
-	return compile(&program{is: wrapper, options: options, operands: "command"})
+func beforeCommand(options string) *programs.Spec {
+	return programs.Compile(&programs.Row{Is: programs.Wrapper, Options: options, Operands: "command"})
 }
 
 var (
@@ -90,7 +48,7 @@ func shellModifier(in *invocation) {
 
 func env(in *invocation) {
 	words := in.leadingOptions(envOptions)
-	if len(words) > 0 && words[0] == "-" || in.has("-i") {
+	if (len(words) > 0 && words[0] == "-") || in.has("-i") {
 		in.at = state{dir: in.at.dir, cleared: true, altered: in.at.altered}
 		words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "-" })
 	}
@@ -134,7 +92,7 @@ func xargs(in *invocation) {
 	case isWalk && rest == "":
 		items = []string{in.input}
 	case known(in.input) && !strings.ContainsAny(in.input, `'"\`) && !in.has("-0", "-d"):
-		items = strings.FieldsFunc(in.input, func(r rune) bool { return r == '\n' || placeholder == "" && (r == ' ' || r == '\t') })
+		items = strings.FieldsFunc(in.input, func(r rune) bool { return r == '\n' || (placeholder == "" && (r == ' ' || r == '\t')) })
 	}
 	in.input, in.piped = anyText, false
 	defer func() { in.output = anyText }()
@@ -172,7 +130,7 @@ func shell(in *invocation) {
 	for len(args) > 0 && args[0] != "" && (args[0][0] == '-' || args[0][0] == '+') {
 		arg := args[0]
 		args = args[1:]
-		takesValue := strings.HasSuffix(arg, "o") && arg[1] != '-' || strings.HasSuffix(arg, "O") || strings.HasSuffix(arg, "file")
+		takesValue := (strings.HasSuffix(arg, "o") && arg[1] != '-') || strings.HasSuffix(arg, "O") || strings.HasSuffix(arg, "file")
 		switch {
 		case takesValue && len(args) > 0:
 			if !safeShellOptions[args[0]] {
@@ -250,7 +208,7 @@ func startAnywhere(in *invocation) {
 	if at == 0 {
 		at = slices.IndexFunc(args, func(arg string) bool {
 			name := arg[strings.LastIndexByte(arg, '/')+1:]
-			return lookUp(name) != anyProgram && (!shellBuiltins[name] || name == "kill") && !in.isFolder(arg)
+			return programs.LookUp(name) != programs.Any && (!shellBuiltins[name] || name == "kill") && !in.isFolder(arg)
 		})
 	}
 	if at < 0 {

@@ -88,7 +88,7 @@ func runInZsh(t *testing.T, ctx cmdline.Context, lines []string) [][][]string {
 
 // foresees reports whether the reader's command stands for a call that zsh made.
 func foresees(c *rules.Command, call []string) bool {
-	if c == nil || c.Program != "probe" || c.Dir != "" && c.Dir != call[0] {
+	if c == nil || c.Program != "probe" || (c.Dir != "" && c.Dir != call[0]) {
 		return false
 	}
 	// zsh keeps a few empty words that the reader drops; an empty word names nothing.
@@ -110,7 +110,7 @@ func TestReadsAsZshDoes(t *testing.T) {
 	for i, calls := range runInZsh(t, ctx, lines) {
 		effects := cmdline.Read(lines[i], ctx)
 		if slices.ContainsFunc(effects, func(e rules.Effect) bool {
-			return e.Kind == rules.Unknown || e.Kind == rules.Unparsed || e.Kind == rules.Unread && e.Command != nil
+			return e.Kind == rules.Unknown || e.Kind == rules.Unparsed || (e.Kind == rules.Unread && e.Command != nil)
 		}) {
 			continue
 		}

@@ -33,7 +33,7 @@ func (c *Config) Get(key string) (string, error) {
 		return "", nil
 	case v.kind == unstable.String:
 		return v.text, nil
-	case path.hasIndex() || !v.isTable() && !v.isListOfTables():
+	case path.hasIndex() || (!v.isTable() && !v.isListOfTables()):
 		return v.String(), nil
 	default:
 		parent := newTable()

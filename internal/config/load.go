@@ -96,7 +96,7 @@ func (d *decoder) checkModels(c *Config) {
 }
 
 func (d *decoder) checkURL(at keyPath, address string) {
-	if u, err := url.Parse(address); address != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	if u, err := url.Parse(address); address != "" && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https")) {
 		d.reject(at, "expected an address that starts with http:// or https://")
 	}
 }

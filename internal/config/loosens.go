@@ -22,7 +22,7 @@ func Loosens(old, next *Config) bool {
 	forgive(&p.Mode, was.Mode, p.Mode < was.Mode)
 	forgive(&p.Profile, was.Profile, p.Profile < was.Profile)
 	forgive(&p.Rules, was.Rules, rulesTighter(p.Rules, was.Rules))
-	forgive(&p.AllowTools, was.AllowTools, len(was.AllowTools) == 0 || len(p.AllowTools) > 0 && subset(p.AllowTools, was.AllowTools))
+	forgive(&p.AllowTools, was.AllowTools, len(was.AllowTools) == 0 || (len(p.AllowTools) > 0 && subset(p.AllowTools, was.AllowTools)))
 	forgive(&p.DenyTools, was.DenyTools, subset(was.DenyTools, p.DenyTools))
 	forgive(&p.SecretPaths, was.SecretPaths, subset(was.SecretPaths, p.SecretPaths))
 	forgive(&p.AllowFull, was.AllowFull, !p.AllowFull)
@@ -80,9 +80,9 @@ func rulesTighter(now, was []rules.Rule) bool {
 		switch {
 		case len(now) > 0 && len(was) > 0 && sameRule(now[0], was[0]):
 			denials = denials || was[0].Effect == rules.Deny
-			allowances = allowances || was[0].Effect == rules.Allow && !needsNothing(was[0])
+			allowances = allowances || (was[0].Effect == rules.Allow && !needsNothing(was[0]))
 			now, was = now[1:], was[1:]
-		case len(now) > 0 && (now[0].Effect == rules.Deny || now[0].Effect == rules.Ask && !denials && !mayNameSecret(now[0])):
+		case len(now) > 0 && (now[0].Effect == rules.Deny || (now[0].Effect == rules.Ask && !denials && !mayNameSecret(now[0]))):
 			now = now[1:]
 		case len(was) > 0 && was[0].Effect == rules.Allow && !allowances:
 			was = was[1:]
@@ -115,9 +115,9 @@ func forgiveTools(now, was map[string]Tool) map[string]Tool {
 	maps.Copy(rest, now)
 	for name, tool := range rest {
 		old := was[name]
-		forgive(&tool.Enabled, old.Enabled, tool.Enabled != nil && !*tool.Enabled || old.Enabled == nil || *old.Enabled)
+		forgive(&tool.Enabled, old.Enabled, (tool.Enabled != nil && !*tool.Enabled) || old.Enabled == nil || *old.Enabled)
 		forgive(&tool.Approval, old.Approval, strictness(tool.Approval) >= strictness(old.Approval))
-		forgive(&tool.MaxCalls, old.MaxCalls, old.MaxCalls == nil || tool.MaxCalls != nil && *tool.MaxCalls < *old.MaxCalls)
+		forgive(&tool.MaxCalls, old.MaxCalls, old.MaxCalls == nil || (tool.MaxCalls != nil && *tool.MaxCalls < *old.MaxCalls))
 		tool.Timeout, tool.MaxBytes = old.Timeout, old.MaxBytes
 		rest[name] = tool
 	}

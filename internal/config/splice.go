@@ -128,7 +128,7 @@ func (d *document) insertPair(path keyPath, v *value) error {
 	table := path.parent()
 	for _, s := range slices.Backward(d.statements) {
 		// No header can name a table inside an entry of a list, so that takes a dotted key.
-		inTable := s.path.within(table) || table.hasIndex() && s.section.hasIndex()
+		inTable := s.path.within(table) || (table.hasIndex() && s.section.hasIndex())
 		if inTable && table.within(s.section) {
 			return d.insertLines(d.lineEnd(s.end), pair(path[len(s.section):], v)+"\n")
 		}

@@ -27,7 +27,7 @@ type ToolNames []string
 func (l ToolNames) Has(name string) bool {
 	return slices.ContainsFunc(l, func(entry string) bool {
 		prefix, open := strings.CutSuffix(entry, "*")
-		return entry == name || open && strings.HasPrefix(name, prefix)
+		return entry == name || (open && strings.HasPrefix(name, prefix))
 	})
 }
 

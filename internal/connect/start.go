@@ -50,7 +50,7 @@ func startDaemon(ctx context.Context, paths config.Paths) (net.Conn, error) {
 			}
 			relaunch = time.After(relaunchPause)
 		case <-poll.C:
-			if conn, err := dialSocket(ctx, paths.Socket()); !NotListening(err) && !errors.Is(err, ctx.Err()) || err == nil {
+			if conn, err := dialSocket(ctx, paths.Socket()); (!NotListening(err) && !errors.Is(err, ctx.Err())) || err == nil {
 				return conn, err
 			}
 		case <-ctx.Done():

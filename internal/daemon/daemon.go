@@ -26,6 +26,7 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/screen"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/spawn"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
@@ -133,13 +134,13 @@ func (d *Daemon) follow(setup gate.Setup) {
 	d.phone.Apply(setup.Config.Remote)
 }
 
-func (d *Daemon) snapshotOptions(cfg *config.Config) snapshot.Options {
+func (d *Daemon) snapshotOptions(cfg *config.Config) index.Options {
 	places := rules.NewPlaces(rules.Layout{
 		Home: d.paths.Home, Env: os.Environ(), SecretPaths: cfg.Permissions.SecretPaths,
 		ConfigDir: d.paths.Config, DataDir: d.paths.Data, StateDir: d.paths.State, RunDir: d.paths.Run,
 	})
 	limits := cfg.Snapshot
-	return snapshot.Options{
+	return index.Options{
 		Disabled: !limits.Enabled, Home: d.paths.Home,
 		MaxIgnoredFile: int64(limits.MaxIgnoredFile), MaxUntrackedFile: int64(limits.MaxUntrackedFile),
 		MaxAge: limits.MaxAge.Duration, MaxSize: int64(limits.MaxSize), MinFree: int64(limits.MinFree),

@@ -17,6 +17,8 @@ import (
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 const (
@@ -64,7 +66,7 @@ func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingSer
 	return err
 }
 
-func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*snapshot.Plan, error) {
+func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*undo.Plan, error) {
 	d := s.daemon
 	done, err := d.busy()
 	if err != nil {
@@ -82,7 +84,7 @@ func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*snapsho
 	if err != nil {
 		return nil, err
 	}
-	action, err := d.snapshots.Choose(ctx, here, snapshot.Action{Turn: req.Turn, Redo: req.Redo, Force: req.Force})
+	action, err := d.snapshots.Choose(ctx, here, undo.Action{Turn: req.Turn, Redo: req.Redo, Force: req.Force})
 	if err != nil && !setup.Config.Snapshot.Enabled {
 		err = fmt.Errorf("%w; snapshots are switched off (snapshot.enabled is false)", err)
 	}
@@ -178,28 +180,28 @@ func (s undoService) Warm(_ context.Context, req *efrv1.WarmRequest) (*efrv1.War
 }
 
 var (
-	undoStatuses = map[snapshot.Status]efrv1.Standing{
-		snapshot.InEffect: efrv1.Standing_STANDING_APPLIED, snapshot.Undoing: efrv1.Standing_STANDING_UNDOING,
-		snapshot.Undone: efrv1.Standing_STANDING_UNDONE, snapshot.Redoing: efrv1.Standing_STANDING_REDOING,
+	undoStatuses = map[journal.Status]efrv1.Standing{
+		journal.InEffect: efrv1.Standing_STANDING_APPLIED, journal.Undoing: efrv1.Standing_STANDING_UNDOING,
+		journal.Undone: efrv1.Standing_STANDING_UNDONE, journal.Redoing: efrv1.Standing_STANDING_REDOING,
 	}
-	undoVerbs = map[snapshot.Verb]efrv1.Verb{
-		snapshot.Restore: efrv1.Verb_VERB_RESTORE, snapshot.Remove: efrv1.Verb_VERB_DELETE,
-		snapshot.Chmod: efrv1.Verb_VERB_CHMOD, snapshot.MoveBack: efrv1.Verb_VERB_MOVE,
+	undoVerbs = map[undo.Verb]efrv1.Verb{
+		undo.Restore: efrv1.Verb_VERB_RESTORE, undo.Remove: efrv1.Verb_VERB_DELETE,
+		undo.Chmod: efrv1.Verb_VERB_CHMOD, undo.MoveBack: efrv1.Verb_VERB_MOVE,
 	}
-	skipCauses = map[snapshot.Cause]efrv1.Cause{
-		snapshot.Conflict: efrv1.Cause_CAUSE_CONFLICT, snapshot.Kept: efrv1.Cause_CAUSE_KEPT,
-		snapshot.Lost: efrv1.Cause_CAUSE_LOST, snapshot.Failed: efrv1.Cause_CAUSE_FAILED,
+	skipCauses = map[undo.Cause]efrv1.Cause{
+		undo.Conflict: efrv1.Cause_CAUSE_CONFLICT, undo.Kept: efrv1.Cause_CAUSE_KEPT,
+		undo.Lost: efrv1.Cause_CAUSE_LOST, undo.Failed: efrv1.Cause_CAUSE_FAILED,
 	}
 )
 
-func changedTurn(s snapshot.Summary) *efrv1.ChangedTurn {
+func changedTurn(s journal.Summary) *efrv1.ChangedTurn {
 	return &efrv1.ChangedTurn{
 		Turn: s.Turn, Conversation: s.Conversation, Label: s.Label, Project: []byte(s.Project), Started: timestamppb.New(s.Started),
 		Status: undoStatuses[s.Status], Files: int64(len(s.Files)), Git: s.Git, Changes: s.Describe(),
 	}
 }
 
-func undoSteps(steps []snapshot.Step) (out []*efrv1.UndoStep) {
+func undoSteps(steps []undo.Step) (out []*efrv1.UndoStep) {
 	for _, s := range steps {
 		out = append(out, &efrv1.UndoStep{
 			Path: []byte(s.Path), Verb: undoVerbs[s.Verb], Dir: s.Dir, Source: []byte(s.Source), Forced: s.Forced, GitDir: []byte(s.GitDir),
@@ -208,7 +210,7 @@ func undoSteps(steps []snapshot.Step) (out []*efrv1.UndoStep) {
 	return out
 }
 
-func undoSkips(skipped []snapshot.Skip) (out []*efrv1.UndoSkip) {
+func undoSkips(skipped []undo.Skip) (out []*efrv1.UndoSkip) {
 	for _, s := range skipped {
 		out = append(out, &efrv1.UndoSkip{Path: []byte(s.Path), Cause: skipCauses[s.Cause], Reason: s.Reason, GitDir: []byte(s.GitDir), Rebuildable: s.Rebuildable})
 	}

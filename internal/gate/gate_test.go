@@ -20,6 +20,7 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -47,16 +48,16 @@ type road struct {
 	ran     atomic.Int32
 }
 
-func newRoad(t *testing.T, configText string) *road {
+func newRoad(t *testing.T) *road {
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	paths, err := config.FindPaths(func(name string) string { return map[string]string{"HOME": home}[name] })
-	must(t, cmp.Or(err, paths.Create(), os.Mkdir(home+"/app", 0o755), os.WriteFile(paths.ConfigFile(), []byte(configText), 0o600)))
+	must(t, cmp.Or(err, paths.Create(), os.Mkdir(home+"/app", 0o755)))
 	_, _, err = config.AddProject(paths, home+"/app")
 	must(t, err)
 	log, err := store.Open(paths.Database())
 	must(t, err)
-	snapshots, err := snapshot.Open(paths.Snapshots(), snapshot.Options{})
+	snapshots, err := snapshot.Open(paths.Snapshots(), index.Options{})
 	must(t, err)
 	boxes := sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox()})
 	t.Cleanup(func() { _, _, _ = boxes.Close(), snapshots.Close(), log.Close() })
@@ -122,7 +123,7 @@ func (r *road) answer(answered *efrv1.Answered, meanwhile func()) {
 }
 
 func TestACallIsSavedAndRecordedBeforeItRuns(t *testing.T) {
-	r := newRoad(t, "")
+	r := newRoad(t)
 	turn := r.begin(efrv1.Mode_MODE_CAUTIOUS, 0)
 	finished, err := turn.Do(t.Context(), r.writes(r.project+"/f", "{}"))
 	must(t, err)
@@ -133,7 +134,7 @@ func TestACallIsSavedAndRecordedBeforeItRuns(t *testing.T) {
 }
 
 func TestWhatMustNotRunDoesNot(t *testing.T) {
-	r := newRoad(t, "")
+	r := newRoad(t)
 	for name, c := range map[string]struct {
 		mode    efrv1.Mode
 		request Request
@@ -169,7 +170,7 @@ func TestWhatMustNotRunDoesNot(t *testing.T) {
 }
 
 func TestAYesHoldsOnlyForWhatWasAsked(t *testing.T) {
-	r := newRoad(t, "")
+	r := newRoad(t)
 	r.answer(&efrv1.Answered{Answer: efrv1.Answer_ANSWER_YES}, func() {
 		_ = os.WriteFile(r.Paths.ConfigFile(), []byte("[permissions.capabilities]\nfile_write = false\n"), 0o600)
 	})
@@ -180,7 +181,7 @@ func TestAYesHoldsOnlyForWhatWasAsked(t *testing.T) {
 }
 
 func TestAFailedSnapshotAsks(t *testing.T) {
-	r := newRoad(t, "")
+	r := newRoad(t)
 	must(t, os.RemoveAll(r.Paths.Snapshots()))
 	finished, err := r.begin(efrv1.Mode_MODE_FULL, 0).Do(t.Context(), r.writes(r.project+"/f", "{}"))
 	if must(t, err); !strings.Contains(finished.Result, "the snapshot failed") || r.ran.Load() > 0 {
@@ -194,7 +195,7 @@ func TestAFailedSnapshotAsks(t *testing.T) {
 }
 
 func TestAnAdmittedCallRunsOnlyWhenItsAgentComesBack(t *testing.T) {
-	r := newRoad(t, "")
+	r := newRoad(t)
 	turn := r.begin(efrv1.Mode_MODE_MANUAL, 0)
 	admitted, _, err := turn.Admit(t.Context(), r.writes(r.project+"/f", "{}"))
 	if must(t, err); !admitted.NeedsYes() || admitted.Drop() != nil || r.ran.Load() > 0 {

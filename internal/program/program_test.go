@@ -44,7 +44,7 @@ func TestRunIsBounded(t *testing.T) {
 		{"exec >&- 2>&-; sleep 600", Limits{50 * time.Millisecond, 1}, "", -1, ErrTimeout},
 	} {
 		got, err := host.Run(t.Context(), []string{"sh", "-c", c.script}, input, c.limits)
-		if string(got.Stdout) != c.stdout || c.code >= 0 && got.Code != c.code || !errors.Is(err, c.err) || len(got.Stderr) > 4096 {
+		if string(got.Stdout) != c.stdout || (c.code >= 0 && got.Code != c.code) || !errors.Is(err, c.err) || len(got.Stderr) > 4096 {
 			t.Errorf("%s: %.100q, status %d, %v", c.script, got.Stdout, got.Code, err)
 		}
 	}

@@ -37,7 +37,7 @@ func checkOpening(hostPort string, early []byte, conn io.Reader) ([]byte, error)
 	}
 	host, _, _ := net.SplitHostPort(hostPort)
 	// Clients send no name to an address.
-	if strings.EqualFold(name, host) && hostName.MatchString(name) || net.ParseIP(host) != nil && (name == "" || name == host) {
+	if (strings.EqualFold(name, host) && hostName.MatchString(name)) || (net.ParseIP(host) != nil && (name == "" || name == host)) {
 		return seen.Bytes(), nil
 	}
 	return nil, &RefusedError{hostPort, fmt.Sprintf("the TLS server name is %+.100q, which is not that host", name)}

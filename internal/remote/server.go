@@ -188,7 +188,7 @@ func describeSite(settings config.Remote, bound netip.AddrPort, secure bool) (*s
 	if err != nil {
 		return nil, fmt.Errorf("remote.url: %w", err)
 	}
-	if public.Scheme != "https" && (secure || settings.URL != "" && !rules.Loopback(public.Host)) {
+	if public.Scheme != "https" && (secure || (settings.URL != "" && !rules.Loopback(public.Host))) {
 		return nil, fmt.Errorf("remote.url is %s, but off loopback the page needs TLS; start it with https://", public)
 	}
 	public.Path, public.RawQuery, public.Fragment = strings.TrimSuffix(public.Path, "/")+"/", "", ""

@@ -275,7 +275,7 @@ func TestStatusFollowsTheConfig(t *testing.T) {
 	} {
 		f.Apply(settings)
 		_, err := f.Pair("")
-		if !strings.Contains(fmt.Sprint(err), want) || settings.Listen != "" && !strings.Contains(f.Status(), want) {
+		if !strings.Contains(fmt.Sprint(err), want) || (settings.Listen != "" && !strings.Contains(f.Status(), want)) {
 			t.Errorf("%+v: status %q, Pair: %v", settings, f.Status(), err)
 		}
 	}

@@ -57,7 +57,7 @@ func (s *setup) makeGranted(path string, directory bool) error {
 
 func removeUnused(parent *os.Root, name string) error {
 	info, err := parent.Lstat(name)
-	if err == nil && (info.IsDir() || info.Size() == 0 && info.ModTime().Equal(untouched)) {
+	if err == nil && (info.IsDir() || (info.Size() == 0 && info.ModTime().Equal(untouched))) {
 		err = parent.Remove(name) // fails for a directory that is not empty
 	}
 	return err

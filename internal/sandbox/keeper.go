@@ -136,7 +136,7 @@ func (k *keeper) launch(p *Process, _ []wire.Mount) ([]int, error) {
 
 // lastWords explains the end of a connection by what the child printed.
 func (c *child) lastWords(err error) error {
-	if c == nil || !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EPIPE) {
+	if c == nil || (!errors.Is(err, io.EOF) && !errors.Is(err, syscall.EPIPE)) {
 		return err
 	}
 	<-c.exited

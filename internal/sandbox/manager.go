@@ -91,7 +91,7 @@ func (m *Manager) Close() error {
 	}
 	m.tidying.Wait()
 	m.caches.Wait()
-	m.launching.close()
+	m.launching.close() //nolint:staticcheck // the field says what is closed
 	return err
 }
 

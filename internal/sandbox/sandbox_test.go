@@ -298,7 +298,7 @@ func TestHints(t *testing.T) {
 		`echo 'dial tcp 127.0.0.1:6379: connect: connection refused'; false`:                                  `"127.0.0.1:6379"`,
 		`echo 'sudo: The "no new privileges" flag is set'; false`:                                             `{"outside":true}`,
 	} {
-		if got := f.fails(line); !strings.Contains(got.hint, want) || want == "" && got.hint != "" {
+		if got := f.fails(line); !strings.Contains(got.hint, want) || (want == "" && got.hint != "") {
 			t.Errorf("%s\n%shint: %s\nwant: %s", line, got.output, got.hint, want)
 		}
 	}

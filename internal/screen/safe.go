@@ -29,13 +29,13 @@ func Exact(s string) string {
 	return spell(s, func(r rune) bool {
 		const brailleBlank = '\u2800'
 		return r != '\n' && r != '\t' && (!unicode.IsPrint(r) || r == brailleBlank ||
-			r > unicode.MaxASCII && unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
+			(r > unicode.MaxASCII && unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)))
 	})
 }
 
 // acts reports whether a terminal does something on r other than showing it.
 func acts(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 func spell(s string, hidden func(rune) bool) string {

@@ -30,7 +30,9 @@ func FuzzNothingActs(f *testing.F) {
 	for _, c := range spellings {
 		f.Add(c.in)
 	}
-	control := func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' || r >= 0x7f && r < 0xa0 || r == '\u202e' }
+	control := func(r rune) bool {
+		return (r < ' ' && r != '\n' && r != '\t') || (r >= 0x7f && r < 0xa0) || r == '\u202e'
+	}
 	f.Fuzz(func(t *testing.T, in string) {
 		var encoded bytes.Buffer
 		if err := WriteJSON(&encoded, in); err != nil {
@@ -42,7 +44,7 @@ func FuzzNothingActs(f *testing.F) {
 			}
 		}
 		var decoded string
-		if err := json.Unmarshal(encoded.Bytes(), &decoded); err != nil || utf8.ValidString(in) && decoded != in {
+		if err := json.Unmarshal(encoded.Bytes(), &decoded); err != nil || (utf8.ValidString(in) && decoded != in) {
 			t.Errorf("%q came back from JSON as %q, %v", in, decoded, err)
 		}
 	})

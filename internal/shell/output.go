@@ -137,7 +137,7 @@ func (c *capture) whereabouts() string {
 func isBinary(output []byte) bool {
 	odd, last := 0, rune(0)
 	for _, r := range string(output) {
-		if r == unicode.ReplacementChar || r < ' ' && !strings.ContainsRune("\x00\a\b\t\n\r\x1b", r) || r == 0 && last == 0 {
+		if r == unicode.ReplacementChar || (r < ' ' && !strings.ContainsRune("\x00\a\b\t\n\r\x1b", r)) || (r == 0 && last == 0) {
 			odd++
 		}
 		last = r

@@ -6,6 +6,9 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 // Detach records what a call has changed so far, and lets it go on as a job until [Call.End]. Its turn can
@@ -34,19 +37,19 @@ func (c *Call) step(last bool) (failure error) {
 		return nil
 	}
 	for _, ix := range sources {
-		failure = cmp.Or(failure, ix.snapshot(s.life, hashWhenFull, nil))
+		failure = cmp.Or(failure, ix.Snapshot(s.Life, index.HashWhenFull, nil))
 	}
 	c.mu.Lock()
 	turn, changed := c.turn, len(c.changed) > 0
 	moveOn := changed && last && c.nextTurn != nil
 	if moveOn {
-		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), coarseNow(), nil
+		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), disk.CoarseNow(), nil
 		c.marker.Turn, c.marker.Header = c.turn, c.header
 	}
 	m := c.marker
 	c.mu.Unlock()
 	if changed {
-		failure = cmp.Or(failure, s.objects.sync(), s.journals.commit(turn))
+		failure = cmp.Or(failure, s.Objects.Sync(), s.Journals.Commit(turn))
 	}
 	if moveOn {
 		failure = cmp.Or(failure, c.writeMarker(m))

@@ -10,6 +10,10 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
 )
 
 // Request describes a call that is about to run.
@@ -59,7 +63,7 @@ type Call struct {
 	// stepping lets one step at a time be recorded, and none after the end.
 	stepping sync.Mutex
 	// live are the project's indexes, and named those of the paths outside it.
-	live, named []*index
+	live, named []*index.Index
 	heartbeat   *ticker
 	// lastAlive is set for a call that a crash cut short: the time when it was last known to run.
 	lastAlive int64
@@ -68,7 +72,7 @@ type Call struct {
 	mu sync.Mutex
 	// turn and header change only for a call that is recorded in steps.
 	turn   uint64
-	header header
+	header journal.Header
 	// background marks a job, or a call in steps. It leaves to other calls what they claim.
 	background bool
 	// held are the files that snapshots leave out, by path, kept open so that a delete leaves their contents.
@@ -87,7 +91,7 @@ type Call struct {
 
 // Begin takes the snapshot before a call. After an error there is no call to end.
 func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
-	if s.opts.Load().Disabled {
+	if s.Opts.Load().Disabled {
 		return &Call{}, nil
 	}
 	if err := s.ready(ctx); err != nil {
@@ -98,7 +102,7 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	}
 	const maxLabel = 200
 	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
-	c := s.newCall(req.Turn, header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Now()})
+	c := s.newCall(req.Turn, journal.Header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Now()})
 	c.claim, c.nextTurn, c.background = claimOf(req), req.NextTurn, req.NextTurn != nil
 	c.live = s.acquireProject(c.header.Project)
 	if err := c.begin(ctx, req); err != nil {
@@ -107,33 +111,33 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	}
 	c.heartbeat = every(time.Second, c.beater())
 	for _, ix := range c.live {
-		ix.auditSoon(req.Turn)
+		ix.AuditSoon(req.Turn)
 	}
 	return c, nil
 }
 
-func (s *Store) newCall(turn uint64, h header) *Call {
+func (s *Store) newCall(turn uint64, h journal.Header) *Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastCall++
-	return &Call{store: s, turn: turn, number: s.lastCall, header: h, started: coarseNow(), ended: math.MaxInt64}
+	return &Call{store: s, turn: turn, number: s.lastCall, header: h, started: disk.CoarseNow(), ended: math.MaxInt64}
 }
 
 func (c *Call) begin(ctx context.Context, req Request) error {
 	// Until the marker is written, no file names the objects of the paths outside the project.
-	if release, err := c.store.objects.hold(); err == nil {
+	if release, err := c.store.Objects.Hold(); err == nil {
 		defer release()
 	}
 	m := marker{Turn: c.turn, Call: c.number, Header: c.header, Claim: c.claim}
-	how := effort(req.BestEffort)
-	take := func(ix *index) error {
+	how := index.Effort(req.BestEffort)
+	take := func(ix *index.Index) error {
 		if req.Progress != nil {
 			defer every(time.Second, func(int) {
-				done, total := ix.progress()
+				done, total := ix.Progress()
 				req.Progress(Progress{done, total})
 			}).stop()
 		}
-		mark, err := ix.follow(ctx, how, c)
+		mark, err := ix.Follow(ctx, how, c)
 		if mark != nil {
 			m.Trees = append(m.Trees, *mark)
 		}
@@ -157,7 +161,7 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 	}
 	held := c.holdLeftOut(req.Forgone)
 	c.mu.Lock()
-	c.named, c.held, c.marker, c.started = named, held, m, coarseNow()
+	c.named, c.held, c.marker, c.started = named, held, m, disk.CoarseNow()
 	c.mu.Unlock()
 	c.store.enter(c)
 	if err := c.writeMarker(m); err != nil && !req.BestEffort {
@@ -167,18 +171,18 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		for i, what := range beyond {
 			beyond[i] = strings.ToValidUTF8(what, "\uFFFD")
 		}
-		c.store.journals.add(c.turn, &c.header, entry{Beyond: beyond, Uncovered: req.Uncovered})
+		c.store.Journals.Add(c.turn, &c.header, journal.Entry{Beyond: beyond, Uncovered: req.Uncovered})
 	}
 	return ctx.Err()
 }
 
 // warnOfUnreadable tells each conversation once of what a snapshot had to go without.
-func (c *Call) warnOfUnreadable(ix *index) {
-	list := slices.DeleteFunc(ix.unreadablePaths(), func(path string) bool { return !c.store.firstWarning(c.header.Conversation, path) })
+func (c *Call) warnOfUnreadable(ix *index.Index) {
+	list := slices.DeleteFunc(ix.UnreadablePaths(), func(path string) bool { return !c.store.firstWarning(c.header.Conversation, path) })
 	if len(list) > 0 {
 		what := list[0]
 		if len(list) > 1 {
-			what += " and " + count(len(list)-1, "more path")
+			what += " and " + journal.Count(len(list)-1, "more path")
 		}
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the snapshot cannot read %s, which efr undo cannot bring back", what))
 	}
@@ -211,15 +215,15 @@ func (c *Call) End() error {
 	defer c.letGo()
 	var failure error
 	for _, ix := range c.sources() {
-		failure = cmp.Or(failure, ix.retire(s.life, c, c.standIn))
+		failure = cmp.Or(failure, ix.Retire(s.Life, c, c.standIn))
 	}
-	if err := s.life.Err(); err != nil {
+	if err := s.Life.Err(); err != nil {
 		return fmt.Errorf("efrd is stopping; it will record the call's changes when it starts again: %w", err)
 	}
 	changed := c.leave()
-	recordErr := s.journals.flush()
+	recordErr := s.Journals.Flush()
 	if changed {
-		recordErr = cmp.Or(s.objects.sync(), s.journals.commit(c.turn))
+		recordErr = cmp.Or(s.Objects.Sync(), s.Journals.Commit(c.turn))
 	}
 	// A marker that stays has the next daemon record what this one could not write.
 	if recordErr == nil {
@@ -241,13 +245,13 @@ func (c *Call) Kept() string {
 	if c.kept < worthTelling {
 		return ""
 	}
-	return fmt.Sprintf("efr keeps a copy of the %s that this deleted, for efr undo; the user frees that disk with efr gc --yes", formatSize(c.kept))
+	return fmt.Sprintf("efr keeps a copy of the %s that this deleted, for efr undo; the user frees that disk with efr gc --yes", disk.FormatSize(c.kept))
 }
 
-func (c *Call) sources() []*index { return slices.Concat(c.live, c.named) }
+func (c *Call) sources() []*index.Index { return slices.Concat(c.live, c.named) }
 
 // standIn keeps a call's times, for the changes that are found after its end.
-func (c *Call) standIn() follower {
+func (c *Call) standIn() index.Follower {
 	return &Call{
 		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
 		claim: c.claim, background: c.isJob(),
@@ -261,7 +265,7 @@ func (c *Call) abandon() {
 	c.started, c.ended = 0, 0
 	c.mu.Unlock()
 	for _, ix := range c.live {
-		c.store.spawn(func(ctx context.Context) { ix.unfollow(ctx, c) })
+		c.store.Spawn(func(ctx context.Context) { ix.Unfollow(ctx, c) })
 	}
 	c.leave()
 	c.letGo()

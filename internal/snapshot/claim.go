@@ -7,6 +7,10 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // A claim is the paths whose changes can be a call's work. The zero value is every path.
@@ -21,7 +25,7 @@ func claimOf(req Request) claim {
 	}
 	c := claim{Narrow: true}
 	for _, path := range slices.Concat(req.Paths, req.Trees) {
-		c.Trees = append(c.Trees, realName(path))
+		c.Trees = append(c.Trees, disk.RealName(path))
 	}
 	return c
 }
@@ -41,7 +45,7 @@ func (c *Call) isJob() bool { return c.nextTurn == nil && c.inBackground() }
 
 // othersClaims returns the claims that go before that of a call in the background: of the calls that run in
 // the foreground of an index, and of an undo.
-func (s *Store) othersClaims(ix *index) func(path string) bool {
+func (s *Store) othersClaims(ix *index.Index) func(path string) bool {
 	s.mu.Lock()
 	running, undone := slices.Collect(maps.Keys(s.running)), s.beingUndone
 	s.mu.Unlock()
@@ -53,27 +57,27 @@ func (s *Store) othersClaims(ix *index) func(path string) bool {
 
 // Deliver records changes that a capture of an index found. Those that no event told of may have been
 // found late, so their times say whose they are.
-func (c *Call) Deliver(ix *index, changes, surprises []change) {
+func (c *Call) Deliver(ix *index.Index, changes, surprises []objects.Change) {
 	if len(changes)+len(surprises) == 0 {
 		return
 	}
 	c.mu.Lock()
 	turn, h, started, ended, background := c.turn, c.header, c.started, c.ended, c.background
 	c.mu.Unlock()
-	var during []change
+	var during []objects.Change
 	if ended == math.MaxInt64 {
 		during = slices.Clone(changes)
 	}
 	for _, ch := range surprises {
-		if started <= ch.After.ctime && ch.After.ctime <= ended {
+		if started <= ch.After.Ctime && ch.After.Ctime <= ended {
 			during = append(during, ch)
 		}
 	}
 	if background {
 		claimed := c.store.othersClaims(ix)
-		during = slices.DeleteFunc(during, func(ch change) bool { return claimed(ch.Path) })
+		during = slices.DeleteFunc(during, func(ch objects.Change) bool { return claimed(ch.Path) })
 	}
-	own, seen := entry{Call: c.number}, entry{Call: c.number, Unclaimed: true}
+	own, seen := journal.Entry{Call: c.number}, journal.Entry{Call: c.number, Unclaimed: true}
 	for _, ch := range during {
 		if c.claim.holds(ch.Path) {
 			own.Changes = append(own.Changes, c.rescued(ch))
@@ -83,40 +87,40 @@ func (c *Call) Deliver(ix *index, changes, surprises []change) {
 	}
 	// If efr has misread a line, its changes are not lost: a forced undo of the turn by its number takes them.
 	if len(seen.Changes) > 0 {
-		c.store.journals.add(turn, &h, seen)
+		c.store.Journals.Add(turn, &h, seen)
 	}
 	if len(own.Changes) > 0 {
 		c.annotate(&own, cmp.Or(started, h.Started.UnixNano()))
 		c.note(own.Changes)
-		c.store.journals.add(turn, &h, own)
+		c.store.Journals.Add(turn, &h, own)
 	}
 }
 
 // annotate says which changes of an entry may not be the call's, and which files are older than it.
-func (c *Call) annotate(e *entry, started int64) {
+func (c *Call) annotate(e *journal.Entry, started int64) {
 	for _, ix := range c.live {
-		if ix.gitDir {
-			e.GitDirs = append(e.GitDirs, ix.path)
+		if ix.GitDir {
+			e.GitDirs = append(e.GitDirs, ix.Path)
 		}
 	}
-	var dirs dirCache
-	defer dirs.close()
+	var dirs disk.DirCache
+	defer dirs.Close()
 	isBroadJob := c.isJob() && !c.claim.Narrow
 	for _, ch := range e.Changes {
 		switch {
-		case c.lastAlive != 0 && ch.After.ctime > c.lastAlive:
+		case c.lastAlive != 0 && ch.After.Ctime > c.lastAlive:
 			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed after efrd had stopped"
-		case isBroadJob && !ch.After.absent(): // to bring back a deleted file can cost nobody's work
+		case isBroadJob && !ch.After.Absent(): // to bring back a deleted file can cost nobody's work
 			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed while a job of the turn ran, perhaps by you"
 		}
-		if ch.After.isFile() && ch.After.inode != ch.Before.inode && dirs.bornBefore(ch.Path, started) {
+		if ch.After.IsFile() && ch.After.Inode != ch.Before.Inode && dirs.BornBefore(ch.Path, started) {
 			e.Arrived = append(e.Arrived, ch.Path)
 		}
 	}
 }
 
 // note remembers changed paths for the call's rivals.
-func (c *Call) note(changes []change) {
+func (c *Call) note(changes []objects.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.deliveries++; c.changed == nil {
@@ -124,11 +128,11 @@ func (c *Call) note(changes []change) {
 	}
 	movedTo := map[uint64]bool{}
 	for _, ch := range changes {
-		c.changed[ch.Path], movedTo[ch.After.inode] = struct{}{}, true
+		c.changed[ch.Path], movedTo[ch.After.Inode] = struct{}{}, true
 	}
 	for _, ch := range changes {
-		if ch.Before.stored() && ch.After.absent() && !movedTo[ch.Before.inode] {
-			c.kept += ch.Before.size
+		if ch.Before.Stored() && ch.After.Absent() && !movedTo[ch.Before.Inode] {
+			c.kept += ch.Before.Size
 		}
 	}
 }

@@ -10,6 +10,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // collectionClock says when the collector runs. It has no timer: the end of a call asks it.
@@ -20,11 +25,11 @@ type collectionClock struct {
 
 // collectSoon starts a collection in the background if enough time has passed or enough was written.
 func (s *Store) collectSoon() {
-	opts := s.opts.Load()
-	grown := s.objects.growth() > opts.MaxSize/8
+	opts := s.Opts.Load()
+	grown := s.Objects.Growth() > opts.MaxSize/8
 
 	// The version file's time is that of the last collection, so that a new daemon need not start with one.
-	stamp := filepath.Join(s.dir, versionFile)
+	stamp := filepath.Join(s.Dir, versionFile)
 	s.mu.Lock()
 	clock := &s.collection
 	if clock.last.IsZero() {
@@ -38,7 +43,7 @@ func (s *Store) collectSoon() {
 	if !due {
 		return
 	}
-	s.spawn(func(ctx context.Context) {
+	s.Spawn(func(ctx context.Context) {
 		err := s.collect(ctx)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -57,69 +62,69 @@ func (s *Store) collectSoon() {
 func (s *Store) collect(ctx context.Context) error {
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
-	if err := s.objects.startCollection(ctx); err != nil {
+	if err := s.Objects.StartCollection(ctx); err != nil {
 		return err
 	}
-	m := &marking{reader: reader{objects: s.objects}, needed: map[key]struct{}{}}
+	m := &marking{Reader: objects.Reader{Objects: s.Objects}, needed: map[objects.Key]struct{}{}}
 	// A state moves from an index's log or a marker into a journal, so journals are read last.
 	// Old turns go even when the disk is too full to write the new ones.
-	written := s.journals.allWritten()
+	written := s.Journals.AllWritten()
 	err := cmp.Or(s.markIndexes(m), s.markRunning(m), s.markTurns(ctx, m), m.err)
 	if err == nil && !written {
 		err = errors.New("some snapshots could not be written yet")
 	}
-	live := s.objects.finishCollection(m.needed, err == nil)
+	live := s.Objects.FinishCollection(m.needed, err == nil)
 	if err != nil {
 		return err
 	}
-	return s.objects.repack(ctx, live)
+	return s.Objects.Repack(ctx, live)
 }
 
 // marking gathers the objects that are needed, and their size on disk.
 type marking struct {
-	reader
-	needed map[key]struct{}
+	objects.Reader
+	needed map[objects.Key]struct{}
 	bytes  int64
 	// fresh lists what was added since it was last emptied.
-	fresh []key
+	fresh []objects.Key
 	err   error
 }
 
-func (m *marking) mark(s state) {
-	if _, known := m.needed[s.id.key()]; !s.stored() || (known && s.size <= chunkSize) {
+func (m *marking) mark(s objects.State) {
+	if _, known := m.needed[s.ID.Key()]; !s.Stored() || (known && s.Size <= objects.ChunkSize) {
 		return
 	}
-	ids, err := m.chunks(s)
-	if err != nil && !errors.Is(err, errMissing) && !errors.Is(err, errDamaged) {
+	ids, err := m.Chunks(s)
+	if err != nil && !errors.Is(err, objects.ErrMissing) && !errors.Is(err, objects.ErrDamaged) {
 		m.err = err
 	}
-	for _, i := range append(ids, s.id) {
-		if _, known := m.needed[i.key()]; known {
+	for _, i := range append(ids, s.ID) {
+		if _, known := m.needed[i.Key()]; known {
 			continue
 		}
-		m.needed[i.key()] = struct{}{}
-		m.fresh = append(m.fresh, i.key())
-		m.bytes += m.objects.sizeOf(i)
+		m.needed[i.Key()] = struct{}{}
+		m.fresh = append(m.fresh, i.Key())
+		m.bytes += m.Objects.SizeOf(i)
 	}
 }
 
 // markIndexes marks the projects' present files, and forgets the projects that were long unused.
 func (s *Store) markIndexes(m *marking) error {
-	dir := filepath.Join(s.dir, indexesDir)
+	dir := filepath.Join(s.Dir, index.LogsDir)
 	files, err := os.ReadDir(dir)
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name())
 		if strings.HasSuffix(path, ".new") || s.expireIndex(path) {
 			continue
 		}
-		latest := map[string]state{}
-		_, readErr := readLog(path, func(f indexFrame) error {
+		latest := map[string]objects.State{}
+		_, readErr := objects.ReadLog(path, func(f index.Frame) error {
 			for _, r := range f.Records {
 				latest[r.Path] = r.State
 			}
 			return nil
 		})
-		if !errors.Is(readErr, errDamaged) {
+		if !errors.Is(readErr, objects.ErrDamaged) {
 			err = cmp.Or(err, readErr)
 		}
 		for _, st := range latest {
@@ -131,13 +136,13 @@ func (s *Store) markIndexes(m *marking) error {
 
 func (s *Store) expireIndex(path string) bool {
 	info, err := os.Stat(path)
-	if err != nil || time.Since(info.ModTime()) <= s.opts.Load().MaxAge {
+	if err != nil || time.Since(info.ModTime()) <= s.Opts.Load().MaxAge {
 		return false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for root := range s.indexes {
-		if s.indexPath(root) == path {
+		if s.IndexPath(root) == path {
 			return false
 		}
 	}
@@ -159,8 +164,8 @@ func (s *Store) markRunning(m *marking) error {
 // markTurns marks the turns that stay, the newest first, and drops the others. Size never takes the
 // newest, since the user may be about to undo it, nor the undos and redos after it.
 func (s *Store) markTurns(ctx context.Context, m *marking) error {
-	limits := s.opts.Load()
-	turns, err := s.journals.list()
+	limits := s.Opts.Load()
+	turns, err := s.Journals.List()
 	if err != nil {
 		return err
 	}
@@ -168,7 +173,7 @@ func (s *Store) markTurns(ctx context.Context, m *marking) error {
 	m.bytes = 0
 	newest := true
 	for _, turn := range slices.Backward(turns) {
-		info, err := os.Stat(s.journals.path(turn))
+		info, err := os.Stat(s.Journals.Path(turn))
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
@@ -188,14 +193,14 @@ func (s *Store) markTurns(ctx context.Context, m *marking) error {
 			}
 		}
 	}
-	return syncPath(s.journals.dir)
+	return disk.SyncPath(s.Journals.Dir)
 }
 
 // markTurn also reports whether the turn has changes of its own calls.
 func (s *Store) markTurn(turn uint64, m *marking) (ordinary bool, err error) {
-	var changes []change
+	var changes []objects.Change
 	isRecord := false
-	err = s.journals.read(turn, func(e entry) error {
+	err = s.Journals.Read(turn, func(e journal.Entry) error {
 		if changes = append(changes, e.Changes...); e.Intent != nil {
 			changes = append(changes, e.Intent.Steps...)
 		}
@@ -207,16 +212,16 @@ func (s *Store) markTurn(turn uint64, m *marking) (ordinary bool, err error) {
 		m.mark(c.Before)
 		m.mark(c.After)
 	}
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, objects.ErrDamaged) {
 		err = nil // such a turn cannot be undone, and goes with age
 	}
 	return ordinary && !isRecord, err
 }
 
 func (s *Store) isDropped(turn uint64) (dropped bool) {
-	_ = s.journals.read(turn, func(e entry) error { // a damaged one is not
+	_ = s.Journals.Read(turn, func(e journal.Entry) error { // a damaged one is not
 		dropped = e.Dropped != ""
-		return errEnough
+		return objects.ErrEnough
 	})
 	return dropped
 }
@@ -229,8 +234,8 @@ func (s *Store) dropTurn(number uint64, reason string) bool {
 	if running, _ := s.runs(number); running {
 		return false
 	}
-	if t, _ := s.journals.load(number); t != nil && len(t.changes) > 0 && t.Record == nil && t.status != Undone {
-		return s.journals.drop(number, t.header, reason) == nil
+	if t, _ := s.Journals.Load(number); t != nil && len(t.Changes) > 0 && t.Record == nil && t.Status != journal.Undone {
+		return s.Journals.Drop(number, t.Header, reason) == nil
 	}
-	return s.journals.remove(number) == nil
+	return s.Journals.Remove(number) == nil
 }

@@ -12,6 +12,9 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // maxDiffFile is the size above which a file is only said to differ.
@@ -19,40 +22,40 @@ const maxDiffFile = 1 << 20
 
 // Diff calls f with the unified diff of each file that a turn changed, in git's form, and returns the
 // turn's summary. A zero turn stands for the last one here that is in effect, and no paths for all.
-func (s *Store) Diff(ctx context.Context, here Here, turn uint64, paths []string, f func(diff string) error) (Summary, error) {
+func (s *Store) Diff(ctx context.Context, here Here, turn uint64, paths []string, f func(diff string) error) (journal.Summary, error) {
 	t, err := s.turnToDiff(ctx, here, turn)
 	if err != nil {
-		return Summary{}, err
+		return journal.Summary{}, err
 	}
-	release, err := s.objects.hold()
+	release, err := s.Objects.Hold()
 	if err != nil {
-		return Summary{}, err
+		return journal.Summary{}, err
 	}
 	defer release()
-	objects, wanted := &reader{objects: s.objects}, claimOf(Request{Narrow: len(paths) > 0, Trees: paths})
-	for _, path := range slices.Sorted(maps.Keys(t.changes)) {
-		c := t.changes[path]
-		if !c.visible() || t.gitDirOf(path) != "" || !wanted.holds(path) {
+	contents, wanted := &objects.Reader{Objects: s.Objects}, claimOf(Request{Narrow: len(paths) > 0, Trees: paths})
+	for _, path := range slices.Sorted(maps.Keys(t.Changes)) {
+		c := t.Changes[path]
+		if !c.Visible() || t.GitDirOf(path) != "" || !wanted.holds(path) {
 			continue
 		}
-		name := strings.TrimPrefix(shortPath(path, t.Project), "/")
+		name := strings.TrimPrefix(journal.ShortPath(path, t.Project), "/")
 		for _, part := range diffParts(c) {
-			if err := cmp.Or(ctx.Err(), f(diffOf(objects, name, part))); err != nil {
-				return Summary{}, err
+			if err := cmp.Or(ctx.Err(), f(diffOf(contents, name, part))); err != nil {
+				return journal.Summary{}, err
 			}
 		}
 	}
-	return t.summary(), nil
+	return t.Summary(), nil
 }
 
-func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*turn, error) {
+func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*journal.Turn, error) {
 	if err := s.settle(ctx, here.Project); err != nil {
 		return nil, err
 	}
 	if number != 0 {
-		t, err := s.journals.load(number)
-		if err == nil && (t == nil || t.dropped != "") {
-			err = t.nothingToUndo(number)
+		t, err := s.Journals.Load(number)
+		if err == nil && (t == nil || t.Dropped != "") {
+			err = t.NothingToUndo(number)
 		}
 		return t, err
 	}
@@ -60,9 +63,9 @@ func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*turn
 		switch {
 		case err != nil:
 			return nil, err
-		case t.Record != nil, t.status == Undone:
-		case len(t.changes) == 0:
-			return nil, t.nothingToUndo(t.number)
+		case t.Record != nil, t.Status == journal.Undone:
+		case len(t.Changes) == 0:
+			return nil, t.NothingToUndo(t.Number)
 		default:
 			return t, nil
 		}
@@ -72,36 +75,36 @@ func (s *Store) turnToDiff(ctx context.Context, here Here, number uint64) (*turn
 
 // diffParts returns a change as git would have it: directories do not show, and a change of type is a
 // deletion and a creation.
-func diffParts(c change) []change {
-	for _, s := range []*state{&c.Before, &c.After} {
-		if !s.holdsData() {
-			*s = state{}
+func diffParts(c objects.Change) []objects.Change {
+	for _, s := range []*objects.State{&c.Before, &c.After} {
+		if !s.HoldsData() {
+			*s = objects.State{}
 		}
 	}
 	switch {
-	case c.Before.absent() && c.After.absent():
+	case c.Before.Absent() && c.After.Absent():
 		return nil
-	case c.Before.absent() || c.After.absent() || c.Before.kind() == c.After.kind():
-		return []change{c}
+	case c.Before.Absent() || c.After.Absent() || c.Before.Kind() == c.After.Kind():
+		return []objects.Change{c}
 	}
-	return []change{{Before: c.Before}, {After: c.After}}
+	return []objects.Change{{Before: c.Before}, {After: c.After}}
 }
 
-func diffOf(r *reader, name string, c change) string {
+func diffOf(r *objects.Reader, name string, c objects.Change) string {
 	var out strings.Builder
 	oldName, newName := quoteName("a/"+name), quoteName("b/"+name)
 	fmt.Fprintf(&out, "diff --git %s %s\n", oldName, newName)
 	switch {
-	case c.Before.absent():
+	case c.Before.Absent():
 		oldName = "/dev/null"
 		fmt.Fprintf(&out, "new file mode %06o\n", gitMode(c.After))
-	case c.After.absent():
+	case c.After.Absent():
 		newName = "/dev/null"
 		fmt.Fprintf(&out, "deleted file mode %06o\n", gitMode(c.Before))
-	case c.Before.mode != c.After.mode:
-		fmt.Fprintf(&out, "old mode %06o\nnew mode %06o\n", c.Before.mode, c.After.mode)
+	case c.Before.Mode != c.After.Mode:
+		fmt.Fprintf(&out, "old mode %06o\nnew mode %06o\n", c.Before.Mode, c.After.Mode)
 	}
-	if c.Before.sameContent(c.After) {
+	if c.Before.SameContent(c.After) {
 		return out.String()
 	}
 	before, beforeErr := textOf(r, c.Before)
@@ -117,22 +120,22 @@ func diffOf(r *reader, name string, c change) string {
 	return out.String()
 }
 
-func gitMode(s state) uint32 {
-	if s.isLink() {
+func gitMode(s objects.State) uint32 {
+	if s.IsLink() {
 		return unix.S_IFLNK
 	}
-	return s.mode
+	return s.Mode
 }
 
-func textOf(r *reader, s state) (string, error) {
+func textOf(r *objects.Reader, s objects.State) (string, error) {
 	var text strings.Builder
 	switch {
-	case s.absent():
-	case !s.stored():
+	case s.Absent():
+	case !s.Stored():
 		return "", errors.New("left out of snapshots")
-	case s.size > maxDiffFile:
+	case s.Size > maxDiffFile:
 		return "", errors.New("too large to show")
-	case r.copyTo(&text, s) != nil:
+	case r.CopyTo(&text, s) != nil:
 		return "", errors.New("the copy in the snapshots is damaged or missing")
 	}
 	return text.String(), nil

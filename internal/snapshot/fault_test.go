@@ -13,13 +13,18 @@ import (
 	"github.com/zeebo/blake3"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 func TestFullDisk(t *testing.T) {
 	w := newWorld(t, "echo 1 | tee a b")
 	w.run("true")
-	w.set(func(o *Options) { o.MinFree = 1 << 60 })
+	w.set(func(o *index.Options) { o.MinFree = 1 << 60 })
 	w.sh("echo mine > b")
 	req := w.request()
 	_, err := w.Begin(t.Context(), req)
@@ -29,14 +34,14 @@ func TestFullDisk(t *testing.T) {
 	call := w.begin(req)
 	w.sh("echo 2 | tee a b c")
 	wantError(t, call.End(), "too full")
-	if skipped := w.undo().Skipped; len(skipped) != 2 || skipped[0].Cause != Failed || skipped[1].Cause != Kept {
+	if skipped := w.undo().Skipped; len(skipped) != 2 || skipped[0].Cause != undo.Failed || skipped[1].Cause != undo.Kept {
 		t.Errorf("skipped %+v, want b as failed, and c as what may be its only copy", skipped)
 	}
 	w.wantOutput("ls; cat a b", "a b c 1 2")
 	w.redo()
 	w.wantOutput("cat a b c", "2 2 2")
 
-	w.set(func(o *Options) { o.MinFree = 0 })
+	w.set(func(o *index.Options) { o.MinFree = 0 })
 	w.run("rm a b c")
 	w.undo()
 	w.wantOutput("cat a b c", "2 2 2")
@@ -70,7 +75,7 @@ func TestUnreadableFileIsReportedOnce(t *testing.T) {
 	call = w.begin(w.request())
 	w.sh("rm -f a shut")
 	rig.Must(t, call.End())
-	w.wantSkipped(w.undo(), Lost, "shut")
+	w.wantSkipped(w.undo(), undo.Lost, "shut")
 	if w.wantOutput("cat a", "1"); len(call.Warnings) > 0 {
 		t.Errorf("warned again: %q", call.Warnings)
 	}
@@ -103,7 +108,7 @@ func TestChangeLongAfterACrashIsTheUsers(t *testing.T) {
 	w.begin(w.request()).heartbeat.stop()
 	w.sh("rm a; touch -d yesterday ../store/running/*; echo mine > b")
 	w.reopen()
-	w.wantSkipped(w.undo(), Conflict, "b")
+	w.wantSkipped(w.undo(), undo.Conflict, "b")
 	w.wantOutput("cat a b", "1 mine")
 }
 
@@ -112,7 +117,7 @@ func TestCrashThatTookTheIndexDeletesNothing(t *testing.T) {
 	w.begin(w.request()).heartbeat.stop()
 	w.sh("truncate -s 20 ../store/indexes/*")
 	w.reopen()
-	_, err := w.Choose(t.Context(), w.here(), Action{})
+	_, err := w.Choose(t.Context(), w.here(), undo.Action{})
 	wantError(t, err, "nothing to undo")
 }
 
@@ -147,7 +152,7 @@ func TestDamageIsNeverRestored(t *testing.T) {
 		data[r.IntN(len(data))] ^= 1 << r.IntN(8)
 		rig.Must(t, os.WriteFile(file, data, 0o600))
 		w.reopen()
-		plan, err := w.Apply(t.Context(), Action{Turn: 1}, nil, w.record())
+		plan, err := w.Apply(t.Context(), undo.Action{Turn: 1}, nil, w.record())
 		if err != nil || len(plan.Skipped) > 0 {
 			refused++
 			wantError(t, fmt.Errorf("%w %v", err, plan), "damaged")
@@ -159,7 +164,7 @@ func TestDamageIsNeverRestored(t *testing.T) {
 		w.turn = 1
 		w.sh("echo one > a")
 		w.run("rm a")
-		w.do(Action{Turn: 2})
+		w.do(undo.Action{Turn: 2})
 		w.wantOutput("cat a", "one")
 	}
 	if refused == 0 {
@@ -178,12 +183,12 @@ func TestDeletedStoreFailsTheSnapshot(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	rig.Must(t, os.WriteFile(filepath.Join(dir, versionFile), []byte("2\n"), 0o600))
-	_, err := Open(dir, Options{})
+	_, err := Open(dir, index.Options{})
 	wantError(t, err, "format 2, from a newer efr")
 }
 
 func (w *world) storeSize() (size int64) {
-	packs, err := os.ReadDir(w.objects.dir)
+	packs, err := os.ReadDir(w.Objects.Dir)
 	rig.Must(w.t, err)
 	for _, pack := range packs {
 		info, err := pack.Info()
@@ -212,11 +217,11 @@ func TestCollection(t *testing.T) {
 			t.Fatalf("%d turns in %d bytes, %v; want %d in %d", len(list), w.storeSize(), err, want, size)
 		}
 	}
-	w.set(func(o *Options) { o.MaxSize = 2_000_000 })
+	w.set(func(o *index.Options) { o.MaxSize = 2_000_000 })
 	wantTurns(3, 3_400_000)
 	w.sh("touch -d '40 days ago' ../store/turns/6")
 	wantTurns(2, 3_400_000)
-	w.set(func(o *Options) { o.MaxSize = 1 })
+	w.set(func(o *index.Options) { o.MaxSize = 1 })
 	wantTurns(1, 2_200_000)
 	w.reopen()
 	w.undo()
@@ -225,7 +230,7 @@ func TestCollection(t *testing.T) {
 
 func TestCollectionBesideCalls(t *testing.T) {
 	w := newWorld(t, "")
-	w.set(func(o *Options) { o.MaxSize, o.MaxAge = 1, time.Hour })
+	w.set(func(o *index.Options) { o.MaxSize, o.MaxAge = 1, time.Hour })
 	// Contents come back that the collector has just found unneeded.
 	for i := range 30 {
 		w.sh(fmt.Sprintf("seq %d > f", 1000+i%3))
@@ -234,19 +239,19 @@ func TestCollectionBesideCalls(t *testing.T) {
 		w.wantOutput("tail -1 f", fmt.Sprint(1000+i%3))
 	}
 	w.reopen()
-	if turns, _ := w.journals.list(); len(turns) == 30 {
+	if turns, _ := w.Journals.List(); len(turns) == 30 {
 		t.Error("no turn was collected")
 	}
 }
 
 func FuzzFrames(f *testing.F) {
-	changes := []change{{Path: "/a", After: state{stat: stat{mode: 0o100644}}}}
-	f.Add(appendFrame(appendFrame(nil, entry{Header: &header{Label: "x"}}), entry{Changes: changes}))
+	changes := []objects.Change{{Path: "/a", After: objects.State{Stat: disk.Stat{Mode: 0o100644}}}}
+	f.Add(objects.AppendFrame(objects.AppendFrame(nil, journal.Entry{Header: &journal.Header{Label: "x"}}), journal.Entry{Changes: changes}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		whole, _ := readFrames(bytes.NewReader(data), func(entry) error { return nil })
+		whole, _ := objects.ReadFrames(bytes.NewReader(data), func(journal.Entry) error { return nil })
 		// What was whole can be appended to.
-		var last entry
-		_, err := readFrames(bytes.NewReader(appendFrame(data[:whole:whole], entry{Call: 7})), func(e entry) error { last = e; return nil })
+		var last journal.Entry
+		_, err := objects.ReadFrames(bytes.NewReader(objects.AppendFrame(data[:whole:whole], journal.Entry{Call: 7})), func(e journal.Entry) error { last = e; return nil })
 		if err != nil || last.Call != 7 {
 			t.Errorf("after %d whole bytes: %+v, %v", whole, last, err)
 		}
@@ -254,14 +259,14 @@ func FuzzFrames(f *testing.F) {
 }
 
 func FuzzPack(f *testing.F) {
-	sound, _ := encodeBlock(nil, []packed{{id: blake3.Sum256([]byte("text")), size: 4}}, []byte("text"))
+	sound, _ := objects.EncodeBlock(nil, []objects.Packed{{ID: blake3.Sum256([]byte("text")), Size: 4}}, []byte("text"))
 	f.Add(sound[:len(sound)-1])
-	f.Add([]byte(blockMagic + "\xff\xff\xff\xff"))
+	f.Add([]byte(objects.BlockMagic + "\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, before []byte) {
 		pack, blocks := bytes.NewReader(append(before[:len(before):len(before)], sound...)), 0
-		scanPack(pack, pack.Size(), func(b block, _ []packed) {
-			if plain, err := b.unpack(pack, nil, nil); err == nil && len(plain) != int(b.plain) {
-				t.Errorf("a block of %d bytes unpacks to %d", b.plain, len(plain))
+		objects.ScanPack(pack, pack.Size(), func(b objects.Block, _ []objects.Packed) {
+			if plain, err := b.Unpack(pack, nil, nil); err == nil && len(plain) != int(b.Plain) {
+				t.Errorf("a block of %d bytes unpacks to %d", b.Plain, len(plain))
 			}
 			blocks++
 		})

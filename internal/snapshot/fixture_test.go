@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 var writeFixture = flag.String("fixture", "", "write a store of this release's format into this `directory`")
@@ -31,20 +34,20 @@ func TestWriteFixture(t *testing.T) {
 	w.run("echo three > a")
 	w.undo()
 	w.begin(w.request()).heartbeat.stop()
-	rig.Must(t, os.CopyFS(*writeFixture, os.DirFS(w.dir)))
+	rig.Must(t, os.CopyFS(*writeFixture, os.DirFS(w.Dir)))
 }
 
 func TestFormat1StillOpens(t *testing.T) {
 	dir := t.TempDir()
 	rig.Must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
-	s, err := Open(dir, Options{})
+	s, err := Open(dir, index.Options{})
 	rig.Must(t, err)
 	defer s.Close()
 	here := Here{Conversation: "one"}
 
 	// Turn 3 was running, and its project has been deleted since: that takes the marker and the index.
 	list, err := s.List(t.Context(), here, 10, false)
-	if err != nil || len(list) != 3 || list[0].Describe() != "2 files (a, chunks)" || list[1].Status != Undone || list[2].Label != "first" {
+	if err != nil || len(list) != 3 || list[0].Describe() != "2 files (a, chunks)" || list[1].Status != journal.Undone || list[2].Label != "first" {
 		t.Fatalf("List = %+v, %v", list, err)
 	}
 	var diff strings.Builder
@@ -54,7 +57,7 @@ func TestFormat1StillOpens(t *testing.T) {
 			t.Errorf("the diff lacks %q: %v\n%s", want, err, &diff)
 		}
 	}
-	if plan, err := s.Plan(t.Context(), Action{Turn: 1}); err != nil || len(plan.Beyond) != 1 {
+	if plan, err := s.Plan(t.Context(), undo.Action{Turn: 1}); err != nil || len(plan.Beyond) != 1 {
 		t.Errorf("Plan = %+v, %v", plan, err)
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 var indexSetups = map[string]string{
@@ -21,9 +24,9 @@ func TestIndexAgreesWithGit(t *testing.T) {
 				if git config core.splitIndex; then git update-index --split-index; fi
 				git rm -q --cached 7 $(seq 100 199); echo x > 8; touch later; git add 8; git add -N later`)
 			var got []string
-			for _, entry := range newGitView(w.root).readIndex(w.path(".git")).index {
-				if entry.path != "" {
-					got = append(got, entry.path)
+			for _, entry := range index.NewGitView(w.root).ReadIndex(w.path(".git")).Index {
+				if entry.Path != "" {
+					got = append(got, entry.Path)
 				}
 			}
 			if want := strings.Split(strings.TrimSuffix(w.sh("git ls-files -z"), "\x00"), "\x00"); !slices.Equal(got, want) {
@@ -40,11 +43,11 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 	paths := strings.Fields(`x.o keep.o sub/x.o top sub/top out out/in sub/out a/out doc doc/x gen/x sub/gen/x a/z a/b/z a b {a,b} #hash
 		space 1.n x.n q.m r.m sub/own own x.user local sub/local`)
 	ignored := strings.Fields(w.sh("git check-ignore '" + strings.Join(paths, "' '") + "'"))
-	git := newGitView(w.root)
-	git.reset(w.home)
+	git := index.NewGitView(w.root)
+	git.Reset(w.home)
 	for _, rel := range paths {
 		info, err := os.Stat(w.path(rel))
-		if got := git.ignored(w.path(rel), err == nil && info.IsDir()); got != slices.Contains(ignored, rel) {
+		if got := git.Ignored(w.path(rel), err == nil && info.IsDir()); got != slices.Contains(ignored, rel) {
 			t.Errorf("ignored(%s) = %v, unlike git", rel, got)
 		}
 	}
@@ -64,10 +67,10 @@ func FuzzGitIndex(f *testing.F) {
 	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x01" + entry + "\x00a\x00" +
 		"link\x00\x00\x00\x24" + strings.Repeat("\x01", 20) + "\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x03" + trailer))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		index, _ := loadGitIndex(data, func(string) []byte { return data })
+		index, _ := gitrepo.LoadIndex(data, func(string) []byte { return data })
 		for _, entry := range index {
-			if !index.tracks(entry.path) {
-				t.Errorf("%q is listed but not found", entry.path)
+			if !index.Tracks(entry.Path) {
+				t.Errorf("%q is listed but not found", entry.Path)
 			}
 		}
 	})
@@ -76,11 +79,11 @@ func FuzzGitIndex(f *testing.F) {
 func FuzzIgnore(f *testing.F) {
 	f.Add("*.o\n!keep.o\n/a/**/b/\n[a-\n\\", "a/x.o")
 	f.Fuzz(func(t *testing.T, text, rel string) {
-		files := []ignoreFile{{base: "/p", rules: parseIgnore([]byte(text + "\n!*\n"))}}
-		if ignoredBy(files, "/p/"+rel+"x", false) {
+		files := []gitrepo.IgnoreFile{{Base: "/p", Rules: gitrepo.ParseIgnore([]byte(text + "\n!*\n"))}}
+		if gitrepo.IgnoredBy(files, "/p/"+rel+"x", false) {
 			t.Errorf("the last rule does not win for %q", rel)
 		}
-		files[0].rules = parseIgnore([]byte(text))
-		ignoredBy(files, "/p/"+rel, true) // it must come back, whatever the patterns
+		files[0].Rules = gitrepo.ParseIgnore([]byte(text))
+		gitrepo.IgnoredBy(files, "/p/"+rel, true) // it must come back, whatever the patterns
 	})
 }

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
 )
 
@@ -32,10 +34,10 @@ func saved(t *testing.T, s *Store, root string) map[string]string {
 	ix := s.acquire(root, false)
 	defer s.release(ix)
 	states := map[string]string{}
-	rig.Must(t, ix.snapshot(t.Context(), stopWhenFull, func(error) {
-		for records := range ix.savedRecords {
+	rig.Must(t, ix.Snapshot(t.Context(), index.StopWhenFull, func(error) {
+		for records := range ix.SavedRecords {
 			for _, r := range records {
-				states[r.Path] = fmt.Sprintf("%o %d %x", r.State.mode, r.State.omit, r.State.id[:6])
+				states[r.Path] = fmt.Sprintf("%o %d %x", r.State.Mode, r.State.Omit, r.State.ID[:6])
 			}
 		}
 	}))
@@ -48,7 +50,7 @@ func (w *world) wantSameAsWalk(when string) {
 	walker, err := Open(w.t.TempDir(), w.options)
 	rig.Must(w.t, err)
 	defer walker.Close()
-	walker.walkOnly = true
+	walker.WalkOnly = true
 	got, want := snapshottest.Picture(saved(w.t, w.Store, w.root)), snapshottest.Picture(saved(w.t, walker, w.root))
 	if diff := got.Differences(want); diff != "" {
 		w.t.Fatalf("after %s the watch and the walk differ:\n%s", when, diff)
@@ -61,7 +63,7 @@ func TestWatchAgreesWithWalk(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 2))
 			w := newWorld(t, "mkdir ../away").trustWatch()
 			if seed%3 == 2 {
-				w.maxWatches = 3
+				w.MaxWatches = 3
 			}
 			for range 10 {
 				extra := []string{"true", "ln -f a b/c", "ln -f c/a b", "mv -T a ../away/a", "mv -T ../away/a b", "echo x > ../away/a/b"}
@@ -70,7 +72,7 @@ func TestWatchAgreesWithWalk(t *testing.T) {
 				found, err := w.Notable(t.Context(), w.root, "b", func(rel string) bool { return strings.HasSuffix(rel, "b") })
 				rig.Must(t, err)
 				want := slices.DeleteFunc(slices.Sorted(maps.Keys(w.picture())), func(rel string) bool { return !strings.HasSuffix(rel, "b") })
-				if !slices.EqualFunc(found, want, func(f Found, rel string) bool { return f.Rel == rel }) {
+				if !slices.EqualFunc(found, want, func(f index.Found, rel string) bool { return f.Rel == rel }) {
 					t.Fatalf("after %s Notable = %v, want %q", line, found, want)
 				}
 				if r.IntN(3) > 0 {
@@ -84,15 +86,15 @@ func TestWatchAgreesWithWalk(t *testing.T) {
 func TestWatchThatOverflows(t *testing.T) {
 	w := newWorld(t, "echo 1 | tee a b last").trustWatch()
 	call := w.begin(w.request())
-	watcher := w.indexes[w.root].watcher
-	watcher.mu.Lock()
+	watcher := w.indexes[w.root].Watcher
+	watcher.Mu.Lock()
 	limit, err := strconv.Atoi(strings.TrimSpace(w.sh("cat /proc/sys/fs/inotify/max_queued_events")))
 	rig.Must(t, err)
 	for i := range limit + 1 {
 		rig.Must(t, os.Chmod(w.path([]string{"a", "b"}[i%2]), 0o644))
 	}
 	w.sh("echo 2 > last")
-	watcher.mu.Unlock()
+	watcher.Mu.Unlock()
 	rig.Must(t, call.End())
 	w.undo()
 	w.wantOutput("cat last", "1")
@@ -104,7 +106,7 @@ func TestWriteThroughMmap(t *testing.T) {
 	rig.Must(t, err)
 	data, err := unix.Mmap(fd, 0, 4, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	rig.Must(t, err)
-	closeFD(fd)
+	disk.CloseFD(fd)
 	data[0] = 'b' // from here on the page is dirty, and further writes leave the file's times alone
 	call := w.begin(w.request())
 	data[1] = 'c'
@@ -118,7 +120,7 @@ func TestWriteThroughALinkOutside(t *testing.T) {
 	w := newWorld(t, "echo 1 | tee known later mine; ln known ../known").trustWatch()
 	w.run("echo 2 > ../known; ln later ../later; echo 2 > ../later")
 	// The second had no event, so only the audit before an undo finds it. It must not take the user's for the turn's.
-	rig.Eventually(t, "the clock to move on", func() bool { return coarseNow() > w.indexes[w.root].retired[0].(*Call).ended })
+	rig.Eventually(t, "the clock to move on", func() bool { return disk.CoarseNow() > w.indexes[w.root].Retired[0].(*Call).ended })
 	w.sh("ln mine ../mine; echo 2 > ../mine")
 	w.undo()
 	w.wantOutput("cat known later mine", "1 1 2")
@@ -132,7 +134,7 @@ func TestCallThatChangesNothingWritesNothing(t *testing.T) {
 	before := snapshottest.Take(t, store)
 	w.run("cat README.md")
 	w.sh("rm ../store/running/spare")
-	if diff := snapshottest.Take(t, store).Differences(before); diff != "" || !w.objects.unsynced {
+	if diff := snapshottest.Take(t, store).Differences(before); diff != "" || !w.Objects.Unsynced {
 		t.Errorf("the store was synced or changed:\n%s", diff)
 	}
 }
@@ -162,7 +164,7 @@ func TestOnlySoManyProjectsStayWatched(t *testing.T) {
 func TestHomeAsProjectLeavesOutEfrAndSecrets(t *testing.T) {
 	w := newWorld(t, "rm -r ../.config; mkdir ../.ssh; echo CANARY | tee ../.ssh/key ../.netrc")
 	w.root = w.home
-	w.set(func(o *Options) { o.Exclude = []string{w.path(".ssh"), w.path(".netrc")} })
+	w.set(func(o *index.Options) { o.Exclude = []string{w.path(".ssh"), w.path(".netrc")} })
 	w.run("echo 1 | tee notes .ssh/new .netrc")
 	want := []string{"", ".gitconfig", ".netrc", ".ssh", "app", "notes", "store"}
 	if got := saved(t, w.Store, w.root); !slices.Equal(slices.Sorted(maps.Keys(got)), want) || !strings.HasSuffix(got[".netrc"], " 000000000000") {
@@ -177,8 +179,8 @@ func TestHomeAsProjectLeavesOutEfrAndSecrets(t *testing.T) {
 func TestNotable(t *testing.T) {
 	w := newWorld(t, `git init -q; mkdir -p sub node_modules venv; echo node_modules > .gitignore; git config core.fsmonitor "touch $HOME/ran"
 		echo x | tee .env sub/.env node_modules/.env; ln -s .env venv/.env; git -c core.fsmonitor= add sub`)
-	w.set(func(o *Options) { o.Disabled = true })
-	want := []Found{{Rel: ".env"}, {Rel: "sub/.env", Tracked: true}, {Rel: "venv/.env", Link: true}}
+	w.set(func(o *index.Options) { o.Disabled = true })
+	want := []index.Found{{Rel: ".env"}, {Rel: "sub/.env", Tracked: true}, {Rel: "venv/.env", Link: true}}
 	check := func(when string) {
 		t.Helper()
 		got, err := w.Notable(t.Context(), w.root, "env", func(rel string) bool { return filepath.Base(rel) == ".env" })
@@ -202,7 +204,7 @@ func TestRevertible(t *testing.T) {
 		printf 'data\nnode_modules\nbuild\n' > .gitignore; echo '*' > venv/.gitignore; touch venv/pyvenv.cfg src/a ../out/in/a ../keys/k shut/x
 		truncate -s 2K data/big data/tracked node_modules/p/big build/big src/medium; git add -f data/tracked
 		truncate -s 9K huge target/huge venv/huge ../out/huge; chmod 0 shut/x`)
-	w.set(func(o *Options) {
+	w.set(func(o *index.Options) {
 		o.MaxIgnoredFile, o.MaxUntrackedFile, o.Exclude = 1<<10, 8<<10, []string{w.home + "/keys"}
 	})
 	for rel, want := range map[string]string{
@@ -216,6 +218,6 @@ func TestRevertible(t *testing.T) {
 	wantError(t, w.Revertible(t.Context(), w.root, "/usr"), "cannot write in /")
 	w.sh("git add -f data/big")
 	wantError(t, w.Revertible(t.Context(), w.root, w.path("data")), "")
-	w.set(func(o *Options) { o.Disabled = true })
+	w.set(func(o *index.Options) { o.Disabled = true })
 	wantError(t, w.Revertible(t.Context(), w.root, w.path("src")), "switched off")
 }

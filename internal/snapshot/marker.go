@@ -12,21 +12,26 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // marker is all that a new daemon needs to end a call that this one could not.
 type marker struct {
 	Turn, Call uint64
-	Header     header
+	Header     journal.Header
 	Claim      claim
-	Trees      []markedTree
+	Trees      []index.MarkedTree
 }
 
 func (s *Store) markerPath(call uint64) string {
-	return filepath.Join(s.dir, runningDir, strconv.FormatUint(call, 10))
+	return filepath.Join(s.Dir, runningDir, strconv.FormatUint(call, 10))
 }
 
-func (s *Store) sparePath() string { return filepath.Join(s.dir, runningDir, "spare") }
+func (s *Store) sparePath() string { return filepath.Join(s.Dir, runningDir, "spare") }
 
 func (c *Call) markerPath() string { return c.store.markerPath(c.number) }
 
@@ -42,7 +47,7 @@ func (c *Call) writeMarker(m marker) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(appendFrame(nil, m))
+	_, err = file.Write(objects.AppendFrame(nil, m))
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -81,13 +86,13 @@ func (c *Call) beater() func(tick int) {
 
 func (c *Call) syncSnapshot() error {
 	s := c.store
-	paths := []string{filepath.Join(s.dir, indexesDir), c.markerPath(), filepath.Join(s.dir, runningDir)}
+	paths := []string{filepath.Join(s.Dir, index.LogsDir), c.markerPath(), filepath.Join(s.Dir, runningDir)}
 	for _, ix := range c.live {
-		paths = slices.Insert(paths, 0, s.indexPath(ix.path))
+		paths = slices.Insert(paths, 0, s.IndexPath(ix.Path))
 	}
-	err := s.objects.sync()
+	err := s.Objects.Sync()
 	for _, path := range paths {
-		if syncErr := syncPath(path); !errors.Is(syncErr, fs.ErrNotExist) { // a call may have nothing to save
+		if syncErr := disk.SyncPath(path); !errors.Is(syncErr, fs.ErrNotExist) { // a call may have nothing to save
 			err = cmp.Or(err, syncErr)
 		}
 	}
@@ -96,14 +101,14 @@ func (c *Call) syncSnapshot() error {
 
 // readMarkers calls f with each marker, and with a nil one for a file that holds none.
 func (s *Store) readMarkers(f func(path string, m *marker)) error {
-	calls, err := numberedFiles(filepath.Join(s.dir, runningDir))
+	calls, err := disk.NumberedFiles(filepath.Join(s.Dir, runningDir))
 	for _, call := range calls {
 		var found *marker
-		_, _ = readLog(s.markerPath(call), func(m marker) error { // a call may have ended since the listing
+		_, _ = objects.ReadLog(s.markerPath(call), func(m marker) error { // a call may have ended since the listing
 			if m.Call == call { // after a power cut the file may still hold an earlier call's
 				found = &m
 			}
-			return errEnough
+			return objects.ErrEnough
 		})
 		f(s.markerPath(call), found)
 	}
@@ -114,7 +119,7 @@ func (s *Store) readMarkers(f func(path string, m *marker)) error {
 func (s *Store) recoverCalls() error {
 	type pending struct {
 		call  *Call
-		trees []markedTree
+		trees []index.MarkedTree
 	}
 	var calls []pending
 	err := s.readMarkers(func(path string, m *marker) {
@@ -129,12 +134,12 @@ func (s *Store) recoverCalls() error {
 		c.number, c.claim, c.started, c.lastAlive = m.Call, m.Claim, 0, info.ModTime().Add(slack).UnixNano()
 		calls = append(calls, pending{c, m.Trees})
 		// Without this a frame that the crash cut short would hide those that follow it.
-		_ = s.journals.read(m.Turn, func(entry) error { return nil }) // undo reports the damage
+		_ = s.Journals.Read(m.Turn, func(journal.Entry) error { return nil }) // undo reports the damage
 	})
 	if err != nil {
 		return err
 	}
-	s.spawn(func(context.Context) {
+	s.Spawn(func(context.Context) {
 		defer close(s.recovered)
 		for _, p := range calls {
 			p.call.resume(p.trees)
@@ -149,17 +154,17 @@ func (s *Store) recoverCalls() error {
 }
 
 // resume puts a call back where the crash left it. Nothing captures before all calls are back.
-func (c *Call) resume(trees []markedTree) {
+func (c *Call) resume(trees []index.MarkedTree) {
 	for _, t := range trees {
 		if !t.Live {
-			ix := c.store.newIndex(t.Path)
-			ix.followAgain(t, c)
+			ix := c.store.NewIndex(t.Path)
+			ix.FollowAgain(t, c)
 			c.named = append(c.named, ix)
 			continue
 		}
 		ix := c.store.acquire(t.Path, t.GitDir)
-		if !ix.followAgain(t, c) {
-			c.store.journals.add(c.turn, &c.header, entry{Beyond: []string{"a call in " + t.Path + " whose snapshot a crash destroyed"}})
+		if !ix.FollowAgain(t, c) {
+			c.store.Journals.Add(c.turn, &c.header, journal.Entry{Beyond: []string{"a call in " + t.Path + " whose snapshot a crash destroyed"}})
 		}
 		c.live = append(c.live, ix)
 	}
@@ -183,12 +188,12 @@ func (s *Store) runs(turn uint64) (atAll, inForeground bool) {
 // LastTurn returns the highest number of a turn that the store knows, or 0.
 func (s *Store) LastTurn() uint64 {
 	// A directory that cannot be read fails the next snapshot, with a message.
-	turns, _ := s.journals.list()
+	turns, _ := s.Journals.List()
 	_ = s.readMarkers(func(_ string, m *marker) {
 		if m != nil {
 			turns = append(turns, m.Turn)
 		}
 	})
-	later, _ := s.journals.list() // a marker may have turned into a journal meanwhile
+	later, _ := s.Journals.List() // a marker may have turned into a journal meanwhile
 	return slices.Max(slices.Concat(turns, later, []uint64{0}))
 }

@@ -7,33 +7,35 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 // namedIndexes returns an index for each path that the call names and that the project's snapshot does
 // not cover, and a line for each that is too large for one.
-func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index, refused []string) {
+func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index.Index, refused []string) {
 	// The value says whether all below the path is meant.
 	named := map[string]bool{}
 	for i, path := range slices.Concat(req.Paths, req.Trees) {
 		if !filepath.IsAbs(path) {
 			continue
 		}
-		path, whole := realName(path), i >= len(req.Paths)
-		if c.store.isExcluded(path) || c.covers(path, whole) {
+		path, whole := disk.RealName(path), i >= len(req.Paths)
+		if c.store.IsExcluded(path) || c.covers(path, whole) {
 			continue
 		}
 		path, st := firstAbsent(path)
-		if st.omit != special {
-			named[path] = named[path] || whole || !st.isDir()
+		if st.Omit != disk.Special {
+			named[path] = named[path] || whole || !st.IsDir()
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(named)) {
-		if hasAncestor(path, func(dir string) bool { return named[dir] }) {
+		if disk.HasAncestor(path, func(dir string) bool { return named[dir] }) {
 			continue
 		}
-		ix := c.store.newIndex(path)
-		ix.shallow = !named[path]
-		if err := ix.survey(ctx); err != nil {
+		ix := c.store.NewIndex(path)
+		ix.Shallow = !named[path]
+		if err := ix.Survey(ctx); err != nil {
 			refused = append(refused, err.Error())
 			continue
 		}
@@ -46,19 +48,19 @@ func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index,
 // build folder, as by an edit in node_modules, is worth saving although the folder is not.
 func (c *Call) covers(path string, whole bool) bool {
 	for _, ix := range c.live {
-		if rules.Within(path, ix.path) {
-			return whole || !ix.inBuildFolder(path)
+		if rules.Within(path, ix.Path) {
+			return whole || !ix.InBuildFolder(path)
 		}
 	}
 	return false
 }
 
 // firstAbsent returns path, or the topmost directory that would have to be made for it.
-func firstAbsent(path string) (string, stat) {
-	st, err := statPath(path)
-	for err == nil && st.absent() {
-		parent, parentErr := statPath(filepath.Dir(path))
-		if parentErr != nil || !parent.absent() {
+func firstAbsent(path string) (string, disk.Stat) {
+	st, err := disk.StatPath(path)
+	for err == nil && st.Absent() {
+		parent, parentErr := disk.StatPath(filepath.Dir(path))
+		if parentErr != nil || !parent.Absent() {
 			break
 		}
 		path = filepath.Dir(path)

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 func TestAForcedUndoOrRedoCanBeTakenBack(t *testing.T) {
@@ -22,18 +24,18 @@ func TestAForcedUndoOrRedoCanBeTakenBack(t *testing.T) {
 	w.undo()
 	w.run("echo turn >f")
 	w.sh("echo edit >f")
-	w.do(Action{Force: true})
+	w.do(undo.Action{Force: true})
 	w.sh("echo saved >f")
-	w.wantSkipped(w.redo(), Conflict, "f")
-	forced := w.do(Action{Redo: true, Force: true})
+	w.wantSkipped(w.redo(), undo.Conflict, "f")
+	forced := w.do(undo.Action{Redo: true, Force: true})
 	w.wantOutput("cat f older", "edit 0")
-	w.do(Action{Turn: forced.RecordedAs})
+	w.do(undo.Action{Turn: forced.RecordedAs})
 	w.wantOutput("cat f", "saved")
 
 	w.run("echo turn >g")
 	w.undo()
 	w.sh("echo mine >g")
-	w.do(Action{Redo: true, Force: true})
+	w.do(undo.Action{Redo: true, Force: true})
 	w.wantOutput("cat g", "turn")
 	w.undo()
 	w.wantOutput("cat g", "mine")
@@ -43,13 +45,13 @@ func TestALargeFileThatACallDeletesComesBack(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{"gzip data/big", "tar cf a.tar --remove-files data/big", "git stash -aq", "mv data/big ~/elsewhere"} {
 		w := newWorld(t, "git init -q; echo data >.gitignore; git add .; git commit -qm a; mkdir data; seq 50000 >data/big")
-		w.set(func(o *Options) { o.MaxIgnoredFile = 200_000 })
+		w.set(func(o *index.Options) { o.MaxIgnoredFile = 200_000 })
 		sum := w.sh("cksum data/big")
 		w.run(script)
 		if line, _ := w.Changed(1); !strings.HasSuffix(line.String(), "efr undo reverts this turn") {
 			t.Errorf("%s closes with %q", script, line)
 		}
-		w.wantSkipped(w.undo(), Lost)
+		w.wantSkipped(w.undo(), undo.Lost)
 		w.wantOutput("cksum data/big", strings.TrimSpace(sum))
 	}
 }
@@ -57,16 +59,16 @@ func TestALargeFileThatACallDeletesComesBack(t *testing.T) {
 func TestUndoKeepsWhatMayBeTheOnlyCopy(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "git init -q; printf 'big\\ntarget\\n' >.gitignore; seq 50000 >big; mkdir target; echo pdf >target/a.pdf; echo b >~/b.pdf; echo c >c; sleep 0.05")
-	w.set(func(o *Options) { o.MaxIgnoredFile = 1000 })
+	w.set(func(o *index.Options) { o.MaxIgnoredFile = 1000 })
 	w.run("mv target/a.pdf ~/b.pdf .; mv c d; echo new >e")
-	w.wantSkipped(w.do(Action{Force: true}), Kept, "a.pdf", "b.pdf")
+	w.wantSkipped(w.do(undo.Action{Force: true}), undo.Kept, "a.pdf", "b.pdf")
 	w.wantOutput("ls", "a.pdf b.pdf big c target")
 
 	w.run("gzip -c big >copy.gz; : >big")
 	if line, _ := w.Changed(2); !strings.Contains(line.String(), "cannot take back the old big") {
 		t.Errorf("the turn closes with %q", line)
 	}
-	w.do(Action{Force: true})
+	w.do(undo.Action{Force: true})
 	w.wantOutput("zcat copy.gz | wc -l", "50000")
 }
 
@@ -77,8 +79,8 @@ func TestADatabaseIsRevertedWholeOrNotAtAll(t *testing.T) {
 	w := newWorld(t, "sqlite3 app.db 'pragma journal_mode=wal; create table t(x)'")
 	w.run("sqlite3 app.db 'insert into t values (1)'")
 	w.sh(keepWAL + "'insert into t values (2)'")
-	w.wantSkipped(w.undo(), Conflict, "app.db")
-	w.do(Action{Force: true})
+	w.wantSkipped(w.undo(), undo.Conflict, "app.db")
+	w.do(undo.Action{Force: true})
 	w.wantOutput("sqlite3 app.db 'pragma integrity_check; select count(*) from t'", "ok 0")
 
 	w.run("sqlite3 app.db 'insert into t values (3)'; " + keepWAL + "'insert into t values (4)'")
@@ -116,7 +118,7 @@ func TestACallClaimsOnlyWhatItCanWrite(t *testing.T) {
 	if w.wantOutput("cat f g", "0 mine"); len(plan.Commits) != 1 || !strings.HasSuffix(plan.Commits[0], " by the turn") {
 		t.Errorf("the undo names the commits %q", plan.Commits)
 	}
-	w.do(Action{Turn: reads.Turn, Force: true})
+	w.do(undo.Action{Turn: reads.Turn, Force: true})
 	w.wantOutput("ls", "f")
 }
 
@@ -128,10 +130,10 @@ func TestAJobIsUndoneAndLeavesLaterTurnsTheirOwn(t *testing.T) {
 	w.sh("rm -rf notes; echo edit >mine")
 	w.run("echo 1 >f")
 	w.undo()
-	w.wantSkipped(w.undo(), Conflict, "mine")
+	w.wantSkipped(w.undo(), undo.Conflict, "mine")
 	rig.Must(t, job.End())
 	w.wantOutput("cat notes/a f mine", "n 0 edit")
-	_, err := w.Choose(t.Context(), w.here(), Action{})
+	_, err := w.Choose(t.Context(), w.here(), undo.Action{})
 	wantError(t, err, "undone already")
 }
 
@@ -160,15 +162,15 @@ func TestUndoStopsAtATurnThatItCannotTakeBack(t *testing.T) {
 	elsewhere := w.request()
 	elsewhere.Project, elsewhere.Uncovered = "", w.home
 	w.call(elsewhere, "true")
-	_, err := w.Choose(t.Context(), Here{Conversation: "one"}, Action{})
+	_, err := w.Choose(t.Context(), Here{Conversation: "one"}, undo.Action{})
 	wantError(t, err, "turn 2 was not covered")
 
 	w.run("head -c 100000 /dev/urandom >f")
 	w.run("echo 3 >f")
-	w.set(func(o *Options) { o.MaxSize = 1000 })
+	w.set(func(o *index.Options) { o.MaxSize = 1000 })
 	rig.Must(t, w.collect(t.Context()))
 	w.undo()
-	_, err = w.Choose(t.Context(), w.here(), Action{})
+	_, err = w.Choose(t.Context(), w.here(), undo.Action{})
 	wantError(t, err, "turn 3 can no longer be undone: its snapshot was dropped to keep within snapshot.max_size")
 }
 
@@ -249,7 +251,7 @@ func TestNoContentIsLost(t *testing.T) {
 				job = nil
 				w.reopen()
 			default:
-				action, err := w.Choose(t.Context(), w.here(), Action{Redo: random.IntN(3) == 0, Force: random.IntN(2) == 0})
+				action, err := w.Choose(t.Context(), w.here(), undo.Action{Redo: random.IntN(3) == 0, Force: random.IntN(2) == 0})
 				before := contents()
 				if err != nil {
 					continue
@@ -269,7 +271,7 @@ func TestNoContentIsLost(t *testing.T) {
 		}
 		for content, turn := range takenBy {
 			if !slices.Contains(contents(), content) {
-				w.do(Action{Turn: turn, Force: true})
+				w.do(undo.Action{Turn: turn, Force: true})
 			}
 			if !slices.Contains(contents(), content) {
 				t.Errorf("seed %d: %s is lost, which turn %d took", seed, content, turn)

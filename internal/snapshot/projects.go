@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 // maxLive is how many trees stay watched and in memory. One that was dropped costs a walk at its next use.
@@ -14,26 +16,26 @@ const maxLive = 8
 
 // watched is a live index, with those who use it.
 type watched struct {
-	*index
+	*index.Index
 	users   int
 	lastUse time.Time
 }
 
 // acquire returns the live index of a real path. It stays in memory until it is released.
-func (s *Store) acquire(path string, gitDir bool) *index {
+func (s *Store) acquire(path string, gitDir bool) *index.Index {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.indexes[path] == nil {
-		s.indexes[path] = &watched{index: s.newLiveIndex(path, gitDir)}
+		s.indexes[path] = &watched{Index: s.NewLiveIndex(path, gitDir)}
 	}
 	s.indexes[path].users++
-	return s.indexes[path].index
+	return s.indexes[path].Index
 }
 
-func (s *Store) release(indexes ...*index) {
+func (s *Store) release(indexes ...*index.Index) {
 	s.mu.Lock()
 	for _, ix := range indexes {
-		if w := s.indexes[ix.path]; w != nil { // none is, once the store is closed
+		if w := s.indexes[ix.Path]; w != nil { // none is, once the store is closed
 			w.users, w.lastUse = w.users-1, time.Now()
 		}
 	}
@@ -44,42 +46,42 @@ func (s *Store) release(indexes ...*index) {
 		}
 	}
 	if oldest != nil {
-		delete(s.indexes, oldest.path)
+		delete(s.indexes, oldest.Path)
 	}
 	s.mu.Unlock()
 	if oldest != nil {
-		s.journals.noteUnwritten(oldest.path, false)
-		oldest.close()
+		s.Journals.NoteUnwritten(oldest.Path, false)
+		oldest.Close()
 	}
 }
 
 // Notable returns the project's paths that match, sorted, as they are on disk now. It remembers the
 // matches under key, so it takes time only for what changed; equal keys must mean equal functions.
 // It looks into git directories, but neither into ignored build folders nor into excluded paths.
-func (s *Store) Notable(ctx context.Context, root, key string, match func(rel string) bool) ([]Found, error) {
-	ix := s.acquire(realPath(root), false)
+func (s *Store) Notable(ctx context.Context, root, key string, match func(rel string) bool) ([]index.Found, error) {
+	ix := s.acquire(disk.RealPath(root), false)
 	defer s.release(ix)
-	return ix.matching(ctx, key, match)
+	return ix.Matching(ctx, key, match)
 }
 
 // Tracked reports whether git tracks the file at the absolute path, which lies in the project.
 func (s *Store) Tracked(ctx context.Context, root, path string) (bool, error) {
-	root, path = realPath(root), realName(path)
+	root, path = disk.RealPath(root), disk.RealName(path)
 	if !rules.Within(path, root) {
 		return false, nil
 	}
 	ix := s.acquire(root, false)
 	defer s.release(ix)
-	return ix.tracks(ctx, path)
+	return ix.Tracks(ctx, path)
 }
 
 // acquireProject returns the indexes that cover a project: its own, and that of a git directory outside it.
-func (s *Store) acquireProject(root string) []*index {
+func (s *Store) acquireProject(root string) []*index.Index {
 	if root == "" {
 		return nil
 	}
-	indexes := []*index{s.acquire(root, false)}
-	if shared := newGitView(root).sharedGitDir(); shared != "" && !s.isExcluded(shared) {
+	indexes := []*index.Index{s.acquire(root, false)}
+	if shared := index.NewGitView(root).SharedGitDir(); shared != "" && !s.IsExcluded(shared) {
 		indexes = append(indexes, s.acquire(shared, true))
 	}
 	return indexes
@@ -90,15 +92,15 @@ func realRoot(root string) string {
 	if root == "" {
 		return ""
 	}
-	return realPath(root)
+	return disk.RealPath(root)
 }
 
 // Warm starts the first snapshot of a project in the background.
 func (s *Store) Warm(root string) {
-	if s.opts.Load().Disabled {
+	if s.Opts.Load().Disabled {
 		return
 	}
-	s.spawn(func(ctx context.Context) {
+	s.Spawn(func(ctx context.Context) {
 		if s.ready(ctx) != nil {
 			return
 		}
@@ -106,7 +108,7 @@ func (s *Store) Warm(root string) {
 		defer s.release(indexes...)
 		for _, ix := range indexes {
 			// The first call meets the same failure, and the user hears of it then.
-			if err := ix.snapshot(ctx, stopWhenFull, nil); err != nil && ctx.Err() == nil {
+			if err := ix.Snapshot(ctx, index.StopWhenFull, nil); err != nil && ctx.Err() == nil {
 				slog.Warn("first snapshot failed", "project", root, "error", err)
 			}
 		}

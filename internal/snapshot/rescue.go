@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // A file that is too large for snapshots is kept open while a call runs. If the call deletes it, as gzip
@@ -21,12 +24,12 @@ const maxHeld = 128
 func (c *Call) holdLeftOut(forgone []string) map[string]*os.File {
 	held := map[string]*os.File{}
 	for _, ix := range c.live {
-		for _, path := range ix.largeFiles() {
+		for _, path := range ix.LargeFiles() {
 			if len(held) == maxHeld || !c.claim.holds(path) || rules.WithinAny(path, forgone) {
 				continue
 			}
-			_ = inParent(path, func(dir int, name string) error { // undo then says that it cannot restore the file
-				fd, err := openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+			_ = disk.InParent(path, func(dir int, name string) error { // undo then says that it cannot restore the file
+				fd, err := disk.OpenAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 				if err == nil {
 					held[path] = os.NewFile(uintptr(fd), path)
 				}
@@ -38,8 +41,8 @@ func (c *Call) holdLeftOut(forgone []string) map[string]*os.File {
 }
 
 // rescued returns a change with the old contents stored, if they are held and have left the snapshot's sight.
-func (c *Call) rescued(ch change) change {
-	if ch.Before.omit != tooLarge || ch.After.inode == ch.Before.inode {
+func (c *Call) rescued(ch objects.Change) objects.Change {
+	if ch.Before.Omit != disk.TooLarge || ch.After.Inode == ch.Before.Inode {
 		return ch
 	}
 	c.mu.Lock()
@@ -51,14 +54,14 @@ func (c *Call) rescued(ch change) change {
 	}
 	defer file.Close()
 	now, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd()))) // with no name, it is stored
-	inSight := slices.ContainsFunc(sources, func(ix *index) bool { return rules.Within(now, ix.path) })
+	inSight := slices.ContainsFunc(sources, func(ix *index.Index) bool { return rules.Within(now, ix.Path) })
 	if inSight && !strings.HasSuffix(now, " (deleted)") {
 		return ch // undo moves it back
 	}
-	w := newWriter(c.store.objects, c.store.opts.Load().MinFree)
-	old, err := w.readFile(c.store.life, int(file.Fd()), false)
-	if cmp.Or(err, w.close()) == nil && old.sameFile(ch.Before.stat) {
-		old.mode, ch.Before = ch.Before.mode, old
+	w := objects.NewWriter(c.store.Objects, c.store.Opts.Load().MinFree)
+	old, err := w.ReadFile(c.store.Life, int(file.Fd()), false)
+	if cmp.Or(err, w.Close()) == nil && old.SameFile(ch.Before.Stat) {
+		old.Mode, ch.Before = ch.Before.Mode, old
 	}
 	return ch
 }

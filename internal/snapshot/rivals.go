@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
 )
 
 // enter makes c a rival of the other conversations' running calls, and those of c.
@@ -56,19 +58,19 @@ func (c *Call) doubtRivals() {
 		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) })
 	})
 	if len(doubtful) > 0 {
-		c.store.journals.add(turn, &h, entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
+		c.store.Journals.Add(turn, &h, journal.Entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
 	}
 }
 
 // mayHaveChanged reports whether path changed during c. That is known for the indexes that were just
 // captured, and for a call that has ended; otherwise all that c covers may have.
-func (c *Call) mayHaveChanged(path string, captured []*index) bool {
+func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 || !c.claim.holds(path) {
 		return changed
 	}
-	return slices.ContainsFunc(c.sources(), func(ix *index) bool {
-		return !slices.Contains(captured, ix) && rules.Within(path, ix.path) && (!ix.shallow || path == ix.path)
+	return slices.ContainsFunc(c.sources(), func(ix *index.Index) bool {
+		return !slices.Contains(captured, ix) && rules.Within(path, ix.Path) && (!ix.Shallow || path == ix.Path)
 	})
 }

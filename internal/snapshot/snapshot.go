@@ -53,6 +53,11 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 const (
@@ -66,7 +71,7 @@ const (
 
 // Store holds the snapshots of all projects. It is safe for concurrent use, by one process.
 type Store struct {
-	shared
+	index.Shared
 
 	// recovered is closed once the calls that a crash cut short have been ended.
 	recovered chan struct{}
@@ -89,7 +94,7 @@ type Store struct {
 }
 
 // Open opens or creates the store in dir.
-func Open(dir string, opts Options) (*Store, error) {
+func Open(dir string, opts index.Options) (*Store, error) {
 	if err := prepareDir(dir); err != nil {
 		return nil, err
 	}
@@ -101,10 +106,10 @@ func Open(dir string, opts Options) (*Store, error) {
 		// Calls of two daemons in one turn must not share a number.
 		lastCall: uint64(time.Now().UnixNano()),
 	}
-	s.setUp(realPath(dir), newObjects(filepath.Join(dir, packsDir)), newJournals(filepath.Join(dir, turnsDir)))
+	s.SetUp(disk.RealPath(dir), objects.NewObjects(filepath.Join(dir, packsDir)), journal.NewJournals(filepath.Join(dir, turnsDir)))
 	s.SetOptions(opts)
 	if err := s.recoverCalls(); err != nil {
-		s.stopAndWait()
+		s.StopAndWait()
 		return nil, err
 	}
 	return s, nil
@@ -126,7 +131,7 @@ func prepareDir(dir string) error {
 				dir, version, formatVersion)
 		}
 	}
-	for _, sub := range []string{packsDir, indexesDir, turnsDir, runningDir} {
+	for _, sub := range []string{packsDir, index.LogsDir, turnsDir, runningDir} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
 			return err
 		}
@@ -137,37 +142,37 @@ func prepareDir(dir string) error {
 	if err := os.WriteFile(file, fmt.Appendln(nil, formatVersion), 0o600); err != nil {
 		return err
 	}
-	return cmp.Or(syncPath(file), syncPath(dir))
+	return cmp.Or(disk.SyncPath(file), disk.SyncPath(dir))
 }
 
 // SetOptions takes effect with the next snapshot. It is cheap when nothing changed.
-func (s *Store) SetOptions(opts Options) {
+func (s *Store) SetOptions(opts index.Options) {
 	opts.MaxIgnoredFile = cmp.Or(opts.MaxIgnoredFile, 10<<20)
 	opts.MaxUntrackedFile = cmp.Or(opts.MaxUntrackedFile, 1<<30)
 	opts.MaxAge = cmp.Or(opts.MaxAge, 30*24*time.Hour)
 	opts.MaxSize = cmp.Or(opts.MaxSize, 10<<30)
-	opts.Exclude = append([]string{s.dir}, opts.Exclude...)
-	if !reflect.DeepEqual(s.opts.Load(), &opts) {
-		s.opts.Store(&opts)
+	opts.Exclude = append([]string{s.Dir}, opts.Exclude...)
+	if !reflect.DeepEqual(s.Opts.Load(), &opts) {
+		s.Opts.Store(&opts)
 	}
 }
 
 // Close stops all background work. A call that has not ended is ended by the next Open.
 func (s *Store) Close() error {
-	s.stopAndWait()
+	s.StopAndWait()
 	s.mu.Lock()
 	indexes := s.indexes
 	s.indexes = map[string]*watched{}
 	s.mu.Unlock()
 	for _, ix := range indexes {
-		ix.close()
+		ix.Close()
 	}
-	return errors.Join(s.journals.flush(), s.objects.close())
+	return errors.Join(s.Journals.Flush(), s.Objects.Close())
 }
 
 // checkPresent notices a store that was deleted under the daemon, which would go on naming lost objects.
 func (s *Store) checkPresent() error {
-	if _, err := os.Lstat(filepath.Join(s.dir, versionFile)); err != nil {
+	if _, err := os.Lstat(filepath.Join(s.Dir, versionFile)); err != nil {
 		return fmt.Errorf("the snapshots are gone (%w); efr daemon restart starts them anew", err)
 	}
 	return nil

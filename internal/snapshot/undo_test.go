@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 func TestCasesComeBack(t *testing.T) {
@@ -55,7 +57,7 @@ func TestRandomTurnsComeBack(t *testing.T) {
 			rig.Must(t, w.collect(t.Context()))
 			// Back to the start, and then to and fro.
 			for step, at := 0, 4; step < 12; step++ {
-				if at == 4 || at > 0 && (step < 4 || r.IntN(3) == 0) {
+				if at == 4 || (at > 0 && (step < 4 || r.IntN(3) == 0)) {
 					w.wantSkipped(w.undo(), 0)
 					at--
 				} else {
@@ -83,7 +85,7 @@ func TestUndoLeavesTheUsersChanges(t *testing.T) {
 		t.Errorf("the model is told %q", plan.Tell())
 	}
 
-	w.wantSkipped(w.do(Action{Force: true}), Kept, "new")
+	w.wantSkipped(w.do(undo.Action{Force: true}), undo.Kept, "new")
 	w.wantOutput("cat a b c d new/mine", "1 1 1 1 mine")
 	w.redo()
 	w.wantPicture("after the redo of a forced undo", mine)
@@ -92,9 +94,9 @@ func TestUndoLeavesTheUsersChanges(t *testing.T) {
 func TestUndoNeverDeletesWhatWasLeftOut(t *testing.T) {
 	w := newWorld(t, "printf '*.bin\nnode_modules\n' > .gitignore; truncate -s 11M gone.bin; echo small > grown.bin")
 	w.run("truncate -s 12M new.bin grown.bin; : >gone.bin; rm gone.bin; mkdir node_modules; echo x > node_modules/x")
-	plan := w.do(Action{Force: true})
+	plan := w.do(undo.Action{Force: true})
 	w.wantOutput("ls . node_modules; cat grown.bin", ".: grown.bin new.bin node_modules node_modules: x small")
-	if got := fmt.Sprint(plan.Skipped); len(plan.Skipped) != 3 || plan.Skipped[0].Cause != Lost || !strings.Contains(got, "too large") {
+	if got := fmt.Sprint(plan.Skipped); len(plan.Skipped) != 3 || plan.Skipped[0].Cause != undo.Lost || !strings.Contains(got, "too large") {
 		t.Errorf("skipped %s", got)
 	}
 	w.redo()
@@ -120,10 +122,10 @@ func TestUndoNeverWritesThroughALink(t *testing.T) {
 	// A link that a later turn planted is no part of the turn that is undone.
 	w.run("rm src/a")
 	w.run("rmdir src; ln -s ../outside src")
-	w.wantSkipped(w.do(Action{Turn: w.turn - 1, Force: true}), Kept, "src/a")
+	w.wantSkipped(w.do(undo.Action{Turn: w.turn - 1, Force: true}), undo.Kept, "src/a")
 
 	w.sh("rm src")
-	w.run("rm b; ln -s ../outside/a " + tempName(w.turn+1))
+	w.run("rm b; ln -s ../outside/a " + disk.TempName(w.turn+1))
 	w.undo()
 	if diff := snapshottest.Take(t, filepath.Join(w.home, "outside")).Differences(outside); diff != "" {
 		t.Error(diff)
@@ -135,7 +137,7 @@ func TestProjectRootComesBack(t *testing.T) {
 		w := newWorld(t, "mkdir src; echo 1 > src/a").trustWatch()
 		before := w.picture()
 		w.run(line)
-		w.do(Action{Turn: 1})
+		w.do(undo.Action{Turn: 1})
 		w.wantPicture(line, before)
 		w.run("echo 2 > src/a")
 		w.undo()
@@ -198,15 +200,15 @@ func TestOverlappingCalls(t *testing.T) {
 			other.Conversation, other.Project = "two", w.path(otherProject)
 			w.call(other, "echo 2 > sub/both")
 			w.sh("echo 2 > sub/late")
-			_, err := w.Plan(t.Context(), Action{Turn: 1})
+			_, err := w.Plan(t.Context(), undo.Action{Turn: 1})
 			if otherProject == "." {
 				wantError(t, err, "still running")
 			}
 			rig.Must(t, first.End())
-			w.wantSkipped(w.undo(), Conflict, "sub/both")
-			w.wantSkipped(w.do(Action{Turn: 2}), Conflict, "sub/both")
+			w.wantSkipped(w.undo(), undo.Conflict, "sub/both")
+			w.wantSkipped(w.do(undo.Action{Turn: 2}), undo.Conflict, "sub/both")
 			w.wantOutput("cd sub; cat early both late", "1 2 1")
-			w.do(Action{Turn: 2, Force: true})
+			w.do(undo.Action{Turn: 2, Force: true})
 			w.wantOutput("cat sub/both", "1")
 		})
 	}
@@ -240,16 +242,16 @@ func TestChoose(t *testing.T) {
 		{"one", w.root}: 1, {"one", other}: 3, {"one", ""}: 3, {"one", w.home + "/third"}: 3,
 		{"new", w.root}: 2, {"two", w.root}: 2, {"", other}: 4, {"new", ""}: 0,
 	} {
-		if got, _ := w.Choose(t.Context(), here, Action{}); got.Turn != want {
+		if got, _ := w.Choose(t.Context(), here, undo.Action{}); got.Turn != want {
 			t.Errorf("Choose(%v) = turn %d, want %d", here, got.Turn, want)
 		}
 	}
-	_, err := w.Choose(t.Context(), w.here(), Action{Redo: true})
+	_, err := w.Choose(t.Context(), w.here(), undo.Action{Redo: true})
 	wantError(t, err, "nothing to redo")
 	w.undo()
-	_, err = w.Choose(t.Context(), w.here(), Action{})
+	_, err = w.Choose(t.Context(), w.here(), undo.Action{})
 	wantError(t, err, "undone already")
-	_, err = w.Plan(t.Context(), Action{Turn: 5})
+	_, err = w.Plan(t.Context(), undo.Action{Turn: 5})
 	wantError(t, err, "turn 5 changed nothing")
 	if got := w.LastTurn(); got != 1001 {
 		t.Errorf("LastTurn = %d, want that of the undo", got)
@@ -259,7 +261,7 @@ func TestChoose(t *testing.T) {
 func TestApplyRefusesAnotherPlan(t *testing.T) {
 	w := newWorld(t, "echo 1 | tee a b")
 	w.run("echo 2 | tee a b")
-	preview, err := w.Plan(t.Context(), Action{Turn: 1})
+	preview, err := w.Plan(t.Context(), undo.Action{Turn: 1})
 	rig.Must(t, err)
 	w.sh("echo mine > b")
 	_, err = w.Apply(t.Context(), preview.Action, preview.Token, w.record())

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // Usage is the disk that the store takes.
@@ -27,24 +29,24 @@ func (s *Store) Usage(ctx context.Context) (Usage, error) {
 	}
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
-	release, err := s.objects.hold()
+	release, err := s.Objects.Hold()
 	if err != nil {
 		return usage, err
 	}
 	defer release()
-	m := &marking{reader: reader{objects: s.objects}, needed: map[key]struct{}{}}
-	turns, err := s.journals.list()
+	m := &marking{Reader: objects.Reader{Objects: s.Objects}, needed: map[objects.Key]struct{}{}}
+	turns, err := s.Journals.List()
 	err = cmp.Or(err, s.markIndexes(m))
 	usage.Baseline = m.bytes
 	for _, turn := range turns {
 		before := m.bytes
 		_, markErr := s.markTurn(turn, m)
-		if h, _ := s.journals.header(turn); h != nil && m.bytes > before {
+		if h, _ := s.Journals.Header(turn); h != nil && m.bytes > before {
 			usage.Turns[h.Project] += m.bytes - before
 		}
 		err = cmp.Or(err, markErr)
 	}
-	return usage, cmp.Or(err, filepath.WalkDir(s.dir, func(_ string, entry fs.DirEntry, err error) error {
+	return usage, cmp.Or(err, filepath.WalkDir(s.Dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
 				usage.Total += info.Size()
@@ -59,7 +61,7 @@ func (s *Store) Free(ctx context.Context) error {
 	if err := s.settleAll(ctx); err != nil {
 		return err
 	}
-	turns, err := s.journals.list()
+	turns, err := s.Journals.List()
 	for _, turn := range turns {
 		if !s.isDropped(turn) {
 			s.dropTurn(turn, "by efr gc")

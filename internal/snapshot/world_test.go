@@ -9,7 +9,11 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 // The tests run as an ordinary user, since root can read and write whatever the modes say.
@@ -20,7 +24,7 @@ type world struct {
 	*Store
 	t          *testing.T
 	home, root string
-	options    Options
+	options    index.Options
 	turn       uint64
 	// adjust changes each store that is opened.
 	adjust func(*Store)
@@ -30,7 +34,7 @@ func newWorld(t *testing.T, setup string) *world {
 	t.Helper()
 	home, err := os.MkdirTemp("", "efr-snapshot-")
 	rig.Must(t, err)
-	w := &world{t: t, home: realPath(home), adjust: func(*Store) {}}
+	w := &world{t: t, home: disk.RealPath(home), adjust: func(*Store) {}}
 	w.root, w.options.Home = filepath.Join(w.home, "app"), w.home
 	rig.Must(t, rig.Furnish(w.home))
 	rig.Must(t, os.Mkdir(w.root, 0o755))
@@ -56,14 +60,14 @@ func (w *world) reopen() {
 	w.adjust(w.Store)
 }
 
-func (w *world) set(change func(*Options)) {
+func (w *world) set(change func(*index.Options)) {
 	change(&w.options)
 	w.SetOptions(w.options)
 }
 
 // trustWatch makes a small project depend on its watch as a large one does.
 func (w *world) trustWatch() *world {
-	w.adjust = func(s *Store) { s.smallTree = 0 }
+	w.adjust = func(s *Store) { s.SmallTree = 0 }
 	w.adjust(w.Store)
 	return w
 }
@@ -111,7 +115,7 @@ func (w *world) run(script string) {
 func (w *world) here() Here { return Here{Conversation: "one", Project: w.root} }
 
 // do goes the way of the command: choose, preview, apply.
-func (w *world) do(action Action) *Plan {
+func (w *world) do(action undo.Action) *undo.Plan {
 	w.t.Helper()
 	action, err := w.Choose(w.t.Context(), w.here(), action)
 	rig.Must(w.t, err)
@@ -125,8 +129,8 @@ func (w *world) do(action Action) *Plan {
 // record numbers an undo. The tests name turns by small numbers, so it takes none of those.
 func (w *world) record() uint64 { return max(w.LastTurn(), 1000) + 1 }
 
-func (w *world) undo() *Plan { w.t.Helper(); return w.do(Action{}) }
-func (w *world) redo() *Plan { w.t.Helper(); return w.do(Action{Redo: true}) }
+func (w *world) undo() *undo.Plan { w.t.Helper(); return w.do(undo.Action{}) }
+func (w *world) redo() *undo.Plan { w.t.Helper(); return w.do(undo.Action{Redo: true}) }
 
 func (w *world) picture() snapshottest.Picture { return snapshottest.Take(w.t, w.root) }
 
@@ -145,12 +149,12 @@ func (w *world) wantOutput(script, want string) {
 }
 
 // wantSkipped checks the paths that a plan skips, outside git's directories, and why.
-func (w *world) wantSkipped(plan *Plan, cause Cause, want ...string) {
+func (w *world) wantSkipped(plan *undo.Plan, cause undo.Cause, want ...string) {
 	w.t.Helper()
 	var got []string
 	for _, skip := range plan.Skipped {
 		if skip.GitDir == "" || skip.GitDir == skip.Path {
-			if got = append(got, shortPath(skip.Path, w.root)); skip.Cause != cause {
+			if got = append(got, journal.ShortPath(skip.Path, w.root)); skip.Cause != cause {
 				w.t.Errorf("skipped %+v, want cause %d", skip, cause)
 			}
 		}
@@ -162,7 +166,7 @@ func (w *world) wantSkipped(plan *Plan, cause Cause, want ...string) {
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
-	if part == "" && err != nil || part != "" && (err == nil || !strings.Contains(err.Error(), part)) {
+	if (part == "" && err != nil) || (part != "" && (err == nil || !strings.Contains(err.Error(), part))) {
 		t.Errorf("got error %v, want %q", err, part)
 	}
 }

@@ -126,7 +126,7 @@ func TestAFollowerGetsEachStoredEventOnceInOrder(t *testing.T) {
 			var last uint64
 			err := feed.Until(context.Background(), done, func(event *efrv1.Event) error {
 				// A live event names the stored one that it precedes.
-				if next := strconv.FormatUint(last+1, 10); event.Seq == 0 && event.GetNotice().Text != next || event.Seq != 0 && event.Seq != last+1 {
+				if next := strconv.FormatUint(last+1, 10); (event.Seq == 0 && event.GetNotice().Text != next) || (event.Seq != 0 && event.Seq != last+1) {
 					t.Errorf("after %d came %d %.9q", last, event.Seq, event.GetNotice().Text)
 				}
 				last = max(last, event.Seq)

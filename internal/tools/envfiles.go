@@ -11,7 +11,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/tools/pinned"
 )
 
@@ -31,7 +31,7 @@ func (s *Scope) EnvFiles(ctx context.Context) []string {
 	return files
 }
 
-func isMaskedEnv(places *rules.Places, found snapshot.Found) bool {
+func isMaskedEnv(places *rules.Places, found index.Found) bool {
 	return !found.Tracked && !found.Dir && places.Role(found.Rel) == rules.RoleEnv
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot"
+	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
 // GatherFacts fills in what only the snapshot store knows of the effects' paths: which are masked,
@@ -44,7 +45,7 @@ func (f facts) masked(e *rules.Effect) bool {
 	case e.Kind == rules.Look:
 		return false // that it is there is no secret
 	case slices.ContainsFunc(e.Names, func(name string) bool { return strings.Contains(name, "env") }):
-		return len(f.envFilesOf(e)) > 0 || f.holds(e, func(found snapshot.Found) bool { return isMaskedEnv(f.places, found) })
+		return len(f.envFilesOf(e)) > 0 || f.holds(e, func(found index.Found) bool { return isMaskedEnv(f.places, found) })
 	case e.Folder, e.Implied:
 		return false
 	}
@@ -85,17 +86,17 @@ func (f facts) isMask(name, target string) bool {
 
 func (f facts) holdsSecret(e *rules.Effect) bool {
 	return e.Kind == rules.ReadTree && f.places.HasSecretPatterns() &&
-		f.holds(e, func(found snapshot.Found) bool { return f.places.Role(found.Rel) == rules.RoleSecret })
+		f.holds(e, func(found index.Found) bool { return f.places.Role(found.Rel) == rules.RoleSecret })
 }
 
 // holds reports whether a tree effect reaches a notable path of the project that passes a test.
-func (f facts) holds(e *rules.Effect, test func(snapshot.Found) bool) bool {
+func (f facts) holds(e *rules.Effect, test func(index.Found) bool) bool {
 	root := f.places.Project
 	if overlaps := rules.Within(e.Path, root) || rules.Within(root, e.Path); root == "" || !overlaps {
 		return false
 	}
 	notable, err := f.store.Notable(f.ctx, root, f.places.NotableKey(), f.places.Notable)
-	return err != nil || slices.ContainsFunc(notable, func(found snapshot.Found) bool {
+	return err != nil || slices.ContainsFunc(notable, func(found index.Found) bool {
 		return rules.Within(filepath.Join(root, found.Rel), e.Path) && (found.Dir || e.Picks(filepath.Base(found.Rel))) && test(found)
 	})
 }
@@ -125,7 +126,7 @@ func (f facts) revertible(e *rules.Effect) bool {
 	searched := 0
 	return filepath.WalkDir(e.Path, func(path string, entry fs.DirEntry, err error) error {
 		switch searched++; {
-		case err != nil || !e.Picks(entry.Name()) && searched <= maxSearched:
+		case err != nil || (!e.Picks(entry.Name()) && searched <= maxSearched):
 			return nil //nolint:nilerr // the command cannot enter what cannot be read
 		case searched > maxSearched || f.store.Revertible(f.ctx, root, path) != nil:
 			return errIrreversible

@@ -101,7 +101,7 @@ func (d desk) holds(want deskFiles) {
 	got := deskFiles{}
 	d.must(filepath.WalkDir(d.Paths.Home, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(d.Dir, path)
-		if inside, _ := os.ReadDir(path); entry.Type().IsRegular() || entry.IsDir() && len(inside) == 0 && path != d.Dir {
+		if inside, _ := os.ReadDir(path); entry.Type().IsRegular() || (entry.IsDir() && len(inside) == 0 && path != d.Dir) {
 			text, _ := os.ReadFile(path)
 			got[name] = string(text)
 		}

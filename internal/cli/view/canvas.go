@@ -36,7 +36,7 @@ func (c *canvas) write(text string) {
 	if text == "" {
 		return
 	}
-	c.blank = strings.HasSuffix(text, "\n\n") || text == "\n" && !c.midLine
+	c.blank = strings.HasSuffix(text, "\n\n") || (text == "\n" && !c.midLine)
 	c.midLine = !strings.HasSuffix(text, "\n")
 	c.pending.WriteString(text)
 }

@@ -22,7 +22,7 @@ func inline(style screen.Style, text string, ended bool) (styled, rest string) {
 	for i := 0; i < len(text); {
 		before, _ := utf8.DecodeLastRuneInString(text[:i])
 		rendered, size, open := span(style, before, text[i:min(len(text), i+maxSpan)])
-		if !ended && len(text)-i < maxSpan && (open || i+size == len(text) && text[i] != ' ') {
+		if !ended && len(text)-i < maxSpan && (open || (i+size == len(text) && text[i] != ' ')) {
 			break
 		}
 		out.WriteString(rendered)
@@ -70,7 +70,7 @@ func code(style screen.Style, text string) (rendered string, size int, open bool
 func emphasis(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	mark := run(text)
 	first, _ := utf8.DecodeRuneInString(text[len(mark):])
-	if len(mark) > 3 || mark[0] == '_' && len(mark) > 1 || wordy(before) || strings.ContainsRune("/.", before) || strings.ContainsRune(" ./,)", first) {
+	if len(mark) > 3 || (mark[0] == '_' && len(mark) > 1) || wordy(before) || strings.ContainsRune("/.", before) || strings.ContainsRune(" ./,)", first) {
 		return mark, len(mark), false
 	}
 	for end := len(mark) + 1; end < len(text); end++ {
@@ -93,7 +93,7 @@ func emphasis(style screen.Style, before rune, text string) (rendered string, si
 // link shows where a link leads, since its label may lie.
 func link(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	label, after, closed := strings.Cut(text[1:], "]")
-	if wordy(before) || closed && after != "" && after[0] != '(' {
+	if wordy(before) || (closed && after != "" && after[0] != '(') {
 		return "[", 1, false
 	}
 	target, _, closed := strings.Cut(strings.TrimPrefix(after, "("), ")")

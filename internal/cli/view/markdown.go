@@ -86,7 +86,7 @@ func (m *markdown) startProse(ended bool) bool {
 	text := strings.TrimLeft(m.source, " \t")
 	mark, rest, spaced := strings.Cut(text, " ")
 	onlyMarks := strings.Trim(text, "-*_ ") == ""
-	if m.fence != "" || onlyMarks || fenceOf(text) != "" || text[0] == '|' || !ended && (!spaced || strings.TrimSpace(rest) == "") {
+	if m.fence != "" || onlyMarks || fenceOf(text) != "" || text[0] == '|' || (!ended && (!spaced || strings.TrimSpace(rest) == "")) {
 		return false
 	}
 	m.endTable()

@@ -141,7 +141,7 @@ func (s *Session) Follow(ctx context.Context, stream Stream) (err error) {
 	events, failure := receive(ctx, stream)
 	frames := time.NewTicker(frame)
 	defer frames.Stop()
-	for draw := true; events != nil || s.prompt != nil || s.Asks && len(s.waiting) > 0 && !s.Resumed; {
+	for draw := true; events != nil || s.prompt != nil || (s.Asks && len(s.waiting) > 0 && !s.Resumed); {
 		if err := s.act(ctx, draw); err != nil {
 			return err
 		}

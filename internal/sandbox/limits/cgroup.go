@@ -1,3 +1,4 @@
+// Package limits ends a call that takes too much memory, too many processes or the last of the disk.
 package limits
 
 import (

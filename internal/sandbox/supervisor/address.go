@@ -112,10 +112,10 @@ func (r *request) mayReach(file int) error {
 type (
 	diagRequest struct {
 		unix.NlMsghdr
-		family, _           uint8
-		_                   uint16
-		states, inode, show uint32
-		_                   [2]uint32
+		family, _       uint8
+		_               uint16
+		states, _, show uint32 // the second is an inode
+		_               [2]uint32
 	}
 	diagFile struct{ Inode, Device uint32 }
 )

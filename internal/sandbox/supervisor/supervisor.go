@@ -170,10 +170,10 @@ func uninterrupted(call func() (uintptr, uintptr, unix.Errno)) (int64, error) {
 // register, which no other thread can change.
 func (r *request) signal() error {
 	target := int(int32(r.arguments[0]))
-	switch {
-	case target == 0:
+	switch target {
+	case 0:
 		return errLetRun // the caller's own group, in the call's own session
-	case target == -1:
+	case -1:
 		return unix.EPERM // every process of the user's
 	}
 	// A group has the id of the process that made it, and lies in that one's session.

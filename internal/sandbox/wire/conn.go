@@ -114,7 +114,7 @@ func (c *Conn) Receive(m Message) ([]int, error) {
 		n, controlSize, flags, _, err = unix.Recvmsg(fd, header[:], control, unix.MSG_CMSG_CLOEXEC)
 		return err
 	})
-	if errors.Is(err, unix.ECONNRESET) || err == nil && n == 0 {
+	if errors.Is(err, unix.ECONNRESET) || (err == nil && n == 0) {
 		return nil, io.EOF
 	} else if err != nil {
 		return nil, err

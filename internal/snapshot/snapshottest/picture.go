@@ -32,7 +32,7 @@ func Take(t testing.TB, root string) Picture {
 func (p Picture) add(root, rel string) error {
 	path := filepath.Join(root, rel)
 	info, err := os.Lstat(path)
-	if name := filepath.Base(rel); err != nil || strings.Contains(rel, ".git/") && (name == "objects" || name == "index") {
+	if name := filepath.Base(rel); err != nil || (strings.Contains(rel, ".git/") && (name == "objects" || name == "index")) {
 		return err
 	}
 	p[rel] = info.Mode().String()

@@ -51,7 +51,7 @@ func (s *server) adapt(tool *mcp.Tool, cfg *config.Config, host program.Host) to
 func toolName(server, own string) string {
 	name := config.MCPPrefix(server) + own
 	safe := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+		if (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') || (r >= '0' && r <= '9') || r == '-' {
 			return r
 		}
 		return '_'

@@ -122,7 +122,7 @@ func request[T any](ctx context.Context, l *link, timeout time.Duration, exchang
 		}
 		return exchange(bound, l.session)
 	})
-	if _, answered := errors.AsType[*jsonrpc.Error](err); err == nil || ctx.Err() != nil || answered && l.life.Err() == nil && !isTransport(err) {
+	if _, answered := errors.AsType[*jsonrpc.Error](err); err == nil || ctx.Err() != nil || (answered && l.life.Err() == nil && !isTransport(err)) {
 		return result, err
 	}
 	l.end(err)
@@ -133,7 +133,7 @@ func request[T any](ctx context.Context, l *link, timeout time.Duration, exchang
 func isTransport(err error) bool {
 	const rejected = -32005 // the SDK's code for a request that its transport could not deliver
 	wire, _ := errors.AsType[*jsonrpc.Error](err)
-	return errors.Is(err, mcp.ErrConnectionClosed) || wire != nil && wire.Code == rejected
+	return errors.Is(err, mcp.ErrConnectionClosed) || (wire != nil && wire.Code == rejected)
 }
 
 // await stops waiting for work when ctx ends, as a write to a server that reads nothing would not.

@@ -22,7 +22,7 @@ func (r *reader) envelope() (files []File, err error) {
 		case line == beginPatch || line == endPatch:
 			open = line == beginPatch
 			r.at++
-		case line == "" || !open && !strings.HasPrefix(line, "*** "):
+		case line == "" || (!open && !strings.HasPrefix(line, "*** ")):
 			r.at++
 		default:
 			file, err := r.envelopeFile()

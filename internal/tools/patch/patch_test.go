@@ -144,7 +144,7 @@ func TestReplace(t *testing.T) {
 		{"aaaa", "a", strings.Repeat("b", 30), true, "", "too large"},
 	} {
 		got, _, err := Replace(c.content, c.old, c.replacement, c.all, 100)
-		if got != c.want || (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
+		if got != c.want || (err == nil) != (c.wantErr == "") || (err != nil && !strings.Contains(err.Error(), c.wantErr)) {
 			t.Errorf("Replace(%q, %q) = %q, %v", c.content, c.old, got, err)
 		}
 	}

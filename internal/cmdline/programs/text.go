@@ -1,0 +1,45 @@
+package programs
+
+func textPrograms() []Row {
+	return []Row{
+		{Names: "cat", Is: ReadOnly, Operands: "read*", Prints: "cat"},
+		{Names: "head tail", Is: ReadOnly, Options: "-n,--lines= -c,--bytes= -s,--sleep-interval= --pid=", Operands: "read*", Prints: "someOfInput"},
+		{Names: "tac", Is: ReadOnly, Options: "-s,--separator=", Operands: "read*", Prints: "someOfInput"},
+		{Names: "sort", Is: ReadOnly, Operands: "read*", Prints: "someOfInput", Options: `-k,--key= -t,--field-separator= -S,--buffer-size=
+			-o,--output=write! -T,--temporary-directory=fill! --compress-program=code! --files0-from=names! --random-source=read --parallel=`},
+		{Names: "uniq", Is: ReadOnly, Options: "-f,--skip-fields= -s,--skip-chars= -w,--check-chars= -c,--count", Operands: "read write", Prints: "someOfInput", Only: "with no output file"},
+		{Names: "shuf", Is: ReadOnly, Options: "-n,--head-count= -i,--input-range= -o,--output=write! --random-source=read", Operands: "read*", Prints: "someOfInput"},
+		{Names: "wc", Is: ReadOnly, Options: "--files0-from=names!", Operands: "read*", Prints: "wc"},
+		{Names: "cut", Is: ReadOnly, Options: "-d,--delimiter= -f,--fields= -c,--characters= -b,--bytes= --output-delimiter=", Operands: "read*"},
+		{Names: "paste", Is: ReadOnly, Options: "-d,--delimiters=", Operands: "read*"},
+		{Names: "join", Is: ReadOnly, Options: "-t= -1= -2= -j= -a= -v= -o= -e=", Operands: "read*"},
+		{Names: "nl", Is: ReadOnly, Options: "-b= -d= -f= -h= -i= -l= -n= -s= -v= -w=", Operands: "read*"},
+		{Names: "fold fmt", Is: ReadOnly, Options: "-w,--width=", Operands: "read*"},
+		{Names: "expand unexpand", Is: ReadOnly, Options: "-t,--tabs=", Operands: "read*"},
+		{Names: "column", Is: ReadOnly, Options: "-s,--separator= -o,--output-separator= -c= -N,--table-columns= -R= -H= -W=", Operands: "read*"},
+		{Names: "comm rev tsort pr base32 base64 basenc strings hexdump hd od", Is: ReadOnly, Operands: "read*"},
+		{Names: "md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum b3sum cksum sum", Is: ReadOnly, Operands: "read*"},
+		{Names: "xxd", Is: ReadOnly, Options: "-c,-cols= -g,-groupsize= -l,-len= -o= -s,-seek= -n,-name= -R= -ps,-plain", Operands: "read write", Only: "with no output file"},
+		{Names: "tee", Is: ReadOnly, Options: "-a,--append", Then: "tee", Only: "with no file"},
+		{Names: "iconv", Is: ReadOnly, Options: "-f,--from-code= -t,--to-code= -o,--output=write!", Operands: "read*"},
+		{Names: "cmp", Is: ReadOnly, Options: "-i,--ignore-initial= -n,--bytes=", Operands: "read*"},
+		{Names: "diff colordiff", Is: ReadOnly, Operands: "search*", Options: `-U= -C= -I,--ignore-matching-lines= -x,--exclude= -W,--width= -L,--label=
+			-F= -X,--exclude-from=read --from-file=search --to-file=search`},
+		{Names: "less more", Is: ReadOnly, Options: "-o,-O,--log-file,--LOG-FILE=write! -k,--lesskey-file,--lesskey-src,--lesskey-content=code!", Operands: "read*", Then: "pager"},
+		{Names: "bat batcat", Is: ReadOnly, Options: "-l,--language= -r,--line-range= --style= --pager=code! --generate-config-file!", Operands: "read*", Then: "bat"},
+		{Names: "tr seq yes expr factor numfmt colrm col cal ncal bc", Is: ReadOnly, Then: "calculator", Raw: true},
+		{Names: "basename dirname", Is: ReadOnly, Prints: "partOfPath"},
+		{Names: "sed gsed", Is: ReadOnly, Then: "sed", Only: "with no w, W or e command, and a script in the line",
+			Options: "-e,--expression= -f,--file=code! -i,--in-place=?! -l,--line-length= --sandbox"},
+		{Names: "awk gawk mawk nawk", Is: ReadOnly, Raw: true, Then: "awk", Only: "with a program in the line that only prints"},
+		{Names: "jq gojq", Is: ReadOnly, Raw: true, Then: "jq"},
+		{Names: "yq", Is: ReadOnly, Options: "-i,--inplace,--in-place! -s,--split-exp=! -o,--output-format= -p,--input-format= --from-file=code!", Then: "yq"},
+		{Names: "xmllint", Is: ReadOnly, Options: "--xpath= -o,--output,-output=write! --shell,-shell! --schema=read", Operands: "read*"},
+		{Names: "dos2unix unix2dos", Is: FullyRead, Operands: "rewrite*"},
+		{Names: "sponge", Is: FullyRead, Operands: "rewrite"},
+		{Names: "patch", Options: "-i,--input=read -o,--output=write -d,--directory=fill -p,--strip=", Operands: "rewrite read"},
+		{Names: "perl ruby", Options: "-e,-E= -i=? -I= -M,-m=? -r=", Then: "editsInPlace"},
+		{Names: "sd", Is: FullyRead, Options: "-f,--flags= -n=", Operands: "text text rewrite*"},
+		{Names: "vi vim nvim nano emacs ed ex micro hx", Operands: "append*", Options: "-c,--cmd,--eval= -u= -S=path"},
+	}
+}

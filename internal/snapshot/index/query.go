@@ -1,0 +1,136 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+)
+
+// Outside a project each call reads the trees that it names anew, and one word can name a whole disk.
+const (
+	maxOutsideEntries = 200_000
+	maxOutsideBytes   = 8 << 30
+)
+
+// Survey walks a tree outside the project, and refuses one that is too large to store for one call.
+func (ix *Index) Survey(ctx context.Context) error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	ix.limit = maxOutsideEntries
+	err := ix.refresh(ctx)
+	ix.limit = 0
+	var size int64
+	for n := range ix.root.all() {
+		if n.seen.Omit == disk.Covered {
+			size += n.seen.Size
+		}
+	}
+	if errors.Is(err, errTooMany) || size > max(maxOutsideBytes, ix.opts.MaxUntrackedFile) {
+		return fmt.Errorf("%s is too large for a snapshot outside a project", ix.Path)
+	}
+	return err
+}
+
+// Revertible looks for something at or below path that a snapshot would lack.
+func (ix *Index) Revertible(ctx context.Context, path string) error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if err := ix.refreshLive(ctx); err != nil {
+		return err
+	}
+	top, exact := ix.nearest(disk.Relative(ix.Path, path))
+	if !exact && top.seen.Omit == disk.Covered {
+		return nil
+	}
+	lacking := nodeSet{}
+	for n := range ix.omitted {
+		lacking.put(n, n.seen.Omit != disk.Rebuildable && n.seen.Omit != disk.Special && n.under(top))
+	}
+	for _, l := range ix.sorted(maps.Keys(lacking)) {
+		st := l.node.seen
+		if st.Omit == disk.Covered {
+			st.Omit = disk.Unreadable // it looked readable, but reading it failed
+		}
+		if st.Omit != disk.TooLarge || !ix.git.IsOutput(l.path) {
+			return fmt.Errorf("%s %s", l.path, st.Why())
+		}
+	}
+	return nil
+}
+
+// refreshLive leaves a tree that has just been surveyed as it is. The caller holds mu.
+func (ix *Index) refreshLive(ctx context.Context) error {
+	if !ix.live {
+		return nil
+	}
+	return ix.refresh(ctx)
+}
+
+// Matching returns the paths that pass a test, which it remembers under key.
+func (ix *Index) Matching(ctx context.Context, key string, match func(rel string) bool) (found []Found, err error) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if err := ix.refresh(ctx); err != nil {
+		return nil, err
+	}
+	for _, l := range ix.sorted(maps.Keys(ix.notable.view(ix, key, match).matches)) {
+		st := l.node.seen
+		found = append(found, Found{Rel: disk.Relative(ix.Path, l.path), Dir: st.IsDir(), Link: st.IsLink(), Tracked: ix.tracked(l)})
+	}
+	return found, nil
+}
+
+// Tracks reports whether git tracks a path of the tree.
+func (ix *Index) Tracks(ctx context.Context, path string) (bool, error) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if err := ix.refresh(ctx); err != nil {
+		return false, err
+	}
+	n, exact := ix.nearest(disk.Relative(ix.Path, path))
+	if !exact {
+		n = &node{}
+	}
+	return ix.tracked(located{path, n}), nil
+}
+
+// InBuildFolder reports whether a path lies within a folder that the snapshot leaves out.
+func (ix *Index) InBuildFolder(path string) bool {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	n, exact := ix.nearest(disk.Relative(ix.Path, path))
+	return !exact && n.seen.Omit == disk.Rebuildable
+}
+
+// UnreadablePaths lists the topmost paths that the last snapshot had to go without.
+func (ix *Index) UnreadablePaths() (paths []string) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	nodes := nodeSet{}
+	for n := range ix.omitted {
+		nodes.put(n, n.saved.Omit == disk.Unreadable && (n.parent == nil || n.parent.saved.Omit == disk.Covered))
+	}
+	for _, l := range ix.sorted(maps.Keys(nodes)) {
+		paths = append(paths, l.path)
+	}
+	return paths
+}
+
+// LargeFiles lists the files that the last snapshot left out for their size, and that are worth saving when
+// they are deleted: those that no build makes, up to the limit for an untracked file.
+func (ix *Index) LargeFiles() (paths []string) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	for n := range ix.omitted {
+		if n.saved.Omit == disk.TooLarge && n.saved.Size <= ix.opts.MaxUntrackedFile && !ix.git.IsOutput(ix.pathOf(n)) {
+			paths = append(paths, ix.pathOf(n))
+		}
+	}
+	return paths
+}
+
+// Progress counts the files of the running capture. The total is 0 while they are being counted.
+func (ix *Index) Progress() (done, total int) { return int(ix.done.Load()), int(ix.total.Load()) }
