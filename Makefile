@@ -76,6 +76,6 @@ $(GOLANGCI):
 	mv $(TOOLS)/golangci-lint $@
 
 clean:
-	rm -rf bin dist .tools/rig .tools/race
+	rm -rf bin dist .tools/rig .tools/race .tools/cover
 
 -include packaging/dist.mk

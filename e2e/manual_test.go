@@ -87,6 +87,6 @@ func TestManualNamesWhatExists(t *testing.T) {
 			}
 		}
 	}
-	eachPage(t, "../README.md", check)
+	eachPage(t, "../[A-Z]*.md", check)
 	eachPage(t, "../docs/*.md", check)
 }

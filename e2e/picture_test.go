@@ -20,23 +20,28 @@ import (
 func TestPicture(t *testing.T) {
 	rig.NeedSandbox(t)
 	rig.NeedProgram(t, "python3")
+	rig.NeedProgram(t, "tmux")
 	const columns, rows = 84, 40
-	d := newDesk(t, "[reviewer]\nenabled = false\n",
-		modeltest.Shell("python3 -m unittest -q"),
+	d := newDesk(t, "",
+		modeltest.Call("read_file", `{"path": "cart.py"}`),
 		modeltest.Say("`total` takes the discount off as an **amount**, but it is a percentage.").
 			And(modeltest.Call("edit", `{"path": "cart.py", "old": "sum(prices) - discount", "new": "sum(prices) * (100 - discount) / 100"}`)),
-		modeltest.Shell("python3 -m unittest -q && git commit -qam 'Read the discount as a percentage'"),
-		modeltest.Shell("git push origin main"))
+		modeltest.Shell("make test"),
+		modeltest.Say("The test passes now."))
 	d.Write("app/cart.py", "def total(prices, discount):\n    return sum(prices) - discount\n")
-	d.Write("app/test_cart.py", "import cart, unittest\n\nclass Cart(unittest.TestCase):\n    def test_discount(self):\n        self.assertEqual(cart.total([50], 10), 45)\n")
-	d.Sh(d.app, "git add -A; git commit -qm cart; git remote add origin git@example.org:app.git")
+	d.Write("app/test_cart.py", "from cart import total\n\nassert total([50], 10) == 45, f'the total is {total([50], 10)}, not 45'\n")
+	d.Write("app/Makefile", "test:\n\t@python3 -B test_cart.py 2>&1 | tail -n 1 | (! grep .)\n")
+	d.Sh(d.app, "git add -A; git commit -qm cart")
+	d.Write(".tmux.conf", "set -g status off\n")
 	d.Write(".zshenv", "skip_global_compinit=1\n")
 	d.Write(".zshrc", "PROMPT='%F{blue}%~%f > '\nEFR_MODE=auto\n"+loadPlugin)
 
-	screen := rig.OnScreen(t, d.Command(d.app, "zsh"), columns, rows)
+	t.Cleanup(func() { d.Run(d.Command("", "tmux", "-S", d.Path("tmux.sock"), "kill-server")) })
+	screen := rig.OnScreen(t, d.Command(d.app, "tmux", "-S", d.Path("tmux.sock"), "new", "zsh"), columns, rows)
 	screen.Match(`>$`)
-	screen.Type(", fix the failing test and push\r")
-	screen.Match(`(?s)✗ \$ python3.*sandbox · exit 1.*✓ edit cart.py.*✓ \$ python3.*│ git push origin main.*Allow\?$`)
+	enter(screen, "make test", `Error 1\n~/app >`)
+	enter(screen, ", why did that fail? fix it", `(?s)the output of the last.*✓ edit cart.py.*✓ \$ make test.*efr undo.*>`)
+	d.wantIn(d.model.Requests()[0].String(), "the total is 40, not 45", true)
 	if testing.Verbose() {
 		fmt.Println(pictureOf(screen.Styled(), columns))
 	}

@@ -38,24 +38,31 @@ func TestRunAsksOnItsTerminal(t *testing.T) {
 	}
 }
 
-func TestAPasswordReachesOnlyTheCommand(t *testing.T) {
+func TestOnePasswordServesATurnAndReachesOnlyItsCommands(t *testing.T) {
 	home, server, app := withModel(t, "")
 	home.Write("bin/sudo", `#!/bin/sh
 exec 3<>/dev/tty
 stty -echo <&3; printf '[sudo] password for you: ' >&3; read -r typed <&3; stty echo <&3
-[ "$typed" = hunter2hunter2 ] && echo accepted
+[ "$typed" = hunter2hunter2 ] && echo "accepted for $1"
 `)
 	home.Env = append(home.Env, home.Sh("", `printf %s "PATH=$HOME/bin:$PATH"`))
-	server.Add(modeltest.Shell("sudo true"), modeltest.Echo())
+	server.Add(modeltest.Shell("sudo true"), modeltest.Shell("sudo id"), modeltest.Echo(), modeltest.Shell("sudo true"))
 
 	screen := rig.OnScreen(t, home.Command(app, "efr", "send", "go"), 80, 24)
 	screen.Expect("Allow?")
 	screen.Type("y")
 	screen.Expect("? [sudo] password for you:")
 	screen.Type("hunter2hunter2\r")
+	screen.Match(`(?s)sudo id.*Allow\?`)
+	pressUntil(t, screen, "y", "accepted for id")
 	screen.Wait()
-	seen := server.Requests()[1].String()
-	if !strings.Contains(seen, "accepted") || strings.Contains(seen+screen.Raw()+home.MustEfr(app, "history", "export"), "hunter2") {
+	seen := server.Requests()[2].String()
+	if !strings.Contains(seen, "accepted for true") || strings.Contains(seen+screen.Raw()+home.MustEfr(app, "history", "export"), "hunter2") {
 		t.Errorf("the model got:\n%s", seen)
 	}
+
+	next := rig.OnScreen(t, home.Command(app, "efr", "send", "again"), 80, 24)
+	next.Expect("Allow?")
+	next.Type("y")
+	next.Expect("? [sudo] password for you:")
 }

@@ -77,8 +77,11 @@ func stageAndRun(m *testing.M) (code int, err error) {
 // from there. The lock keeps the test binaries of several packages out of each other's way.
 func build(checkout, into string) error {
 	folder, steps := ".tools/rig/", `CGO_ENABLED=0 go build -ldflags=-w -o "$0" ./cmd/...`
-	if os.Getenv("EFR_TEST_RACE") != "" {
+	switch {
+	case os.Getenv("EFR_TEST_RACE") != "":
 		folder, steps = ".tools/race/", steps+` && CGO_ENABLED=1 go build -race -o "$0" ./cmd/efrd`
+	case os.Getenv("EFR_TEST_COVER") != "": // efr-sandbox is left out: confined, it could not write its counts
+		folder, steps = ".tools/cover/", steps+` && CGO_ENABLED=0 go build -cover -coverpkg=./cmd/...,./internal/... -o "$0" ./cmd/efr ./cmd/efrd`
 	}
 	if err := os.MkdirAll(filepath.Join(checkout, folder), 0o755); err != nil {
 		return err

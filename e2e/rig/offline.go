@@ -12,6 +12,9 @@ import (
 // offlineVar is set for a test that runs in a network namespace of its own.
 const offlineVar = "RIG_OFFLINE"
 
+// OwnAddress is an address, beside loopback's, that only the network namespace of [Offline] has.
+const OwnAddress = "192.0.2.1"
+
 // Offline runs a top-level test or benchmark again, in a network namespace with nothing but loopback,
 // and reports whether this is that run. A program that calls home then reaches nobody.
 //
@@ -24,6 +27,7 @@ func Offline(t testing.TB) bool {
 		return true
 	}
 	NeedSandbox(t)
+	NeedProgram(t, "setpriv")
 	self, err := os.Executable()
 	Must(t, err)
 	only := "^" + regexp.QuoteMeta(t.Name()) + "$"
@@ -35,7 +39,10 @@ func Offline(t testing.TB) bool {
 	if isBenchmark {
 		args = []string{"-test.run=^$", "-test.bench=" + only, "-test.benchtime=" + flagValue("test.benchtime")}
 	}
-	cmd := exec.Command("bwrap", append([]string{"--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", self}, args...)...)
+	const setUp = `PATH=$PATH:/usr/sbin:/sbin ip address add ` + OwnAddress + ` dev lo && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"`
+	cmd := exec.Command("bwrap", append([]string{
+		"--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", "--cap-add", "CAP_NET_ADMIN", "sh", "-c", setUp, "sh", self,
+	}, args...)...)
 	proxies := regexp.MustCompile(`(?i)^[a-z_]*proxy=`)
 	for _, entry := range append(os.Environ(), offlineVar+"=1") {
 		if !proxies.MatchString(entry) {

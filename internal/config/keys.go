@@ -82,7 +82,7 @@ var keyDocs = map[string]string{
 	"permissions.rules[].resource": "`\"any\"`, `\"project\"`, or a table with one of `class`, `under`, `host` and `command`.",
 	"permissions.rules[].effect":   "The verdict. The last rule that matches wins.",
 	"permissions.rules[].reason":   "Shown to you and to the model with the verdict.",
-	"permissions.rules[].needs":    "What an `allow` grants in the sandbox: `write`, `hosts`, `sockets`, `devices`, `outside`.",
+	"permissions.rules[].needs":    "What an `allow` grants in the sandbox: `read`, `write`, `hosts`, `sockets`, `devices`, `outside`.",
 
 	"permissions.capabilities.file_read":        "Whether files may be read.",
 	"permissions.capabilities.file_write":       "Whether files may be written.",
@@ -97,11 +97,11 @@ var keyDocs = map[string]string{
 	"sandbox.caches":           "More tool caches of which the sandbox gets a private copy.",
 	"sandbox.max_cache_size":   "The size above which the private copies are dropped.",
 	"sandbox.max_memory":       "The most memory that one call may take. 0 stands for three quarters of the machine's.",
-	"sandbox.max_processes":    "The most processes and threads that one call may have. 0 stands for efr's own limit.",
+	"sandbox.max_processes":    "The most processes and threads that one call may have. 0 stands for 4,096.",
 
 	"network.allow":      "Hosts that need no question: a name, `*.name` or an address, each with an optional `:port`.",
 	"network.deny":       "Hosts that are never reached. It wins over `allow`.",
-	"network.max_upload": "The most that a sandboxed call may send through the proxy.",
+	"network.max_upload": "The most that a sandboxed call may send to each host, unless its upload there was approved.",
 
 	"questions.away_after":     "The time without input after which you count as away.",
 	"questions.away_timeout":   "How long a question waits while you are away.",
@@ -112,7 +112,7 @@ var keyDocs = map[string]string{
 	"snapshot.max_ignored_file":   "Ignored files above this size are left out.",
 	"snapshot.max_untracked_file": "Untracked files above this size are left out.",
 	"snapshot.max_age":            "Older snapshots are dropped.",
-	"snapshot.max_size":           "The oldest snapshots are dropped to keep the store below this size.",
+	"snapshot.max_size":           "What old turns may hold beyond the projects' present files. The oldest go first, the newest never.",
 	"snapshot.min_free":           "The free disk space that the store leaves.",
 	"undo.enabled":                "Whether `efr undo` works. `full` needs it.",
 	"shell.program":               "The hidden shell. `full` needs zsh.",

@@ -45,14 +45,13 @@ func countEvents(t *testing.T, log *Store) (count int) {
 
 func TestADamagedLogIsSetAsideAndItsEventsAreSaved(t *testing.T) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	zero := func(from, to int) func([]byte) []byte {
-		return func(data []byte) []byte { clear(data[from:to]); return data }
-	}
+	// bbolt writes its buckets in any order, so the damage is placed by where the events lie.
+	amidEvents := func(data []byte) int { return bytes.Index(data, []byte("prompt of"))&^4095 + 80<<10 }
 	for name, damage := range map[string]func([]byte) []byte{
-		"cut short":           func(data []byte) []byte { return data[:100<<10] },
-		"cut within a page":   func(data []byte) []byte { return data[:90_001] },
-		"zeros at its start":  zero(0, 8<<10),
-		"zeros in its middle": zero(160<<10, 200<<10),
+		"cut short":           func(data []byte) []byte { return data[:amidEvents(data)] },
+		"cut within a page":   func(data []byte) []byte { return data[:amidEvents(data)+1001] },
+		"zeros at its start":  func(data []byte) []byte { clear(data[:8<<10]); return data },
+		"zeros in its middle": func(data []byte) []byte { clear(data[amidEvents(data):][:40<<10]); return data },
 	} {
 		path, conversations := filledLog(t, 400)
 		data, err := os.ReadFile(path)
