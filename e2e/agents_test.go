@@ -156,9 +156,10 @@ func TestAWrappedShellBehavesAsAProgramOfTheTerminal(t *testing.T) {
 		}
 	}
 	wantParts(t, home.MustEfr(app, "diff", "--stat"), "a.txt", "+1")
-	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.MustEfr(app, "undo", "--yes"), "cannot take back: an upload with your SSH login")
 	wantParts(t, home.Sh(app, "cat a.txt; git log --format=%s"), "a\ninit\n")
 	screen.Type("\x03")
 	screen.Type("echo after-$((1+2)); exit\r")
 	screen.Expect("after-3")
+	screen.Expect("recorded in steps")
 }

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin:/sbin
 kernels=$PWD/.tools/kernels
-modules=(virtio_pci virtio_blk 9p 9pnet_virtio crc32c_generic ext4 overlay unix_diag)
+modules=(virtio_pci virtio_blk 9p 9pnet_virtio crc32c_generic ext4 overlay unix_diag loop)
 
 # fetch SERIES unpacks the newest kernel of a series, and packs an initramfs for it.
 fetch() (
@@ -56,14 +56,14 @@ for package in internal/sandbox e2e; do
 	cp -r "$package/testdata" "$work/disk/${package##*/}/"
 done
 cc -O1 -pthread -o "$work/disk/sandbox/testdata/race" internal/sandbox/testdata/race.c
-cp scripts/guest-tests.sh "$work/disk/"
+cp scripts/guest-*.sh "$work/disk/"
 cat >"$work/disk/boot.sh" <<-END
 	cd /var/tmp; chown -R nobody: .; chmod 1777 .
 	# As systemd delegates one to each user.
 	cd /sys/fs/cgroup; mkdir -p user/terminal; echo +memory +pids | tee cgroup.subtree_control user/cgroup.subtree_control >/dev/null
 	chown -R nobody: user; echo \$\$ >user/terminal/cgroup.procs; cd /var/tmp
-	setpriv --reuid=nobody --regid=nogroup --clear-groups env -i CI=true USER=nobody LANG=C.UTF-8 PATH="/var/tmp/bin:$PATH" \\
-		sh guest-tests.sh </dev/null 2>&1 | cat
+	user() { setpriv --reuid=nobody --regid=nogroup --clear-groups env -i CI=true USER=nobody LANG=C.UTF-8 PATH="/var/tmp/bin:$PATH" "\$@"; }
+	(set -e; echo; echo "guest: Linux \$(uname -r)"; . ./guest-power-cut.sh; user sh guest-tests.sh) </dev/null 2>&1 | cat
 	echo o >/proc/sysrq-trigger; sleep 60
 END
 

@@ -13,6 +13,9 @@ func (t *Turn) closingLines() (lines []string, changes string) {
 	changed, err := t.Snapshots.Changed(t.Number)
 	if err != nil {
 		lines = append(lines, "efr cannot tell which files this turn changed: "+err.Error())
+	} else if t.wentInSteps.Load() {
+		changes = fmt.Sprintf("its changes are recorded in steps, from turn %d on; efr undo --list shows them", t.Number)
+		lines = append(lines, changes)
 	} else if changes = changed.String(); changes != "" {
 		lines = append(lines, changes)
 	}

@@ -21,7 +21,7 @@ const maxHosts = 256
 // lines are a running call's ways back to the gate: for a host, a login and a password.
 type lines struct {
 	turn *Turn
-	call decidedCall
+	call savedCall
 
 	mu    sync.Mutex
 	hosts map[string]func() tools.Reach
@@ -29,7 +29,7 @@ type lines struct {
 	askedPassword bool
 }
 
-func newLines(t *Turn, call decidedCall) *lines {
+func newLines(t *Turn, call savedCall) *lines {
 	return &lines{turn: t, call: call, hosts: map[string]func() tools.Reach{}}
 }
 
@@ -112,7 +112,7 @@ func decidingRule(ruling rules.Ruling) string {
 
 // ask puts a question about what the running call waits for. Its error is the refusal.
 func (l *lines) ask(ctx context.Context, ruling rules.Ruling, about string) (by efrv1.Answerer, err error) {
-	t, call := l.turn, l.call
+	t, call := l.turn, l.call.decidedCall
 	if t.isOver() {
 		return by, errors.New("the turn that started this job has ended, so nobody can be asked; start it again with the host in needs.hosts")
 	}
@@ -146,6 +146,9 @@ func (l *lines) lend(ctx context.Context, use rules.LoginUse) error {
 
 // loginUsed is [tools.Permit.LoginUsed].
 func (l *lines) loginUsed(use rules.LoginUse, refusal string) error {
+	if use.Write && refusal == "" && l.call.prepared.AsksForLogins { // no line has shown it
+		l.call.snapshot.WentBeyond("an upload with " + use.Name())
+	}
 	return l.turn.Commit(l.call.Actor, &efrv1.Event{Kind: &efrv1.Event_LoginUsed{LoginUsed: &efrv1.LoginUsed{
 		CallId: l.call.Call.Id, Login: use.Name(), Destination: use.Destination(), Write: use.Write, Allowed: refusal == "", Reason: refusal,
 	}}})

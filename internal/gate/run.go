@@ -74,7 +74,7 @@ func (t *Turn) run(ctx context.Context, call recordedCall) (*efrv1.CallFinished,
 
 func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Result, err error) {
 	limits, effects := call.scope.Config.Tools[call.Call.Tool], call.prepared.Effects
-	lines := newLines(t, call.decidedCall)
+	lines := newLines(t, call.savedCall)
 	permit := tools.Permit{
 		Placement: call.ruling.Placement, Grant: call.ruling.Grant, Reply: call.yes.GetReason(),
 		Timeout: limits.Timeout.Duration, MaxBytes: int64(limits.MaxBytes),

@@ -123,7 +123,10 @@ func (t *Turn) snapshotRequest(c decidedCall) snapshot.Request {
 		request.Uncovered = c.scope.Dir
 	}
 	if c.prepared.InSteps {
-		request.NextTurn = t.Log.NextTurn
+		request.NextTurn = func() uint64 {
+			t.wentInSteps.Store(true)
+			return t.Log.NextTurn()
+		}
 		return request // what the user has given it, such as its own transcripts, is not for undo
 	}
 	for _, e := range c.prepared.Effects {

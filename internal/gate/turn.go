@@ -99,6 +99,8 @@ type Turn struct {
 	panel        *approval.Panel
 	release      func()
 	sudoPassword atomic.Pointer[[]byte]
+	// wentInSteps says that some of its changes are recorded under later numbers.
+	wentInSteps atomic.Bool
 
 	logging sync.Mutex
 	staged  []*efrv1.Event

@@ -95,6 +95,15 @@ func TestFollowingAHintWorks(t *testing.T) {
 	}
 }
 
+func TestAMadeUpNameInTheHomeGetsAnotherHome(t *testing.T) {
+	f := newFixture(t, usual)
+	for _, line := range []string{"mkdir ~/.node-spawn-wrap-98-e4773bd8c5a5", "touch ~/.cfg.x7Gk2a", "mkdir -p ~/run_20261229/logs"} {
+		contains(t, f.fails(line).hint, "HOME=/tmp")
+		f.ok("HOME=/tmp; " + line)
+	}
+	contains(t, f.fails("touch ~/notes.txt").hint, `notes.txt"]}`)
+}
+
 func TestACallThatTakesTooMuchIsStoppedAndToldWhy(t *testing.T) {
 	rig.NeedProgram(t, "python3")
 	f := newFixture(t, usual)

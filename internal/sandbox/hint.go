@@ -37,7 +37,7 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 		making:    regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
 		noProcess: regexp.MustCompile(`(?i)kill\b.*no such process`),
 		socket:    regexp.MustCompile(`(?i)socket`),
-		temporary: regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|\.\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
+		temporary: regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|[-_.]\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
 		bus:       regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
@@ -172,9 +172,10 @@ func (h hinter) toWrite(path string) string {
 	}
 	dir := filepath.Dir(missing)
 	switch {
+	case knownSymptoms().temporary.MatchString(filepath.Base(missing)):
 	case missing != path:
 		return missing + "/"
-	case h.places.GuardsFolder(dir) && !knownSymptoms().temporary.MatchString(filepath.Base(path)):
+	case h.places.GuardsFolder(dir):
 		return path
 	}
 	return dir
@@ -207,7 +208,10 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	case top.Kind == wire.Protect && readOnly && strings.HasSuffix(path, "/.git/config"):
 		return caused + " is writable only for a line of nothing but git commands." + again(rules.Grant{Write: []string{path}})
 	case top.Kind == wire.Protect && readOnly:
-		return caused + " is protected, as it runs code outside the sandbox." + again(rules.Grant{Write: []string{top.Target}})
+		return "The sandbox caused this: " + h.places.Short(top.Target) + " is protected, as it runs code outside the sandbox." +
+			again(rules.Grant{Write: []string{top.Target}})
+	case top.Kind != wire.Writable && readOnly && h.toWrite(path) == h.places.Home:
+		return caused + " is read-only in it. Its name is made up, so only a grant of the whole home would cover it: run the command again with HOME=/tmp."
 	case top.Kind != wire.Writable && readOnly:
 		return caused + " is read-only in it." + again(rules.Grant{Write: []string{h.toWrite(path)}})
 	case top.Target == plan.TmpDir && err == nil && !readOnly && !refused:

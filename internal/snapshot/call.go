@@ -237,6 +237,17 @@ func (c *Call) End() error {
 	return nil
 }
 
+// WentBeyond adds to [Request.Beyond] while the call runs.
+func (c *Call) WentBeyond(what string) {
+	if c == nil || c.store == nil {
+		return
+	}
+	c.mu.Lock()
+	turn, h := c.turn, c.header
+	c.mu.Unlock()
+	c.store.Journals.Add(turn, &h, journal.Entry{Beyond: []string{strings.ToValidUTF8(what, "\uFFFD")}})
+}
+
 // Kept returns a line that says how much disk the call's deletes have not freed, or "" if that is little.
 func (c *Call) Kept() string {
 	const worthTelling = 64 << 20

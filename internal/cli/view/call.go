@@ -47,7 +47,7 @@ func (c *call) addOutput(data []byte) {
 // title is the tool and what it acts on, as one line.
 func (c *call) title(style screen.Style) string {
 	name := screen.Line(c.tool)
-	if c.tool == "shell" {
+	if c.tool == "shell" && c.summary != "" {
 		name = "$"
 	}
 	first, _, more := strings.Cut(strings.TrimSpace(c.summary), "\n")
