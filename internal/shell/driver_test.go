@@ -34,6 +34,8 @@ func drive(t *testing.T, line string) (output string, saved bool) {
 var (
 	// plainLines maps each to its output.
 	plainLines = map[string]string{
+		`printf '%s-%%\n' A=1`:               "A=1-%\n",
+		`echo "main(int)"`:                   "main(int)\n",
 		"true":                               "",
 		"echo 'a b' | tr a-z A-Z 2>&1":       "A B\n",
 		`A=1 env > out && grep ^A= "out"`:    "A=1\n",
@@ -44,7 +46,7 @@ var (
 		"cd /", "true && cd /", "true | cd /", "noglob cd /", "builtin cd /", `\cd /`, "'cd' /", "c''d /", "- cd /",
 		"export A=1", "A=1", "HOME=/ >out", "unset HOME", ". /dev/null", "source /dev/null", "eval true", "read A </dev/null",
 		"deactivate", "ls", "f() { true }", "true ${HOME::=/}", "true ${A:=1}", "true $((A=1))", "true $[A=1]", `true "$HOME[A=1]"`,
-		"true {A}>out", "for HOME in /; true", "printf -v HOME /", "repeat 1 cd /", "{ cd / }", "$A cd /",
+		"true {A}>out", "for HOME in /; true", "printf -v HOME /", "printf '-v' HOME /", "printf '%d' A=1 >out", "repeat 1 cd /", "{ cd / }", "$A cd /",
 		"echo true | tee script >out && source ./script",
 	}
 )

@@ -44,25 +44,44 @@ func MovesShell(program, line string, state State) bool {
 		_, isFunction := state.Functions[name]
 		return commandName.MatchString(name) && !isFunction && (!slices.Contains(zshWords, name) || slices.Contains(inertBuiltins, name))
 	}
+	quoted := map[syntax.WordPart]bool{}
 	for node := range syntax.Preorder(file) {
 		plain := false
 		switch node := node.(type) {
-		case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Word, *syntax.SglQuoted, *syntax.DblQuoted, *syntax.Assign:
+		case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Word, *syntax.SglQuoted, *syntax.Assign:
 			plain = true
+		case *syntax.DblQuoted:
+			plain = true
+			for _, part := range node.Parts {
+				quoted[part] = true
+			}
 		case *syntax.Redirect:
 			plain = node.N == nil || !strings.HasPrefix(node.N.Value, "{")
 		case *syntax.ParamExp:
 			plain = node.Short && node.Index == nil
 		case *syntax.Lit:
-			plain = !strings.ContainsAny(node.Value, "($") // the parser takes some of zsh's syntax for text
+			// The parser takes some of zsh's syntax for text.
+			plain = !strings.Contains(node.Value, "$") && (quoted[node] || !strings.Contains(node.Value, "("))
 		case *syntax.CallExpr:
-			plain = len(node.Args) > 0 && isProgram(node.Args[0].Lit())
+			plain = len(node.Args) > 0 && (isProgram(node.Args[0].Lit()) || printsStrings(node.Args, state))
 		}
 		if !plain {
 			return true
 		}
 	}
 	return false
+}
+
+// stringFormat is a format of printf that takes only strings. An option can set a variable, and so can the
+// arithmetic of a number.
+var stringFormat = regexp.MustCompile(`^([^%-]|%[s%])([^%]|%[s%])*$`)
+
+func printsStrings(words []*syntax.Word, state State) bool {
+	if _, isFunction := state.Functions["printf"]; isFunction || len(words) < 2 || words[0].Lit() != "printf" {
+		return false
+	}
+	format, isQuoted := words[1].Parts[0].(*syntax.SglQuoted)
+	return isQuoted && !format.Dollar && len(words[1].Parts) == 1 && stringFormat.MatchString(format.Value)
 }
 
 // execLast makes the shell give way to the last program of a line such as `cd web && npm start`, as
