@@ -17,8 +17,8 @@ type agent struct {
 	call func(line string) modeltest.Reply
 }
 
-// raceAgents reports each agent's median time from its first request to its last, so that its start is left
-// out. script returns the replies of one turn, given how the agent calls a command line.
+// raceAgents reports each agent's median time between a reply and the next request, summed over a turn, so
+// that its start and the server's checks are left out. script returns the replies of one turn, given how the agent calls a command line.
 func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []modeltest.Reply) {
 	claude, codex := rig.Npm(b, rig.ClaudeCode, "claude"), rig.Npm(b, rig.Codex, "codex")
 	if !rig.Offline(b) {
@@ -41,19 +41,26 @@ func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []m
 	for b.Loop() {
 		for range 5 {
 			for i, a := range agents {
-				asked := make(chan time.Time, 100)
+				var answered time.Time
+				took := make(chan time.Duration, 100)
 				for _, reply := range append(script(a.call), modeltest.Say("done")) {
-					server.Add(modeltest.Reply{Func: func(modeltest.Request) modeltest.Reply { asked <- time.Now(); return reply }})
+					server.Add(modeltest.Reply{Func: func(request modeltest.Request) modeltest.Reply {
+						if !answered.IsZero() {
+							took <- request.Arrived.Sub(answered)
+						}
+						answered = time.Now()
+						return reply
+					}})
 				}
 				process(a.name, home, app, a.argv...).run(b)
 				if requests := server.Requests(); server.Pending() > 0 || !strings.Contains(string(requests[len(requests)-1].Body), "result-42") {
 					b.Fatalf("%s did not run its calls: %s", a.name, requests[len(requests)-1].Last())
 				}
-				first, last := <-asked, time.Time{}
-				for len(asked) > 0 {
-					last = <-asked
+				var sum time.Duration
+				for len(took) > 0 {
+					sum += <-took
 				}
-				times[i] = append(times[i], last.Sub(first))
+				times[i] = append(times[i], sum)
 			}
 		}
 	}

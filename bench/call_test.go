@@ -10,19 +10,14 @@ import (
 	"github.com/efr-dev/efr/internal/model/modeltest"
 )
 
-// BenchmarkCall times `true` calls of a running auto turn, back to back, from one result to the next,
-// against a bare bubblewrap that runs zsh. For `true; true` efr needs zsh too.
+// BenchmarkCall times the calls of a running auto turn, from one result to the next, against a bare
+// bubblewrap that runs zsh. The line is ":", since calls of `true` would run at the same time.
 func BenchmarkCall(b *testing.B) {
-	b.Run("program", func(b *testing.B) { benchmarkCall(b, "true") })
-	b.Run("with-zsh", func(b *testing.B) { benchmarkCall(b, "true; true") })
-}
-
-func benchmarkCall(b *testing.B, line string) {
 	const calls = 100
 	rig.NeedSandbox(b)
 	home, server := rig.NewHome(b), modeltest.Start(b)
 	home.Config(server.Config("openai-chat"))
-	server.Add(modeltest.Calls(calls, line))
+	server.Add(modeltest.Calls(calls, ":"))
 	app := home.Project("app", nil)
 
 	var ours, bare []time.Duration

@@ -7,10 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Request is what a client sent, in the same form for every protocol.
 type Request struct {
+	// Arrived is when its last byte came, before the server checked it.
+	Arrived  time.Time
 	Model    string
 	Effort   string
 	System   string

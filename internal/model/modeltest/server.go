@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Name is the model that [Server.Config] chooses.
@@ -119,6 +120,7 @@ func (s *Server) handler(p protocol) http.HandlerFunc {
 		if err != nil {
 			return
 		}
+		arrived := time.Now()
 		req, err := p.parse(body)
 		if err == nil {
 			err = req.checkCalls()
@@ -127,7 +129,7 @@ func (s *Server) handler(p protocol) http.HandlerFunc {
 			writeJSON(w, http.StatusBadRequest, p.errorBody(http.StatusBadRequest, "modeltest: "+err.Error()))
 			return
 		}
-		req.Path, req.Header, req.Body = r.URL.Path, r.Header, body
+		req.Path, req.Header, req.Body, req.Arrived = r.URL.Path, r.Header, body, arrived
 		reply, serial := s.next(req)
 		if reply.Func != nil {
 			reply = reply.Func(req)
