@@ -9,7 +9,7 @@ chmod 777 "$counts" # under root, many tests run as nobody
 profile=.tools/cover.txt
 
 mkdir -p .tools
-go test -count=1 -timeout 40m -cover -coverpkg=./internal/... ./internal/... -args -test.gocoverdir="$counts" | cut -f1,2
+go test -count=1 -timeout 40m -cover -coverpkg=./internal/... ./internal/... -args -test.gocoverdir="$counts" | grep -v "^\s.*coverage:"
 EFR_TEST_COVER=1 GOCOVERDIR=$counts go test -count=1 -timeout 40m ./e2e ./api/...
 go tool covdata textfmt -i "$counts" -o "$profile"
 go tool covdata percent -i "$counts" | sed "s|^\s*$(go list -m)/||"

@@ -8,8 +8,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// ignoreRule is one line of a .gitignore.
-type ignoreRule struct {
+// IgnoreRule is one line of a .gitignore.
+type IgnoreRule struct {
 	glob string
 	// anchored rules match the path from the file's directory, the others a name at any depth.
 	negated, dirOnly, anchored bool
@@ -18,12 +18,12 @@ type ignoreRule struct {
 // IgnoreFile is the rules that apply below base.
 type IgnoreFile struct {
 	Base  string
-	Rules []ignoreRule
+	Rules []IgnoreRule
 }
 
 // ParseIgnore reads an ignore file.
-func ParseIgnore(data []byte) []ignoreRule {
-	var rules []ignoreRule
+func ParseIgnore(data []byte) []IgnoreRule {
+	var rules []IgnoreRule
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		line = strings.TrimRight(line, "\r\n")
 		trimmed := strings.TrimRight(line, " ")
@@ -33,7 +33,7 @@ func ParseIgnore(data []byte) []ignoreRule {
 		if trimmed == "" || trimmed[0] == '#' {
 			continue
 		}
-		var r ignoreRule
+		var r IgnoreRule
 		r.glob, r.negated = strings.CutPrefix(trimmed, "!")
 		r.glob, r.dirOnly = strings.CutSuffix(r.glob, "/")
 		r.anchored = strings.Contains(r.glob, "/")

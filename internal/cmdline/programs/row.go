@@ -84,15 +84,15 @@ type Option struct {
 	MoreThanReadOnly bool
 }
 
-// A family is the rows of one file, under the heading that the manual gives them.
-type family struct {
+// A Family is the rows of one file, under the heading that the manual gives them.
+type Family struct {
 	Title    string
 	Programs []Row
 }
 
 // Families returns the whole table.
-func Families() []family {
-	return []family{
+func Families() []Family {
+	return []Family{
 		{"The shell", builtins()}, {"Wrappers", wrappers()}, {"Text", textPrograms()}, {"Files", filePrograms()},
 		{"Searching", searchPrograms()}, {"Archives", archivePrograms()}, {"Git", gitPrograms()},
 		{"The system", systemPrograms()}, {"Processes", processPrograms()}, {"The network", networkPrograms()},

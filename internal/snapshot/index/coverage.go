@@ -28,7 +28,7 @@ func setOf(names ...string) map[string]bool {
 }
 
 // isRebuildable reports whether a directory with these entries is a build folder that git ignores.
-func (g *gitView) isRebuildable(path string, entries []string) bool {
+func (g *GitView) isRebuildable(path string, entries []string) bool {
 	_, name := disk.Split(path)
 	marker := slices.IndexFunc(buildMarkers, func(m string) bool { return slices.Contains(entries, m) })
 	if marker < 0 && !buildFolders[name] {
@@ -40,7 +40,7 @@ func (g *gitView) isRebuildable(path string, entries []string) bool {
 }
 
 // IsOutput reports whether a file lies in an ignored folder of build output.
-func (g *gitView) IsOutput(path string) bool {
+func (g *GitView) IsOutput(path string) bool {
 	for dir, _ := disk.Split(path); len(dir) > len(g.root); dir, _ = disk.Split(dir) {
 		if outputFolders[dir[strings.LastIndexByte(dir, '/')+1:]] && g.Ignored(dir, true) {
 			return true
@@ -50,7 +50,7 @@ func (g *gitView) IsOutput(path string) bool {
 }
 
 // isTooLarge reports whether a file is above the limit for its kind. Tracked files have none.
-func (g *gitView) isTooLarge(path string, size int64, opts *Options) bool {
+func (g *GitView) isTooLarge(path string, size int64, opts *Options) bool {
 	limit := opts.MaxUntrackedFile
 	if g.Ignored(path, false) {
 		limit = opts.MaxIgnoredFile

@@ -17,9 +17,9 @@ import (
 // maxGitText bounds an ignore file.
 const maxGitText = 1 << 20
 
-// gitView answers what git ignores and tracks. Only large files, build folders and notable paths raise
+// GitView answers what git ignores and tracks. Only large files, build folders and notable paths raise
 // the question, so it reads no more than their answers need. It is not safe for concurrent use.
-type gitView struct {
+type GitView struct {
 	// root's own ignore files count even without a repository.
 	root, home string
 
@@ -45,15 +45,15 @@ type cachedIndex struct {
 }
 
 // NewGitView returns the view of a tree.
-func NewGitView(root string) *gitView {
-	return &gitView{
+func NewGitView(root string) *GitView {
+	return &GitView{
 		root: root, repositories: map[string]*gitrepo.Repository{}, places: map[string]*place{},
 		current: map[*gitrepo.Repository]*cachedIndex{}, indexes: map[string]*cachedIndex{},
 	}
 }
 
 // Reset makes the next answers look at the disk again.
-func (g *gitView) Reset(home string) {
+func (g *GitView) Reset(home string) {
 	const maxCached = 64
 	g.home = home
 	clear(g.repositories)
@@ -65,7 +65,7 @@ func (g *gitView) Reset(home string) {
 }
 
 // repository returns the repository that dir lies in, or nil.
-func (g *gitView) repository(dir string) *gitrepo.Repository {
+func (g *GitView) repository(dir string) *gitrepo.Repository {
 	repo, known := g.repositories[dir]
 	if !known {
 		if found, is := gitrepo.At(dir); is {
@@ -80,7 +80,7 @@ func (g *gitView) repository(dir string) *gitrepo.Repository {
 
 // SharedGitDir returns the git directory that the repository of root keeps outside root, or "". A call
 // can write the file that points there, so nothing is taken that does not look like a git directory.
-func (g *gitView) SharedGitDir() string {
+func (g *GitView) SharedGitDir() string {
 	repo := g.repository(g.root)
 	if repo == nil || rules.Within(repo.CommonDir, g.root) {
 		return ""
@@ -94,7 +94,7 @@ func (g *gitView) SharedGitDir() string {
 }
 
 // indexStat changes when the index of root's repository does, also if that lies outside root.
-func (g *gitView) indexStat() disk.Stat {
+func (g *GitView) indexStat() disk.Stat {
 	repo := g.repository(g.root)
 	if repo == nil {
 		return disk.Stat{}
@@ -104,7 +104,7 @@ func (g *gitView) indexStat() disk.Stat {
 }
 
 // indexFor returns the index that would list path, and path as it would be listed.
-func (g *gitView) indexFor(path string) (*cachedIndex, string) {
+func (g *GitView) indexFor(path string) (*cachedIndex, string) {
 	repo := g.repository(filepath.Dir(path))
 	if repo == nil {
 		return &cachedIndex{}, ""
@@ -115,7 +115,7 @@ func (g *gitView) indexFor(path string) (*cachedIndex, string) {
 	return g.current[repo], disk.Relative(repo.WorkTree, path)
 }
 
-func (g *gitView) ReadIndex(gitDir string) *cachedIndex {
+func (g *GitView) ReadIndex(gitDir string) *cachedIndex {
 	st, _, err := disk.StatAt(unix.AT_FDCWD, disk.Join(gitDir, "index"))
 	if err != nil {
 		return &cachedIndex{broken: !disk.Gone(err)}
@@ -130,18 +130,18 @@ func (g *gitView) ReadIndex(gitDir string) *cachedIndex {
 }
 
 // mayTrack reports whether git tracks path or something below it, or whether that cannot be ruled out.
-func (g *gitView) mayTrack(path string) bool {
+func (g *GitView) mayTrack(path string) bool {
 	cached, rel := g.indexFor(path)
 	return cached.broken || cached.Index.Tracks(rel)
 }
 
 // Ignored reports whether the ignore rules match path or a directory above it.
-func (g *gitView) Ignored(path string, isDir bool) bool {
+func (g *GitView) Ignored(path string, isDir bool) bool {
 	p := g.place(filepath.Dir(path))
 	return p.ignored || gitrepo.IgnoredBy(p.files, path, isDir)
 }
 
-func (g *gitView) place(dir string) *place {
+func (g *GitView) place(dir string) *place {
 	if p := g.places[dir]; p != nil {
 		return p
 	}

@@ -42,7 +42,7 @@ type Index struct {
 	opts      *Options
 	// excluded lists, for a directory's path, the names in it that are left out.
 	excluded map[string][]string
-	git      *gitView
+	git      *GitView
 	gitIndex disk.Stat
 
 	Watcher *watcher

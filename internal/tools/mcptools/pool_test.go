@@ -55,7 +55,7 @@ func unrulyServer(release <-chan struct{}) *mcp.Server {
 	add("garbage", nil, func() (string, error) { fmt.Println("not json"); return "", nil })
 	add("crash", nil, func() (string, error) {
 		fmt.Fprintln(os.Stderr, "out of luck")
-		os.Exit(1)
+		syscall.Exit(1) // as a crash, with no last words of the runtime
 		return "", nil
 	})
 	return server
