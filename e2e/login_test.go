@@ -188,7 +188,7 @@ func TestGitOverHTTPGetsTheHelpersPasswordAdded(t *testing.T) {
 		git remote add origin %[1]s/app.git; git push -q %[1]s/lib.git main; git submodule -q add %[1]s/lib.git lib
 		git lfs install >/dev/null; git lfs track '*.bin' >/dev/null; echo large-file >a.bin; git add -A; git commit -qm lfs
 		printf 'cat ~/.git-credentials; env | grep -i made-up\ngit push %[1]s/other.git main\n' >sneak.sh`, forge.URL))
-	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("git push -u origin main && sh sneak.sh")), "[new branch]", "efr refused", "!made-up-password")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("git push -u origin main && sh sneak.sh")), "[new branch]", "efr refused", "!made-up-password", "!credential storage")
 	wantParts(t, home.Sh("served", "git -C app.git log -1 --format=%s main; git -C other.git branch; echo end"), "lfs\nend")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("git clone -q --recurse-submodules "+forge.URL+"/app.git $SCRATCH/c && cat $SCRATCH/c/a.bin $SCRATCH/c/lib/report.txt")),
 		"large-file", "INJECTED")

@@ -58,6 +58,9 @@ func (l *Loan) servers() (uses []rules.LoginUse) {
 func (l *Loan) httpSettings() (settings gitrepo.Config) {
 	for _, use := range l.servers() {
 		shown, actual := "http://"+asShown(use)+"/", origin(use).String()+"/"
+		if use.Write { // a push to another repository of the host is then refused by name
+			settings = append(settings, gitrepo.Setting{Key: "url." + shown + ".pushInsteadOf", Value: actual})
+		}
 		if use.Repository != rules.AnyRepository { // other repositories of the host stay public reads
 			name := strings.TrimSuffix(strings.TrimPrefix(use.Repository, "/"), ".git")
 			shown, actual = shown+name, actual+name
@@ -67,6 +70,7 @@ func (l *Loan) httpSettings() (settings gitrepo.Config) {
 			{Key: "url." + shown + ".insteadOf", Value: actual},
 			{Key: server + ".proxy", Value: "http://efr:" + l.secret + "@" + l.web},
 			{Key: server + ".proxyAuthMethod", Value: "basic"},
+			{Key: "credential.http://" + l.web + ".helper"}, // or git asks the user's helpers to keep the loan's secret
 		}...)
 	}
 	return settings
