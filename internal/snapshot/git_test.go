@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
@@ -23,8 +24,13 @@ func TestIndexAgreesWithGit(t *testing.T) {
 			w := newWorld(t, setup+`; mkdir -p a/b; touch a.c a/b/c "$(printf 'x\ny')" $(seq 200); git add -A; git update-index --refresh
 				if git config core.splitIndex; then git update-index --split-index; fi
 				git rm -q --cached 7 $(seq 100 199); echo x > 8; touch later; git add 8; git add -N later`)
+			read := func(name string) []byte { return disk.ReadRegular(w.path(".git/"+name), gitrepo.MaxIndex) }
+			entries, err := gitrepo.LoadIndex(read("index"), read)
+			if err != nil {
+				t.Fatal(err)
+			}
 			var got []string
-			for _, entry := range index.NewGitView(w.root).ReadIndex(w.path(".git")).Index {
+			for _, entry := range entries {
 				if entry.Path != "" {
 					got = append(got, entry.Path)
 				}

@@ -39,7 +39,7 @@ type place struct {
 
 type cachedIndex struct {
 	stat  disk.Stat
-	Index gitrepo.Index
+	index gitrepo.Index
 	// broken is set for an index that cannot be read, in which anything may be listed.
 	broken bool
 }
@@ -110,12 +110,12 @@ func (g *GitView) indexFor(path string) (*cachedIndex, string) {
 		return &cachedIndex{}, ""
 	}
 	if g.current[repo] == nil {
-		g.current[repo] = g.ReadIndex(repo.GitDir)
+		g.current[repo] = g.readIndex(repo.GitDir)
 	}
 	return g.current[repo], disk.Relative(repo.WorkTree, path)
 }
 
-func (g *GitView) ReadIndex(gitDir string) *cachedIndex {
+func (g *GitView) readIndex(gitDir string) *cachedIndex {
 	st, _, err := disk.StatAt(unix.AT_FDCWD, disk.Join(gitDir, "index"))
 	if err != nil {
 		return &cachedIndex{broken: !disk.Gone(err)}
@@ -125,14 +125,14 @@ func (g *GitView) ReadIndex(gitDir string) *cachedIndex {
 	}
 	read := func(name string) []byte { return disk.ReadRegular(disk.Join(gitDir, name), gitrepo.MaxIndex) }
 	index, err := gitrepo.LoadIndex(read("index"), read)
-	g.indexes[gitDir] = &cachedIndex{stat: st, Index: index, broken: err != nil}
+	g.indexes[gitDir] = &cachedIndex{stat: st, index: index, broken: err != nil}
 	return g.indexes[gitDir]
 }
 
 // mayTrack reports whether git tracks path or something below it, or whether that cannot be ruled out.
 func (g *GitView) mayTrack(path string) bool {
 	cached, rel := g.indexFor(path)
-	return cached.broken || cached.Index.Tracks(rel)
+	return cached.broken || cached.index.Tracks(rel)
 }
 
 // Ignored reports whether the ignore rules match path or a directory above it.

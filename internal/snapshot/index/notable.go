@@ -63,10 +63,10 @@ func (ix *Index) tracked(l located) bool {
 	}
 	cached, rel := ix.git.indexFor(l.path)
 	if !n.seen.IsFile() {
-		return cached.Index.Tracks(rel)
+		return cached.index.Tracks(rel)
 	}
-	if i, listed := cached.Index.Search(rel); listed {
-		blob := cached.Index[i].Blob
+	if i, listed := cached.index.Search(rel); listed {
+		blob := cached.index[i].Blob
 		before, known := ix.notable.untracked[n]
 		doubtful := (known && before.SameFile(n.seen)) || (blob.Names(nil) && n.seen.Size > 0)
 		if !doubtful || holdsBlob(l.path, blob) {
