@@ -89,3 +89,30 @@ func TestADirectoryUnderTmpIsTheSameToEveryTool(t *testing.T) {
 		}
 	}
 }
+
+func TestAScriptInTheSandboxIsHeldToTheUsersRules(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	home.Config(`[permissions]
+rules = [
+  { action = "read", resource = { class = "user_data" }, effect = "deny" },
+  { action = "read", resource = "project", effect = "allow" },
+  { action = "write", resource = { under = "~/app/vendor" }, effect = "deny" },
+]
+[sandbox]
+write_roots = ["~/.out"]
+`)
+	data := []string{"notes/a", ".local/share/app/a", ".local/state/app/a", ".cache/app/a"}
+	for _, name := range data {
+		home.Write(name, "DIARY")
+	}
+	home.Write(".config/app/a", "SETTING")
+	home.Write(".out/keep", "")
+	app := home.Project("app", map[string]string{"vendor/a": "old", "work.sh": `cd; cat ` + strings.Join(data, " ") + ` .config/app/a
+		echo new >app/vendor/a; echo new >app/made; echo new >.out/made; echo SCRATCHED >"$SCRATCH/a"; cat "$SCRATCH/a"`})
+	wantParts(t, home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh"), "!DIARY", "SETTING", "SCRATCHED")
+	if got := home.Read("app/vendor/a") + home.Read("app/made") + home.Read(".out/made"); got != "oldnew\nnew\n" {
+		t.Errorf("the files hold %q", got)
+	}
+}

@@ -314,6 +314,9 @@ func (p *Places) inProject(path string) (string, bool) {
 	return strings.TrimPrefix(path[len(p.Project):], "/"), true
 }
 
+// dataFolders hold the user's data, though they lie among the home's dot files.
+var dataFolders = []string{"/.local/share", "/.local/state", "/.cache"}
+
 // class returns the one class that a path belongs to.
 func (p *Places) class(path string) Class {
 	inHome := func(dirs ...string) bool {
@@ -324,7 +327,7 @@ func (p *Places) class(path string) Class {
 		return ClassSecrets
 	case Within(path, p.Scratch):
 		return ClassScratch
-	case inHome("/.local/share", "/.local/state", "/.cache"):
+	case inHome(dataFolders...):
 		return ClassUserData
 	case strings.HasPrefix(path, p.Home+"/."), p.at(path)&ownConfig != 0, Within(path, p.Getenv("XDG_CONFIG_HOME")):
 		return ClassUserConfig

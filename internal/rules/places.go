@@ -76,7 +76,7 @@ type Places struct {
 	terminalDir string
 	// rulePaths maps the paths in the user's rules to what they reach.
 	rulePaths map[string]string
-	// homeEntries lists the home's entries, if a rule denies a class of them.
+	// homeEntries lists the home's entries and its [dataFolders], if a rule denies a class of them.
 	homeEntries []string
 }
 
@@ -129,6 +129,9 @@ func (p *Places) addRules(disk *Disk) {
 				if child.Type()&os.ModeSymlink == 0 {
 					p.homeEntries = append(p.homeEntries, filepath.Join(p.Home, child.Name()))
 				}
+			}
+			for _, folder := range dataFolders {
+				p.homeEntries = appendNew(p.homeEntries, disk.Resolve(p.Home+folder, true).Path)
 			}
 		}
 	}
