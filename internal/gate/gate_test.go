@@ -16,6 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/shell"
@@ -40,6 +41,19 @@ func (p probe) Prepare(_ context.Context, scope *tools.Scope, input []byte) (*to
 	return &tools.Call{Effects: p.effects(scope), Run: func(context.Context, tools.Permit) (tools.Result, error) { return p.run(scope), nil }}, nil
 }
 
+// prepared is a tool that makes the same call of every input.
+type prepared struct{ call *tools.Call }
+
+func (prepared) Spec() model.Tool { return model.Tool{Name: "probe"} }
+
+func (p prepared) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
+	return p.call, nil
+}
+
+func request(call *tools.Call) Request {
+	return Request{Call: &efrv1.Call{Id: store.NewID(), Tool: "probe", Input: "{}"}, Tool: prepared{call}}
+}
+
 // road is a gate with a real log and real snapshots, in a home of its own.
 type road struct {
 	*Gate
@@ -60,9 +74,12 @@ func newRoad(t *testing.T) *road {
 	snapshots, err := snapshot.Open(paths.Snapshots(), index.Options{})
 	must(t, err)
 	boxes := sandbox.NewManager(sandbox.Options{Dir: paths.Sandbox()})
+	registries, err := registry.Open(paths.Data)
+	must(t, err)
+	t.Cleanup(registries.Close)
 	t.Cleanup(func() { _, _, _ = boxes.Close(), snapshots.Close(), log.Close() })
 	return &road{t: t, project: home + "/app", Gate: &Gate{
-		Paths: paths, Settings: NewSettings(paths, func(Setup) {}), Log: log, Snapshots: snapshots, Sandbox: boxes, Desk: approval.NewDesk(log),
+		Paths: paths, Settings: NewSettings(paths, func(Setup) {}), Log: log, Snapshots: snapshots, Sandbox: boxes, Registries: registries, Desk: approval.NewDesk(log),
 	}}
 }
 
@@ -73,11 +90,22 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func wantPart(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("want %q in %q", part, text)
+	}
+}
+
+func (r *road) configure(text string) {
+	must(r.t, os.WriteFile(r.Paths.ConfigFile(), []byte(text), 0o600))
+}
+
 func (r *road) begin(mode efrv1.Mode, approvals efrv1.Approvals) *Turn {
 	setup, err := r.Settings.Current()
 	must(r.t, err)
 	session := shell.NewManager(shell.Options{Paths: r.Paths, Sandbox: r.Sandbox}).Preview("c", r.project)
-	started := &efrv1.TurnStarted{Origin: efrv1.Origin_ORIGIN_TERMINAL, Dir: r.project, Settings: &efrv1.Settings{Mode: mode, Profile: efrv1.Profile_PROFILE_STANDARD}}
+	started := &efrv1.TurnStarted{Origin: efrv1.Origin_ORIGIN_TERMINAL, Dir: r.project, Project: r.project, Settings: &efrv1.Settings{Mode: mode, Profile: efrv1.Profile_PROFILE_STANDARD}}
 	turn := r.Begin(Start{ID: store.NewID(), Number: r.Log.NextTurn(), Conversation: &Conversation{ID: "c", Shell: session}, Started: started, Approvals: approvals, Setup: setup})
 	turn.Stage(turn.Main, &efrv1.Event{Kind: &efrv1.Event_TurnStarted{TurnStarted: started}})
 	return turn
@@ -90,6 +118,14 @@ func (r *road) logged() string {
 		kinds = append(kinds, strings.TrimPrefix(fmt.Sprintf("%T", event.Kind), "*efrv1.Event_"))
 	}
 	return strings.Join(kinds, " ")
+}
+
+func (r *road) notices() (text string) {
+	for event, err := range r.Log.After("c", 0) {
+		must(r.t, err)
+		text += event.GetNotice().GetText()
+	}
+	return text
 }
 
 func (r *road) writes(path, input string) Request {

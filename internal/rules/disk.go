@@ -121,12 +121,6 @@ func (d *Disk) List(dir string, most int) (entries []os.DirEntry, ok bool) {
 	return entries, err == nil || errors.Is(err, io.EOF)
 }
 
-// Forbids reports whether a resolved directory's permissions keep the user from entering it.
-func (d *Disk) Forbids(dir string) bool {
-	const searchable = 1 // X_OK
-	return errors.Is(syscall.Access(d.Host(dir), searchable), syscall.EACCES)
-}
-
 // Host returns where a resolved path lies in the daemon's view.
 func (d *Disk) Host(path string) string {
 	if d.OnHost == nil {

@@ -1,9 +1,6 @@
 package rules
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // LoginTool is a program that reads its own login, so that efr cannot lend it.
 type LoginTool struct {
@@ -17,11 +14,6 @@ type LoginTool struct {
 	RunsProjectCode bool
 	// Diverts lists the options that hand its login to another server, or to other code.
 	Diverts []string
-}
-
-// Heeds reports whether a variable chooses or carries the tool's login.
-func (t LoginTool) Heeds(variable string) bool {
-	return slices.Contains(t.Files, "$"+variable) || slices.ContainsFunc(t.Variables, func(pattern string) bool { return matchWord(pattern, variable) })
 }
 
 type loginRow struct {

@@ -183,19 +183,6 @@ func (p *Places) Hidden() []string { return p.existing(secret | vault | ownData 
 // programs, start-up files, git's and editors' settings, what these link to or source, and sandbox.protect.
 func (p *Places) Protected() []string { return p.existing(ownConfig | ownFile | startup | protected) }
 
-// Guarded lists every place that is closed to writing, whether or not it exists. A link is listed under
-// its own name and under its target's.
-func (p *Places) Guarded() []string {
-	paths := make([]string, 0, len(p.entries))
-	for _, e := range p.entries {
-		if e.is != masked {
-			paths = append(paths, e.path)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 // Writable lists what the sandbox may write on the host: the project, $SCRATCH and sandbox.write_roots.
 func (p *Places) Writable() []string {
 	return append(appendNew(appendNew(nil, p.Project), p.Scratch), p.writeRoots...)

@@ -126,3 +126,29 @@ func FuzzLiteralWordsHoldNoSyntax(f *testing.F) {
 		}
 	})
 }
+
+func TestThePhoneChangesNoSettings(t *testing.T) {
+	policy := policyIn(t, Cautious)
+	policy.FromPhone = true
+	wantRuling(t, Decide(policy, []Effect{{Kind: Settings, Source: FromAgent}}), Deny, "never changes settings")
+}
+
+func TestAnEffectWithoutItsPathIsUnknown(t *testing.T) {
+	wantRuling(t, Decide(policyIn(t, Cautious), []Effect{{Kind: Write}}), Ask, cannotKnow.why)
+}
+
+func TestAHookLiftsOnlyWhatEveryModeOfALineLetsIt(t *testing.T) {
+	for _, own := range []bool{false, true} {
+		got := Ruling{Decision: Review, Liftable: own}.tightenedBy(Ruling{Decision: Ask, Liftable: true})
+		if got.Decision != Ask || got.Liftable != own {
+			t.Errorf("with its own ruling liftable %v, it is %+v", own, got)
+		}
+	}
+}
+
+func TestAYesDoesNotCoverWhatNeedsAHigherOne(t *testing.T) {
+	review, ask, local := Ruling{Decision: Review}, Ruling{Decision: Ask}, Ruling{Decision: Ask, LocalOnly: true}
+	if !local.Outgrows(ask, false) || !ask.Outgrows(review, true) || local.Outgrows(local, false) || review.Outgrows(review, true) {
+		t.Error("a ruling outgrows a yes exactly if its giver could not give it now")
+	}
+}
