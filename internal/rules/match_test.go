@@ -140,3 +140,21 @@ func TestNoLastingRuleHoldsAnUnknownWord(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleThatAllowsReadingAllowsNoWrite(t *testing.T) {
+	for action, want := range map[Action]Decision{ActionRead: Ask, ActionWrite: Allow} {
+		policy := ruledHome(t, Cautious, pathRule(Allow, action, "~/notes"))
+		wantRuling(t, Decide(policy, []Effect{{Kind: Write, Path: policy.Places.Home + "/notes/a"}}), want, "")
+	}
+}
+
+func TestARuleForACommandOpensNoMaskedFile(t *testing.T) {
+	readEnv := func(rule Rule) Ruling {
+		policy := ruledHome(t, Auto, rule)
+		return Decide(policy, []Effect{{Kind: Read, Path: policy.Places.Project + "/.env", Masked: true, Command: commandOf("cat")}})
+	}
+	wantRuling(t, readEnv(commandRule(Allow, "cat", Grant{Outside: true})), Ask, isMasked.why)
+	if opened := readEnv(pathRule(Allow, ActionRead, "~/dotfiles/.env")); opened.Decision != Sandbox || len(opened.Grant.Unmask) != 1 {
+		t.Errorf("under a rule for the file it is %s, and grants %s", opened.Decision, opened.Grant.Describe())
+	}
+}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"os"
 	"slices"
 	"testing"
 )
@@ -56,5 +57,19 @@ func TestPickingFilesFromTmpIsNoGuardedDelete(t *testing.T) {
 		if !p.GuardsFolder(dir) || p.guards(&Effect{Kind: Delete, Path: dir, Folder: true, Some: true}) {
 			t.Errorf("%s itself must be guarded, and files in it must not", dir)
 		}
+	}
+}
+
+func TestASecretsFolderThatGoesWhileItIsReadKeepsItsSecret(t *testing.T) {
+	p, disk := furnishedHome(t, "touch .netrc"), new(Disk)
+	if !disk.entry(p.Home).Folder {
+		t.Fatal("the home is no folder")
+	}
+	if err := os.RemoveAll(p.Home); err != nil {
+		t.Fatal(err)
+	}
+	p.addBackups(disk)
+	if !p.IsSecret(p.Home + "/.netrc") {
+		t.Error("it is no secret any more")
 	}
 }
