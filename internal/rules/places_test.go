@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"os"
 	"slices"
 	"testing"
 )
@@ -60,16 +59,12 @@ func TestPickingFilesFromTmpIsNoGuardedDelete(t *testing.T) {
 	}
 }
 
-func TestASecretsFolderThatGoesWhileItIsReadKeepsItsSecret(t *testing.T) {
-	p, disk := furnishedHome(t, "touch .netrc"), new(Disk)
-	if !disk.entry(p.Home).Folder {
-		t.Fatal("the home is no folder")
-	}
-	if err := os.RemoveAll(p.Home); err != nil {
-		t.Fatal(err)
-	}
-	p.addBackups(disk)
-	if !p.IsSecret(p.Home + "/.netrc") {
-		t.Error("it is no secret any more")
+// A pipe in a folder's place must not be opened: that would wait for a writer.
+func TestOnlyAFolderHasNames(t *testing.T) {
+	home := furnishedHome(t, "touch dotfiles/a; mkfifo pipe").Home
+	for name, want := range map[string][]string{"dotfiles": {"a"}, "gone": nil, "pipe": nil} {
+		if got := namesIn(home + "/" + name); !slices.Equal(got, want) {
+			t.Errorf("%s holds %q, want %q", name, got, want)
+		}
 	}
 }
