@@ -29,7 +29,7 @@ func (d *desk) zsh(rc string) *rig.Screen {
 // interactive starts a shell as its own terminal, and waits for its prompt.
 func (d *desk) interactive(program string, args ...string) *rig.Screen {
 	cmd := d.Command(d.app, program, args...)
-	cmd.Env = append(cmd.Env, "EFR_TERMINAL=", "EDITOR=", "VISUAL=")
+	cmd.Env = append(cmd.Env, "EFR_TERMINAL=")
 	screen := rig.OnScreen(d.t, cmd, 200, 50)
 	screen.Match(`>$`)
 	return screen

@@ -356,7 +356,6 @@ func TestViewSurvivesAResize(t *testing.T) {
 	rest := make(chan struct{})
 	text := "a first line\nand an unfinished one that is wider than the narrow window"
 	d := newDesk(t, "", modeltest.Reply{Text: text, Pause: rest})
-	d.Env = append(d.Env, "LANG=C.UTF-8", "SHELL=/bin/sh")
 	tmux := func(args string) string { return d.Sh(d.app, "tmux -u -f /dev/null -S ../tmux "+args) }
 	shows := func(pattern string) {
 		rig.Eventually(t, pattern, func() bool { return regexp.MustCompile(pattern).MatchString(tmux("capture-pane -p -S -")) })

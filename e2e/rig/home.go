@@ -58,19 +58,23 @@ func NewHomeIn(t testing.TB, parent, name string) *Home {
 	return h
 }
 
-// personal matches the variables that would tie a test to the files, keys and services of whoever
-// runs it. The rest stay, since package managers may need them to reach their registries.
-var personal = regexp.MustCompile(`^(XDG_|EFR_|OPENAI_|ANTHROPIC_|OLLAMA_|TMUX|SSH_|DBUS_|PYENV_|GIT_(DIR|WORK_TREE|INDEX_FILE|CONFIG|AUTHOR|COMMITTER)|` +
-	`(HOME|PATH|PWD|OLDPWD|TMPDIR|ZDOTDIR|NO_COLOR|GOCACHE|GOMODCACHE|GOPATH|GOENV|CARGO_HOME|VIRTUAL_ENV|MAKEFLAGS|MAKELEVEL|MFLAGS)=)`)
+// personal matches the variables that would tie a test to the files, keys, services and terminal of
+// whoever runs it. The rest stay, since package managers may need them to reach their registries.
+var personal = regexp.MustCompile(`^(XDG_|EFR_|OPENAI_|ANTHROPIC_|OLLAMA_|TMUX|KITTY_|WEZTERM_|LC_|SSH_|DBUS_|PYENV_|` +
+	`GIT_(DIR|WORK_TREE|INDEX_FILE|CONFIG|AUTHOR|COMMITTER)|` +
+	`(SHELL|TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|LANG|LANGUAGE|EDITOR|VISUAL|` +
+	`HOME|PATH|PWD|OLDPWD|TMPDIR|ZDOTDIR|GOCACHE|GOMODCACHE|GOPATH|GOENV|CARGO_HOME|VIRTUAL_ENV|MAKEFLAGS|MAKELEVEL|MFLAGS)=)`)
 
-// Environ is the environment of a terminal in a throwaway home, with efr's programs on PATH.
+// Environ is the environment of a terminal in a throwaway home, with efr's programs on PATH. Without
+// SHELL, tmux would start the account's login shell, and that of nobody is nologin.
 func Environ(home string) []string {
 	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		_, err := os.Stat(dir)
 		return err != nil
 	})
 	return append(slices.DeleteFunc(os.Environ(), personal.MatchString),
-		"HOME="+home, "PATH="+Bin("")+":"+strings.Join(path, ":"), "EFR_TERMINAL=test")
+		"HOME="+home, "PATH="+Bin("")+":"+strings.Join(path, ":"), "EFR_TERMINAL=test",
+		"SHELL=/bin/sh", "TERM=xterm-256color", "LANG=C.UTF-8")
 }
 
 // Furnish gives a home the little that tests take for granted, where it has none: a git identity, and

@@ -34,7 +34,6 @@ type Screen struct {
 // already been given stay as they are; stdin must not be one of them.
 func OnScreen(t testing.TB, cmd *exec.Cmd, columns, rows int) *Screen {
 	t.Helper()
-	cmd.Env = append([]string{"LANG=C.UTF-8"}, append(cmd.Environ(), "TERM=xterm-256color")...)
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: uint16(columns), Rows: uint16(rows)})
 	Must(t, err)
 	// Only a file that does not block can be closed under its reader.
