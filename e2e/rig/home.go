@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/model"
 )
 
 // Home is a throwaway home with its own efrd, which the first command starts.
@@ -61,7 +64,7 @@ func NewHomeIn(t testing.TB, parent, name string) *Home {
 // personal matches the variables that would tie a test to the files, keys, services and terminal of
 // whoever runs it. The rest stay, since package managers may need them to reach their registries.
 var personal = regexp.MustCompile(`^(XDG_|EFR_|OPENAI_|ANTHROPIC_|OLLAMA_|TMUX|KITTY_|WEZTERM_|LC_|SSH_|DBUS_|PYENV_|` +
-	`GIT_(DIR|WORK_TREE|INDEX_FILE|CONFIG|AUTHOR|COMMITTER)|` +
+	`CLAUDE_|CODEX_|GH_|GITHUB_TOKEN|GNUPGHOME|GIT_(DIR|WORK_TREE|INDEX_FILE|CONFIG|AUTHOR|COMMITTER)|` +
 	`(SHELL|TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|LANG|LANGUAGE|EDITOR|VISUAL|` +
 	`HOME|PATH|PWD|OLDPWD|TMPDIR|ZDOTDIR|GOCACHE|GOMODCACHE|GOPATH|GOENV|CARGO_HOME|VIRTUAL_ENV|MAKEFLAGS|MAKELEVEL|MFLAGS)=)`)
 
@@ -72,7 +75,8 @@ func Environ(home string) []string {
 		_, err := os.Stat(dir)
 		return err != nil
 	})
-	return append(slices.DeleteFunc(os.Environ(), personal.MatchString),
+	inherited := slices.DeleteFunc(model.WithoutKeys(&config.Config{}, os.Environ()), personal.MatchString)
+	return append(inherited,
 		"HOME="+home, "PATH="+Bin("")+":"+strings.Join(path, ":"), "EFR_TERMINAL=test",
 		"SHELL=/bin/sh", "TERM=xterm-256color", "LANG=C.UTF-8")
 }
