@@ -6,6 +6,3 @@ plugins:
   - local: protoc-gen-go-grpc
     out: api
     opt: paths=source_relative
-  - local: protoc-gen-go-vtproto
-    out: api
-    opt: [paths=source_relative, features=marshal+unmarshal+size]

@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	vtproto "github.com/planetscale/vtprotobuf/codec/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -80,8 +79,7 @@ func Existing(paths config.Paths) *Conn {
 			grpc.WithContextDialer(c.dial),
 			grpc.WithStaticStreamWindowSize(window),
 			grpc.WithStaticConnWindowSize(window),
-			// Protobuf's own codec first builds tables by reflection, which costs a new process a millisecond.
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.ForceCodec(vtproto.Codec{})),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 5 * retryPause, Multiplier: 2, MaxDelay: 5 * time.Second},
 				MinConnectTimeout: startTimeout + time.Second,
