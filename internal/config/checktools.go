@@ -36,6 +36,8 @@ func (d *decoder) checkServer(name string, server MCPServer) {
 		d.reject(at, "give either a command or a url")
 	case server.URL == "" && server.TokenEnv != "":
 		d.reject(at.key("token_env"), "only a server with a url takes a token")
+	case server.URL == "" && server.Headers != nil:
+		d.reject(at.key("headers"), "only a server with a url takes headers")
 	case server.URL == "":
 		d.checkCommand(at, server.Command)
 	case server.Env != nil:
@@ -43,6 +45,7 @@ func (d *decoder) checkServer(name string, server MCPServer) {
 	}
 	d.checkURL(at.key("url"), server.URL)
 	d.checkVariable(at.key("token_env"), server.TokenEnv)
+	d.checkHeaders(at.key("headers"), server.Headers)
 }
 
 func (d *decoder) checkTool(c *Config, name string) {

@@ -19,6 +19,7 @@ type Config struct {
 	Version     int                  `toml:"version"`
 	Model       Model                `toml:"model"`
 	Providers   map[string]Provider  `toml:"providers"`
+	Prices      map[string]Price     `toml:"prices"`
 	Reviewer    Reviewer             `toml:"reviewer"`
 	Permissions Permissions          `toml:"permissions"`
 	Sandbox     Sandbox              `toml:"sandbox"`
@@ -61,7 +62,7 @@ func Default() *Config {
 		},
 		Snapshot: Snapshot{
 			Enabled:          true,
-			MaxIgnoredFile:   10 * mib,
+			MaxIgnoredFile:   256 * mib,
 			MaxUntrackedFile: gib,
 			MaxAge:           Duration{30 * day},
 			MaxSize:          10 * gib,
@@ -99,7 +100,21 @@ type Provider struct {
 	API       API    `toml:"api"`
 	BaseURL   string `toml:"base_url"`
 	APIKeyEnv string `toml:"api_key_env"`
+	// APIKeyCommand prints the key.
+	APIKeyCommand []string `toml:"api_key_command"`
+	Headers       Headers  `toml:"headers"`
 }
+
+// Price is a [prices.*] table: what a million tokens of a model cost. A key that is not given is nil.
+type Price struct {
+	Input      *Dollars `toml:"input"`
+	Output     *Dollars `toml:"output"`
+	Cached     *Dollars `toml:"cached"`
+	CacheWrite *Dollars `toml:"cache_write"`
+}
+
+// Complete reports whether the table says enough to price a request.
+func (p Price) Complete() bool { return p.Input != nil && p.Output != nil }
 
 // Reviewer is the [reviewer] table.
 type Reviewer struct {
@@ -128,6 +143,7 @@ type Permissions struct {
 // Sandbox is the [sandbox] table.
 type Sandbox struct {
 	MinLandlockABI int      `toml:"min_landlock_abi"`
+	ReadRoots      []string `toml:"read_roots"`
 	WriteRoots     []string `toml:"write_roots"`
 	Mask           []string `toml:"mask"`
 	Protect        []string `toml:"protect"`
@@ -182,6 +198,8 @@ type Shell struct {
 // Turn is the [turn] table.
 type Turn struct {
 	MaxRequests int `toml:"max_requests"`
+	// MaxCost is nil where a turn may cost any amount.
+	MaxCost *Dollars `toml:"max_cost"`
 }
 
 // History is the [history] table.
@@ -213,7 +231,13 @@ type HookEvent string
 const (
 	BeforeCall        HookEvent = "before_call"
 	PermissionRequest HookEvent = "permission_request"
+	AfterCall         HookEvent = "after_call"
+	TurnEnd           HookEvent = "turn_end"
 )
+
+// Checks reports whether a hook of this event checks the agent's work. Such a hook may run what the
+// agent wrote, so it runs in the sandbox. The others decide calls, and run outside.
+func (e HookEvent) Checks() bool { return e == AfterCall || e == TurnEnd }
 
 // Hook is a [[hooks]] table.
 type Hook struct {

@@ -97,6 +97,8 @@ func (s shape) fits(v *value) bool {
 		return v.kind == unstable.Integer
 	case aSize:
 		return v.kind == unstable.Integer || v.kind == unstable.String
+	case anAmount:
+		return v.kind == unstable.Integer || v.kind == unstable.Float
 	case aList:
 		return v.isList()
 	case aTable, aSchema:
@@ -169,7 +171,7 @@ func decodeScalar(v *value, into reflect.Value) error {
 			return fmt.Errorf("unknown value %.60q; %s", v.text, suggest(text, words))
 		}
 	}
-	if v.kind == unstable.Integer {
+	if v.kind == unstable.Integer && into.CanInt() {
 		n, err := strconv.ParseInt(text, 0, 64)
 		if err != nil || n < 0 {
 			return fmt.Errorf("%s is below zero", text)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -118,6 +119,8 @@ func encodeScalar(from reflect.Value) *value {
 	case Schema:
 		v, _ := valueFromJSON(source.RawMessage) // it was made from a value
 		return v
+	case Dollars:
+		return &value{kind: unstable.Float, text: strconv.FormatFloat(float64(source), 'f', -1, 64)}
 	case encoding.TextMarshaler:
 		text, _ := source.MarshalText() // none of ours fails
 		return newString(string(text))

@@ -48,7 +48,7 @@ func keysOf(prefix string, table reflect.Type, defaults *value) (keys []Key) {
 }
 
 var shapeNames = map[shape]string{
-	aText: "text", aSwitch: "true, false", aNumber: "number", aDuration: "time span", aSize: "size",
+	aText: "text", aSwitch: "true, false", aNumber: "number", aDuration: "time span", aSize: "size", anAmount: "dollars",
 	aList: "list", aTable: "table", aResource: "resource",
 }
 
@@ -61,9 +61,16 @@ var keyDocs = map[string]string{
 	"model.effort":         "How much the model reasons, such as `low`, `medium` or `high`.",
 	"model.context_tokens": "The size of the model's context, where efr does not know it.",
 
-	"providers.NAME.api":         "The protocol. Unset, `openai-chat`, or that of the built-in provider of this name.",
-	"providers.NAME.base_url":    "The address of the server.",
-	"providers.NAME.api_key_env": "The variable that holds the key. Unset, the key that `efr login` stored.",
+	"providers.NAME.api":             "The protocol. Unset, `openai-chat`, or that of the built-in provider of this name.",
+	"providers.NAME.base_url":        "The address of the server.",
+	"providers.NAME.api_key_env":     "The variable that holds the key. Unset, the key that `efr login` stored.",
+	"providers.NAME.api_key_command": "Or a program that prints the key, such as that of a password manager.",
+	"providers.NAME.headers":         "More HTTP headers for each request. `${NAME}` in a value stands for that variable of your terminal.",
+
+	"prices.NAME.input":       "What a million input tokens of the model of this name cost, where efr does not know it. Put a name with a dot in quotes.",
+	"prices.NAME.output":      "What a million output tokens cost.",
+	"prices.NAME.cached":      "What a million input tokens cost when the provider's cache serves them. Unset, as `input`.",
+	"prices.NAME.cache_write": "What a million input tokens cost when they are written to that cache. Unset, as `input`.",
 
 	"reviewer.enabled":  "Whether a model decides the exits of `auto`. If not, they ask you.",
 	"reviewer.provider": "The reviewer's provider. Unset, the turn's.",
@@ -91,6 +98,7 @@ var keyDocs = map[string]string{
 	"permissions.capabilities.install_packages": "Whether packages may be installed.",
 
 	"sandbox.min_landlock_abi": "The oldest Landlock on which `auto` runs. Every promise holds from 2 (Linux 5.19) on.",
+	"sandbox.read_roots":       "More paths that every sandboxed call may read. Secrets in them stay hidden.",
 	"sandbox.write_roots":      "More paths that the sandbox may write.",
 	"sandbox.mask":             "More paths and patterns to hide in the sandbox.",
 	"sandbox.protect":          "More paths and patterns to keep read-only in the sandbox.",
@@ -119,6 +127,7 @@ var keyDocs = map[string]string{
 	"shell.recent_commands":       "How many of your last commands in the terminal go with a prompt; 0 for none.",
 	"shell.recent_output":         "Whether the output of a last command that failed goes with them.",
 	"turn.max_requests":           "After this many requests to the model, a turn asks whether to go on.",
+	"turn.max_cost":               "When a turn has cost this much, it asks whether to go on. Unset, there is no limit.",
 	"history.max_age":             "Conversations that have rested this long are deleted. Unset, they stay, and their `$SCRATCH` goes after 30 days.",
 
 	"remote.listen":    "The address and port of the phone page. Unset, there is none.",
@@ -145,6 +154,7 @@ var keyDocs = map[string]string{
 	"mcp.NAME.env":           "More variables for that program.",
 	"mcp.NAME.url":           "A server that speaks MCP over HTTP.",
 	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
+	"mcp.NAME.headers":       "More HTTP headers for that address. `${NAME}` in a value stands for that variable of your terminal.",
 	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 15 seconds.",
 
 	"wrap.NAME.hosts":     "Hosts that the program of this name reaches under `efr wrap` with no question.",
@@ -152,10 +162,10 @@ var keyDocs = map[string]string{
 	"wrap.NAME.state":     "Its own files and folders. It may read and change them, but its changes end with the run.",
 	"wrap.NAME.keep":      "Paths that it really writes, such as its login and its transcripts.",
 
-	"hooks[].event":   "When the hook runs.",
+	"hooks[].event":   "When the hook runs. The first two decide a call; the others check the agent's work, in the sandbox.",
 	"hooks[].command": "Its program and arguments.",
 	"hooks[].tools":   "The tools that it sees. Unset, all.",
-	"hooks[].timeout": "How long it may take. Unset, 10 seconds.",
+	"hooks[].timeout": "How long it may take. Unset, 10 seconds, or 10 minutes for `after_call` and `turn_end`.",
 
 	"guardrails[].name":    "The name in its verdicts.",
 	"guardrails[].stage":   "What it checks: your prompt, the model's answer, a call's input or a call's result.",

@@ -70,6 +70,11 @@ func (c *Config) Warnings() (warnings []string) {
 			warnings = append(warnings, keyOf("providers", name).String()+" has no base_url yet")
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Prices)) {
+		if !c.Prices[name].Complete() {
+			warnings = append(warnings, keyOf("prices", name).String()+" counts once it has both input and output")
+		}
+	}
 	return warnings
 }
 
@@ -83,6 +88,13 @@ func (d *decoder) checkModels(c *Config) {
 		}
 		d.checkURL(at.key("base_url"), provider.BaseURL)
 		d.checkVariable(at.key("api_key_env"), provider.APIKeyEnv)
+		d.checkHeaders(at.key("headers"), provider.Headers)
+		if provider.APIKeyCommand != nil && provider.APIKeyEnv != "" {
+			d.reject(at.key("api_key_command"), "give either api_key_env or api_key_command")
+		}
+		if provider.APIKeyCommand != nil {
+			d.checkProgram(at.key("api_key_command"), provider.APIKeyCommand)
+		}
 	}
 	known := slices.Concat(own, BuiltinProviders)
 	check := func(table, name string) {
@@ -112,6 +124,7 @@ func (d *decoder) checkPlaces(c *Config) {
 	d.checkPatterns(keyOf("permissions", "secret_paths"), c.Permissions.SecretPaths)
 	d.checkPatterns(keyOf("sandbox", "mask"), c.Sandbox.Mask)
 	d.checkPatterns(keyOf("sandbox", "protect"), c.Sandbox.Protect)
+	d.checkPaths(keyOf("sandbox", "read_roots"), c.Sandbox.ReadRoots)
 	d.checkPaths(keyOf("sandbox", "write_roots"), c.Sandbox.WriteRoots)
 	d.checkPaths(keyOf("sandbox", "caches"), c.Sandbox.Caches)
 	if c.Sandbox.MinLandlockABI < 1 {
@@ -119,6 +132,9 @@ func (d *decoder) checkPlaces(c *Config) {
 	}
 	if c.Turn.MaxRequests < 1 {
 		d.reject(keyOf("turn", "max_requests"), "a turn needs at least one request; give 1 or more")
+	}
+	if c.Turn.MaxCost != nil && *c.Turn.MaxCost == 0 {
+		d.reject(keyOf("turn", "max_cost"), "give an amount above zero, or unset the key for no limit")
 	}
 	if c.Shell.Program == "" {
 		d.reject(keyOf("shell", "program"), `name a shell, such as "zsh"`)
@@ -176,9 +192,12 @@ func (d *decoder) checkGuards(c *Config) {
 	for i, hook := range c.Hooks {
 		at := keyOf("hooks").item(i)
 		if hook.Event == "" {
-			d.reject(at, "event is missing; choices: before_call, permission_request")
+			d.reject(at, "event is missing; choices: before_call, permission_request, after_call, turn_end")
 		}
-		d.checkCommand(at, hook.Command)
+		// A check runs in the sandbox, so it may be a script of the project.
+		if !hook.Event.Checks() || len(hook.Command) == 0 || hook.Command[0] == "" {
+			d.checkCommand(at, hook.Command)
+		}
 		d.checkToolNames(c, at.key("tools"), hook.Tools)
 	}
 	for i := range c.Guardrails {
@@ -212,12 +231,19 @@ func (d *decoder) checkGuardrail(c *Config, i int) {
 	d.checkToolNames(c, at.key("tools"), g.Tools)
 }
 
-// checkCommand refuses a relative path, which would name a file of whatever project the turn is in.
 func (d *decoder) checkCommand(table keyPath, command []string) {
+	if len(command) == 0 || command[0] == "" {
+		d.reject(table, `command is missing; write it as ["program", "argument"]`)
+	}
+	d.checkProgram(table.key("command"), command)
+}
+
+// checkProgram refuses a relative path, which would name a file of whatever project the turn is in.
+func (d *decoder) checkProgram(at keyPath, command []string) {
 	switch {
 	case len(command) == 0 || command[0] == "":
-		d.reject(table, `command is missing; write it as ["program", "argument"]`)
+		d.reject(at, `name a program, as in ["program", "argument"]`)
 	case strings.Contains(command[0], "/") && !isRooted(command[0]):
-		d.reject(table.key("command"), "%q must be a name on PATH or start with / or ~/", command[0])
+		d.reject(at, "%q must be a name on PATH or start with / or ~/", command[0])
 	}
 }

@@ -15,7 +15,7 @@ func Loosens(old, next *Config) bool {
 	rest.Model = old.Model
 	rest.Reviewer.Timeout = old.Reviewer.Timeout
 	rest.Questions = old.Questions
-	rest.Turn = old.Turn
+	rest.Turn.MaxRequests = old.Turn.MaxRequests
 	rest.Sandbox.MaxCacheSize = old.Sandbox.MaxCacheSize
 
 	p, was := &rest.Permissions, old.Permissions
@@ -36,6 +36,7 @@ func Loosens(old, next *Config) bool {
 
 	box := &rest.Sandbox
 	forgive(&box.MinLandlockABI, old.Sandbox.MinLandlockABI, box.MinLandlockABI > old.Sandbox.MinLandlockABI)
+	forgive(&box.ReadRoots, old.Sandbox.ReadRoots, subset(box.ReadRoots, old.Sandbox.ReadRoots))
 	forgive(&box.WriteRoots, old.Sandbox.WriteRoots, subset(box.WriteRoots, old.Sandbox.WriteRoots))
 	forgive(&box.Caches, old.Sandbox.Caches, subset(box.Caches, old.Sandbox.Caches))
 	forgive(&box.Mask, old.Sandbox.Mask, subset(old.Sandbox.Mask, box.Mask))
@@ -44,6 +45,7 @@ func Loosens(old, next *Config) bool {
 	forgive(&box.MaxMemory, old.Sandbox.MaxMemory, lowerLimit(box.MaxMemory, old.Sandbox.MaxMemory))
 	forgive(&box.MaxProcesses, old.Sandbox.MaxProcesses, lowerLimit(box.MaxProcesses, old.Sandbox.MaxProcesses))
 
+	forgive(&rest.Turn.MaxCost, old.Turn.MaxCost, lowerCap(rest.Turn.MaxCost, old.Turn.MaxCost))
 	forgive(&rest.Shell.RecentCommands, old.Shell.RecentCommands, rest.Shell.RecentCommands < old.Shell.RecentCommands)
 	forgive(&rest.Shell.RecentOutput, old.Shell.RecentOutput, !rest.Shell.RecentOutput)
 	forgive(&rest.Network.Allow, old.Network.Allow, subset(rest.Network.Allow, old.Network.Allow))
@@ -70,6 +72,11 @@ func subset(part, whole []string) bool {
 
 // lowerLimit compares limits for which zero is not a number but "the default".
 func lowerLimit[Limit Size | int](now, was Limit) bool { return now > 0 && now < was }
+
+// lowerCap compares limits for which nil is "no limit".
+func lowerCap[Limit Dollars | int](now, was *Limit) bool {
+	return was == nil || (now != nil && *now < *was)
+}
 
 // rulesTighter reports whether now is was with denials or questions added and allowances removed. An
 // added "ask" may override a denial, the user's or a secret's, and a removed "allow" may uncover an
@@ -117,7 +124,7 @@ func forgiveTools(now, was map[string]Tool) map[string]Tool {
 		old := was[name]
 		forgive(&tool.Enabled, old.Enabled, (tool.Enabled != nil && !*tool.Enabled) || old.Enabled == nil || *old.Enabled)
 		forgive(&tool.Approval, old.Approval, strictness(tool.Approval) >= strictness(old.Approval))
-		forgive(&tool.MaxCalls, old.MaxCalls, old.MaxCalls == nil || (tool.MaxCalls != nil && *tool.MaxCalls < *old.MaxCalls))
+		forgive(&tool.MaxCalls, old.MaxCalls, lowerCap(tool.MaxCalls, old.MaxCalls))
 		tool.Timeout, tool.MaxBytes = old.Timeout, old.MaxBytes
 		rest[name] = tool
 	}

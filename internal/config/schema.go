@@ -14,7 +14,7 @@ import (
 // choices lists the words that a type takes.
 var choices = map[reflect.Type][]string{
 	reflect.TypeFor[API]():            {"openai-chat", "openai-responses", "anthropic"},
-	reflect.TypeFor[HookEvent]():      {"before_call", "permission_request"},
+	reflect.TypeFor[HookEvent]():      {"before_call", "permission_request", "after_call", "turn_end"},
 	reflect.TypeFor[OnFail]():         {"block", "warn", "flag"},
 	reflect.TypeFor[SideEffects]():    {"read", "write", "external"},
 	reflect.TypeFor[Stage]():          {"input", "output", "tool", "result"},
@@ -36,6 +36,7 @@ const (
 	aNumber   shape = "a whole number"
 	aDuration shape = `a time span such as "10m"`
 	aSize     shape = `a size such as 65536 or "10MiB"`
+	anAmount  shape = "an amount of dollars such as 0.25"
 	aList     shape = "a list"
 	aTable    shape = "a table"
 	aSchema   shape = `a JSON Schema such as { type = "string" }`
@@ -63,6 +64,8 @@ func shapeOf(t reflect.Type) shape {
 		return aDuration
 	case t == reflect.TypeFor[Size]():
 		return aSize
+	case t == reflect.TypeFor[Dollars]():
+		return anAmount
 	case t == reflect.TypeFor[Schema]():
 		return aSchema
 	case t == reflect.TypeFor[resourceTable]():
@@ -105,6 +108,10 @@ func fieldAt(table reflect.Type, path keyPath) (field, error) {
 	}
 	if len(fields) == 0 {
 		return field{}, fmt.Errorf("unknown key %s; %s is %s", path, path.parent(), shapeOf(table))
+	}
+	if table == reflect.TypeFor[Price]() && strings.IndexAny(name, "0123456789") == 0 {
+		model := path.parent()[len(path)-2].name + "." + name
+		return field{}, fmt.Errorf("unknown key %s; a name with a dot needs quotes, as in %s", path, keyOf("prices", model))
 	}
 	names := make([]string, len(fields))
 	for i, f := range fields {

@@ -12,6 +12,7 @@ import (
 // BuiltinTools are the names that no tool of the user's may take.
 var BuiltinTools = []string{
 	"shell", "read_file", "write_file", "edit", "apply_patch", "web_fetch", "settings", "jobs", "delegate",
+	"suggest", "ask_user", "checklist",
 }
 
 // mcpMark starts the name of every tool of an MCP server, and of no other tool.
@@ -119,12 +120,14 @@ type MCPServer struct {
 	Env      map[string]string `toml:"env"`
 	URL      string            `toml:"url"`
 	TokenEnv string            `toml:"token_env"`
+	Headers  Headers           `toml:"headers"`
 	// StartTimeout bounds the time to start the server and list its tools.
 	StartTimeout Duration `toml:"start_timeout"`
 }
 
 // Scripts lists the files that the config names by path and that run outside the sandbox: the program
-// of a hook, a guardrail, a server or an open-world tool, and a script given as its first argument.
+// of a hook that decides, a key command, a guardrail, a server or an open-world tool, and a script
+// given as its first argument.
 // They are to be protected, or a sandboxed call could rewrite what efr then runs as the user.
 func (c *Config) Scripts(paths Paths) (files []string) {
 	add := func(command []string) {
@@ -139,7 +142,12 @@ func (c *Config) Scripts(paths Paths) (files []string) {
 	}
 	add(c.Notify.Command)
 	for _, hook := range c.Hooks {
-		add(hook.Command)
+		if !hook.Event.Checks() {
+			add(hook.Command)
+		}
+	}
+	for _, provider := range c.Providers {
+		add(provider.APIKeyCommand)
 	}
 	for _, guardrail := range c.Guardrails {
 		add(guardrail.Command)

@@ -82,3 +82,17 @@ func (s Size) String() string {
 	}
 	return "0B"
 }
+
+// Dollars is an amount of US dollars.
+type Dollars float64
+
+// UnmarshalText reads a TOML number that is not negative.
+func (d *Dollars) UnmarshalText(text []byte) error {
+	const most = 1e12 // keeps out inf, and what TOML could not write back as a whole number
+	amount, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || math.IsNaN(amount) || amount < 0 || amount > most {
+		return fmt.Errorf("%s is not an amount of dollars; write it as 5 or 0.25", text)
+	}
+	*d = Dollars(amount)
+	return nil
+}
