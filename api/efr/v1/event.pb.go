@@ -706,6 +706,7 @@ type Event struct {
 	//	*Event_TurnEnded
 	//	*Event_Told
 	//	*Event_LoginUsed
+	//	*Event_StepStarted
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
@@ -947,6 +948,15 @@ func (x *Event) GetLoginUsed() *LoginUsed {
 	return nil
 }
 
+func (x *Event) GetStepStarted() *StepStarted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_StepStarted); ok {
+			return x.StepStarted
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTextDelta() *TextDelta {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TextDelta); ok {
@@ -1055,6 +1065,10 @@ type Event_LoginUsed struct {
 	LoginUsed *LoginUsed `protobuf:"bytes,31,opt,name=login_used,json=loginUsed,proto3,oneof"`
 }
 
+type Event_StepStarted struct {
+	StepStarted *StepStarted `protobuf:"bytes,37,opt,name=step_started,json=stepStarted,proto3,oneof"`
+}
+
 type Event_TextDelta struct {
 	// Live events.
 	TextDelta *TextDelta `protobuf:"bytes,40,opt,name=text_delta,json=textDelta,proto3,oneof"`
@@ -1106,6 +1120,8 @@ func (*Event_Told) isEvent_Kind() {}
 
 func (*Event_LoginUsed) isEvent_Kind() {}
 
+func (*Event_StepStarted) isEvent_Kind() {}
+
 func (*Event_TextDelta) isEvent_Kind() {}
 
 func (*Event_CallOutput) isEvent_Kind() {}
@@ -1137,7 +1153,9 @@ type TurnStarted struct {
 	// A call of read_file for each @path of the prompt. They go through the gate before the model is asked.
 	Attached []*Call `protobuf:"bytes,12,rep,name=attached,proto3" json:"attached,omitempty"`
 	// The turn tells of a job that a turn from the phone started, and so has the phone's cap.
-	ForPhone      bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
+	ForPhone bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
+	// The pictures that came with the prompt.
+	Images        []*Image `protobuf:"bytes,27,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1261,6 +1279,13 @@ func (x *TurnStarted) GetForPhone() bool {
 		return x.ForPhone
 	}
 	return false
+}
+
+func (x *TurnStarted) GetImages() []*Image {
+	if x != nil {
+		return x.Images
+	}
+	return nil
 }
 
 // What happened in a terminal before a prompt.
@@ -3233,6 +3258,51 @@ func (x *Undone) GetSummary() string {
 	return ""
 }
 
+// The project has fallen quiet under efr wrap. What changes from here on belongs to the turn of this number.
+type StepStarted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Turn          uint64                 `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepStarted) Reset() {
+	*x = StepStarted{}
+	mi := &file_efr_v1_event_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepStarted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepStarted) ProtoMessage() {}
+
+func (x *StepStarted) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
+func (*StepStarted) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *StepStarted) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
 // The turn waits in efr approvals.
 type TurnPaused struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3243,7 +3313,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3255,7 +3325,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3268,7 +3338,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -3295,7 +3365,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3307,7 +3377,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3320,7 +3390,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3374,7 +3444,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04mode\x18\x01 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
-	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\x9e\n" +
+	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xd8\n" +
 	"\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
@@ -3403,14 +3473,15 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"turn_ended\x18\x18 \x01(\v2\x11.efr.v1.TurnEndedH\x00R\tturnEnded\x12\"\n" +
 	"\x04told\x18\x1e \x01(\v2\f.efr.v1.ToldH\x00R\x04told\x122\n" +
 	"\n" +
-	"login_used\x18\x1f \x01(\v2\x11.efr.v1.LoginUsedH\x00R\tloginUsed\x122\n" +
+	"login_used\x18\x1f \x01(\v2\x11.efr.v1.LoginUsedH\x00R\tloginUsed\x128\n" +
+	"\fstep_started\x18% \x01(\v2\x13.efr.v1.StepStartedH\x00R\vstepStarted\x122\n" +
 	"\n" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
 	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPrompt\x12.\n" +
 	"\bretrying\x18+ \x01(\v2\x10.efr.v1.RetryingH\x00R\bretryingB\x06\n" +
-	"\x04kind\"\xc2\x03\n" +
+	"\x04kind\"\xe9\x03\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -3427,7 +3498,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"attachment\x12,\n" +
 	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12(\n" +
 	"\battached\x18\f \x03(\v2\f.efr.v1.CallR\battached\x12\x1b\n" +
-	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\"T\n" +
+	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\x12%\n" +
+	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\"T\n" +
 	"\bTerminal\x120\n" +
 	"\bcommands\x18\x01 \x03(\v2\x14.efr.v1.TypedCommandR\bcommands\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\"L\n" +
@@ -3577,7 +3649,9 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x06Undone\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04redo\x18\x02 \x01(\bR\x04redo\x12\x18\n" +
-	"\asummary\x18\x03 \x01(\tR\asummary\"-\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\"!\n" +
+	"\vStepStarted\x12\x12\n" +
+	"\x04turn\x18\x01 \x01(\x04R\x04turn\"-\n" +
 	"\n" +
 	"TurnPaused\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
@@ -3673,7 +3747,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3717,14 +3791,15 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*Notice)(nil),                // 39: efr.v1.Notice
 	(*Compacted)(nil),             // 40: efr.v1.Compacted
 	(*Undone)(nil),                // 41: efr.v1.Undone
-	(*TurnPaused)(nil),            // 42: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 43: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
+	(*StepStarted)(nil),           // 42: efr.v1.StepStarted
+	(*TurnPaused)(nil),            // 43: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 44: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	44, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	45, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
 	16, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
 	22, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
@@ -3738,49 +3813,51 @@ var file_efr_v1_event_proto_depIdxs = []int32{
 	39, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
 	40, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
 	41, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	42, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	43, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	43, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	44, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
 	17, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
 	37, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
-	20, // 20: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	32, // 21: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	33, // 22: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	21, // 23: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
-	4,  // 24: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	10, // 25: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	10, // 26: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	15, // 27: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	13, // 28: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	24, // 29: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
-	14, // 30: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	18, // 31: efr.v1.Told.facts:type_name -> efr.v1.Fact
-	24, // 32: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	23, // 33: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 34: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 35: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	26, // 36: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 37: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 38: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	24, // 39: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	25, // 40: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	24, // 41: efr.v1.Question.call:type_name -> efr.v1.Call
-	25, // 42: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	44, // 43: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	29, // 44: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	5,  // 45: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 46: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 47: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 48: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	35, // 49: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	19, // 50: efr.v1.CallFinished.images:type_name -> efr.v1.Image
-	8,  // 51: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 52: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	23, // 53: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	42, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
+	20, // 21: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	32, // 22: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	33, // 23: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	21, // 24: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 25: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 26: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 27: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	15, // 28: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	13, // 29: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	24, // 30: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	19, // 31: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
+	14, // 32: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	18, // 33: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	24, // 34: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	23, // 35: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 36: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 37: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	26, // 38: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 39: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 40: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	24, // 41: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	25, // 42: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	24, // 43: efr.v1.Question.call:type_name -> efr.v1.Call
+	25, // 44: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	45, // 45: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	29, // 46: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	5,  // 47: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 48: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 49: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 50: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	35, // 51: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	19, // 52: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 53: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 54: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	23, // 55: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3806,6 +3883,7 @@ func file_efr_v1_event_proto_init() {
 		(*Event_TurnEnded)(nil),
 		(*Event_Told)(nil),
 		(*Event_LoginUsed)(nil),
+		(*Event_StepStarted)(nil),
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
@@ -3818,7 +3896,7 @@ func file_efr_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

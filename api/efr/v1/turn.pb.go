@@ -566,7 +566,9 @@ type SendRequest struct {
 	// Text that comes with the prompt but is not the user's own words, such as piped input.
 	Attachment string `protobuf:"bytes,7,opt,name=attachment,proto3" json:"attachment,omitempty"`
 	// efrd cuts it to what shell.recent_commands and shell.recent_output allow, and hides secrets in it.
-	Terminal      *Terminal `protobuf:"bytes,8,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Terminal *Terminal `protobuf:"bytes,8,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// Pictures that come with the prompt, such as one pasted in an editor.
+	Images        []*Image `protobuf:"bytes,27,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +655,13 @@ func (x *SendRequest) GetAttachment() string {
 func (x *SendRequest) GetTerminal() *Terminal {
 	if x != nil {
 		return x.Terminal
+	}
+	return nil
+}
+
+func (x *SendRequest) GetImages() []*Image {
+	if x != nil {
+		return x.Images
 	}
 	return nil
 }
@@ -2382,7 +2391,7 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\"9\n" +
 	"\x0fExplainResponse\x12&\n" +
-	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xb0\x02\n" +
+	"\x06ruling\x18\x01 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xd7\x02\n" +
 	"\vSendRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x10\n" +
@@ -2393,7 +2402,8 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\n" +
 	"attachment\x18\a \x01(\tR\n" +
 	"attachment\x12,\n" +
-	"\bterminal\x18\b \x01(\v2\x10.efr.v1.TerminalR\bterminal\"r\n" +
+	"\bterminal\x18\b \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12%\n" +
+	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\"r\n" +
 	"\x0eCompactRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
@@ -2613,17 +2623,18 @@ var file_efr_v1_turn_proto_goTypes = []any{
 	(*Choices)(nil),                     // 40: efr.v1.Choices
 	(*Ruling)(nil),                      // 41: efr.v1.Ruling
 	(*Terminal)(nil),                    // 42: efr.v1.Terminal
-	(Answer)(0),                         // 43: efr.v1.Answer
-	(*timestamppb.Timestamp)(nil),       // 44: google.protobuf.Timestamp
-	(*CallDecided)(nil),                 // 45: efr.v1.CallDecided
-	(*Answered)(nil),                    // 46: efr.v1.Answered
-	(*HostReached)(nil),                 // 47: efr.v1.HostReached
-	(*GuardrailChecked)(nil),            // 48: efr.v1.GuardrailChecked
-	(*CallStarted)(nil),                 // 49: efr.v1.CallStarted
-	(*CallFinished)(nil),                // 50: efr.v1.CallFinished
-	(*LoginUsed)(nil),                   // 51: efr.v1.LoginUsed
-	(Decision)(0),                       // 52: efr.v1.Decision
-	(*Event)(nil),                       // 53: efr.v1.Event
+	(*Image)(nil),                       // 43: efr.v1.Image
+	(Answer)(0),                         // 44: efr.v1.Answer
+	(*timestamppb.Timestamp)(nil),       // 45: google.protobuf.Timestamp
+	(*CallDecided)(nil),                 // 46: efr.v1.CallDecided
+	(*Answered)(nil),                    // 47: efr.v1.Answered
+	(*HostReached)(nil),                 // 48: efr.v1.HostReached
+	(*GuardrailChecked)(nil),            // 49: efr.v1.GuardrailChecked
+	(*CallStarted)(nil),                 // 50: efr.v1.CallStarted
+	(*CallFinished)(nil),                // 51: efr.v1.CallFinished
+	(*LoginUsed)(nil),                   // 52: efr.v1.LoginUsed
+	(Decision)(0),                       // 53: efr.v1.Decision
+	(*Event)(nil),                       // 54: efr.v1.Event
 }
 var file_efr_v1_turn_proto_depIdxs = []int32{
 	38, // 0: efr.v1.ChooseRequest.caller:type_name -> efr.v1.Caller
@@ -2637,79 +2648,80 @@ var file_efr_v1_turn_proto_depIdxs = []int32{
 	39, // 8: efr.v1.SendRequest.settings:type_name -> efr.v1.Settings
 	1,  // 9: efr.v1.SendRequest.approvals:type_name -> efr.v1.Approvals
 	42, // 10: efr.v1.SendRequest.terminal:type_name -> efr.v1.Terminal
-	38, // 11: efr.v1.CompactRequest.caller:type_name -> efr.v1.Caller
-	38, // 12: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
-	14, // 13: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
-	38, // 14: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
-	39, // 15: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
-	1,  // 16: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
-	38, // 17: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
-	2,  // 18: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
-	38, // 19: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
-	38, // 20: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
-	38, // 21: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
-	43, // 22: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
-	1,  // 23: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
-	44, // 24: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
-	38, // 25: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
-	25, // 26: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
-	38, // 27: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
-	25, // 28: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
-	44, // 29: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
-	45, // 30: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
-	46, // 31: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
-	47, // 32: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
-	48, // 33: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
-	49, // 34: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
-	50, // 35: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
-	51, // 36: efr.v1.CallRecord.logins:type_name -> efr.v1.LoginUsed
-	44, // 37: efr.v1.Match.time:type_name -> google.protobuf.Timestamp
-	38, // 38: efr.v1.RelayRequest.caller:type_name -> efr.v1.Caller
-	39, // 39: efr.v1.RelayRequest.settings:type_name -> efr.v1.Settings
-	3,  // 40: efr.v1.RelayRequest.moment:type_name -> efr.v1.Moment
-	52, // 41: efr.v1.RelayResponse.decision:type_name -> efr.v1.Decision
-	39, // 42: efr.v1.RelayResponse.settings:type_name -> efr.v1.Settings
-	4,  // 43: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
-	6,  // 44: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
-	8,  // 45: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
-	10, // 46: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
-	11, // 47: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
-	12, // 48: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
-	15, // 49: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
-	36, // 50: efr.v1.TurnService.Relay:input_type -> efr.v1.RelayRequest
-	16, // 51: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
-	17, // 52: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
-	19, // 53: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
-	21, // 54: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
-	23, // 55: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
-	26, // 56: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
-	32, // 57: efr.v1.TurnService.Search:input_type -> efr.v1.SearchRequest
-	34, // 58: efr.v1.TurnService.DeleteConversations:input_type -> efr.v1.DeleteConversationsRequest
-	28, // 59: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
-	30, // 60: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
-	5,  // 61: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
-	7,  // 62: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
-	9,  // 63: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
-	53, // 64: efr.v1.TurnService.Send:output_type -> efr.v1.Event
-	53, // 65: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
-	13, // 66: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
-	53, // 67: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
-	37, // 68: efr.v1.TurnService.Relay:output_type -> efr.v1.RelayResponse
-	53, // 69: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
-	18, // 70: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
-	20, // 71: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
-	22, // 72: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
-	24, // 73: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
-	27, // 74: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
-	33, // 75: efr.v1.TurnService.Search:output_type -> efr.v1.Match
-	35, // 76: efr.v1.TurnService.DeleteConversations:output_type -> efr.v1.DeleteConversationsResponse
-	29, // 77: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
-	31, // 78: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
-	61, // [61:79] is the sub-list for method output_type
-	43, // [43:61] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	43, // 11: efr.v1.SendRequest.images:type_name -> efr.v1.Image
+	38, // 12: efr.v1.CompactRequest.caller:type_name -> efr.v1.Caller
+	38, // 13: efr.v1.ListToolsRequest.caller:type_name -> efr.v1.Caller
+	14, // 14: efr.v1.ListToolsResponse.tools:type_name -> efr.v1.ToolSpec
+	38, // 15: efr.v1.CallToolRequest.caller:type_name -> efr.v1.Caller
+	39, // 16: efr.v1.CallToolRequest.settings:type_name -> efr.v1.Settings
+	1,  // 17: efr.v1.CallToolRequest.approvals:type_name -> efr.v1.Approvals
+	38, // 18: efr.v1.WatchRequest.caller:type_name -> efr.v1.Caller
+	2,  // 19: efr.v1.WatchRequest.follow:type_name -> efr.v1.Follow
+	38, // 20: efr.v1.SteerRequest.caller:type_name -> efr.v1.Caller
+	38, // 21: efr.v1.InterruptRequest.caller:type_name -> efr.v1.Caller
+	38, // 22: efr.v1.AnswerRequest.caller:type_name -> efr.v1.Caller
+	44, // 23: efr.v1.AnswerRequest.answer:type_name -> efr.v1.Answer
+	1,  // 24: efr.v1.AnswerRequest.approvals:type_name -> efr.v1.Approvals
+	45, // 25: efr.v1.Conversation.updated:type_name -> google.protobuf.Timestamp
+	38, // 26: efr.v1.ListConversationsRequest.caller:type_name -> efr.v1.Caller
+	25, // 27: efr.v1.ListConversationsResponse.conversations:type_name -> efr.v1.Conversation
+	38, // 28: efr.v1.AttachRequest.caller:type_name -> efr.v1.Caller
+	25, // 29: efr.v1.AttachResponse.conversation:type_name -> efr.v1.Conversation
+	45, // 30: efr.v1.CallRecord.time:type_name -> google.protobuf.Timestamp
+	46, // 31: efr.v1.CallRecord.decided:type_name -> efr.v1.CallDecided
+	47, // 32: efr.v1.CallRecord.answers:type_name -> efr.v1.Answered
+	48, // 33: efr.v1.CallRecord.hosts:type_name -> efr.v1.HostReached
+	49, // 34: efr.v1.CallRecord.guardrails:type_name -> efr.v1.GuardrailChecked
+	50, // 35: efr.v1.CallRecord.started:type_name -> efr.v1.CallStarted
+	51, // 36: efr.v1.CallRecord.finished:type_name -> efr.v1.CallFinished
+	52, // 37: efr.v1.CallRecord.logins:type_name -> efr.v1.LoginUsed
+	45, // 38: efr.v1.Match.time:type_name -> google.protobuf.Timestamp
+	38, // 39: efr.v1.RelayRequest.caller:type_name -> efr.v1.Caller
+	39, // 40: efr.v1.RelayRequest.settings:type_name -> efr.v1.Settings
+	3,  // 41: efr.v1.RelayRequest.moment:type_name -> efr.v1.Moment
+	53, // 42: efr.v1.RelayResponse.decision:type_name -> efr.v1.Decision
+	39, // 43: efr.v1.RelayResponse.settings:type_name -> efr.v1.Settings
+	4,  // 44: efr.v1.TurnService.Choose:input_type -> efr.v1.ChooseRequest
+	6,  // 45: efr.v1.TurnService.SetAway:input_type -> efr.v1.SetAwayRequest
+	8,  // 46: efr.v1.TurnService.Explain:input_type -> efr.v1.ExplainRequest
+	10, // 47: efr.v1.TurnService.Send:input_type -> efr.v1.SendRequest
+	11, // 48: efr.v1.TurnService.Compact:input_type -> efr.v1.CompactRequest
+	12, // 49: efr.v1.TurnService.ListTools:input_type -> efr.v1.ListToolsRequest
+	15, // 50: efr.v1.TurnService.CallTool:input_type -> efr.v1.CallToolRequest
+	36, // 51: efr.v1.TurnService.Relay:input_type -> efr.v1.RelayRequest
+	16, // 52: efr.v1.TurnService.Watch:input_type -> efr.v1.WatchRequest
+	17, // 53: efr.v1.TurnService.Steer:input_type -> efr.v1.SteerRequest
+	19, // 54: efr.v1.TurnService.Interrupt:input_type -> efr.v1.InterruptRequest
+	21, // 55: efr.v1.TurnService.Answer:input_type -> efr.v1.AnswerRequest
+	23, // 56: efr.v1.TurnService.TypePassword:input_type -> efr.v1.TypePasswordRequest
+	26, // 57: efr.v1.TurnService.ListConversations:input_type -> efr.v1.ListConversationsRequest
+	32, // 58: efr.v1.TurnService.Search:input_type -> efr.v1.SearchRequest
+	34, // 59: efr.v1.TurnService.DeleteConversations:input_type -> efr.v1.DeleteConversationsRequest
+	28, // 60: efr.v1.TurnService.Attach:input_type -> efr.v1.AttachRequest
+	30, // 61: efr.v1.TurnService.ListCalls:input_type -> efr.v1.ListCallsRequest
+	5,  // 62: efr.v1.TurnService.Choose:output_type -> efr.v1.ChooseResponse
+	7,  // 63: efr.v1.TurnService.SetAway:output_type -> efr.v1.SetAwayResponse
+	9,  // 64: efr.v1.TurnService.Explain:output_type -> efr.v1.ExplainResponse
+	54, // 65: efr.v1.TurnService.Send:output_type -> efr.v1.Event
+	54, // 66: efr.v1.TurnService.Compact:output_type -> efr.v1.Event
+	13, // 67: efr.v1.TurnService.ListTools:output_type -> efr.v1.ListToolsResponse
+	54, // 68: efr.v1.TurnService.CallTool:output_type -> efr.v1.Event
+	37, // 69: efr.v1.TurnService.Relay:output_type -> efr.v1.RelayResponse
+	54, // 70: efr.v1.TurnService.Watch:output_type -> efr.v1.Event
+	18, // 71: efr.v1.TurnService.Steer:output_type -> efr.v1.SteerResponse
+	20, // 72: efr.v1.TurnService.Interrupt:output_type -> efr.v1.InterruptResponse
+	22, // 73: efr.v1.TurnService.Answer:output_type -> efr.v1.AnswerResponse
+	24, // 74: efr.v1.TurnService.TypePassword:output_type -> efr.v1.TypePasswordResponse
+	27, // 75: efr.v1.TurnService.ListConversations:output_type -> efr.v1.ListConversationsResponse
+	33, // 76: efr.v1.TurnService.Search:output_type -> efr.v1.Match
+	35, // 77: efr.v1.TurnService.DeleteConversations:output_type -> efr.v1.DeleteConversationsResponse
+	29, // 78: efr.v1.TurnService.Attach:output_type -> efr.v1.AttachResponse
+	31, // 79: efr.v1.TurnService.ListCalls:output_type -> efr.v1.CallRecord
+	62, // [62:80] is the sub-list for method output_type
+	44, // [44:62] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_turn_proto_init() }
