@@ -1294,7 +1294,12 @@ type Terminal struct {
 	// The oldest first.
 	Commands []*TypedCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
 	// What the last command printed, if it failed and the terminal could tell.
-	Output        string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	Output string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	// The last commands whose output the terminal could tell, also from before the last prompt, the oldest
+	// first. efrd holds them in memory for the turn, and stores only one that the model asks for.
+	Outputs []*CommandOutput `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// Set when the user wants a command to run themselves. It names their shell, such as "zsh".
+	SuggestFor    string `protobuf:"bytes,4,opt,name=suggest_for,json=suggestFor,proto3" json:"suggest_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1343,6 +1348,72 @@ func (x *Terminal) GetOutput() string {
 	return ""
 }
 
+func (x *Terminal) GetOutputs() []*CommandOutput {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Terminal) GetSuggestFor() string {
+	if x != nil {
+		return x.SuggestFor
+	}
+	return ""
+}
+
+type CommandOutput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Command       *TypedCommand          `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandOutput) Reset() {
+	*x = CommandOutput{}
+	mi := &file_efr_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandOutput) ProtoMessage() {}
+
+func (x *CommandOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandOutput.ProtoReflect.Descriptor instead.
+func (*CommandOutput) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CommandOutput) GetCommand() *TypedCommand {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *CommandOutput) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type TypedCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Line          string                 `protobuf:"bytes,1,opt,name=line,proto3" json:"line,omitempty"`
@@ -1354,7 +1425,7 @@ type TypedCommand struct {
 
 func (x *TypedCommand) Reset() {
 	*x = TypedCommand{}
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1437,7 @@ func (x *TypedCommand) String() string {
 func (*TypedCommand) ProtoMessage() {}
 
 func (x *TypedCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1450,7 @@ func (x *TypedCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypedCommand.ProtoReflect.Descriptor instead.
 func (*TypedCommand) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TypedCommand) GetLine() string {
@@ -1417,7 +1488,7 @@ type ToolPolicy struct {
 
 func (x *ToolPolicy) Reset() {
 	*x = ToolPolicy{}
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1429,7 +1500,7 @@ func (x *ToolPolicy) String() string {
 func (*ToolPolicy) ProtoMessage() {}
 
 func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1513,7 @@ func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolPolicy.ProtoReflect.Descriptor instead.
 func (*ToolPolicy) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ToolPolicy) GetName() string {
@@ -1499,7 +1570,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1582,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1595,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Steered) GetText() string {
@@ -1551,7 +1622,7 @@ type Told struct {
 
 func (x *Told) Reset() {
 	*x = Told{}
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1634,7 @@ func (x *Told) String() string {
 func (*Told) ProtoMessage() {}
 
 func (x *Told) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1647,7 @@ func (x *Told) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Told.ProtoReflect.Descriptor instead.
 func (*Told) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Told) GetFacts() []*Fact {
@@ -1597,7 +1668,7 @@ type Fact struct {
 
 func (x *Fact) Reset() {
 	*x = Fact{}
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1680,7 @@ func (x *Fact) String() string {
 func (*Fact) ProtoMessage() {}
 
 func (x *Fact) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1693,7 @@ func (x *Fact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fact.ProtoReflect.Descriptor instead.
 func (*Fact) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Fact) GetTopic() string {
@@ -1649,7 +1720,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1732,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1745,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Image) GetMediaType() string {
@@ -1701,7 +1772,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1784,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1797,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TextDelta) GetText() string {
@@ -1754,7 +1825,7 @@ type Retrying struct {
 
 func (x *Retrying) Reset() {
 	*x = Retrying{}
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1837,7 @@ func (x *Retrying) String() string {
 func (*Retrying) ProtoMessage() {}
 
 func (x *Retrying) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1850,7 @@ func (x *Retrying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retrying.ProtoReflect.Descriptor instead.
 func (*Retrying) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Retrying) GetReason() string {
@@ -1811,7 +1882,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +1894,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +1907,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ModelReplied) GetText() string {
@@ -1887,7 +1958,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +1970,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +1983,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1958,7 +2029,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2041,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2054,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Call) GetId() string {
@@ -2025,14 +2096,18 @@ type Ruling struct {
 	Verdicts  []*Verdict             `protobuf:"bytes,6,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	Placement Placement              `protobuf:"varint,7,opt,name=placement,proto3,enum=efr.v1.Placement" json:"placement,omitempty"`
 	// What a yes adds to the sandbox, such as "write ~/Documents/r.pdf".
-	Grants        []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
+	Grants []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
+	// What the call would do, in a few words, such as "moves 10 files within ~/Downloads".
+	Description string `protobuf:"bytes,20,opt,name=description,proto3" json:"description,omitempty"`
+	// It deletes something, or runs as another user.
+	Dangerous     bool `protobuf:"varint,21,opt,name=dangerous,proto3" json:"dangerous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2119,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2057,7 +2132,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ruling) GetDecision() Decision {
@@ -2116,20 +2191,36 @@ func (x *Ruling) GetGrants() []string {
 	return nil
 }
 
+func (x *Ruling) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Ruling) GetDangerous() bool {
+	if x != nil {
+		return x.Dangerous
+	}
+	return false
+}
+
 // The decision on one effect of a call.
 type Verdict struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Effect        string                 `protobuf:"bytes,1,opt,name=effect,proto3" json:"effect,omitempty"`
-	Decision      Decision               `protobuf:"varint,2,opt,name=decision,proto3,enum=efr.v1.Decision" json:"decision,omitempty"`
-	Rule          string                 `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
-	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Effect   string                 `protobuf:"bytes,1,opt,name=effect,proto3" json:"effect,omitempty"`
+	Decision Decision               `protobuf:"varint,2,opt,name=decision,proto3,enum=efr.v1.Decision" json:"decision,omitempty"`
+	Rule     string                 `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
+	Reason   string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The reason tells no more than the ruling's description, so a short view may leave it out.
+	Routine       bool `protobuf:"varint,20,opt,name=routine,proto3" json:"routine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2232,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2245,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Verdict) GetEffect() string {
@@ -2185,6 +2276,13 @@ func (x *Verdict) GetReason() string {
 	return ""
 }
 
+func (x *Verdict) GetRoutine() bool {
+	if x != nil {
+		return x.Routine
+	}
+	return false
+}
+
 type CallDecided struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Call  *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
@@ -2197,7 +2295,7 @@ type CallDecided struct {
 
 func (x *CallDecided) Reset() {
 	*x = CallDecided{}
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2307,7 @@ func (x *CallDecided) String() string {
 func (*CallDecided) ProtoMessage() {}
 
 func (x *CallDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2320,7 @@ func (x *CallDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallDecided.ProtoReflect.Descriptor instead.
 func (*CallDecided) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CallDecided) GetCall() *Call {
@@ -2266,14 +2364,20 @@ type Question struct {
 	// The directory that the answer "register" would make a project. Empty when that would not help.
 	RegisterDir string `protobuf:"bytes,10,opt,name=register_dir,json=registerDir,proto3" json:"register_dir,omitempty"`
 	// Set when the agent asks something of its own, rather than for leave to run a call.
-	Inquiry       *Inquiry `protobuf:"bytes,11,opt,name=inquiry,proto3" json:"inquiry,omitempty"`
+	Inquiry *Inquiry `protobuf:"bytes,11,opt,name=inquiry,proto3" json:"inquiry,omitempty"`
+	// Whether undo covers the call, such as "undo covers it". Empty for a call that changes nothing.
+	Undo string `protobuf:"bytes,20,opt,name=undo,proto3" json:"undo,omitempty"`
+	// What always_rules allow, in words.
+	AlwaysDescription string `protobuf:"bytes,21,opt,name=always_description,json=alwaysDescription,proto3" json:"always_description,omitempty"`
+	// How auto mode would have decided the call. Set in a cautious turn only.
+	InAuto        Decision `protobuf:"varint,22,opt,name=in_auto,json=inAuto,proto3,enum=efr.v1.Decision" json:"in_auto,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2389,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2298,7 +2402,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Question) GetId() string {
@@ -2378,6 +2482,27 @@ func (x *Question) GetInquiry() *Inquiry {
 	return nil
 }
 
+func (x *Question) GetUndo() string {
+	if x != nil {
+		return x.Undo
+	}
+	return ""
+}
+
+func (x *Question) GetAlwaysDescription() string {
+	if x != nil {
+		return x.AlwaysDescription
+	}
+	return ""
+}
+
+func (x *Question) GetInAuto() Decision {
+	if x != nil {
+		return x.InAuto
+	}
+	return Decision_DECISION_UNSPECIFIED
+}
+
 // A question of the agent's. A yes carries the user's words as its reason.
 type Inquiry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2392,7 +2517,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2404,7 +2529,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2417,7 +2542,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Inquiry) GetText() string {
@@ -2459,7 +2584,7 @@ type Answered struct {
 
 func (x *Answered) Reset() {
 	*x = Answered{}
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2596,7 @@ func (x *Answered) String() string {
 func (*Answered) ProtoMessage() {}
 
 func (x *Answered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2609,7 @@ func (x *Answered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answered.ProtoReflect.Descriptor instead.
 func (*Answered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Answered) GetQuestionId() string {
@@ -2547,7 +2672,7 @@ type CallStarted struct {
 
 func (x *CallStarted) Reset() {
 	*x = CallStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2559,7 +2684,7 @@ func (x *CallStarted) String() string {
 func (*CallStarted) ProtoMessage() {}
 
 func (x *CallStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2572,7 +2697,7 @@ func (x *CallStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStarted.ProtoReflect.Descriptor instead.
 func (*CallStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallStarted) GetCallId() string {
@@ -2599,7 +2724,7 @@ type CallOutput struct {
 
 func (x *CallOutput) Reset() {
 	*x = CallOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2736,7 @@ func (x *CallOutput) String() string {
 func (*CallOutput) ProtoMessage() {}
 
 func (x *CallOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2749,7 @@ func (x *CallOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallOutput.ProtoReflect.Descriptor instead.
 func (*CallOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CallOutput) GetCallId() string {
@@ -2654,7 +2779,7 @@ type PasswordPrompt struct {
 
 func (x *PasswordPrompt) Reset() {
 	*x = PasswordPrompt{}
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2791,7 @@ func (x *PasswordPrompt) String() string {
 func (*PasswordPrompt) ProtoMessage() {}
 
 func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2804,7 @@ func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PasswordPrompt.ProtoReflect.Descriptor instead.
 func (*PasswordPrompt) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PasswordPrompt) GetCallId() string {
@@ -2722,7 +2847,7 @@ type CallFinished struct {
 
 func (x *CallFinished) Reset() {
 	*x = CallFinished{}
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2734,7 +2859,7 @@ func (x *CallFinished) String() string {
 func (*CallFinished) ProtoMessage() {}
 
 func (x *CallFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +2872,7 @@ func (x *CallFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFinished.ProtoReflect.Descriptor instead.
 func (*CallFinished) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CallFinished) GetCallId() string {
@@ -2816,7 +2941,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2828,7 +2953,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2841,7 +2966,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -2870,7 +2995,7 @@ type HostReached struct {
 
 func (x *HostReached) Reset() {
 	*x = HostReached{}
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2882,7 +3007,7 @@ func (x *HostReached) String() string {
 func (*HostReached) ProtoMessage() {}
 
 func (x *HostReached) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2895,7 +3020,7 @@ func (x *HostReached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostReached.ProtoReflect.Descriptor instead.
 func (*HostReached) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *HostReached) GetCallId() string {
@@ -2943,7 +3068,7 @@ type LoginUsed struct {
 
 func (x *LoginUsed) Reset() {
 	*x = LoginUsed{}
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2955,7 +3080,7 @@ func (x *LoginUsed) String() string {
 func (*LoginUsed) ProtoMessage() {}
 
 func (x *LoginUsed) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2968,7 +3093,7 @@ func (x *LoginUsed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginUsed.ProtoReflect.Descriptor instead.
 func (*LoginUsed) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LoginUsed) GetCallId() string {
@@ -3027,7 +3152,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3039,7 +3164,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3052,7 +3177,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -3101,7 +3226,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3113,7 +3238,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3126,7 +3251,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Notice) GetText() string {
@@ -3155,7 +3280,7 @@ type Compacted struct {
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3167,7 +3292,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3180,7 +3305,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -3209,7 +3334,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3346,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3359,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -3268,7 +3393,7 @@ type StepStarted struct {
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3280,7 +3405,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3293,7 +3418,7 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *StepStarted) GetTurn() uint64 {
@@ -3313,7 +3438,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3325,7 +3450,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3338,7 +3463,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -3365,7 +3490,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[34]
+	mi := &file_efr_v1_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3377,7 +3502,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[34]
+	mi := &file_efr_v1_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3390,7 +3515,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{34}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3499,10 +3624,16 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12(\n" +
 	"\battached\x18\f \x03(\v2\f.efr.v1.CallR\battached\x12\x1b\n" +
 	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\x12%\n" +
-	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\"T\n" +
+	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\"\xa6\x01\n" +
 	"\bTerminal\x120\n" +
 	"\bcommands\x18\x01 \x03(\v2\x14.efr.v1.TypedCommandR\bcommands\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\tR\x06output\"L\n" +
+	"\x06output\x18\x02 \x01(\tR\x06output\x12/\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x15.efr.v1.CommandOutputR\aoutputs\x12\x1f\n" +
+	"\vsuggest_for\x18\x04 \x01(\tR\n" +
+	"suggestFor\"S\n" +
+	"\rCommandOutput\x12.\n" +
+	"\acommand\x18\x01 \x01(\v2\x14.efr.v1.TypedCommandR\acommand\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"L\n" +
 	"\fTypedCommand\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\tR\x04line\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x16\n" +
@@ -3551,7 +3682,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
 	"\x05input\x18\x03 \x01(\tR\x05input\x12\x19\n" +
-	"\bmodel_id\x18\x04 \x01(\tR\amodelId\"\xa2\x02\n" +
+	"\bmodel_id\x18\x04 \x01(\tR\amodelId\"\xe2\x02\n" +
 	"\x06Ruling\x12,\n" +
 	"\bdecision\x18\x01 \x01(\x0e2\x10.efr.v1.DecisionR\bdecision\x12 \n" +
 	"\x04mode\x18\x02 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x1d\n" +
@@ -3561,16 +3692,19 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\areasons\x18\x05 \x03(\tR\areasons\x12+\n" +
 	"\bverdicts\x18\x06 \x03(\v2\x0f.efr.v1.VerdictR\bverdicts\x12/\n" +
 	"\tplacement\x18\a \x01(\x0e2\x11.efr.v1.PlacementR\tplacement\x12\x16\n" +
-	"\x06grants\x18\b \x03(\tR\x06grants\"{\n" +
+	"\x06grants\x18\b \x03(\tR\x06grants\x12 \n" +
+	"\vdescription\x18\x14 \x01(\tR\vdescription\x12\x1c\n" +
+	"\tdangerous\x18\x15 \x01(\bR\tdangerous\"\x95\x01\n" +
 	"\aVerdict\x12\x16\n" +
 	"\x06effect\x18\x01 \x01(\tR\x06effect\x12,\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x10.efr.v1.DecisionR\bdecision\x12\x12\n" +
 	"\x04rule\x18\x03 \x01(\tR\x04rule\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"q\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
+	"\aroutine\x18\x14 \x01(\bR\aroutine\"q\n" +
 	"\vCallDecided\x12 \n" +
 	"\x04call\x18\x01 \x01(\v2\f.efr.v1.CallR\x04call\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12&\n" +
-	"\x06ruling\x18\x03 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xe1\x02\n" +
+	"\x06ruling\x18\x03 \x01(\v2\x0e.efr.v1.RulingR\x06ruling\"\xcf\x03\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\x04call\x18\x02 \x01(\v2\f.efr.v1.CallR\x04call\x12\x18\n" +
@@ -3583,7 +3717,10 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04host\x18\t \x01(\tR\x04host\x12!\n" +
 	"\fregister_dir\x18\n" +
 	" \x01(\tR\vregisterDir\x12)\n" +
-	"\ainquiry\x18\v \x01(\v2\x0f.efr.v1.InquiryR\ainquiry\"S\n" +
+	"\ainquiry\x18\v \x01(\v2\x0f.efr.v1.InquiryR\ainquiry\x12\x12\n" +
+	"\x04undo\x18\x14 \x01(\tR\x04undo\x12-\n" +
+	"\x12always_description\x18\x15 \x01(\tR\x11alwaysDescription\x12)\n" +
+	"\ain_auto\x18\x16 \x01(\x0e2\x10.efr.v1.DecisionR\x06inAuto\"S\n" +
 	"\aInquiry\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
 	"\aoptions\x18\x02 \x03(\tR\aoptions\x12\x1a\n" +
@@ -3747,7 +3884,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3763,101 +3900,105 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 11: efr.v1.Event
 	(*TurnStarted)(nil),           // 12: efr.v1.TurnStarted
 	(*Terminal)(nil),              // 13: efr.v1.Terminal
-	(*TypedCommand)(nil),          // 14: efr.v1.TypedCommand
-	(*ToolPolicy)(nil),            // 15: efr.v1.ToolPolicy
-	(*Steered)(nil),               // 16: efr.v1.Steered
-	(*Told)(nil),                  // 17: efr.v1.Told
-	(*Fact)(nil),                  // 18: efr.v1.Fact
-	(*Image)(nil),                 // 19: efr.v1.Image
-	(*TextDelta)(nil),             // 20: efr.v1.TextDelta
-	(*Retrying)(nil),              // 21: efr.v1.Retrying
-	(*ModelReplied)(nil),          // 22: efr.v1.ModelReplied
-	(*Usage)(nil),                 // 23: efr.v1.Usage
-	(*Call)(nil),                  // 24: efr.v1.Call
-	(*Ruling)(nil),                // 25: efr.v1.Ruling
-	(*Verdict)(nil),               // 26: efr.v1.Verdict
-	(*CallDecided)(nil),           // 27: efr.v1.CallDecided
-	(*Question)(nil),              // 28: efr.v1.Question
-	(*Inquiry)(nil),               // 29: efr.v1.Inquiry
-	(*Answered)(nil),              // 30: efr.v1.Answered
-	(*CallStarted)(nil),           // 31: efr.v1.CallStarted
-	(*CallOutput)(nil),            // 32: efr.v1.CallOutput
-	(*PasswordPrompt)(nil),        // 33: efr.v1.PasswordPrompt
-	(*CallFinished)(nil),          // 34: efr.v1.CallFinished
-	(*ChecklistItem)(nil),         // 35: efr.v1.ChecklistItem
-	(*HostReached)(nil),           // 36: efr.v1.HostReached
-	(*LoginUsed)(nil),             // 37: efr.v1.LoginUsed
-	(*GuardrailChecked)(nil),      // 38: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 39: efr.v1.Notice
-	(*Compacted)(nil),             // 40: efr.v1.Compacted
-	(*Undone)(nil),                // 41: efr.v1.Undone
-	(*StepStarted)(nil),           // 42: efr.v1.StepStarted
-	(*TurnPaused)(nil),            // 43: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 44: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*CommandOutput)(nil),         // 14: efr.v1.CommandOutput
+	(*TypedCommand)(nil),          // 15: efr.v1.TypedCommand
+	(*ToolPolicy)(nil),            // 16: efr.v1.ToolPolicy
+	(*Steered)(nil),               // 17: efr.v1.Steered
+	(*Told)(nil),                  // 18: efr.v1.Told
+	(*Fact)(nil),                  // 19: efr.v1.Fact
+	(*Image)(nil),                 // 20: efr.v1.Image
+	(*TextDelta)(nil),             // 21: efr.v1.TextDelta
+	(*Retrying)(nil),              // 22: efr.v1.Retrying
+	(*ModelReplied)(nil),          // 23: efr.v1.ModelReplied
+	(*Usage)(nil),                 // 24: efr.v1.Usage
+	(*Call)(nil),                  // 25: efr.v1.Call
+	(*Ruling)(nil),                // 26: efr.v1.Ruling
+	(*Verdict)(nil),               // 27: efr.v1.Verdict
+	(*CallDecided)(nil),           // 28: efr.v1.CallDecided
+	(*Question)(nil),              // 29: efr.v1.Question
+	(*Inquiry)(nil),               // 30: efr.v1.Inquiry
+	(*Answered)(nil),              // 31: efr.v1.Answered
+	(*CallStarted)(nil),           // 32: efr.v1.CallStarted
+	(*CallOutput)(nil),            // 33: efr.v1.CallOutput
+	(*PasswordPrompt)(nil),        // 34: efr.v1.PasswordPrompt
+	(*CallFinished)(nil),          // 35: efr.v1.CallFinished
+	(*ChecklistItem)(nil),         // 36: efr.v1.ChecklistItem
+	(*HostReached)(nil),           // 37: efr.v1.HostReached
+	(*LoginUsed)(nil),             // 38: efr.v1.LoginUsed
+	(*GuardrailChecked)(nil),      // 39: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 40: efr.v1.Notice
+	(*Compacted)(nil),             // 41: efr.v1.Compacted
+	(*Undone)(nil),                // 42: efr.v1.Undone
+	(*StepStarted)(nil),           // 43: efr.v1.StepStarted
+	(*TurnPaused)(nil),            // 44: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 45: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	45, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	46, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
-	16, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
-	22, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
-	27, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
-	28, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
-	30, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
-	31, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
-	34, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
-	36, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	38, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	39, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	40, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	41, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	43, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	44, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
-	17, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
-	37, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
-	42, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
-	20, // 21: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	32, // 22: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	33, // 23: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	21, // 24: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	17, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
+	23, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
+	28, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
+	29, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
+	31, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
+	32, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
+	35, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
+	37, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
+	39, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	40, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	41, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	42, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	44, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	45, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	18, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
+	38, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
+	43, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
+	21, // 21: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	33, // 22: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	34, // 23: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	22, // 24: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
 	4,  // 25: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
 	10, // 26: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
 	10, // 27: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	15, // 28: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	16, // 28: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
 	13, // 29: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	24, // 30: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
-	19, // 31: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
-	14, // 32: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	18, // 33: efr.v1.Told.facts:type_name -> efr.v1.Fact
-	24, // 34: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	23, // 35: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 36: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 37: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	26, // 38: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 39: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 40: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	24, // 41: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	25, // 42: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	24, // 43: efr.v1.Question.call:type_name -> efr.v1.Call
-	25, // 44: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	45, // 45: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	29, // 46: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	5,  // 47: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 48: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 49: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 50: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	35, // 51: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	19, // 52: efr.v1.CallFinished.images:type_name -> efr.v1.Image
-	8,  // 53: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 54: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	23, // 55: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	25, // 30: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	20, // 31: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
+	15, // 32: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	14, // 33: efr.v1.Terminal.outputs:type_name -> efr.v1.CommandOutput
+	15, // 34: efr.v1.CommandOutput.command:type_name -> efr.v1.TypedCommand
+	19, // 35: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	25, // 36: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	24, // 37: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 38: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 39: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	27, // 40: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 41: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 42: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	25, // 43: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	26, // 44: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	25, // 45: efr.v1.Question.call:type_name -> efr.v1.Call
+	26, // 46: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	46, // 47: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	30, // 48: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	2,  // 49: efr.v1.Question.in_auto:type_name -> efr.v1.Decision
+	5,  // 50: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 51: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 52: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 53: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	36, // 54: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	20, // 55: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 56: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 57: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	24, // 58: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -3889,14 +4030,14 @@ func file_efr_v1_event_proto_init() {
 		(*Event_PasswordPrompt)(nil),
 		(*Event_Retrying)(nil),
 	}
-	file_efr_v1_event_proto_msgTypes[5].OneofWrappers = []any{}
+	file_efr_v1_event_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
