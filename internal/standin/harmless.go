@@ -1,0 +1,78 @@
+package standin
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/efr-dev/efr/internal/rules"
+)
+
+var (
+	// settingEndings say that a name such as TOKEN_TTL holds a setting about a secret, and not the secret.
+	settingEndings = strings.Fields(`TTL PREFIX SUFFIX NAME TYPE LENGTH SIZE LIMIT COUNT TIMEOUT EXPIRY EXPIRES EXPIRATION LIFETIME AGE IN
+		SECONDS MINUTES HOURS DAYS MS ROUNDS ALGORITHM ALG HEADER ISSUER AUDIENCE DRIVER STORE BACKEND ENGINE PROVIDER DOMAIN
+		ENABLED MODE REGION VERSION`)
+	// secretEndings add to rules.SecretVariable the names whose values are often short.
+	secretEndings = strings.Fields("KEY PASS PW PIN OTP SALT PEPPER SEED MNEMONIC")
+	switches      = strings.Fields("true false yes no on off 0 1 null none nil")
+
+	number    = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
+	filePath  = regexp.MustCompile(`^(~|\.\.?|\$\{?\w+\}?)?(/[\w.@-]*)+$`)
+	shortText = regexp.MustCompile(`^[\w .:/@*-]{0,24}$`)
+	// reference is a variable that a .env loader or a package manager fills in.
+	reference = regexp.MustCompile(`^\$(\{\w+\}|[A-Z_]+)$`)
+)
+
+// namesSecret reports whether a name says that its value is the secret itself.
+func namesSecret(name string) bool {
+	name = strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
+	last := name[strings.LastIndexByte(name, '_')+1:]
+	if slices.Contains(secretEndings, last) {
+		return true
+	}
+	return rules.SecretVariable(name) && !slices.Contains(settingEndings, last)
+}
+
+// harmless reports whether a value plainly is no secret.
+func harmless(name, value string) bool {
+	if address, ok := parseAddress(value); ok {
+		return address.harmless()
+	}
+	switch {
+	case value == "", slices.Contains(switches, strings.ToLower(value)), reference.MatchString(value):
+		return true
+	case filePath.MatchString(value) && strings.Count(value, "/") > 1:
+		mayBeBase64 := !strings.Contains(value, ".") && value != strings.ToLower(value)
+		return !looksRandom(value) && (!mayBeBase64 || !namesSecret(name))
+	case namesSecret(name):
+		return false // a password may be a number or a word
+	case number.MatchString(value):
+		return true
+	case strings.Contains(value, ","):
+		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !harmless(name, strings.TrimSpace(item)) })
+	}
+	return (shortText.MatchString(value) || filePath.MatchString(value)) && !looksRandom(value)
+}
+
+// looksRandom reports whether a text has a run of letters and digits that reads like no word.
+func looksRandom(text string) bool {
+	const shortestKey, longestWord = 12, 19
+	runs := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return slices.ContainsFunc(runs, func(run string) bool {
+		mixed := strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
+		return len(run) > longestWord || (mixed && len(run) >= shortestKey) || breaksIn(run) > 3
+	})
+}
+
+// breaksIn counts the places where letters and digits meet, or a capital follows a small letter.
+func breaksIn(run string) (breaks int) {
+	for i := 1; i < len(run); i++ {
+		before, at := rune(run[i-1]), rune(run[i])
+		if unicode.IsDigit(before) != unicode.IsDigit(at) || (unicode.IsLower(before) && unicode.IsUpper(at)) {
+			breaks++
+		}
+	}
+	return breaks
+}

@@ -1,0 +1,127 @@
+package standin
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var maker = Key{1}.For("/p/app")
+
+func TestHarmlessValuesStayReal(t *testing.T) {
+	for _, entry := range []string{
+		"PORT=3000", "TOKEN_TTL=3600", "CACHE_KEY_PREFIX=myapp:", "DEBUG=True", "USE_TOKEN=false", "API_KEY=", "APP_NAME=My App",
+		"MODEL=text-embedding-3-small", "TZ=Europe/Berlin", "HOSTS=localhost, 127.0.0.1,.example.org", "JWT_EXPIRES_IN=7d",
+		"GOOGLE_APPLICATION_CREDENTIALS=/home/me/keys/app.json", "DATA=./data", "API=https://api.example.org/v1?page=2",
+		"DATABASE_URL=postgres://me:hunter2@localhost:5432/app", "DATABASE_URL=sqlite:///db.sqlite3", "SECRET=${OTHER}",
+		"DATABASE_URL=postgres://${DB_USER}:${DB_PASSWORD}@${DB_HOST}/app",
+	} {
+		name, value, _ := strings.Cut(entry, "=")
+		if got := maker.Value(name, value); got != value {
+			t.Errorf("%s reads as %q", entry, got)
+		}
+	}
+}
+
+// secrets maps an assignment to the part of it that must not show.
+var secrets = map[string]string{
+	"DB_PASSWORD=123456":                    "123456",
+	"DB_PASSWORD=hunter":                    "hunter",
+	"DB_PASSWORD=/hunter":                   "hunter",
+	"ADMIN_PIN=90210":                       "90210",
+	"MYSTERY=k3j4h5g6f7d8":                  "k3j4h5g6f7d8",
+	"MYSTERY=correct-horse-battery-staple":  "horse",
+	"MYSTERY=p@ss!word":                     "word",
+	"LIST=one,k3j4h5g6f7d8":                 "k3j4",
+	"AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxR": "JalrX",
+	"OPENAI_API_KEY=sk-proj-abcdef":         "abcdef",
+
+	"DATABASE_URL=postgres://me:hun#ter@db.example.org/app":          "hun#ter",
+	"DATABASE_URL=postgres://me:hunter@db.example.org/?x=@localhost": "hunter",
+	"DATABASE_URL=jdbc:mysql://db.example.org/app?password=hunter":   "hunter",
+	"SENTRY_DSN=https://0a1b2c3d4e5f@errors.example.org/1":           "0a1b2c3d4e5f",
+	"HOOK=https://hooks.example.org/services/T0/a1b2c3d4-e5f6-plain": "plain",
+}
+
+func TestSecretsAreMadeUp(t *testing.T) {
+	for entry, secret := range secrets {
+		name, value, _ := strings.Cut(entry, "=")
+		got := maker.Value(name, value)
+		if strings.Contains(got, secret) || !strings.Contains(got, Mark) {
+			t.Errorf("%s reads as %q", entry, got)
+		}
+		for _, pair := range maker.Pairs(name, value) {
+			got = strings.Replace(got, pair.MadeUp, pair.Real, 1)
+		}
+		if got != value {
+			t.Errorf("the pairs of %s lead back to %q", entry, got)
+		}
+	}
+}
+
+func TestAStandInIsStableForItsProjectAndKeepsItsShape(t *testing.T) {
+	const name, value = "OPENAI_API_KEY", "sk-proj-abcdef"
+	got := maker.Value(name, value)
+	if got != (Key{1}).For("/p/app").Value(name, value) || !strings.HasPrefix(got, "sk-proj-"+Mark) {
+		t.Errorf("the stand-in is %q", got)
+	}
+	if got == (Key{1}).For("/p/other").Value(name, value) || got == (Key{2}).For("/p/app").Value(name, value) {
+		t.Error("another project or key has the same stand-in")
+	}
+	if got := maker.Value("DB", "postgres://me:hunter@db.example.org/app"); !strings.HasPrefix(got, "postgres://me:"+Mark) || !strings.HasSuffix(got, "@db.example.org/app") {
+		t.Errorf("the address reads as %q", got)
+	}
+	if got := maker.Keeping([]string{name}).Value(name, value); got != value {
+		t.Errorf("a granted value reads as %q", got)
+	}
+}
+
+func TestEnviron(t *testing.T) {
+	env := []string{"LS_COLORS=di=01;34:k3j4h5g6f7d8", "TOKEN_TTL=60", "NPM_TOKEN=abc", "DB=postgres://me:pw@db.example.org/x", "OPTS=-Dx=https://me:pw@example.org y"}
+	shown, names := maker.Environ(env)
+	if !slices.Equal(names, []string{"NPM_TOKEN", "DB", "OPTS"}) || !slices.Equal(shown[:2], env[:2]) || strings.Contains(strings.Join(shown, " "), "pw") {
+		t.Errorf("Environ = %q, %q", shown, names)
+	}
+}
+
+func TestEnvFileAsPeopleSaveIt(t *testing.T) {
+	const text = "# OLD_KEY=old-secret\nexport PORT = 3000 # web\nSECRET_KEY='dev'\nPEM=\"-----BEGIN\nline=secret\n-----END\"\nstray secret\nMIIEvQIBADANBgkqhki9w0==\n"
+	want := "export PORT=3000\nSECRET_KEY='dev'\nPEM=\"" + maker.Value("PEM", "-----BEGIN\nline=secret\n-----END") + "\"\n"
+	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+		if got, names := maker.EnvFile(saved, "SECRET_KEY=dev\n"); got != want || !slices.Equal(names, []string{"PEM"}) {
+			t.Errorf("EnvFile(%q) = %q, %q", saved, got, names)
+		}
+	}
+}
+
+// FuzzEnvFile checks that no text around a secret assignment makes its value show.
+func FuzzEnvFile(f *testing.F) {
+	for entry := range secrets {
+		f.Add(entry, `A="`)
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const secret = "q7Zr2mX9vL4kT8wB"
+		if got, _ := maker.EnvFile(before+"\nAPI_KEY="+secret+"\n"+after, ""); strings.Contains(got, secret) && !strings.Contains(before+after, secret) {
+			t.Errorf("the secret shows in %q", got)
+		}
+	})
+}
+
+func TestTheKeyLasts(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "secrets")
+	first, err := LoadKey(dir)
+	if again, _ := LoadKey(dir); err != nil || first == (Key{}) || again != first {
+		t.Fatalf("LoadKey = %x, %v, and then %x", first, err, again)
+	}
+	if key, err := LoadKey("testdata"); err != nil || string(key[:]) != "a made-up key of thirty-two byte" {
+		t.Errorf("the key of version 1 reads as %q, %v", key, err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, keyFile), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := LoadKey(dir); err == nil || !strings.Contains(err.Error(), "delete it") {
+		t.Errorf("a damaged key gives %v", err)
+	}
+}
