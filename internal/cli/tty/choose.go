@@ -26,10 +26,10 @@ type chooser struct {
 
 // press takes a key, and reports whether it was passed over as typing.
 func (c *chooser) press(key Key) (typing bool) {
-	switch key.Kind {
-	case Enter, Other:
+	switch {
+	case !key.Types():
 		return false
-	case Paste:
+	case key.Kind == Paste:
 		c.pending = ""
 		return true
 	}
@@ -88,7 +88,7 @@ func (t *Terminal) discardTypeahead() error {
 			if err := leaves(key, open); err != nil {
 				return err
 			}
-			if key.Kind != Enter && key.Kind != Other {
+			if key.Types() {
 				t.NoteTyping(key)
 			}
 		case <-deadline:
@@ -97,6 +97,39 @@ func (t *Terminal) discardTypeahead() error {
 			}
 			deadline = time.After(arrival)
 		}
+	}
+}
+
+// DropTypeahead reads and drops keys until none has come for a while, so that a key which is held down
+// is dropped too.
+func DropTypeahead() error {
+	const quiet = 120 * time.Millisecond // above the gap at which keyboards repeat
+	t, err := Open()
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	for {
+		select {
+		case _, open := <-t.keys:
+			if !open {
+				return ErrNoTerminal
+			}
+		case <-time.After(quiet):
+			if len(t.keys) == 0 && !Unread(t.file) {
+				return nil
+			}
+		}
+	}
+}
+
+// nextKey waits for a key. One that ends a prompt is an error.
+func (t *Terminal) nextKey(ctx context.Context) (Key, error) {
+	select {
+	case <-ctx.Done():
+		return Key{}, context.Cause(ctx)
+	case key, open := <-t.keys:
+		return key, leaves(key, open)
 	}
 }
 

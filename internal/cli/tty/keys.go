@@ -2,6 +2,7 @@ package tty
 
 import (
 	"bytes"
+	"slices"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -12,7 +13,7 @@ type Kind uint8
 
 // The kinds of keys.
 const (
-	Other Kind = iota // an arrow, a function key, an answer of the terminal itself
+	Other Kind = iota // a function key, an answer of the terminal itself
 	Letter
 	Paste
 	Enter
@@ -21,6 +22,8 @@ const (
 	KillLine
 	Interrupt // Ctrl+C or Esc
 	Detach    // Ctrl+Z or Ctrl+D
+	Up        // the arrow or Ctrl+P
+	Down      // the arrow or Ctrl+N
 )
 
 // Key is one key press or one paste.
@@ -28,6 +31,11 @@ type Key struct {
 	Kind Kind
 	Text string // of a Letter or a Paste
 	At   time.Time
+}
+
+// Types reports whether a key adds to a line or takes from it.
+func (k Key) Types() bool {
+	return slices.Contains([]Kind{Letter, Paste, Backspace, KillWord, KillLine}, k.Kind)
 }
 
 const (
@@ -42,8 +50,10 @@ const (
 
 var controlKeys = map[byte]Kind{
 	'\r': Enter, '\n': Enter, 0x7f: Backspace, '\b': Backspace,
-	0x17: KillWord, 0x15: KillLine, 0x03: Interrupt, 0x04: Detach, 0x1a: Detach,
+	0x17: KillWord, 0x15: KillLine, 0x03: Interrupt, 0x04: Detach, 0x1a: Detach, 0x10: Up, 0x0e: Down,
 }
+
+var sequenceKeys = map[string]Kind{"\x1b[A": Up, "\x1bOA": Up, "\x1b[B": Down, "\x1bOB": Down}
 
 // decoder cuts a terminal's input into keys.
 type decoder struct {
@@ -86,7 +96,8 @@ func firstKey(data []byte) (key Key, size int) {
 		return Key{Kind: Paste, Text: string(text)}, len(pasteStart) + len(text) + len(pasteEnd)
 	}
 	if data[0] == escape {
-		return Key{Kind: Other}, sequenceSize(data)
+		size = sequenceSize(data)
+		return Key{Kind: sequenceKeys[string(data[:size])]}, size
 	}
 	if !utf8.FullRune(data) {
 		return Key{}, 0

@@ -36,22 +36,18 @@ func (t *Terminal) ReadLine(ctx context.Context, prompt string, echo bool) (stri
 	defer t.print("\n")
 	var line string
 	for {
-		select {
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case key, open := <-t.keys:
-			if err := leaves(key, open); err != nil {
-				return "", err
-			}
-			if key.Kind == Enter {
-				return line, nil
-			}
-			edited := Edit(line, key)
-			if echo {
-				t.print(Echo(line, edited))
-			}
-			line = edited
+		key, err := t.nextKey(ctx)
+		if err != nil {
+			return "", err
 		}
+		if key.Kind == Enter {
+			return line, nil
+		}
+		edited := Edit(line, key)
+		if echo {
+			t.print(Echo(line, edited))
+		}
+		line = edited
 	}
 }
 

@@ -192,10 +192,10 @@ func (v *Text) diff(c *call, diff string) {
 	}
 	shown := lines[:min(len(lines), maxDiffRows)]
 	for line := range strings.SplitSeq(v.style.Diff(expandTabs(strings.Join(shown, "\n"))), "\n") {
-		v.canvas.line(c.indent() + "  " + ansi.Truncate(line, v.width-len(c.indent())-2, "…"))
+		v.canvas.Line(c.indent() + "  " + ansi.Truncate(line, v.width-len(c.indent())-2, "…"))
 	}
 	if left := len(lines) - len(shown); left > 0 {
-		v.canvas.line(c.indent() + v.style.Dim(fmt.Sprintf("  … %d more lines; efr diff shows them", left)))
+		v.canvas.Line(c.indent() + v.style.Dim(fmt.Sprintf("  … %d more lines; efr diff shows them", left)))
 	}
 }
 

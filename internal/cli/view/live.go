@@ -42,10 +42,10 @@ func (v *Text) Draw(input Input) error {
 	if !v.style.Color {
 		v.announce(now)
 		v.echo(input)
-		return v.canvas.draw(nil, v.width)
+		return v.canvas.Draw(nil, v.width)
 	}
 	if !v.turn.running {
-		return v.canvas.draw(nil, v.width)
+		return v.canvas.Draw(nil, v.width)
 	}
 
 	rows := v.reply.unfinished()
@@ -62,13 +62,13 @@ func (v *Text) Draw(input Input) error {
 	}
 	// A live row that scrolled off the top could not be erased.
 	room := max(1, min(maxLiveRows, v.height-2))
-	return v.canvas.draw(rows[max(0, len(rows)-room):], v.width)
+	return v.canvas.Draw(rows[max(0, len(rows)-room):], v.width)
 }
 
 // clear takes the live rows away, so that something else can use the terminal.
 func (v *Text) clear() error {
-	v.canvas.endLine()
-	return v.canvas.draw(nil, v.width)
+	v.canvas.EndLine()
+	return v.canvas.Draw(nil, v.width)
 }
 
 func (v *Text) liveCall(c *call, sign string, now time.Time) []string {
@@ -149,9 +149,9 @@ func (v *Text) announce(now time.Time) {
 // echo shows typing in plain text.
 func (v *Text) echo(input Input) {
 	if input.Steer == "" && v.input.Steer != "" {
-		v.canvas.endLine()
+		v.canvas.EndLine()
 	} else {
-		v.canvas.write(tty.Echo(v.input.Steer, input.Steer))
+		v.canvas.Write(tty.Echo(v.input.Steer, input.Steer))
 	}
 	v.input = input
 }

@@ -236,7 +236,7 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 		return tty.ErrDetached
 	case key.Kind == tty.Interrupt:
 		return s.interrupt()
-	case key.Kind == tty.Other:
+	case !key.Types() && key.Kind != tty.Enter:
 	case key.At.Before(s.deafUntil):
 		s.terminal.NoteTyping(key)
 		if s.deafUntil = key.At.Add(deafPause); key.Kind == tty.Enter {

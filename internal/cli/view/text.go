@@ -34,7 +34,7 @@ type Text struct {
 	// Prompts has each turn start with its prompt, for turns that were not typed just now.
 	Prompts bool
 
-	canvas        canvas
+	canvas        screen.Canvas
 	style         screen.Style
 	size          func() (width, height int)
 	width, height int
@@ -76,12 +76,12 @@ func NewText(out *os.File) *Text {
 }
 
 func newText(out io.Writer, style screen.Style, size func() (int, int)) *Text {
-	v := &Text{canvas: canvas{out: out, blank: true}, style: style, size: size, opened: time.Now()}
+	v := &Text{canvas: screen.Canvas{Out: out}, style: style, size: size, opened: time.Now()}
 	v.reply = markdown{style: style, emit: func(row string) {
 		if row == "" && v.reply.fence == "" {
-			v.canvas.gap()
+			v.canvas.Gap()
 		} else {
-			v.canvas.line(row)
+			v.canvas.Line(row)
 		}
 	}}
 	return v
@@ -215,7 +215,7 @@ func (v *Text) call(id string) *call {
 func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 	v.turn = turnState{running: true, mode: start.GetSettings().GetMode(), started: at}
 	if v.Prompts {
-		v.canvas.gap()
+		v.canvas.Gap()
 		from := ", "
 		if origin := start.GetOrigin(); origin != efrv1.Origin_ORIGIN_TERMINAL {
 			from = efrv1.Name(origin) + ": "
@@ -279,10 +279,10 @@ func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 		v.note(end.GetError(), v.style.Red)
 	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
-		v.canvas.line(v.status(at, 50))
+		v.canvas.Line(v.status(at, 50))
 	}
 	if v.style.Color && at.After(v.opened) && at.Sub(v.turn.started) >= longTurn && end.GetEnding() != efrv1.Ending_ENDING_INTERRUPTED {
-		v.canvas.signal("\a" + screen.Title("efr: "+efrv1.Name(end.GetEnding())))
+		v.canvas.Signal("\a" + screen.Title("efr: "+efrv1.Name(end.GetEnding())))
 	}
 	v.turn, v.calls = turnState{}, nil
 }
@@ -292,22 +292,22 @@ func (v *Text) say(text string) {
 		return
 	}
 	if v.streamed.Len() == 0 && v.style.Color {
-		v.canvas.gap()
+		v.canvas.Gap()
 	}
 	v.streamed.WriteString(text)
 	safe := screen.Text(strings.ReplaceAll(text, "\r", ""))
 	if v.style.Color {
 		v.reply.write(safe)
 	} else {
-		v.canvas.write(safe)
+		v.canvas.Write(safe)
 	}
 }
 
 func (v *Text) endReply() {
 	v.reply.end()
-	v.canvas.endLine()
+	v.canvas.EndLine()
 	if v.streamed.Len() > 0 && v.style.Color {
-		v.canvas.gap()
+		v.canvas.Gap()
 	}
 	v.streamed.Reset()
 	v.turn.reasoning = ""
@@ -335,14 +335,14 @@ func (v *Text) notice(text string, warning bool) {
 func (v *Text) note(text string, paint func(string) string) {
 	for line := range strings.SplitSeq(screen.Text(strings.TrimSpace(text)), "\n") {
 		for _, row := range screen.Hang("", line, "", v.width) {
-			v.canvas.line(paint(row))
+			v.canvas.Line(paint(row))
 		}
 	}
 }
 
 func (v *Text) lines(rows []string) {
 	for _, row := range rows {
-		v.canvas.line(row)
+		v.canvas.Line(row)
 	}
 }
 
@@ -357,7 +357,7 @@ func (v *Text) steered(text string) {
 func (v *Text) asked(question *efrv1.Question) {
 	v.call(question.GetCall().GetId()).asked = true
 	if v.style.Color {
-		v.canvas.gap()
-		v.canvas.blank = false // the question follows
+		v.canvas.Gap()
+		v.canvas.NoteText() // the question follows
 	}
 }

@@ -1,4 +1,4 @@
-package view
+package screen
 
 import (
 	"bytes"
@@ -19,52 +19,57 @@ const (
 	eraseBelow = "\r\x1b[K\x1b[C\x1b[J\r"
 )
 
-// canvas writes text that stays, and below it a few live rows that it draws again and again.
+// Canvas writes text that stays, and below it a few live rows that it draws again and again.
 //
 // Between draws the cursor rests on the first live row. However a terminal rewraps its lines after a
 // resize, all that is below the cursor is live and all that is above it stays.
-type canvas struct {
-	out     io.Writer
+type Canvas struct {
+	Out     io.Writer
 	pending bytes.Buffer
 	live    string
-	// midLine says that the text so far does not end with a newline, and blank that it ends with two.
-	midLine, blank bool
+	// midLine says that the text so far does not end with a newline, and afterText that no empty line ends it.
+	midLine, afterText bool
 }
 
-// write adds safe text to what stays.
-func (c *canvas) write(text string) {
+// Write adds safe text to what stays.
+func (c *Canvas) Write(text string) {
 	if text == "" {
 		return
 	}
-	c.blank = strings.HasSuffix(text, "\n\n") || (text == "\n" && !c.midLine)
+	endsInGap := strings.HasSuffix(text, "\n\n") || (text == "\n" && !c.midLine)
+	c.afterText = !endsInGap
 	c.midLine = !strings.HasSuffix(text, "\n")
 	c.pending.WriteString(text)
 }
 
-// signal adds a code that shows nothing.
-func (c *canvas) signal(code string) { c.pending.WriteString(code) }
+// Signal adds a code that shows nothing.
+func (c *Canvas) Signal(code string) { c.pending.WriteString(code) }
 
-// line adds safe text on a line of its own.
-func (c *canvas) line(text string) {
-	c.endLine()
-	c.write(text + "\n")
+// Line adds safe text on a line of its own.
+func (c *Canvas) Line(text string) {
+	c.EndLine()
+	c.Write(text + "\n")
 }
 
-func (c *canvas) endLine() {
+// EndLine ends a line that has been begun.
+func (c *Canvas) EndLine() {
 	if c.midLine {
-		c.write("\n")
+		c.Write("\n")
 	}
 }
 
-// gap leaves one empty line.
-func (c *canvas) gap() {
-	if !c.blank {
-		c.line("")
+// Gap leaves one empty line.
+func (c *Canvas) Gap() {
+	if c.afterText {
+		c.Line("")
 	}
 }
 
-// draw sends what was added and replaces the live rows, in one write so that nothing flickers.
-func (c *canvas) draw(rows []string, width int) error {
+// NoteText says that something else writes text below what has been added, so that a gap is due after it.
+func (c *Canvas) NoteText() { c.afterText = true }
+
+// Draw sends what was added and replaces the live rows, in one write so that nothing flickers.
+func (c *Canvas) Draw(rows []string, width int) error {
 	for i, row := range rows {
 		rows[i] = ansi.Truncate(row, width, "…")
 	}
@@ -90,6 +95,6 @@ func (c *canvas) draw(rows []string, width int) error {
 	}
 	c.pending.Reset()
 	c.live = live
-	_, err := c.out.Write(frame.Bytes())
+	_, err := c.Out.Write(frame.Bytes())
 	return err
 }
