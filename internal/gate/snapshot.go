@@ -125,7 +125,11 @@ func (t *Turn) snapshotRequest(c decidedCall) snapshot.Request {
 	if c.prepared.InSteps {
 		request.NextTurn = func() uint64 {
 			t.wentInSteps.Store(true)
-			return t.Log.NextTurn()
+			step := &efrv1.StepStarted{Turn: t.Log.NextTurn()}
+			if err := t.Commit(c.Actor, &efrv1.Event{Kind: &efrv1.Event_StepStarted{StepStarted: step}}); err != nil {
+				slog.Warn("record a step", "turn", step.Turn, "error", err)
+			}
+			return step.Turn
 		}
 		return request // what the user has given it, such as its own transcripts, is not for undo
 	}
