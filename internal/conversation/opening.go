@@ -24,6 +24,7 @@ type Opening struct {
 	// chosen are the settings that go before the config's: the flags, and then the terminal's.
 	chosen             *efrv1.Settings
 	prompt, attachment string
+	images             []*efrv1.Image
 	terminal           *efrv1.Terminal
 	approvals          efrv1.Approvals
 	// forPhone is for the notice of a job that has the phone's cap.
@@ -49,7 +50,7 @@ func (m *Manager) FromTerminal(req *efrv1.SendRequest) (Opening, error) {
 	m.mu.Unlock()
 	return Opening{
 		Conversation: c.ID, origin: efrv1.Origin_ORIGIN_TERMINAL, from: from, chosen: overlay(chosenBy(terminal), req.Settings),
-		prompt: req.Prompt, attachment: req.Attachment, terminal: req.Terminal, approvals: req.Approvals,
+		prompt: req.Prompt, attachment: req.Attachment, images: req.Images, terminal: req.Terminal, approvals: req.Approvals,
 	}, nil
 }
 
@@ -115,7 +116,7 @@ func (m *Manager) plan(c *conversation, turnID string, o Opening) (gate.Start, e
 	}
 	base := configured(cfg)
 	started := &efrv1.TurnStarted{
-		Prompt: o.prompt, Attachment: o.attachment, Terminal: o.terminal, Origin: o.origin, ForPhone: o.forPhone, Dir: dir,
+		Prompt: o.prompt, Attachment: o.attachment, Images: o.images, Terminal: o.terminal, Origin: o.origin, ForPhone: o.forPhone, Dir: dir,
 		Project: setup.Projects.Containing(dir), Settings: overlay(base, o.chosen),
 	}
 	started.Settings.Mode, started.Notes = m.grantMode(cfg, started, started.Settings.Mode)
