@@ -32,6 +32,8 @@ type Confinement struct {
 	MaskedOutside []string
 	// Lent is a directory that the call sees read-only at [plan.LentDir], and whose sockets it can reach.
 	Lent string
+	// Shown maps a path that is free of links to the file or directory that a sandboxed call reads there.
+	Shown map[string]string
 	// MinABI, Caches and MaxCacheSize are the config's [sandbox] keys.
 	MinABI       int
 	Caches       []string

@@ -34,7 +34,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 		return err
 	}
 	b.touch(time.Now())
-	l := view{plan.Layout{Tmp: b.Tmp(), Shm: b.shm(), Runtime: b.private("run"), RuntimeAt: runtimeDir(places), Lent: c.Lent}}
+	l := view{plan.Layout{Tmp: b.Tmp(), Shm: b.shm(), Runtime: b.private("run"), RuntimeAt: runtimeDir(places), Lent: c.Lent, Shown: c.Shown}}
 	writes := slices.DeleteFunc(slices.Clone(c.Grant.Write), func(path string) bool { return places.InPrivateTmp(filepath.Clean(path)) })
 	if l.Granted, err = s.openGrants(writes); err != nil {
 		return err

@@ -29,6 +29,8 @@ type Layout struct {
 	Runtime, RuntimeAt string
 	// Lent is the host directory that is shown at [LentDir], if the call is lent a login.
 	Lent string
+	// Shown maps a path to the host's file or directory that is laid over it, read-only.
+	Shown map[string]string
 	// Roots are writable, unless a cover lies over them. Granted are writable even then.
 	Roots, Granted []string
 	// Caches are writable mounts of something other than their target.
@@ -110,6 +112,9 @@ func (l Layout) candidates() []wire.Mount {
 	if l.Lent != "" {
 		all = append(all, wire.Mount{Kind: wire.Expose, Source: l.Lent, Target: LentDir})
 	}
+	for target, source := range l.Shown {
+		all = append(all, wire.Mount{Kind: wire.Expose, Source: source, Target: target})
+	}
 	bind := func(kind wire.MountKind, paths []string) {
 		for _, path := range paths {
 			all = append(all, wire.Mount{Kind: kind, Source: path, Target: path})
@@ -182,6 +187,9 @@ func (l Layout) needed(m wire.Mount, on ground) bool {
 	case wire.Link:
 		return on == onPrivate || on == onMask
 	case wire.Expose:
+		if l.Shown[m.Target] != "" {
+			return on != onMask
+		}
 		if slices.Contains(l.Revealed, m.Target) {
 			return on == onPrivate || on == onMask
 		}
