@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,8 @@ type Reach struct {
 	// Private says that the host may lie on a loopback or private address. One that the user or an approved
 	// call spells out may; a name that only resolves to such an address may not.
 	Private bool
+	// ReadOnly says that the host is open by default only, so that a request that writes is an upload.
+	ReadOnly bool
 }
 
 // DecideReach decides a connection of a call that runs with a grant.
@@ -22,12 +25,8 @@ func DecideReach(policy Policy, grant Grant, source Source, hostPort string) Rea
 	if reach.Decision == Deny {
 		return reach
 	}
-	covers := func(pattern string) bool {
-		if Loopback(hostPort) && !Loopback(pattern) {
-			return false // a wildcard does not reach the machine itself
-		}
-		return MatchHost(pattern, hostPort)
-	}
+	covers := func(pattern string) bool { return grantsHost(pattern, hostPort) }
+	reach.ReadOnly = matchAnyHost(policy.Network.Known, hostPort) && !policy.NamesHost(hostPort)
 	namedByLogin := slices.ContainsFunc(grant.LoginHosts, func(pattern string) bool { return !strings.Contains(pattern, "*") && covers(pattern) })
 	reach.Granted = slices.ContainsFunc(slices.Concat(grant.Hosts, grant.LoginHosts), covers)
 	switch {
@@ -38,4 +37,34 @@ func DecideReach(policy Policy, grant Grant, source Source, hostPort string) Rea
 		reach.Private = needsYes || reach.Granted || slices.Contains(policy.Network.Known, hostPort)
 	}
 	return reach
+}
+
+func grantsHost(pattern, hostPort string) bool {
+	if Loopback(hostPort) && !Loopback(pattern) {
+		return false // a wildcard does not reach the machine itself
+	}
+	return MatchHost(pattern, hostPort)
+}
+
+// An HTTPWrite is a request that would change something at a host that only serves reads.
+type HTTPWrite struct {
+	Method, HostPort string
+	// Path is escaped, and has no query.
+	Path string
+}
+
+// String clips the path, which is the call's own text and is shown to the reviewer.
+func (w HTTPWrite) String() string {
+	return fmt.Sprintf("%.10s %s%.100s", w.Method, strings.TrimSuffix(w.HostPort, ":443"), w.Path)
+}
+
+// DecideWrite decides a request that writes, of a call that runs with a grant.
+func DecideWrite(policy Policy, grant Grant, write HTTPWrite) Reach {
+	policy.Approval = ApprovalPolicy
+	effect := Effect{Kind: Upload, Source: FromProxy, Host: write.HostPort, Part: write.String()}
+	if write.Method == "DELETE" {
+		effect.Kind = RemoteDelete
+	}
+	granted := slices.ContainsFunc(grant.UploadHosts, func(pattern string) bool { return grantsHost(pattern, write.HostPort) })
+	return Reach{Ruling: Decide(policy, []Effect{effect}), Granted: granted}
 }
