@@ -46,8 +46,15 @@ func Needs(needs rules.Grant, ctx Context) ([]rules.Effect, error) {
 		if strings.Contains(host, "*") {
 			return nil, fmt.Errorf("needs.hosts: %q is a pattern; name each host", host)
 		}
-		effects = append(effects, rules.Effect{Kind: rules.Connect, Source: rules.FromNeeds, Part: "needs host " + host, Host: strings.ToLower(host)})
+		if len(needs.Secrets) == 0 { // else the yes to a secret is one to its host
+			effects = append(effects, rules.Effect{Kind: rules.Connect, Source: rules.FromNeeds, Part: "needs host " + host, Host: strings.ToLower(host)})
+		}
 	}
+	secrets, err := rules.SecretEffects(needs.Secrets, needs.Hosts)
+	if err != nil {
+		return nil, fmt.Errorf("needs.secrets: %w", err)
+	}
+	effects = append(effects, secrets...)
 	if needs.Outside {
 		effects = append(effects, rules.Effect{Kind: rules.Outside, Source: rules.FromNeeds, Part: "needs outside"})
 	}

@@ -41,14 +41,14 @@ func (g Grant) check() error {
 
 func (r Resource) check(action Action) error {
 	set := 0
-	for _, isSet := range []bool{r.Any, r.Project, r.Class != "", r.Under != "", r.Host != "", r.Command != nil} {
+	for _, isSet := range []bool{r.Any, r.Project, r.Class != "", r.Under != "", r.Host != "", r.Command != nil, r.Secret != nil} {
 		if isSet {
 			set++
 		}
 	}
 	switch {
 	case set != 1:
-		return errors.New(`a resource is one of "any", "project", { class = … }, { under = … }, { host = … } and { command = … }`)
+		return errors.New(`a resource is one of "any", "project", { class = … }, { under = … }, { host = … }, { command = … } and { secret = … }`)
 	case r.Class != "" && !slices.Contains(Classes, r.Class):
 		return fmt.Errorf("unknown class %q; choices: scratch, user_config, user_data, system, secrets", r.Class)
 	case r.Host != "" && action != ActionNetwork && action != ActionAny:
@@ -57,6 +57,8 @@ func (r Resource) check(action Action) error {
 		return CheckHost(r.Host)
 	case r.Command != nil:
 		return r.Command.check()
+	case r.Secret != nil:
+		return r.Secret.check(action)
 	case action == ActionNetwork && !r.Any:
 		return errors.New(`action = "network" takes "any", a host or a command as its resource`)
 	case r.Under != "":

@@ -61,7 +61,9 @@ func (p *Policy) loginConcern(use *LoginUse) *concern {
 		return usesLoginOutside
 	case use.Prints:
 		return printsLogin
-	case use.Lent() && !use.Write && slices.Contains(p.StandingLogins, use.Name()):
+	case use.Kind == SecretValue:
+		return usesSecretValue
+	case use.Stands() && slices.Contains(p.StandingLogins, use.Name()):
 		return usesStandingLogin
 	}
 	return usesLogin

@@ -19,6 +19,8 @@ type Grant struct {
 	Sockets []string `json:"sockets,omitempty" toml:"sockets,omitempty"`
 	Devices []string `json:"devices,omitempty" toml:"devices,omitempty"`
 	Outside bool     `json:"outside,omitempty" toml:"outside,omitempty"`
+	// Secrets names the values that the model asks for; see [SecretEffects].
+	Secrets []string `json:"secrets,omitempty" toml:"-"`
 
 	// Logins are the uses that efrd lends a login for. It refuses every other.
 	Logins []LoginUse `json:"-" toml:"-"`
@@ -108,7 +110,7 @@ func (g Grant) Describe() string {
 func (g Grant) StandingLogins() []string {
 	var names []string
 	for _, use := range g.Logins {
-		if use.Lent() && !use.Write {
+		if use.Stands() {
 			names = appendNew(names, use.Name())
 		}
 	}

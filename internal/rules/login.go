@@ -3,22 +3,24 @@ package rules
 import (
 	"cmp"
 	"net"
+	"slices"
 	"strings"
 )
 
 // LoginKind says which of the user's logins a command needs.
 type LoginKind uint8
 
-// The kinds of login. All but the last are lent: efrd does the step that needs the secret, and the
+// The kinds of login. Most are lent: efrd does the step that needs the secret, and the
 // secret never enters the sandbox.
 const (
-	NoLogin   LoginKind = iota
-	GitSSH              // git and LFS over SSH
-	GitHTTP             // git and LFS over HTTP or HTTPS, with the user's credential helper
-	SSH                 // ssh, scp, sftp and rsync
-	Forge               // gh
-	Signature           // a signed commit or tag
-	ToolLogin           // the login files of a tool in [LoginTools]
+	NoLogin     LoginKind = iota
+	GitSSH                // git and LFS over SSH
+	GitHTTP               // git and LFS over HTTP or HTTPS, with the user's credential helper
+	SSH                   // ssh, scp, sftp and rsync
+	Forge                 // gh
+	Signature             // a signed commit or tag
+	ToolLogin             // the login files of a tool in [LoginTools], which are not lent
+	SecretValue           // the one value that Variables names, which is lent if there is a Host
 )
 
 // AnyRepository stands for every repository of a host, for reading: a clone's submodules are not known
@@ -74,7 +76,18 @@ type LoginUse struct {
 }
 
 // Lent reports whether efrd uses the login for the call, which never sees it.
-func (u *LoginUse) Lent() bool { return u.Kind != NoLogin && u.Kind != ToolLogin }
+func (u *LoginUse) Lent() bool {
+	if u.Kind == SecretValue {
+		return u.Host != ""
+	}
+	return u.Kind != NoLogin && u.Kind != ToolLogin
+}
+
+// Stands reports whether a yes to the use lasts for the conversation, and whether an earlier one answers for it.
+// What scp or rsync reads may be any file of the account, so each is decided by itself.
+func (u *LoginUse) Stands() bool {
+	return !u.Write && slices.Contains([]LoginKind{GitSSH, GitHTTP, Forge, Signature}, u.Kind)
+}
 
 // Name tells one login from another, in words for a person. A yes to a read or a signature lasts for
 // the conversation under this name.
@@ -88,6 +101,8 @@ func (u *LoginUse) Name() string {
 		return "your gh login at " + u.account()
 	case Signature:
 		return "your signing key"
+	case SecretValue:
+		return "your secret " + u.Variables[0]
 	default:
 		return "your " + u.Program + " login"
 	}

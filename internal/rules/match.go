@@ -92,6 +92,9 @@ func (p *Policy) comesWithCommand(r *Rule, e *Effect, c *concern) bool {
 
 // names reports whether a rule names the very place that an effect is held back for.
 func (p *Policy) names(r *Rule, e *Effect, c *concern) bool {
+	if c == usesSecretValue {
+		return r.Resource.Secret != nil
+	}
 	under := p.Places.real(r.Resource.Under)
 	if c == isSecret {
 		return r.Resource.Class == ClassSecrets || p.Places.at(under)&secret != 0
@@ -134,6 +137,8 @@ func (p *Policy) fit(r *Rule, e *Effect) fit {
 	switch {
 	case resource.Any:
 		return fits
+	case resource.Secret != nil:
+		return fitIf(resource.Secret.matches(p.Places, e))
 	case resource.Host != "" && strict:
 		return fitIf(MatchHost(resource.Host, e.Host))
 	case resource.Host != "":

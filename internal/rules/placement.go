@@ -168,7 +168,11 @@ func (j *judgement) grantLogin(g *Grant, e *Effect) {
 		if !slices.ContainsFunc(g.Logins, func(other LoginUse) bool { return reflect.DeepEqual(other, *use) }) {
 			g.Logins = append(g.Logins, *use)
 		}
-		g.Password = true // for a key's passphrase, which efrd reads outside the sandbox
+		if use.Kind == SecretValue {
+			g.Hosts = appendNew(g.Hosts, use.Host)
+		} else {
+			g.Password = true // for a key's passphrase, which efrd reads outside the sandbox
+		}
 		return
 	}
 	for _, file := range use.Files {

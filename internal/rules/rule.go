@@ -31,6 +31,7 @@ type Resource struct {
 	Under   string // absolute, or starting with "~" or "$SCRATCH"
 	Host    string
 	Command *CommandPattern
+	Secret  *SecretPattern
 }
 
 // Class is a group of paths that a rule can name.
