@@ -71,6 +71,7 @@ func newRoot(a *app) *cobra.Command {
 	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
 	root.SetCompletionCommandGroupID("Setting up:")
 	root.AddCommand(newDaemonCommand(a), newCollectCommand(a), newPathsCommand(a), newVersionCommand(a))
+	root.AddCommand(newPluginCommands(a)...)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)
