@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/connect"
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -23,21 +24,24 @@ func newMCPCommand(*app) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	settings := policyFlags(serve)
-	serve.RunE = func(*cobra.Command, []string) error {
-		// The server is part of the efrd program, as the MCP SDK would slow every start of efr.
-		efrd, err := connect.FindDaemon()
-		if err != nil {
-			return err
-		}
-		encoded, err := protojson.Marshal(settings)
-		if err != nil {
-			return err
-		}
-		return fmt.Errorf("run %s: %w", efrd, syscall.Exec(efrd, []string{"efr", "mcp", string(encoded)}, withParentsPlaces(os.Environ())))
-	}
+	serve.RunE = func(*cobra.Command, []string) error { return serveInDaemonProgram("mcp", settings) }
 	cmd := &cobra.Command{Use: "mcp", Short: "Serve efr's tools over MCP"}
 	cmd.AddCommand(serve)
 	return cmd
+}
+
+// serveInDaemonProgram replaces this process by one of the servers in the efrd program, where they lie because
+// their SDKs would slow every start of efr.
+func serveInDaemonProgram(protocol string, settings *efrv1.Settings) error {
+	efrd, err := connect.FindDaemon()
+	if err != nil {
+		return err
+	}
+	encoded, err := protojson.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("run %s: %w", efrd, syscall.Exec(efrd, []string{"efr", protocol, string(encoded)}, withParentsPlaces(os.Environ())))
 }
 
 // withParentsPlaces adds the variables that say where efr's files lie, from the environment of the agent that

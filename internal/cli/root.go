@@ -67,7 +67,7 @@ func newRoot(a *app) *cobra.Command {
 		newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
 		newJobsCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
 	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a), newKeysCommand(a))...)
-	group("The gate:", newExplainCommand(a), newRunCommand(a), newWrapCommand(a), newSandboxCommand(a), newMCPCommand(a), newHookCommand(a))
+	group("The gate:", newExplainCommand(a), newRunCommand(a), newWrapCommand(a), newSandboxCommand(a), newMCPCommand(a), newACPCommand(), newHookCommand(a))
 	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
 	root.SetCompletionCommandGroupID("Setting up:")
 	root.AddCommand(newDaemonCommand(a), newCollectCommand(a), newPathsCommand(a), newVersionCommand(a))

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/efr-dev/efr/internal/acp"
 	"github.com/efr-dev/efr/internal/buildinfo"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/mcpserve"
@@ -27,6 +28,8 @@ func Main(args []string) int {
 	case len(args) == 0:
 	case args[0] == "mcp": // efr mcp serve runs here, since efr links no SDK
 		return mcpserve.Main(args[1:])
+	case args[0] == "acp":
+		return acp.Main(args[1:])
 	case args[0] == "--version":
 		fmt.Println("efrd", buildinfo.Version)
 		return 0
