@@ -609,11 +609,13 @@ func (Ending) EnumDescriptor() ([]byte, []int) {
 
 // The settings of a turn. An unset field is no choice.
 type Settings struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Mode          Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=efr.v1.Mode" json:"mode,omitempty"`
-	Model         string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
-	Effort        string                 `protobuf:"bytes,3,opt,name=effort,proto3" json:"effort,omitempty"`
-	Profile       Profile                `protobuf:"varint,4,opt,name=profile,proto3,enum=efr.v1.Profile" json:"profile,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Mode    Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=efr.v1.Mode" json:"mode,omitempty"`
+	Model   string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Effort  string                 `protobuf:"bytes,3,opt,name=effort,proto3" json:"effort,omitempty"`
+	Profile Profile                `protobuf:"varint,4,opt,name=profile,proto3,enum=efr.v1.Profile" json:"profile,omitempty"`
+	// In dollars; it goes before turn.max_cost.
+	MaxCost       float64 `protobuf:"fixed64,5,opt,name=max_cost,json=maxCost,proto3" json:"max_cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +678,13 @@ func (x *Settings) GetProfile() Profile {
 	return Profile_PROFILE_UNSPECIFIED
 }
 
+func (x *Settings) GetMaxCost() float64 {
+	if x != nil {
+		return x.MaxCost
+	}
+	return 0
+}
+
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The position in the log. It is 0 for a live event, which is streamed and never stored.
@@ -707,6 +716,8 @@ type Event struct {
 	//	*Event_Told
 	//	*Event_LoginUsed
 	//	*Event_StepStarted
+	//	*Event_Spent
+	//	*Event_LeftOut
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
@@ -957,6 +968,24 @@ func (x *Event) GetStepStarted() *StepStarted {
 	return nil
 }
 
+func (x *Event) GetSpent() *Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Spent); ok {
+			return x.Spent
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetLeftOut() *LeftOut {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_LeftOut); ok {
+			return x.LeftOut
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTextDelta() *TextDelta {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TextDelta); ok {
@@ -1069,6 +1098,15 @@ type Event_StepStarted struct {
 	StepStarted *StepStarted `protobuf:"bytes,37,opt,name=step_started,json=stepStarted,proto3,oneof"`
 }
 
+type Event_Spent struct {
+	// A request to a model whose reply is not kept, such as the reviewer's or that for a summary.
+	Spent *Usage `protobuf:"bytes,36,opt,name=spent,proto3,oneof"`
+}
+
+type Event_LeftOut struct {
+	LeftOut *LeftOut `protobuf:"bytes,38,opt,name=left_out,json=leftOut,proto3,oneof"`
+}
+
 type Event_TextDelta struct {
 	// Live events.
 	TextDelta *TextDelta `protobuf:"bytes,40,opt,name=text_delta,json=textDelta,proto3,oneof"`
@@ -1122,6 +1160,10 @@ func (*Event_LoginUsed) isEvent_Kind() {}
 
 func (*Event_StepStarted) isEvent_Kind() {}
 
+func (*Event_Spent) isEvent_Kind() {}
+
+func (*Event_LeftOut) isEvent_Kind() {}
+
 func (*Event_TextDelta) isEvent_Kind() {}
 
 func (*Event_CallOutput) isEvent_Kind() {}
@@ -1155,7 +1197,9 @@ type TurnStarted struct {
 	// The turn tells of a job that a turn from the phone started, and so has the phone's cap.
 	ForPhone bool `protobuf:"varint,20,opt,name=for_phone,json=forPhone,proto3" json:"for_phone,omitempty"`
 	// The pictures that came with the prompt.
-	Images        []*Image `protobuf:"bytes,27,rep,name=images,proto3" json:"images,omitempty"`
+	Images []*Image `protobuf:"bytes,27,rep,name=images,proto3" json:"images,omitempty"`
+	// Set when the prompt starts with the name of a prompt command or a skill.
+	Command       *PromptCommand `protobuf:"bytes,25,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1288,6 +1332,76 @@ func (x *TurnStarted) GetImages() []*Image {
 	return nil
 }
 
+func (x *TurnStarted) GetCommand() *PromptCommand {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+// What a prompt such as "/review src" stands for.
+type PromptCommand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// What the model reads in place of the prompt.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The file is the user's own, and not a project's.
+	Own           bool `protobuf:"varint,3,opt,name=own,proto3" json:"own,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromptCommand) Reset() {
+	*x = PromptCommand{}
+	mi := &file_efr_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromptCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromptCommand) ProtoMessage() {}
+
+func (x *PromptCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromptCommand.ProtoReflect.Descriptor instead.
+func (*PromptCommand) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PromptCommand) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *PromptCommand) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *PromptCommand) GetOwn() bool {
+	if x != nil {
+		return x.Own
+	}
+	return false
+}
+
 // What happened in a terminal before a prompt.
 type Terminal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1306,7 +1420,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_efr_v1_event_proto_msgTypes[3]
+	mi := &file_efr_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1432,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[3]
+	mi := &file_efr_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1445,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Terminal) GetCommands() []*TypedCommand {
@@ -1372,7 +1486,7 @@ type CommandOutput struct {
 
 func (x *CommandOutput) Reset() {
 	*x = CommandOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1498,7 @@ func (x *CommandOutput) String() string {
 func (*CommandOutput) ProtoMessage() {}
 
 func (x *CommandOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[4]
+	mi := &file_efr_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1511,7 @@ func (x *CommandOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandOutput.ProtoReflect.Descriptor instead.
 func (*CommandOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CommandOutput) GetCommand() *TypedCommand {
@@ -1425,7 +1539,7 @@ type TypedCommand struct {
 
 func (x *TypedCommand) Reset() {
 	*x = TypedCommand{}
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1551,7 @@ func (x *TypedCommand) String() string {
 func (*TypedCommand) ProtoMessage() {}
 
 func (x *TypedCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[5]
+	mi := &file_efr_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1564,7 @@ func (x *TypedCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypedCommand.ProtoReflect.Descriptor instead.
 func (*TypedCommand) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TypedCommand) GetLine() string {
@@ -1488,7 +1602,7 @@ type ToolPolicy struct {
 
 func (x *ToolPolicy) Reset() {
 	*x = ToolPolicy{}
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1614,7 @@ func (x *ToolPolicy) String() string {
 func (*ToolPolicy) ProtoMessage() {}
 
 func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[6]
+	mi := &file_efr_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1627,7 @@ func (x *ToolPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolPolicy.ProtoReflect.Descriptor instead.
 func (*ToolPolicy) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ToolPolicy) GetName() string {
@@ -1570,7 +1684,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +1696,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[7]
+	mi := &file_efr_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +1709,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Steered) GetText() string {
@@ -1614,15 +1728,17 @@ func (x *Steered) GetQueued() bool {
 
 // What efr tells the model before its next request: the facts that are new, and the steers that wait.
 type Told struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Facts         []*Fact                `protobuf:"bytes,1,rep,name=facts,proto3" json:"facts,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Facts []*Fact                `protobuf:"bytes,1,rep,name=facts,proto3" json:"facts,omitempty"`
+	// Why the turn goes on, such as a reply that was cut or a check that failed.
+	Reminder      string `protobuf:"bytes,2,opt,name=reminder,proto3" json:"reminder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Told) Reset() {
 	*x = Told{}
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1634,7 +1750,7 @@ func (x *Told) String() string {
 func (*Told) ProtoMessage() {}
 
 func (x *Told) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[8]
+	mi := &file_efr_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,7 +1763,7 @@ func (x *Told) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Told.ProtoReflect.Descriptor instead.
 func (*Told) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Told) GetFacts() []*Fact {
@@ -1655,6 +1771,77 @@ func (x *Told) GetFacts() []*Fact {
 		return x.Facts
 	}
 	return nil
+}
+
+func (x *Told) GetReminder() string {
+	if x != nil {
+		return x.Reminder
+	}
+	return ""
+}
+
+// A part of the conversation that the provider refuses. No later request holds it.
+type LeftOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "reasoning", "image", "text" or "tool".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// A digest of the image, the message or the tool.
+	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The provider's words.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOut) Reset() {
+	*x = LeftOut{}
+	mi := &file_efr_v1_event_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOut) ProtoMessage() {}
+
+func (x *LeftOut) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
+func (*LeftOut) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LeftOut) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *LeftOut) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *LeftOut) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 type Fact struct {
@@ -1668,7 +1855,7 @@ type Fact struct {
 
 func (x *Fact) Reset() {
 	*x = Fact{}
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1867,7 @@ func (x *Fact) String() string {
 func (*Fact) ProtoMessage() {}
 
 func (x *Fact) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[9]
+	mi := &file_efr_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1880,7 @@ func (x *Fact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fact.ProtoReflect.Descriptor instead.
 func (*Fact) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Fact) GetTopic() string {
@@ -1720,7 +1907,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1919,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[10]
+	mi := &file_efr_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1932,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Image) GetMediaType() string {
@@ -1772,7 +1959,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1971,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[11]
+	mi := &file_efr_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1984,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TextDelta) GetText() string {
@@ -1825,7 +2012,7 @@ type Retrying struct {
 
 func (x *Retrying) Reset() {
 	*x = Retrying{}
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1837,7 +2024,7 @@ func (x *Retrying) String() string {
 func (*Retrying) ProtoMessage() {}
 
 func (x *Retrying) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[12]
+	mi := &file_efr_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1850,7 +2037,7 @@ func (x *Retrying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retrying.ProtoReflect.Descriptor instead.
 func (*Retrying) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Retrying) GetReason() string {
@@ -1882,7 +2069,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2081,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[13]
+	mi := &file_efr_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2094,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ModelReplied) GetText() string {
@@ -1952,13 +2139,19 @@ type Usage struct {
 	OutputTokens int64                  `protobuf:"varint,3,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
 	// The size of the model's context; set for a single reply.
 	ContextWindow int64 `protobuf:"varint,4,opt,name=context_window,json=contextWindow,proto3" json:"context_window,omitempty"`
+	// Those of the input tokens that were written to the provider's cache.
+	CacheWriteTokens int64 `protobuf:"varint,5,opt,name=cache_write_tokens,json=cacheWriteTokens,proto3" json:"cache_write_tokens,omitempty"`
+	// In dollars. It is unset if the price of any of the requests is not known.
+	CostUsd *float64 `protobuf:"fixed64,6,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
+	// Set for a single request.
+	Model         string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2163,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[14]
+	mi := &file_efr_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2176,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -2014,6 +2207,27 @@ func (x *Usage) GetContextWindow() int64 {
 	return 0
 }
 
+func (x *Usage) GetCacheWriteTokens() int64 {
+	if x != nil {
+		return x.CacheWriteTokens
+	}
+	return 0
+}
+
+func (x *Usage) GetCostUsd() float64 {
+	if x != nil && x.CostUsd != nil {
+		return *x.CostUsd
+	}
+	return 0
+}
+
+func (x *Usage) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// efr's id of the call, unique on this machine.
@@ -2029,7 +2243,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2255,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[15]
+	mi := &file_efr_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2268,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Call) GetId() string {
@@ -2107,7 +2321,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2119,7 +2333,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[16]
+	mi := &file_efr_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,7 +2346,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Ruling) GetDecision() Decision {
@@ -2220,7 +2434,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2446,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[17]
+	mi := &file_efr_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2459,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Verdict) GetEffect() string {
@@ -2295,7 +2509,7 @@ type CallDecided struct {
 
 func (x *CallDecided) Reset() {
 	*x = CallDecided{}
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2521,7 @@ func (x *CallDecided) String() string {
 func (*CallDecided) ProtoMessage() {}
 
 func (x *CallDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[18]
+	mi := &file_efr_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2534,7 @@ func (x *CallDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallDecided.ProtoReflect.Descriptor instead.
 func (*CallDecided) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CallDecided) GetCall() *Call {
@@ -2377,7 +2591,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2603,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[19]
+	mi := &file_efr_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2616,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Question) GetId() string {
@@ -2517,7 +2731,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +2743,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[20]
+	mi := &file_efr_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +2756,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Inquiry) GetText() string {
@@ -2584,7 +2798,7 @@ type Answered struct {
 
 func (x *Answered) Reset() {
 	*x = Answered{}
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2596,7 +2810,7 @@ func (x *Answered) String() string {
 func (*Answered) ProtoMessage() {}
 
 func (x *Answered) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[21]
+	mi := &file_efr_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2609,7 +2823,7 @@ func (x *Answered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answered.ProtoReflect.Descriptor instead.
 func (*Answered) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Answered) GetQuestionId() string {
@@ -2672,7 +2886,7 @@ type CallStarted struct {
 
 func (x *CallStarted) Reset() {
 	*x = CallStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2684,7 +2898,7 @@ func (x *CallStarted) String() string {
 func (*CallStarted) ProtoMessage() {}
 
 func (x *CallStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[22]
+	mi := &file_efr_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2697,7 +2911,7 @@ func (x *CallStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStarted.ProtoReflect.Descriptor instead.
 func (*CallStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CallStarted) GetCallId() string {
@@ -2724,7 +2938,7 @@ type CallOutput struct {
 
 func (x *CallOutput) Reset() {
 	*x = CallOutput{}
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +2950,7 @@ func (x *CallOutput) String() string {
 func (*CallOutput) ProtoMessage() {}
 
 func (x *CallOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[23]
+	mi := &file_efr_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +2963,7 @@ func (x *CallOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallOutput.ProtoReflect.Descriptor instead.
 func (*CallOutput) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CallOutput) GetCallId() string {
@@ -2779,7 +2993,7 @@ type PasswordPrompt struct {
 
 func (x *PasswordPrompt) Reset() {
 	*x = PasswordPrompt{}
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2791,7 +3005,7 @@ func (x *PasswordPrompt) String() string {
 func (*PasswordPrompt) ProtoMessage() {}
 
 func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[24]
+	mi := &file_efr_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2804,7 +3018,7 @@ func (x *PasswordPrompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PasswordPrompt.ProtoReflect.Descriptor instead.
 func (*PasswordPrompt) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PasswordPrompt) GetCallId() string {
@@ -2840,14 +3054,16 @@ type CallFinished struct {
 	// The whole list that a call of checklist has set.
 	Checklist []*ChecklistItem `protobuf:"bytes,7,rep,name=checklist,proto3" json:"checklist,omitempty"`
 	// What the model sees beside the result.
-	Images        []*Image `protobuf:"bytes,20,rep,name=images,proto3" json:"images,omitempty"`
+	Images []*Image `protobuf:"bytes,20,rep,name=images,proto3" json:"images,omitempty"`
+	// It has changed files, or may have where no snapshot tells.
+	Changed       bool `protobuf:"varint,25,opt,name=changed,proto3" json:"changed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallFinished) Reset() {
 	*x = CallFinished{}
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2859,7 +3075,7 @@ func (x *CallFinished) String() string {
 func (*CallFinished) ProtoMessage() {}
 
 func (x *CallFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[25]
+	mi := &file_efr_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2872,7 +3088,7 @@ func (x *CallFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFinished.ProtoReflect.Descriptor instead.
 func (*CallFinished) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CallFinished) GetCallId() string {
@@ -2931,6 +3147,13 @@ func (x *CallFinished) GetImages() []*Image {
 	return nil
 }
 
+func (x *CallFinished) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
 type ChecklistItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
@@ -2941,7 +3164,7 @@ type ChecklistItem struct {
 
 func (x *ChecklistItem) Reset() {
 	*x = ChecklistItem{}
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3176,7 @@ func (x *ChecklistItem) String() string {
 func (*ChecklistItem) ProtoMessage() {}
 
 func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[26]
+	mi := &file_efr_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3189,7 @@ func (x *ChecklistItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChecklistItem.ProtoReflect.Descriptor instead.
 func (*ChecklistItem) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{26}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ChecklistItem) GetText() string {
@@ -2995,7 +3218,7 @@ type HostReached struct {
 
 func (x *HostReached) Reset() {
 	*x = HostReached{}
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3007,7 +3230,7 @@ func (x *HostReached) String() string {
 func (*HostReached) ProtoMessage() {}
 
 func (x *HostReached) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[27]
+	mi := &file_efr_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3020,7 +3243,7 @@ func (x *HostReached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostReached.ProtoReflect.Descriptor instead.
 func (*HostReached) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *HostReached) GetCallId() string {
@@ -3068,7 +3291,7 @@ type LoginUsed struct {
 
 func (x *LoginUsed) Reset() {
 	*x = LoginUsed{}
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3080,7 +3303,7 @@ func (x *LoginUsed) String() string {
 func (*LoginUsed) ProtoMessage() {}
 
 func (x *LoginUsed) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[28]
+	mi := &file_efr_v1_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3093,7 +3316,7 @@ func (x *LoginUsed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginUsed.ProtoReflect.Descriptor instead.
 func (*LoginUsed) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LoginUsed) GetCallId() string {
@@ -3152,7 +3375,7 @@ type GuardrailChecked struct {
 
 func (x *GuardrailChecked) Reset() {
 	*x = GuardrailChecked{}
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3164,7 +3387,7 @@ func (x *GuardrailChecked) String() string {
 func (*GuardrailChecked) ProtoMessage() {}
 
 func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[29]
+	mi := &file_efr_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3177,7 +3400,7 @@ func (x *GuardrailChecked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardrailChecked.ProtoReflect.Descriptor instead.
 func (*GuardrailChecked) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GuardrailChecked) GetName() string {
@@ -3226,7 +3449,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3238,7 +3461,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[30]
+	mi := &file_efr_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3251,7 +3474,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{30}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Notice) GetText() string {
@@ -3280,7 +3503,7 @@ type Compacted struct {
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3292,7 +3515,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[31]
+	mi := &file_efr_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3305,7 +3528,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{31}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -3334,7 +3557,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3346,7 +3569,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[32]
+	mi := &file_efr_v1_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3359,7 +3582,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Undone) GetTurn() uint64 {
@@ -3393,7 +3616,7 @@ type StepStarted struct {
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3405,7 +3628,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[33]
+	mi := &file_efr_v1_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3418,7 +3641,7 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{33}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *StepStarted) GetTurn() uint64 {
@@ -3438,7 +3661,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[34]
+	mi := &file_efr_v1_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3450,7 +3673,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[34]
+	mi := &file_efr_v1_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3463,7 +3686,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{34}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -3490,7 +3713,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[35]
+	mi := &file_efr_v1_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3502,7 +3725,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[35]
+	mi := &file_efr_v1_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3515,7 +3738,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{35}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3564,13 +3787,13 @@ var File_efr_v1_event_proto protoreflect.FileDescriptor
 
 const file_efr_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x12efr/v1/event.proto\x12\x06efr.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x01\n" +
+	"\x12efr/v1/event.proto\x12\x06efr.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x01\n" +
 	"\bSettings\x12 \n" +
 	"\x04mode\x18\x01 \x01(\x0e2\f.efr.v1.ModeR\x04mode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
-	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\"\xd8\n" +
-	"\n" +
+	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\x12\x19\n" +
+	"\bmax_cost\x18\x05 \x01(\x01R\amaxCost\"\xad\v\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -3599,14 +3822,16 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04told\x18\x1e \x01(\v2\f.efr.v1.ToldH\x00R\x04told\x122\n" +
 	"\n" +
 	"login_used\x18\x1f \x01(\v2\x11.efr.v1.LoginUsedH\x00R\tloginUsed\x128\n" +
-	"\fstep_started\x18% \x01(\v2\x13.efr.v1.StepStartedH\x00R\vstepStarted\x122\n" +
+	"\fstep_started\x18% \x01(\v2\x13.efr.v1.StepStartedH\x00R\vstepStarted\x12%\n" +
+	"\x05spent\x18$ \x01(\v2\r.efr.v1.UsageH\x00R\x05spent\x12,\n" +
+	"\bleft_out\x18& \x01(\v2\x0f.efr.v1.LeftOutH\x00R\aleftOut\x122\n" +
 	"\n" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
 	"callOutput\x12A\n" +
 	"\x0fpassword_prompt\x18* \x01(\v2\x16.efr.v1.PasswordPromptH\x00R\x0epasswordPrompt\x12.\n" +
 	"\bretrying\x18+ \x01(\v2\x10.efr.v1.RetryingH\x00R\bretryingB\x06\n" +
-	"\x04kind\"\xe9\x03\n" +
+	"\x04kind\"\x9a\x04\n" +
 	"\vTurnStarted\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12&\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x0e.efr.v1.OriginR\x06origin\x12\x10\n" +
@@ -3624,7 +3849,12 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\bterminal\x18\v \x01(\v2\x10.efr.v1.TerminalR\bterminal\x12(\n" +
 	"\battached\x18\f \x03(\v2\f.efr.v1.CallR\battached\x12\x1b\n" +
 	"\tfor_phone\x18\x14 \x01(\bR\bforPhone\x12%\n" +
-	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\"\xa6\x01\n" +
+	"\x06images\x18\x1b \x03(\v2\r.efr.v1.ImageR\x06images\x12/\n" +
+	"\acommand\x18\x19 \x01(\v2\x15.efr.v1.PromptCommandR\acommand\"I\n" +
+	"\rPromptCommand\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x10\n" +
+	"\x03own\x18\x03 \x01(\bR\x03own\"\xa6\x01\n" +
 	"\bTerminal\x120\n" +
 	"\bcommands\x18\x01 \x03(\v2\x14.efr.v1.TypedCommandR\bcommands\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12/\n" +
@@ -3651,9 +3881,14 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"_max_calls\"5\n" +
 	"\aSteered\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
-	"\x06queued\x18\x02 \x01(\bR\x06queued\"*\n" +
+	"\x06queued\x18\x02 \x01(\bR\x06queued\"F\n" +
 	"\x04Told\x12\"\n" +
-	"\x05facts\x18\x01 \x03(\v2\f.efr.v1.FactR\x05facts\"0\n" +
+	"\x05facts\x18\x01 \x03(\v2\f.efr.v1.FactR\x05facts\x12\x1a\n" +
+	"\breminder\x18\x02 \x01(\tR\breminder\"M\n" +
+	"\aLeftOut\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"0\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\":\n" +
@@ -3672,12 +3907,16 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x05calls\x18\x02 \x03(\v2\f.efr.v1.CallR\x05calls\x12#\n" +
 	"\x05usage\x18\x03 \x01(\v2\r.efr.v1.UsageR\x05usage\x12!\n" +
 	"\fnative_owner\x18\x04 \x01(\tR\vnativeOwner\x12\x16\n" +
-	"\x06native\x18\x05 \x01(\fR\x06native\"\x9b\x01\n" +
+	"\x06native\x18\x05 \x01(\fR\x06native\"\x8c\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\rcached_tokens\x18\x02 \x01(\x03R\fcachedTokens\x12#\n" +
 	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\x12%\n" +
-	"\x0econtext_window\x18\x04 \x01(\x03R\rcontextWindow\"[\n" +
+	"\x0econtext_window\x18\x04 \x01(\x03R\rcontextWindow\x12,\n" +
+	"\x12cache_write_tokens\x18\x05 \x01(\x03R\x10cacheWriteTokens\x12\x1e\n" +
+	"\bcost_usd\x18\x06 \x01(\x01H\x00R\acostUsd\x88\x01\x01\x12\x14\n" +
+	"\x05model\x18\a \x01(\tR\x05modelB\v\n" +
+	"\t_cost_usd\"[\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
@@ -3744,7 +3983,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x0ePasswordPrompt\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x12\n" +
-	"\x04echo\x18\x03 \x01(\bR\x04echo\"\x98\x02\n" +
+	"\x04echo\x18\x03 \x01(\bR\x04echo\"\xb2\x02\n" +
 	"\fCallFinished\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.efr.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -3754,7 +3993,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\vduration_ms\x18\x06 \x01(\x03R\n" +
 	"durationMs\x123\n" +
 	"\tchecklist\x18\a \x03(\v2\x15.efr.v1.ChecklistItemR\tchecklist\x12%\n" +
-	"\x06images\x18\x14 \x03(\v2\r.efr.v1.ImageR\x06images\"K\n" +
+	"\x06images\x18\x14 \x03(\v2\r.efr.v1.ImageR\x06images\x12\x18\n" +
+	"\achanged\x18\x19 \x01(\bR\achanged\"K\n" +
 	"\rChecklistItem\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12&\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x10.efr.v1.ProgressR\x05state\"h\n" +
@@ -3884,7 +4124,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -3899,106 +4139,111 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*Settings)(nil),              // 10: efr.v1.Settings
 	(*Event)(nil),                 // 11: efr.v1.Event
 	(*TurnStarted)(nil),           // 12: efr.v1.TurnStarted
-	(*Terminal)(nil),              // 13: efr.v1.Terminal
-	(*CommandOutput)(nil),         // 14: efr.v1.CommandOutput
-	(*TypedCommand)(nil),          // 15: efr.v1.TypedCommand
-	(*ToolPolicy)(nil),            // 16: efr.v1.ToolPolicy
-	(*Steered)(nil),               // 17: efr.v1.Steered
-	(*Told)(nil),                  // 18: efr.v1.Told
-	(*Fact)(nil),                  // 19: efr.v1.Fact
-	(*Image)(nil),                 // 20: efr.v1.Image
-	(*TextDelta)(nil),             // 21: efr.v1.TextDelta
-	(*Retrying)(nil),              // 22: efr.v1.Retrying
-	(*ModelReplied)(nil),          // 23: efr.v1.ModelReplied
-	(*Usage)(nil),                 // 24: efr.v1.Usage
-	(*Call)(nil),                  // 25: efr.v1.Call
-	(*Ruling)(nil),                // 26: efr.v1.Ruling
-	(*Verdict)(nil),               // 27: efr.v1.Verdict
-	(*CallDecided)(nil),           // 28: efr.v1.CallDecided
-	(*Question)(nil),              // 29: efr.v1.Question
-	(*Inquiry)(nil),               // 30: efr.v1.Inquiry
-	(*Answered)(nil),              // 31: efr.v1.Answered
-	(*CallStarted)(nil),           // 32: efr.v1.CallStarted
-	(*CallOutput)(nil),            // 33: efr.v1.CallOutput
-	(*PasswordPrompt)(nil),        // 34: efr.v1.PasswordPrompt
-	(*CallFinished)(nil),          // 35: efr.v1.CallFinished
-	(*ChecklistItem)(nil),         // 36: efr.v1.ChecklistItem
-	(*HostReached)(nil),           // 37: efr.v1.HostReached
-	(*LoginUsed)(nil),             // 38: efr.v1.LoginUsed
-	(*GuardrailChecked)(nil),      // 39: efr.v1.GuardrailChecked
-	(*Notice)(nil),                // 40: efr.v1.Notice
-	(*Compacted)(nil),             // 41: efr.v1.Compacted
-	(*Undone)(nil),                // 42: efr.v1.Undone
-	(*StepStarted)(nil),           // 43: efr.v1.StepStarted
-	(*TurnPaused)(nil),            // 44: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 45: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*PromptCommand)(nil),         // 13: efr.v1.PromptCommand
+	(*Terminal)(nil),              // 14: efr.v1.Terminal
+	(*CommandOutput)(nil),         // 15: efr.v1.CommandOutput
+	(*TypedCommand)(nil),          // 16: efr.v1.TypedCommand
+	(*ToolPolicy)(nil),            // 17: efr.v1.ToolPolicy
+	(*Steered)(nil),               // 18: efr.v1.Steered
+	(*Told)(nil),                  // 19: efr.v1.Told
+	(*LeftOut)(nil),               // 20: efr.v1.LeftOut
+	(*Fact)(nil),                  // 21: efr.v1.Fact
+	(*Image)(nil),                 // 22: efr.v1.Image
+	(*TextDelta)(nil),             // 23: efr.v1.TextDelta
+	(*Retrying)(nil),              // 24: efr.v1.Retrying
+	(*ModelReplied)(nil),          // 25: efr.v1.ModelReplied
+	(*Usage)(nil),                 // 26: efr.v1.Usage
+	(*Call)(nil),                  // 27: efr.v1.Call
+	(*Ruling)(nil),                // 28: efr.v1.Ruling
+	(*Verdict)(nil),               // 29: efr.v1.Verdict
+	(*CallDecided)(nil),           // 30: efr.v1.CallDecided
+	(*Question)(nil),              // 31: efr.v1.Question
+	(*Inquiry)(nil),               // 32: efr.v1.Inquiry
+	(*Answered)(nil),              // 33: efr.v1.Answered
+	(*CallStarted)(nil),           // 34: efr.v1.CallStarted
+	(*CallOutput)(nil),            // 35: efr.v1.CallOutput
+	(*PasswordPrompt)(nil),        // 36: efr.v1.PasswordPrompt
+	(*CallFinished)(nil),          // 37: efr.v1.CallFinished
+	(*ChecklistItem)(nil),         // 38: efr.v1.ChecklistItem
+	(*HostReached)(nil),           // 39: efr.v1.HostReached
+	(*LoginUsed)(nil),             // 40: efr.v1.LoginUsed
+	(*GuardrailChecked)(nil),      // 41: efr.v1.GuardrailChecked
+	(*Notice)(nil),                // 42: efr.v1.Notice
+	(*Compacted)(nil),             // 43: efr.v1.Compacted
+	(*Undone)(nil),                // 44: efr.v1.Undone
+	(*StepStarted)(nil),           // 45: efr.v1.StepStarted
+	(*TurnPaused)(nil),            // 46: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 47: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	46, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	48, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
-	17, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
-	23, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
-	28, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
-	29, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
-	31, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
-	32, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
-	35, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
-	37, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
-	39, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
-	40, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
-	41, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
-	42, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	44, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	45, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
-	18, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
-	38, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
-	43, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
-	21, // 21: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	33, // 22: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	34, // 23: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	22, // 24: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
-	4,  // 25: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	10, // 26: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	10, // 27: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	16, // 28: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	13, // 29: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	25, // 30: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
-	20, // 31: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
-	15, // 32: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	14, // 33: efr.v1.Terminal.outputs:type_name -> efr.v1.CommandOutput
-	15, // 34: efr.v1.CommandOutput.command:type_name -> efr.v1.TypedCommand
-	19, // 35: efr.v1.Told.facts:type_name -> efr.v1.Fact
-	25, // 36: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	24, // 37: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 38: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 39: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	27, // 40: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 41: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 42: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	25, // 43: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	26, // 44: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	25, // 45: efr.v1.Question.call:type_name -> efr.v1.Call
-	26, // 46: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	46, // 47: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	30, // 48: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	2,  // 49: efr.v1.Question.in_auto:type_name -> efr.v1.Decision
-	5,  // 50: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 51: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 52: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 53: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	36, // 54: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	20, // 55: efr.v1.CallFinished.images:type_name -> efr.v1.Image
-	8,  // 56: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 57: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	24, // 58: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	18, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
+	25, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
+	30, // 6: efr.v1.Event.call_decided:type_name -> efr.v1.CallDecided
+	31, // 7: efr.v1.Event.question:type_name -> efr.v1.Question
+	33, // 8: efr.v1.Event.answered:type_name -> efr.v1.Answered
+	34, // 9: efr.v1.Event.call_started:type_name -> efr.v1.CallStarted
+	37, // 10: efr.v1.Event.call_finished:type_name -> efr.v1.CallFinished
+	39, // 11: efr.v1.Event.host_reached:type_name -> efr.v1.HostReached
+	41, // 12: efr.v1.Event.guardrail_checked:type_name -> efr.v1.GuardrailChecked
+	42, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
+	43, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
+	44, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
+	46, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	47, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	19, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
+	40, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
+	45, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
+	26, // 21: efr.v1.Event.spent:type_name -> efr.v1.Usage
+	20, // 22: efr.v1.Event.left_out:type_name -> efr.v1.LeftOut
+	23, // 23: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	35, // 24: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	36, // 25: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	24, // 26: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 27: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 28: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 29: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	17, // 30: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	14, // 31: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	27, // 32: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	22, // 33: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
+	13, // 34: efr.v1.TurnStarted.command:type_name -> efr.v1.PromptCommand
+	16, // 35: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	15, // 36: efr.v1.Terminal.outputs:type_name -> efr.v1.CommandOutput
+	16, // 37: efr.v1.CommandOutput.command:type_name -> efr.v1.TypedCommand
+	21, // 38: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	27, // 39: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	26, // 40: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 41: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 42: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	29, // 43: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 44: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 45: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	27, // 46: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	28, // 47: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	27, // 48: efr.v1.Question.call:type_name -> efr.v1.Call
+	28, // 49: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	48, // 50: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	32, // 51: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	2,  // 52: efr.v1.Question.in_auto:type_name -> efr.v1.Decision
+	5,  // 53: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 54: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 55: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 56: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	38, // 57: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	22, // 58: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 59: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 60: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	26, // 61: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -4025,19 +4270,22 @@ func file_efr_v1_event_proto_init() {
 		(*Event_Told)(nil),
 		(*Event_LoginUsed)(nil),
 		(*Event_StepStarted)(nil),
+		(*Event_Spent)(nil),
+		(*Event_LeftOut)(nil),
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
 		(*Event_Retrying)(nil),
 	}
-	file_efr_v1_event_proto_msgTypes[6].OneofWrappers = []any{}
+	file_efr_v1_event_proto_msgTypes[7].OneofWrappers = []any{}
+	file_efr_v1_event_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
