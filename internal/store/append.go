@@ -68,7 +68,7 @@ func index(tx *bbolt.Tx, event *efrv1.Event) error {
 	}
 	place := threadKey(event.Conversation, event.Seq)
 	err := tx.Bucket(threadsBucket).Put(place, nil)
-	if entry := open.Get(turn); event.GetUndone() != nil || (entry != nil && HasModel(efrv1.Origin(entry[8]))) {
+	if entry := open.Get(turn); event.GetUndone() != nil || event.GetRewound() != nil || (entry != nil && HasModel(efrv1.Origin(entry[8]))) {
 		err = errors.Join(err, tx.Bucket(dialoguesBucket).Put(place, nil))
 	}
 	switch kind := event.Kind.(type) {
@@ -78,6 +78,8 @@ func index(tx *bbolt.Tx, event *efrv1.Event) error {
 		return errors.Join(err, tx.Bucket(questionsBucket).Delete([]byte(kind.Answered.QuestionId)))
 	case *efrv1.Event_TurnEnded:
 		return errors.Join(err, open.Delete(turn))
+	case *efrv1.Event_Rewound:
+		return errors.Join(err, countTurn(tx, event.Turn))
 	}
 	return err
 }
@@ -104,8 +106,11 @@ func noteTurn(tx *bbolt.Tx, event *efrv1.Event) error {
 	if err != nil {
 		return err
 	}
+	return errors.Join(conversations.Put([]byte(event.Conversation), data), countTurn(tx, event.Turn))
+}
+
+// countTurn keeps a turn's number from being given out again.
+func countTurn(tx *bbolt.Tx, turn uint64) error {
 	meta := tx.Bucket(metaBucket)
-	return errors.Join(
-		conversations.Put([]byte(event.Conversation), data),
-		meta.Put(turnKey, key(max(event.Turn, number(meta.Get(turnKey))))))
+	return meta.Put(turnKey, key(max(turn, number(meta.Get(turnKey)))))
 }

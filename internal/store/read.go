@@ -35,9 +35,27 @@ func (s *Store) Back(conversation string) Events {
 	return s.scan(span{index: threadsBucket, conversation: conversation, from: math.MaxUint64, back: true})
 }
 
-// DialogueBack is [Store.Back] without the turns that had no model.
+// DialogueBack is [Store.Back] without the turns that had no model, and those that a rewind dropped.
 func (s *Store) DialogueBack(conversation string) Events {
-	return s.scan(span{index: dialoguesBucket, conversation: conversation, from: math.MaxUint64, back: true})
+	return WithoutRewound(s.scan(span{index: dialoguesBucket, conversation: conversation, from: math.MaxUint64, back: true}))
+}
+
+// WithoutRewound leaves the turns that a rewind dropped out of one conversation's events, latest first.
+func WithoutRewound(back Events) Events {
+	return func(yield func(*efrv1.Event, error) bool) {
+		droppedFrom := uint64(math.MaxUint64)
+		for event, err := range back {
+			if err == nil && event.Turn >= droppedFrom {
+				continue
+			}
+			if rewound := event.GetRewound(); rewound != nil {
+				droppedFrom = rewound.BeforeTurn
+			}
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
 }
 
 // span is the events beyond a seq, in one direction.

@@ -718,6 +718,7 @@ type Event struct {
 	//	*Event_StepStarted
 	//	*Event_Spent
 	//	*Event_LeftOut
+	//	*Event_Rewound
 	//	*Event_TextDelta
 	//	*Event_CallOutput
 	//	*Event_PasswordPrompt
@@ -986,6 +987,15 @@ func (x *Event) GetLeftOut() *LeftOut {
 	return nil
 }
 
+func (x *Event) GetRewound() *Rewound {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Rewound); ok {
+			return x.Rewound
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTextDelta() *TextDelta {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TextDelta); ok {
@@ -1107,6 +1117,10 @@ type Event_LeftOut struct {
 	LeftOut *LeftOut `protobuf:"bytes,38,opt,name=left_out,json=leftOut,proto3,oneof"`
 }
 
+type Event_Rewound struct {
+	Rewound *Rewound `protobuf:"bytes,29,opt,name=rewound,proto3,oneof"`
+}
+
 type Event_TextDelta struct {
 	// Live events.
 	TextDelta *TextDelta `protobuf:"bytes,40,opt,name=text_delta,json=textDelta,proto3,oneof"`
@@ -1163,6 +1177,8 @@ func (*Event_StepStarted) isEvent_Kind() {}
 func (*Event_Spent) isEvent_Kind() {}
 
 func (*Event_LeftOut) isEvent_Kind() {}
+
+func (*Event_Rewound) isEvent_Kind() {}
 
 func (*Event_TextDelta) isEvent_Kind() {}
 
@@ -3651,6 +3667,62 @@ func (x *StepStarted) GetTurn() uint64 {
 	return 0
 }
 
+// The conversation goes on from before a turn. The log keeps the events of that turn and of later ones,
+// but no model sees them again. The event has a turn number of its own, and a rewind to before that
+// number takes this rewind back.
+type Rewound struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	BeforeTurn uint64                 `protobuf:"varint,1,opt,name=before_turn,json=beforeTurn,proto3" json:"before_turn,omitempty"`
+	// It takes an earlier rewind back.
+	Redo          bool `protobuf:"varint,2,opt,name=redo,proto3" json:"redo,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rewound) Reset() {
+	*x = Rewound{}
+	mi := &file_efr_v1_event_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rewound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rewound) ProtoMessage() {}
+
+func (x *Rewound) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_event_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rewound.ProtoReflect.Descriptor instead.
+func (*Rewound) Descriptor() ([]byte, []int) {
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Rewound) GetBeforeTurn() uint64 {
+	if x != nil {
+		return x.BeforeTurn
+	}
+	return 0
+}
+
+func (x *Rewound) GetRedo() bool {
+	if x != nil {
+		return x.Redo
+	}
+	return false
+}
+
 // The turn waits in efr approvals.
 type TurnPaused struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3661,7 +3733,7 @@ type TurnPaused struct {
 
 func (x *TurnPaused) Reset() {
 	*x = TurnPaused{}
-	mi := &file_efr_v1_event_proto_msgTypes[36]
+	mi := &file_efr_v1_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3673,7 +3745,7 @@ func (x *TurnPaused) String() string {
 func (*TurnPaused) ProtoMessage() {}
 
 func (x *TurnPaused) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[36]
+	mi := &file_efr_v1_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3686,7 +3758,7 @@ func (x *TurnPaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnPaused.ProtoReflect.Descriptor instead.
 func (*TurnPaused) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{36}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TurnPaused) GetQuestionId() string {
@@ -3713,7 +3785,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_efr_v1_event_proto_msgTypes[37]
+	mi := &file_efr_v1_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3725,7 +3797,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_event_proto_msgTypes[37]
+	mi := &file_efr_v1_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3738,7 +3810,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_efr_v1_event_proto_rawDescGZIP(), []int{37}
+	return file_efr_v1_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *TurnEnded) GetEnding() Ending {
@@ -3793,7 +3865,7 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x03 \x01(\tR\x06effort\x12)\n" +
 	"\aprofile\x18\x04 \x01(\x0e2\x0f.efr.v1.ProfileR\aprofile\x12\x19\n" +
-	"\bmax_cost\x18\x05 \x01(\x01R\amaxCost\"\xad\v\n" +
+	"\bmax_cost\x18\x05 \x01(\x01R\amaxCost\"\xda\v\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\"\n" +
@@ -3824,7 +3896,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"login_used\x18\x1f \x01(\v2\x11.efr.v1.LoginUsedH\x00R\tloginUsed\x128\n" +
 	"\fstep_started\x18% \x01(\v2\x13.efr.v1.StepStartedH\x00R\vstepStarted\x12%\n" +
 	"\x05spent\x18$ \x01(\v2\r.efr.v1.UsageH\x00R\x05spent\x12,\n" +
-	"\bleft_out\x18& \x01(\v2\x0f.efr.v1.LeftOutH\x00R\aleftOut\x122\n" +
+	"\bleft_out\x18& \x01(\v2\x0f.efr.v1.LeftOutH\x00R\aleftOut\x12+\n" +
+	"\arewound\x18\x1d \x01(\v2\x0f.efr.v1.RewoundH\x00R\arewound\x122\n" +
 	"\n" +
 	"text_delta\x18( \x01(\v2\x11.efr.v1.TextDeltaH\x00R\ttextDelta\x125\n" +
 	"\vcall_output\x18) \x01(\v2\x12.efr.v1.CallOutputH\x00R\n" +
@@ -4028,7 +4101,11 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x04redo\x18\x02 \x01(\bR\x04redo\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\tR\asummary\"!\n" +
 	"\vStepStarted\x12\x12\n" +
-	"\x04turn\x18\x01 \x01(\x04R\x04turn\"-\n" +
+	"\x04turn\x18\x01 \x01(\x04R\x04turn\">\n" +
+	"\aRewound\x12\x1f\n" +
+	"\vbefore_turn\x18\x01 \x01(\x04R\n" +
+	"beforeTurn\x12\x12\n" +
+	"\x04redo\x18\x02 \x01(\bR\x04redo\"-\n" +
 	"\n" +
 	"TurnPaused\x12\x1f\n" +
 	"\vquestion_id\x18\x01 \x01(\tR\n" +
@@ -4124,7 +4201,7 @@ func file_efr_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_efr_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_efr_v1_event_proto_goTypes = []any{
 	(Mode)(0),                     // 0: efr.v1.Mode
 	(Profile)(0),                  // 1: efr.v1.Profile
@@ -4172,14 +4249,15 @@ var file_efr_v1_event_proto_goTypes = []any{
 	(*Compacted)(nil),             // 43: efr.v1.Compacted
 	(*Undone)(nil),                // 44: efr.v1.Undone
 	(*StepStarted)(nil),           // 45: efr.v1.StepStarted
-	(*TurnPaused)(nil),            // 46: efr.v1.TurnPaused
-	(*TurnEnded)(nil),             // 47: efr.v1.TurnEnded
-	(*timestamppb.Timestamp)(nil), // 48: google.protobuf.Timestamp
+	(*Rewound)(nil),               // 46: efr.v1.Rewound
+	(*TurnPaused)(nil),            // 47: efr.v1.TurnPaused
+	(*TurnEnded)(nil),             // 48: efr.v1.TurnEnded
+	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
 }
 var file_efr_v1_event_proto_depIdxs = []int32{
 	0,  // 0: efr.v1.Settings.mode:type_name -> efr.v1.Mode
 	1,  // 1: efr.v1.Settings.profile:type_name -> efr.v1.Profile
-	48, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
+	49, // 2: efr.v1.Event.time:type_name -> google.protobuf.Timestamp
 	12, // 3: efr.v1.Event.turn_started:type_name -> efr.v1.TurnStarted
 	18, // 4: efr.v1.Event.steered:type_name -> efr.v1.Steered
 	25, // 5: efr.v1.Event.model_replied:type_name -> efr.v1.ModelReplied
@@ -4193,57 +4271,58 @@ var file_efr_v1_event_proto_depIdxs = []int32{
 	42, // 13: efr.v1.Event.notice:type_name -> efr.v1.Notice
 	43, // 14: efr.v1.Event.compacted:type_name -> efr.v1.Compacted
 	44, // 15: efr.v1.Event.undone:type_name -> efr.v1.Undone
-	46, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
-	47, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
+	47, // 16: efr.v1.Event.turn_paused:type_name -> efr.v1.TurnPaused
+	48, // 17: efr.v1.Event.turn_ended:type_name -> efr.v1.TurnEnded
 	19, // 18: efr.v1.Event.told:type_name -> efr.v1.Told
 	40, // 19: efr.v1.Event.login_used:type_name -> efr.v1.LoginUsed
 	45, // 20: efr.v1.Event.step_started:type_name -> efr.v1.StepStarted
 	26, // 21: efr.v1.Event.spent:type_name -> efr.v1.Usage
 	20, // 22: efr.v1.Event.left_out:type_name -> efr.v1.LeftOut
-	23, // 23: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
-	35, // 24: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
-	36, // 25: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
-	24, // 26: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
-	4,  // 27: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
-	10, // 28: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
-	10, // 29: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
-	17, // 30: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
-	14, // 31: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
-	27, // 32: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
-	22, // 33: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
-	13, // 34: efr.v1.TurnStarted.command:type_name -> efr.v1.PromptCommand
-	16, // 35: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
-	15, // 36: efr.v1.Terminal.outputs:type_name -> efr.v1.CommandOutput
-	16, // 37: efr.v1.CommandOutput.command:type_name -> efr.v1.TypedCommand
-	21, // 38: efr.v1.Told.facts:type_name -> efr.v1.Fact
-	27, // 39: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
-	26, // 40: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
-	2,  // 41: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
-	0,  // 42: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
-	29, // 43: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
-	3,  // 44: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
-	2,  // 45: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
-	27, // 46: efr.v1.CallDecided.call:type_name -> efr.v1.Call
-	28, // 47: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
-	27, // 48: efr.v1.Question.call:type_name -> efr.v1.Call
-	28, // 49: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
-	48, // 50: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
-	32, // 51: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
-	2,  // 52: efr.v1.Question.in_auto:type_name -> efr.v1.Decision
-	5,  // 53: efr.v1.Answered.answer:type_name -> efr.v1.Answer
-	6,  // 54: efr.v1.Answered.by:type_name -> efr.v1.Answerer
-	3,  // 55: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
-	7,  // 56: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
-	38, // 57: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
-	22, // 58: efr.v1.CallFinished.images:type_name -> efr.v1.Image
-	8,  // 59: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
-	9,  // 60: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
-	26, // 61: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	46, // 23: efr.v1.Event.rewound:type_name -> efr.v1.Rewound
+	23, // 24: efr.v1.Event.text_delta:type_name -> efr.v1.TextDelta
+	35, // 25: efr.v1.Event.call_output:type_name -> efr.v1.CallOutput
+	36, // 26: efr.v1.Event.password_prompt:type_name -> efr.v1.PasswordPrompt
+	24, // 27: efr.v1.Event.retrying:type_name -> efr.v1.Retrying
+	4,  // 28: efr.v1.TurnStarted.origin:type_name -> efr.v1.Origin
+	10, // 29: efr.v1.TurnStarted.settings:type_name -> efr.v1.Settings
+	10, // 30: efr.v1.TurnStarted.chosen:type_name -> efr.v1.Settings
+	17, // 31: efr.v1.TurnStarted.tools:type_name -> efr.v1.ToolPolicy
+	14, // 32: efr.v1.TurnStarted.terminal:type_name -> efr.v1.Terminal
+	27, // 33: efr.v1.TurnStarted.attached:type_name -> efr.v1.Call
+	22, // 34: efr.v1.TurnStarted.images:type_name -> efr.v1.Image
+	13, // 35: efr.v1.TurnStarted.command:type_name -> efr.v1.PromptCommand
+	16, // 36: efr.v1.Terminal.commands:type_name -> efr.v1.TypedCommand
+	15, // 37: efr.v1.Terminal.outputs:type_name -> efr.v1.CommandOutput
+	16, // 38: efr.v1.CommandOutput.command:type_name -> efr.v1.TypedCommand
+	21, // 39: efr.v1.Told.facts:type_name -> efr.v1.Fact
+	27, // 40: efr.v1.ModelReplied.calls:type_name -> efr.v1.Call
+	26, // 41: efr.v1.ModelReplied.usage:type_name -> efr.v1.Usage
+	2,  // 42: efr.v1.Ruling.decision:type_name -> efr.v1.Decision
+	0,  // 43: efr.v1.Ruling.mode:type_name -> efr.v1.Mode
+	29, // 44: efr.v1.Ruling.verdicts:type_name -> efr.v1.Verdict
+	3,  // 45: efr.v1.Ruling.placement:type_name -> efr.v1.Placement
+	2,  // 46: efr.v1.Verdict.decision:type_name -> efr.v1.Decision
+	27, // 47: efr.v1.CallDecided.call:type_name -> efr.v1.Call
+	28, // 48: efr.v1.CallDecided.ruling:type_name -> efr.v1.Ruling
+	27, // 49: efr.v1.Question.call:type_name -> efr.v1.Call
+	28, // 50: efr.v1.Question.ruling:type_name -> efr.v1.Ruling
+	49, // 51: efr.v1.Question.deadline:type_name -> google.protobuf.Timestamp
+	32, // 52: efr.v1.Question.inquiry:type_name -> efr.v1.Inquiry
+	2,  // 53: efr.v1.Question.in_auto:type_name -> efr.v1.Decision
+	5,  // 54: efr.v1.Answered.answer:type_name -> efr.v1.Answer
+	6,  // 55: efr.v1.Answered.by:type_name -> efr.v1.Answerer
+	3,  // 56: efr.v1.CallStarted.placement:type_name -> efr.v1.Placement
+	7,  // 57: efr.v1.CallFinished.outcome:type_name -> efr.v1.Outcome
+	38, // 58: efr.v1.CallFinished.checklist:type_name -> efr.v1.ChecklistItem
+	22, // 59: efr.v1.CallFinished.images:type_name -> efr.v1.Image
+	8,  // 60: efr.v1.ChecklistItem.state:type_name -> efr.v1.Progress
+	9,  // 61: efr.v1.TurnEnded.ending:type_name -> efr.v1.Ending
+	26, // 62: efr.v1.TurnEnded.usage:type_name -> efr.v1.Usage
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_event_proto_init() }
@@ -4272,6 +4351,7 @@ func file_efr_v1_event_proto_init() {
 		(*Event_StepStarted)(nil),
 		(*Event_Spent)(nil),
 		(*Event_LeftOut)(nil),
+		(*Event_Rewound)(nil),
 		(*Event_TextDelta)(nil),
 		(*Event_CallOutput)(nil),
 		(*Event_PasswordPrompt)(nil),
@@ -4285,7 +4365,7 @@ func file_efr_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_event_proto_rawDesc), len(file_efr_v1_event_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
