@@ -37,6 +37,16 @@ require (
 require github.com/coder/acp-go-sdk v0.20.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2 // indirect
+	github.com/jdx/go-netrc v1.0.0 // indirect
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
+	github.com/vektah/gqlparser/v2 v2.5.67 // indirect
+	golang.org/x/crypto v0.61.0 // indirect
+	gopkg.in/ini.v1 v1.68.0 // indirect
+	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
+)
+
+require (
 	github.com/bahlo/generic-list-go v0.2.0 // indirect
 	github.com/buger/jsonparser v1.1.2 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
@@ -77,7 +87,7 @@ require (
 	go.opentelemetry.io/otel/log v1.47.0 // indirect
 	go.opentelemetry.io/otel/metric v1.47.0 // indirect
 	go.opentelemetry.io/otel/trace v1.47.0 // indirect
-	go.yaml.in/yaml/v3 v3.0.5
+	go.yaml.in/yaml/v3 v3.0.6
 	go.yaml.in/yaml/v4 v4.0.0-rc.2 // indirect
 	golang.org/x/image v0.49.0
 	golang.org/x/oauth2 v0.37.0 // indirect
