@@ -4,6 +4,7 @@
 # A prompt is never read by the shell. Enter puts its text in quotes first.
 
 _efr_run() {
+  local -x EFR_LINE_FILE=${_efr_line_file-}
   if [[ -n $_efr_program ]] && ! builtin type -P efr >/dev/null; then
     command "$_efr_program" "$@"
   else
@@ -55,6 +56,7 @@ function ,effort { _efr_choose effort "$@"; }
 function ,profile { _efr_choose profile "$@"; }
 function ,away { _efr_run away "$@"; }
 function ,undo { _efr_run undo "$@"; }
+function ,rewind { _efr_run rewind "$@"; }
 function ,resume { _efr_run resume "$@"; }
 function ,compact { _efr_run compact "$@"; }
 function ,help { _efr_run keys "$@"; }
@@ -72,7 +74,7 @@ _efr_accept() {
   [[ -n $_efr_fresh ]] || return 0
   _efr_fresh=
   local line=$READLINE_LINE before text
-  local verbs='^[[:space:]]*,(new|mode|model|effort|profile|away|undo|resume|compact|help)?([[:space:]]|$)'
+  local verbs='^[[:space:]]*,(new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)?([[:space:]]|$)'
   local alone='^([[:space:]]*,(new|!)?)[[:space:]]+(.*)$'
   local plain="[^'\"\\\\#,"$'\n'"]"
   local piped="^(($plain|[^|;&[:blank:]][[:blank:]]*,|'[^']*'|\"[^\"]*\")*[|;&][[:blank:]]*,(new)?)[[:blank:]]+(.*)\$"
@@ -113,8 +115,22 @@ _efr_note_command() {
 }
 
 # Runs last before each prompt, since a theme may set PS1 anew.
-_efr_show_robot() {
+_efr_set_prompt() {
+  # Nothing but a key can fill the line editor, so the prompt asks the terminal for its status, and the
+  # answer is bound as a key. The question has a line of its own, which readline does not draw again.
+  local ask='\[\e[5n\e[A\]\n'
+  PS1=${PS1/"$ask"}
   PS1=${PS1%"$_efr_shown"}$_efr_robot _efr_shown=$_efr_robot
+  [[ -O $_efr_line_file && ! -L $_efr_line_file ]] || return 0
+  _efr_waiting=$(_efr_run take-line "$_efr_line_file")
+  [[ -z $_efr_robot || $_efr_waiting == ,* ]] || _efr_waiting="!$_efr_waiting"
+  PS1=$ask$PS1
+}
+
+# Every key that was typed earlier comes before the terminal's answer, so none can run the line.
+_efr_take_line() {
+  [[ -n $_efr_waiting ]] || return 0
+  READLINE_LINE=$_efr_waiting READLINE_POINT=${#_efr_waiting} _efr_waiting=
 }
 
 _efr_complete_choice() {
@@ -129,7 +145,7 @@ _efr_complete_path() {
 }
 
 _efr_load() {
-  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown=
+  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown= _efr_waiting= _efr_line_file=
   local first=${EFR_MODE-} keymap
   if [[ ${first,,} == full ]]; then
     builtin echo 'efr: EFR_MODE=full is ignored here; use ,mode full.' >&2
@@ -140,12 +156,17 @@ _efr_load() {
   [[ -z ${EFR_EFFORT-} ]] || _efr_run effort -- "$EFR_EFFORT" >/dev/null
   [[ $- == *i* ]] || return 0
 
-  PROMPT_COMMAND=_efr_note_command$'\n'${PROMPT_COMMAND-}$'\n'_efr_show_robot
-  builtin complete -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo
+  if [[ -o emacs || -o vi ]]; then
+    _efr_line_file=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/efr-line-$$-$RANDOM$RANDOM$RANDOM
+  fi
+  PROMPT_COMMAND=_efr_note_command$'\n'${PROMPT_COMMAND-}$'\n'_efr_set_prompt
+  builtin complete -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume
   builtin complete -o nospace -F _efr_complete_path , ,new ',!'
   # A line that was typed ahead ends in Ctrl+J.
   for keymap in emacs vi-insert vi-command; do
     builtin bind -m "$keymap" -x '"\C-x\C-]q": _efr_accept'
+    builtin bind -m "$keymap" -x '"\e[0n": _efr_take_line'
+    builtin bind -m "$keymap" -x '"\e[?0n": _efr_take_line' # as some terminals spell it
     builtin bind -m "$keymap" '"\C-x\C-]a": accept-line'
     builtin bind -m "$keymap" '"\C-m": "\C-x\C-]q\C-x\C-]a"'
     builtin bind -m "$keymap" '"\C-j": "\C-x\C-]q\C-x\C-]a"'

@@ -4,6 +4,7 @@
 # A prompt is never read by the shell. Enter puts its text in quotes first.
 
 function _efr_run
+    set -lx EFR_LINE_FILE $_efr_line_file
     if test -n "$_efr_program"; and not command -q efr
         command $_efr_program $argv
     else
@@ -57,6 +58,7 @@ function ,effort; _efr_choose effort $argv; end
 function ,profile; _efr_choose profile $argv; end
 function ,away; _efr_run away $argv; end
 function ,undo; _efr_run undo $argv; end
+function ,rewind; _efr_run rewind $argv; end
 function ,resume; _efr_run resume $argv; end
 function ,compact; _efr_run compact $argv; end
 function ,help; _efr_run keys $argv; end
@@ -87,7 +89,7 @@ function _efr_accept
     if set -q _efr_robot
         if string match -q '!*' -- $line
             set line (string sub -s 2 -- $line | string collect)
-        else if not string match -qr '^\s*(,(new|!|mode|model|effort|profile|away|undo|resume|compact|help)?(\s|$)|$)' -- "$line"
+        else if not string match -qr '^\s*(,(new|!|mode|model|effort|profile|away|undo|rewind|resume|compact|help)?(\s|$)|$)' -- "$line"
             set line ", $line"
         end
     end
@@ -128,6 +130,26 @@ function _efr_postexec --on-event fish_postexec --argument-names line
     end
 end
 
+# Fills the line editor with what efr has left for it. That happens in the right prompt, the last thing
+# that fish runs before it reads keys, so that no key which was typed earlier can run the line.
+function _efr_look_for_line --on-event fish_prompt
+    test -O "$_efr_line_file" -a ! -L "$_efr_line_file"; or return 0
+    functions -q fish_right_prompt; and functions -c fish_right_prompt _efr_earlier_right_prompt
+    function fish_right_prompt
+        functions -e fish_right_prompt
+        if functions -q _efr_earlier_right_prompt
+            functions -c _efr_earlier_right_prompt fish_right_prompt
+            functions -e _efr_earlier_right_prompt
+            fish_right_prompt
+        end
+        set -l line (_efr_run take-line $_efr_line_file </dev/tty | string collect)
+        if set -q _efr_robot; and not string match -q ',*' -- $line
+            set line "!$line"
+        end
+        commandline -r -- $line
+    end
+end
+
 function _efr_paths
     set -l word (commandline -ct)
     string match -q '@*' -- $word; and printf '@%s\n' (__fish_complete_path (string sub -s 2 -- $word))
@@ -143,7 +165,11 @@ if not set -q _efr_loaded
     test -z "$EFR_MODEL"; or _efr_run model -- $EFR_MODEL >/dev/null
     test -z "$EFR_EFFORT"; or _efr_run effort -- $EFR_EFFORT >/dev/null
 
-    for verb in mode model effort profile away
+    if status is-interactive
+        set -l dirs $XDG_RUNTIME_DIR $TMPDIR /tmp
+        set -g _efr_line_file $dirs[1]/efr-line-$fish_pid-(random)(random)(random)
+    end
+    for verb in mode model effort profile away rewind resume
         complete -c ,$verb -f -a "(_efr_run __completeNoDesc $verb '' 2>/dev/null | string match -v ':*')"
     end
     complete -c , -c ,new -a '(_efr_paths)'

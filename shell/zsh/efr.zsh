@@ -16,8 +16,11 @@ typeset -ga _efr_ran            # directory and line of the command that runs
 typeset -ga _efr_recent         # status, directory and line of each command since the last prompt
 typeset -gA _efr_layers         # how often each hook of the line editor was wrapped
 
+typeset -g _efr_line_file       # where efr leaves a line for the line editor
+
 _efr_run() {
   emulate -L zsh
+  local -x EFR_LINE_FILE=$_efr_line_file
   if [[ -n $_efr_program ]] && ! whence -p efr >/dev/null; then
     command $_efr_program "$@"
   else
@@ -81,6 +84,7 @@ function ,effort  { _efr_choose effort "$@" }
 function ,profile { _efr_choose profile "$@" }
 function ,away    { _efr_run away "$@" }
 function ,undo    { _efr_run undo "$@" }
+function ,rewind  { _efr_run rewind "$@" }
 function ,resume  { _efr_run resume "$@" }
 function ,compact { _efr_run compact "$@" }
 function ,help    { _efr_run keys "$@" }
@@ -113,7 +117,7 @@ _efr_find_prompt() {
   if [[ $line == (#b)([[:space:]]#,(|new)[[:space:]]|[[:space:]]#,!)* ]]; then
     command=$match[1]
     return 0
-  elif [[ $line == [[:space:]]#,(|new|mode|model|effort|profile|away|undo|resume|compact|help)(|[[:space:]]*) ]]; then
+  elif [[ $line == [[:space:]]#,(|new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)(|[[:space:]]*) ]]; then
     :
   elif (( _efr_sticky )) && [[ $line != '!'* ]]; then
     return 0
@@ -187,8 +191,18 @@ _efr_earlier() {
 }
 
 _efr_on_line_finish()     { _efr_earlier zle-line-finish; _efr_line_finish }
-_efr_on_line_init()       { _efr_earlier zle-line-init; _efr_show_robot }
+_efr_on_line_init()       { _efr_earlier zle-line-init; _efr_take_line; _efr_show_robot }
 _efr_on_line_pre_redraw() { _efr_earlier zle-line-pre-redraw; _efr_show_robot }
+
+# Fills the line editor with what efr has left for it. This happens when the
+# prompt is on the screen, so that no key which was typed earlier can run it.
+_efr_take_line() {
+  emulate -L zsh -o no_aliases
+  [[ $CONTEXT == start && -O $_efr_line_file && ! -L $_efr_line_file ]] || return 0
+  BUFFER=$(_efr_run take-line $_efr_line_file <$TTY)
+  (( _efr_sticky )) && [[ $BUFFER == [^,]* ]] && BUFFER="!$BUFFER"
+  CURSOR=$#BUFFER
+}
 
 # Sticky mode
 
@@ -291,7 +305,7 @@ _efr_complete() {
 # compinit may run after the plugin is loaded, or never.
 _efr_offer_completion() {
   emulate -L zsh
-  local -a commands=(,mode ,model ,effort ,profile ,away ,undo)
+  local -a commands=(,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume)
   if (( ! $+functions[compdef] )); then
     compctl -K _efr_choices $commands 2>/dev/null
     compctl -f -x 's[@]' -f -- , ,new ',!' 2>/dev/null
@@ -308,10 +322,10 @@ _efr_offer_completion() {
 
 _efr_wrap_hooks() {
   _efr_wrap line-finish
-  if (( _efr_sticky )); then
+  if (( _efr_sticky )) || [[ -O $_efr_line_file ]]; then
     _efr_wrap line-init
-    _efr_wrap line-pre-redraw
   fi
+  (( ! _efr_sticky )) || _efr_wrap line-pre-redraw
 }
 
 _efr_precmd() {
@@ -343,6 +357,7 @@ fi
 [[ -z $EFR_EFFORT ]] || _efr_run effort -- $EFR_EFFORT >/dev/null
 
 [[ -o interactive ]] || return 0
+[[ -o zle ]] && _efr_line_file=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/efr-line-$$-$RANDOM$RANDOM$RANDOM
 typeset -ga preexec_functions precmd_functions zshaddhistory_functions
 preexec_functions+=(_efr_preexec)
 precmd_functions+=(_efr_precmd)
