@@ -23,8 +23,8 @@ func TestTheAPIAndTheRulesAgreeOnNames(t *testing.T) {
 		}
 	}
 	for decision := rules.Deny; decision <= rules.Allow; decision++ {
-		if efrv1.Name(apiDecision(decision)) != decision.String() {
-			t.Errorf("decision %v is %v in the API", decision, apiDecision(decision))
+		if efrv1.Name(APIDecision(decision)) != decision.String() {
+			t.Errorf("decision %v is %v in the API", decision, APIDecision(decision))
 		}
 	}
 	for placement, want := range map[rules.Placement]string{rules.InSandbox: "sandbox", rules.Held: "held", rules.AsUser: "user"} {

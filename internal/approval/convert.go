@@ -30,7 +30,8 @@ func ProfileOf(profile efrv1.Profile) rules.Profile {
 // APIProfile is the API's name for a profile.
 func APIProfile(profile rules.Profile) efrv1.Profile { return efrv1.Profile(profile + 1) }
 
-func apiDecision(decision rules.Decision) efrv1.Decision { return efrv1.Decision(decision + 1) }
+// APIDecision is the API's name for a decision.
+func APIDecision(decision rules.Decision) efrv1.Decision { return efrv1.Decision(decision + 1) }
 
 // APIPlacement is the API's name for a placement.
 func APIPlacement(placement rules.Placement) efrv1.Placement { return efrv1.Placement(placement + 1) }
@@ -38,7 +39,7 @@ func APIPlacement(placement rules.Placement) efrv1.Placement { return efrv1.Plac
 // Describe is a ruling as the log and a question hold it.
 func Describe(mode rules.Mode, ruling rules.Ruling) *efrv1.Ruling {
 	out := &efrv1.Ruling{
-		Decision: apiDecision(ruling.Decision), Mode: APIMode(mode),
+		Decision: APIDecision(ruling.Decision), Mode: APIMode(mode),
 		LocalOnly: ruling.LocalOnly, AsksFor: ruling.AsksFor, Reasons: ruling.Reasons,
 	}
 	if ruling.Decision != rules.Deny {
@@ -57,7 +58,7 @@ func Describe(mode rules.Mode, ruling rules.Ruling) *efrv1.Ruling {
 		}
 		if *count++; *count <= most {
 			out.Verdicts = append(out.Verdicts, &efrv1.Verdict{
-				Effect: v.Effect.String(), Decision: apiDecision(v.Decision), Rule: v.Rule, Reason: v.Reason,
+				Effect: v.Effect.String(), Decision: APIDecision(v.Decision), Rule: v.Rule, Reason: v.Reason,
 			})
 		}
 	}

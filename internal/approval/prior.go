@@ -2,6 +2,7 @@ package approval
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
@@ -83,6 +84,12 @@ func (p *Prior) showed(v *efrv1.Verdict) bool {
 		if old.Rule != v.Rule || old.Decision != v.Decision {
 			return false
 		}
-		return p.Replaced || (old.Effect == v.Effect && old.Reason == v.Reason)
+		return p.Replaced || (old.Effect == v.Effect && withoutAmounts(old.Reason) == withoutAmounts(v.Reason))
 	})
 }
+
+// amount matches a measure with its unit, such as the free disk. A number alone may be part of an address.
+var amount = regexp.MustCompile(`(^|[ (])\d[\d.,]* ?([kKMGTP]?i?B|bytes?|files?|%)($|[ ,;:)])`)
+
+// withoutAmounts takes out of a reason what changes by itself while a question waits.
+func withoutAmounts(reason string) string { return amount.ReplaceAllString(reason, "$1#$3") }

@@ -115,7 +115,7 @@ func (a *app) paused(session *view.Session) error {
 	_, isText := session.View.(*view.Text)
 	for _, question := range session.Waiting() {
 		if isText {
-			fmt.Print(a.style().Question(question, math.MaxInt))
+			fmt.Print(a.style().BriefQuestion(question, math.MaxInt))
 		}
 		a.warnf("the turn is paused; go on with efr approvals approve %[1]s, or reject %[1]s", question.GetId())
 	}

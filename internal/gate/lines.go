@@ -118,7 +118,7 @@ func (l *lines) ask(ctx context.Context, ruling rules.Ruling, about string) (by 
 	}
 	call.ruling, call.forUser = ruling, false
 	question := t.question(call)
-	question.Host = about
+	question.Host, question.Undo, question.InAuto = about, "", efrv1.Decision_DECISION_UNSPECIFIED
 	answered, err := t.ask(ctx, call, question)
 	if err != nil {
 		return by, err

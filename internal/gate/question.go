@@ -7,6 +7,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
+	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
@@ -28,13 +29,49 @@ func (t *Turn) question(call decidedCall) *efrv1.Question {
 			question.Ruling.Reasons = append(slices.Clip(question.Ruling.Reasons), "the change will fail: "+err.Error())
 		}
 	}
-	for _, rule := range call.lasting() {
+	lasting := call.lasting()
+	for _, rule := range lasting {
 		question.AlwaysRules += config.RuleTOML(rule)
 	}
+	question.AlwaysDescription = rules.DescribeRules(lasting)
+	// A question that is left to the user may be the one about a failed snapshot.
 	if !call.forUser {
-		question.RegisterDir = t.registrable(call)
+		question.RegisterDir, question.Undo, question.InAuto = t.registrable(call), t.undoCoverage(call), call.inAuto()
 	}
 	return question
+}
+
+// undoCoverage says how much of a call undo could take back, or "" if the call changes nothing.
+func (t *Turn) undoCoverage(call decidedCall) string {
+	if !call.canWrite() {
+		return ""
+	}
+	if cfg := call.scope.Config; !cfg.Snapshot.Enabled || !cfg.Undo.Enabled {
+		return "undo is switched off"
+	}
+	switch request := t.snapshotRequest(call); {
+	case len(request.Beyond) > 0:
+		return "undo cannot take all of it back"
+	case request.Narrow, call.ruling.Placement == rules.InSandbox:
+		return "undo covers it"
+	case request.Project != "":
+		return "undo covers " + call.scope.Policy.Places.Short(request.Project)
+	}
+	return "undo covers only the paths that it names"
+}
+
+// inAuto is how auto mode would decide a call of a cautious turn.
+func (c decidedCall) inAuto() efrv1.Decision {
+	policy := c.scope.Policy
+	if c.Actor.Mode != rules.Cautious || rules.HoldsHome(policy.Places.Project, policy.Places.Home) {
+		return efrv1.Decision_DECISION_UNSPECIFIED
+	}
+	policy.Mode, policy.Line = rules.Auto, nil
+	decision := rules.Decide(policy, c.prepared.Effects).Decision
+	if decision == rules.Review && !c.scope.Config.Reviewer.Enabled {
+		decision = rules.Ask
+	}
+	return approval.APIDecision(decision)
 }
 
 // lasting returns the rules that the answers "for this conversation" and "always" add.
@@ -69,13 +106,13 @@ func (t *Turn) remember(call decidedCall, answer efrv1.Answer) {
 }
 
 // registrable returns the directory that, as a project, would spare a call's questions about its writes:
-// the one that the call starts in, or a folder that the turn makes. It is "" if there is none.
+// the one that the user is in, or else a folder that the turn makes. It is "" if there is none.
 func (t *Turn) registrable(call decidedCall) string {
 	places := call.scope.Policy.Places
 	if places.Project != "" {
 		return ""
 	}
-	here := new(rules.Disk).Resolve(call.scope.Dir, true).Path
+	here := new(rules.Disk).Resolve(t.Started.Dir, true).Path
 	if repo, found := gitrepo.Holding(here); found && !places.GuardsFolder(repo.WorkTree) {
 		here = repo.WorkTree
 	}
@@ -83,7 +120,7 @@ func (t *Turn) registrable(call decidedCall) string {
 		if v.Decision > rules.Review || !v.Effect.Writes() {
 			continue
 		}
-		for _, dir := range []string{t.newFolderOf(v.Effect), here} {
+		for _, dir := range []string{here, t.newFolderOf(v.Effect)} {
 			if rules.Within(v.Effect.Path, dir) && places.MayRegister(dir) {
 				return dir
 			}

@@ -19,6 +19,8 @@ func appendNamed(list []string, item string) []string {
 
 // explain gives the reasons of the verdicts that hold the call back, and what else a yes would mean.
 func (j *judgement) explain(r *Ruling) {
+	// A glob's routine reasons must not crowd out one that matters.
+	var routine []string
 	for i := range r.Verdicts {
 		v, f := &r.Verdicts[i], &j.findings[i]
 		switch {
@@ -26,9 +28,15 @@ func (j *judgement) explain(r *Ruling) {
 			r.LetThrough = appendNamed(r.LetThrough, f.effect.describe(j.Places.Short(f.effect.Path)))
 		case v.Decision == Deny:
 			r.Reasons = appendNamed(r.Reasons, v.Reason)
-		case v.Decision <= Review && r.Decision != Deny:
+		case v.Decision > Review || r.Decision == Deny:
+		case v.Routine():
+			routine, r.AsksFor = appendNamed(routine, v.Reason), appendNamed(r.AsksFor, v.Effect.Part)
+		default:
 			r.Reasons, r.AsksFor = appendNamed(r.Reasons, v.Reason), appendNamed(r.AsksFor, v.Effect.Part)
 		}
+	}
+	for _, reason := range routine {
+		r.Reasons = appendNamed(r.Reasons, reason)
 	}
 	if r.Decision != Ask {
 		return

@@ -2,43 +2,113 @@ package screen
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
 
-// Question words a question for a screen of some width.
+// Question words a question whole, with every reason, for a screen of some width.
 func (s Style) Question(question *efrv1.Question, width int) string {
 	if inquiry := question.GetInquiry(); inquiry != nil {
 		return s.Inquiry(inquiry, width)
 	}
-	var out strings.Builder
-	out.WriteString(s.Yellow("? ") + s.Bold(Line(question.GetCall().GetTool())) + " needs your approval")
-	if dir := question.GetDir(); dir != "" {
-		out.WriteString(s.Dim(" in " + Line(Path(dir))))
-	}
-	out.WriteString("\n" + s.Quote(Exact(question.GetSummary())))
-	if diff := question.GetDiff(); diff != "" {
-		out.WriteString(s.Quote(s.Diff(diff)))
-	}
+	return s.subject(question, width) + s.facts(question, question.GetRuling().GetReasons(), width)
+}
 
+// BriefQuestion is [Style.Question] without the reasons that only repeat what the call would do.
+func (s Style) BriefQuestion(question *efrv1.Question, width int) string {
+	if inquiry := question.GetInquiry(); inquiry != nil {
+		return s.Inquiry(inquiry, width)
+	}
 	ruling := question.GetRuling()
-	detail := func(label string, values ...string) {
-		if text := strings.Join(values, ", "); text != "" {
-			out.WriteString("  " + label + Line(Exact(text)) + "\n")
-		}
+	reasons := slices.DeleteFunc(slices.Clone(ruling.GetReasons()), func(reason string) bool {
+		return slices.ContainsFunc(ruling.GetVerdicts(), func(v *efrv1.Verdict) bool { return v.GetRoutine() && v.GetReason() == reason })
+	})
+	return s.subject(question, width) + s.facts(question, mergeReasons(reasons), width)
+}
+
+// subject shows the whole line or diff, and then what it would do.
+func (s Style) subject(question *efrv1.Question, width int) string {
+	text := s.Yellow("? ") + s.Bold(Line(question.GetCall().GetTool())) + " needs your approval"
+	if dir := question.GetDir(); dir != "" {
+		text += s.Dim(" in " + Line(Path(dir)))
 	}
-	detail("connects to: ", question.GetHost())
-	detail("asks for: ", ruling.GetAsksFor()...)
-	for _, reason := range ruling.GetReasons() {
-		out.WriteString(strings.Join(Hang("  why: ", Line(Exact(reason)), "       ", width), "\n") + "\n")
+	text += "\n" + s.Quote(Exact(question.GetSummary()))
+	if diff := question.GetDiff(); diff != "" {
+		text += s.Quote(s.Diff(diff))
 	}
-	detail("a yes grants: ", ruling.GetGrants()...)
+	ruling := question.GetRuling()
+	if parts := strings.Join(ruling.GetAsksFor(), ", "); parts != "" && parts != question.GetSummary() {
+		text += "  asks for: " + Line(Exact(parts)) + "\n"
+	}
+	paint := s.Bold
+	if ruling.GetDangerous() {
+		paint = s.Red
+	}
+	clauses := slices.DeleteFunc([]string{ruling.GetDescription(), question.GetUndo()}, func(clause string) bool { return clause == "" })
+	return text + Labelled("  ", strings.Join(clauses, "; "), paint, width)
+}
+
+func (s Style) facts(question *efrv1.Question, reasons []string, width int) string {
+	text := Labelled("  connects to: ", question.GetHost(), nil, width)
+	for _, reason := range reasons {
+		text += Labelled("  why: ", reason, nil, width)
+	}
+	text += Labelled("  a yes grants: ", strings.Join(question.GetRuling().GetGrants(), ", "), nil, width)
 	if deadline := question.GetDeadline(); deadline != nil {
-		detail("waits until ", deadline.AsTime().Local().Format(time.TimeOnly))
+		text += Labelled("  waits until ", deadline.AsTime().Local().Format(time.TimeOnly), nil, width)
 	}
-	return out.String()
+	return text
+}
+
+// mergeReasons makes one of the reasons that differ only in what they are about, as a glob's do.
+func mergeReasons(reasons []string) (merged []string) {
+	var order []string
+	subjects := map[string][]string{}
+	for _, reason := range reasons {
+		at := max(0, strings.LastIndex(reason, ": "))
+		if subjects[reason[at:]] == nil {
+			order = append(order, reason[at:])
+		}
+		subjects[reason[at:]] = append(subjects[reason[at:]], reason[:at])
+	}
+	for _, why := range order {
+		about := subjects[why]
+		if len(about) > 3 {
+			about = append(about[:2], "and more")
+		}
+		merged = append(merged, strings.Join(about, ", ")+why)
+	}
+	return merged
+}
+
+// Details lists each effect of a question's call with the rule that decided it, and the rules that a
+// lasting yes would add.
+func (s Style) Details(question *efrv1.Question, width int) string {
+	var text string
+	for _, v := range question.GetRuling().GetVerdicts() {
+		text += Labelled(fmt.Sprintf("  %-8s", efrv1.Name(v.GetDecision())), v.GetEffect()+" ("+v.GetRule()+")", nil, width)
+		text += Labelled("          ", strings.TrimPrefix(v.GetReason(), v.GetEffect()+": "), s.Dim, width)
+	}
+	if rules := question.GetAlwaysRules(); rules != "" {
+		text += "  c and a add:\n" + s.Quote(Exact(rules))
+	}
+	return text
+}
+
+// Labelled sets untrusted text after a label of efr's, and wraps it. Further rows are indented by more than a
+// label is, so that none can pass for a line of efr's. It returns "" for no text. Paint may be nil.
+func Labelled(label, text string, paint func(string) string, width int) string {
+	if text == "" {
+		return ""
+	}
+	if text = Line(Exact(text)); paint != nil {
+		text = EachWord(text, paint)
+	}
+	indent := label[:len(label)-len(strings.TrimLeft(label, " "))] + "    "
+	return strings.Join(Hang(label, text, indent, width), "\n") + "\n"
 }
 
 // Quote puts a bar before each line, so that none can pass for a line of efr's.

@@ -1,6 +1,7 @@
 package tty
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -18,7 +19,7 @@ type Reply struct {
 	Reason string
 }
 
-// Ask rings the bell, shows a question whole and waits for a deliberate answer: Enter, a paste and
+// Ask rings the bell, shows a question and waits for a deliberate answer: Enter, a paste and
 // typing that was under way are none.
 func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, error) {
 	defer t.callUser()()
@@ -27,13 +28,17 @@ func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, er
 	}
 	width, height := screen.Size(t.file)
 	keys, letters := t.keyHelp(question, width)
-	shown := t.style.Question(question, width) + t.offers(question, width)
+	shown := t.style.BriefQuestion(question, width)
 	// The hint takes a row of its own.
 	if above := screen.Rows(shown+keys, width) - height; above > 0 {
 		shown += t.style.Yellow(fmt.Sprintf("  ↑ %d more lines above", above+1)) + "\n"
 	}
 	t.print(shown)
 	letter, err := t.choose(ctx, keys, letters)
+	for letter == "?" {
+		t.print("?\n" + t.style.Details(question, width))
+		letter, err = t.choose(ctx, keys, letters)
+	}
 	t.print(letter + "\n")
 	switch letter {
 	case "y":
@@ -71,38 +76,20 @@ func (t *Terminal) callUser() (restore func()) {
 	return func() { t.print(screen.RestoreTitle) }
 }
 
-// offers shows what the lasting answers would add, before one can be given.
-func (t *Terminal) offers(question *efrv1.Question, width int) string {
-	var rows []string
-	offer := func(label, text string) {
-		rows = append(rows, screen.Hang(label, screen.EachWord(screen.Line(screen.Exact(text)), t.style.Dim), "       ", width)...)
+// keyHelp offers c, a and p only where a rule or a project could lift the question, and says what each
+// would add before it can be given.
+func (t *Terminal) keyHelp(question *efrv1.Question, width int) (help, letters string) {
+	key := func(letter string) string {
+		letters += letter
+		return "[" + t.style.Bold(letter) + "] "
 	}
-	for rule := range strings.SplitSeq(question.GetAlwaysRules(), "[[permissions.rules]]") {
-		if rule = strings.TrimSpace(strings.Replace(rule, `effect = "allow"`, "", 1)); rule != "" {
-			offer("  c and a allow: ", strings.Join(strings.FieldsFunc(rule, func(r rune) bool { return r == '\n' }), ", "))
-		}
+	if rules := question.GetAlwaysRules(); rules != "" {
+		label := "  " + key("c") + "this conversation or " + key("a") + "always, allow: "
+		help += screen.Labelled(label, cmp.Or(question.GetAlwaysDescription(), rules), nil, width)
 	}
 	if dir := question.GetRegisterDir(); dir != "" {
-		offer("  p registers: ", screen.Path(dir))
+		help += screen.Labelled("  "+key("p")+"yes, and register ", screen.Path(dir)+" as a project", nil, width)
 	}
-	return strings.Join(append(rows, ""), "\n")
-}
-
-// keyHelp offers c, a and p only where a rule or a project could lift the question.
-func (t *Terminal) keyHelp(question *efrv1.Question, width int) (help, letters string) {
-	var keys []string
-	offer := func(letter, meaning string) {
-		keys, letters = append(keys, "["+t.style.Bold(letter)+"] "+meaning), letters+letter
-	}
-	offer("y", "yes")
-	offer("n", "no")
-	if question.GetAlwaysRules() != "" {
-		offer("c", "this conversation")
-		offer("a", "always")
-	}
-	if question.GetRegisterDir() != "" {
-		offer("p", "register the project")
-	}
-	offer("r", "no, say why")
-	return screen.Flow(keys, "  ", width) + "\n" + t.style.Yellow("? ") + t.style.Bold("Allow?") + " ", letters
+	last := []string{key("y") + "yes", key("n") + "no", key("r") + "no, say why", key("?") + "details", t.style.Yellow(t.style.Bold("Allow?"))}
+	return help + screen.Flow(last, "  ", width) + " ", letters
 }
