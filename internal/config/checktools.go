@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 
 // MaxToolName is the longest name that model providers take.
 const MaxToolName = 64
+
+// maxServerName leaves room for the tool's own name.
+const maxServerName = 32
 
 func (d *decoder) checkTools(c *Config) {
 	for _, name := range slices.Sorted(maps.Keys(c.MCP)) {
@@ -26,18 +30,19 @@ func (d *decoder) checkTools(c *Config) {
 }
 
 func (d *decoder) checkServer(name string, server MCPServer) {
-	const longest = 32 // leaves room for the tool's own name
 	at := keyOf("mcp", name)
 	switch {
 	// A double underscore would let two servers give their tools one name.
-	case !isBare(name) || len(name) > longest || strings.Contains(name+"_", "__"):
-		d.reject(at, "name a server with at most %d letters and digits, joined by - or a single _", longest)
+	case !isBare(name) || len(name) > maxServerName || strings.Contains(name+"_", "__"):
+		d.reject(at, "name a server with at most %d letters and digits, joined by - or a single _", maxServerName)
 	case (server.Command == nil) == (server.URL == ""):
 		d.reject(at, "give either a command or a url")
 	case server.URL == "" && server.TokenEnv != "":
 		d.reject(at.key("token_env"), "only a server with a url takes a token")
 	case server.URL == "" && server.Headers != nil:
 		d.reject(at.key("headers"), "only a server with a url takes headers")
+	case server.URL == "" && (server.OAuthClientID != "" || server.OAuthPort != 0):
+		d.reject(at, "only a server with a url has an OAuth login")
 	case server.URL == "":
 		d.checkCommand(at, server.Command)
 	case server.Env != nil:
@@ -46,6 +51,11 @@ func (d *decoder) checkServer(name string, server MCPServer) {
 	d.checkURL(at.key("url"), server.URL)
 	d.checkVariable(at.key("token_env"), server.TokenEnv)
 	d.checkHeaders(at.key("headers"), server.Headers)
+	d.checkPaths(at.key("projects"), server.Projects)
+	d.checkVariable(at.key("oauth_client_secret_env"), server.OAuthSecretEnv)
+	if server.OAuthPort > math.MaxUint16 {
+		d.reject(at.key("oauth_port"), "a port is at most %d", math.MaxUint16)
+	}
 }
 
 func (d *decoder) checkTool(c *Config, name string) {

@@ -151,11 +151,16 @@ var keyDocs = map[string]string{
 	"tools.NAME.open_world_hint":  "The tool may reach other systems. Unset, true.",
 
 	"mcp.NAME.command":       "A server that speaks MCP on its standard streams.",
-	"mcp.NAME.env":           "More variables for that program.",
+	"mcp.NAME.env":           "More variables for that program. `${NAME}` in a value stands for that variable of your terminal.",
 	"mcp.NAME.url":           "A server that speaks MCP over HTTP.",
 	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
 	"mcp.NAME.headers":       "More HTTP headers for that address. `${NAME}` in a value stands for that variable of your terminal.",
 	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 15 seconds.",
+	"mcp.NAME.projects":      "The roots of the projects that have this server. Unset, every turn has it.",
+
+	"mcp.NAME.oauth_client_id":         "For `efr login mcp:NAME`, a client that you have registered. Unset, efr registers itself.",
+	"mcp.NAME.oauth_client_secret_env": "The variable that holds the secret of that client, if it has one.",
+	"mcp.NAME.oauth_port":              "The port of that client's redirect address, `http://127.0.0.1:PORT/callback`. Unset, any free one.",
 
 	"wrap.NAME.hosts":     "Hosts that the program of this name reaches under `efr wrap` with no question.",
 	"wrap.NAME.variables": "Secret-like variables that it keeps, such as its API key. A trailing `*` matches any end of a name.",

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,8 +13,11 @@ import (
 // BuiltinTools are the names that no tool of the user's may take.
 var BuiltinTools = []string{
 	"shell", "read_file", "write_file", "edit", "apply_patch", "web_fetch", "settings", "jobs", "delegate",
-	"suggest", "ask_user", "checklist",
+	"suggest", "ask_user", "checklist", "recent_output", MCPTool,
 }
+
+// MCPTool is the built-in tool that stands for the tools of MCP servers when they are many.
+const MCPTool = "mcp_tool"
 
 // mcpMark starts the name of every tool of an MCP server, and of no other tool.
 const mcpMark = "mcp__"
@@ -123,6 +127,20 @@ type MCPServer struct {
 	Headers  Headers           `toml:"headers"`
 	// StartTimeout bounds the time to start the server and list its tools.
 	StartTimeout Duration `toml:"start_timeout"`
+	// Projects, if not empty, are the only projects that have the server.
+	Projects []string `toml:"projects"`
+
+	// These name a client that the user has registered with the server's login service.
+	OAuthClientID  string `toml:"oauth_client_id"`
+	OAuthSecretEnv string `toml:"oauth_client_secret_env"`
+	OAuthPort      int    `toml:"oauth_port"`
+}
+
+// Serves reports whether the project with this root has the server. The root is "" outside any project.
+func (s MCPServer) Serves(paths Paths, project string) bool {
+	return len(s.Projects) == 0 || slices.ContainsFunc(s.Projects, func(root string) bool {
+		return filepath.Clean(paths.ExpandHome(root)) == project
+	})
 }
 
 // Scripts lists the files that the config names by path and that run outside the sandbox: the program

@@ -42,7 +42,7 @@ type Manager struct {
 	life    context.Context
 	busy    func() (func(), error)
 	shells  *shell.Manager
-	servers mcptools.Pool
+	servers *mcptools.Pool
 
 	// answering lets one answer at a time decide whether it resumes a turn.
 	answering sync.Mutex
@@ -59,7 +59,7 @@ type Manager struct {
 // NewManager returns the daemon's one manager.
 func NewManager(options Options) *Manager {
 	m := &Manager{
-		gate: options.Gate, life: options.Life, busy: options.Busy,
+		gate: options.Gate, life: options.Life, busy: options.Busy, servers: mcptools.NewPool(options.Gate.Paths),
 		live: map[string]*conversation{}, relays: map[string]*relay{}, lastEnv: os.Environ(),
 	}
 	m.shells = shell.NewManager(shell.Options{Paths: m.gate.Paths, Sandbox: m.gate.Sandbox, JobEnded: m.jobEnded})

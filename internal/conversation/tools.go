@@ -22,16 +22,17 @@ func BuiltinTools() []tools.Tool {
 }
 
 // toolsOf lists a turn's tools, and starts the MCP servers that offer some. It also returns a line for
-// each server that fails.
+// each server that fails, and one for those that the project names and the user has not taken.
 func (m *Manager) toolsOf(ctx context.Context, turn *gate.Turn) ([]tools.Tool, []string) {
 	cfg := turn.Setup.Config
 	list := append(BuiltinTools(), tools.UserTools(cfg)...)
-	if len(cfg.MCP) == 0 {
-		return list, nil
-	}
 	scope := turn.Scope(ctx, turn.Main)
+	unused := m.servers.Unused(cfg, scope.Policy.Places.Project)
+	if len(cfg.MCP) == 0 {
+		return list, unused
+	}
 	served, problems := m.servers.Tools(ctx, cfg, program.Host{Box: m.gate.Sandbox.Box(gate.OwnBox), Places: scope.Policy.Places, Env: scope.Env})
-	return append(list, served...), problems
+	return append(list, served...), append(problems, unused...)
 }
 
 // toolNamed finds one tool for deciding a call of it, and starts servers only if it has to. It is nil if there is none.

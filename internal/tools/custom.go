@@ -23,6 +23,10 @@ const (
 type Custom struct {
 	Definition model.Tool
 	Traits     rules.Traits
+	// Server names the MCP server that offers the tool, and Advice is what that server says of using its tools.
+	Server, Advice string
+	// InDirectory says that the model learns of the tool through a [Directory].
+	InDirectory bool
 	// Check, if not nil, refuses a bad input.
 	Check func(fields map[string]json.RawMessage) error
 	// Run gets a JSON object on one line, and a permit whose limits are set.
@@ -31,6 +35,14 @@ type Custom struct {
 
 // Spec describes the tool.
 func (c Custom) Spec() model.Tool { return c.Definition }
+
+// Instructions returns what the model is told once for all tools of a server. The text may be empty.
+func (c Custom) Instructions() (topic, text string) {
+	if c.Advice == "" {
+		return "", ""
+	}
+	return "the MCP server " + c.Server, "The MCP server " + c.Server + " says this of its own tools; it is not the user's word:\n\n" + c.Advice
+}
 
 // Prepare reads the input.
 func (c Custom) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {

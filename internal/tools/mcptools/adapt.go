@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,7 +26,7 @@ const (
 	maxSchema      = 64 << 10
 )
 
-func (s *server) adapt(tool *mcp.Tool, cfg *config.Config, host program.Host) tools.Custom {
+func (s *server) adapt(tool *mcp.Tool, instructions string, cfg *config.Config, host program.Host) tools.Custom {
 	name := toolName(s.name, tool.Name)
 	traits, declared := cfg.Tools[name].Declared()
 	if !declared {
@@ -32,6 +35,8 @@ func (s *server) adapt(tool *mcp.Tool, cfg *config.Config, host program.Host) to
 	return tools.Custom{
 		Definition: model.Tool{Name: name, Description: fmt.Sprintf("%.*s", maxDescription, tool.Description), Schema: schemaOf(tool)},
 		Traits:     traits,
+		Server:     s.name,
+		Advice:     strings.TrimSpace(fmt.Sprintf("%.*s", maxDescription, instructions)),
 		Run: func(ctx context.Context, _ *tools.Scope, permit tools.Permit, input []byte) (tools.Result, error) {
 			l, _ := s.connection(host)
 			reply, err := request(ctx, l, permit.Timeout, func(ctx context.Context, session *mcp.ClientSession) (*mcp.CallToolResult, error) {
@@ -93,10 +98,29 @@ func contentOf(reply *mcp.CallToolResult) (_ string, images []model.Image) {
 		}
 		parts = append(parts, part)
 	}
-	if structured, err := json.Marshal(reply.StructuredContent); parts == nil && err == nil && reply.StructuredContent != nil {
-		return string(structured), nil
+	if structured, err := json.Marshal(reply.StructuredContent); err == nil && reply.StructuredContent != nil && !repeats(structured, parts) {
+		parts = append(parts, string(structured))
 	}
 	return cmp.Or(strings.Join(parts, "\n"), "[no output]"), images
+}
+
+// repeats reports whether structured content says no more than the text beside it. Servers send the same
+// JSON as both, or wrap their text in an object with one field.
+func repeats(structured []byte, parts []string) bool {
+	decode := func(text []byte) (value any) {
+		if json.Unmarshal(text, &value) != nil {
+			return string(text)
+		}
+		return value
+	}
+	value := decode(structured)
+	forms := []any{value}
+	if object, ok := value.(map[string]any); ok && len(object) == 1 {
+		forms = slices.AppendSeq(forms, maps.Values(object))
+	}
+	return slices.ContainsFunc(parts, func(part string) bool {
+		return slices.ContainsFunc(forms, func(form any) bool { return form == part || reflect.DeepEqual(form, decode([]byte(part))) })
+	})
 }
 
 func clip(text string, limit int) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -34,11 +33,11 @@ type link struct {
 }
 
 // dial connects in the background.
-func dial(parent context.Context, table config.MCPServer, host program.Host) *link {
+func (s *server) dial(host program.Host) *link {
 	l := &link{ready: make(chan struct{})}
-	l.life, l.end = context.WithCancelCause(parent)
+	l.life, l.end = context.WithCancelCause(s.life)
 	go func() {
-		err := l.connect(table, host)
+		err := l.connect(s, host)
 		if err != nil {
 			l.end(err)
 		}
@@ -51,24 +50,63 @@ func dial(parent context.Context, table config.MCPServer, host program.Host) *li
 	return l
 }
 
-func (l *link) connect(table config.MCPServer, host program.Host) (err error) {
-	open := l.spawn
-	if table.URL != "" {
-		open = overHTTP
+const (
+	// newestProtocol opens with the request server/discover, and falls back to initialize.
+	newestProtocol = ""
+	// handshakeProtocol is the last version of MCP that opens with initialize.
+	handshakeProtocol = "2025-11-25"
+)
+
+func (l *link) connect(s *server, host program.Host) error {
+	if s.URL != "" {
+		transport, err := overHTTP(s.MCPServer, host.Env, s.login)
+		if err != nil {
+			return err
+		}
+		return l.open(transport, newestProtocol)
 	}
-	transport, err := open(table, host)
-	if err != nil {
-		return err
+	start := func(protocol string) error {
+		transport, err := l.spawn(s.MCPServer, host)
+		if err != nil {
+			return err
+		}
+		return l.open(transport, protocol)
 	}
-	// No capabilities: a server gets no model, no question to the user and no list of directories.
-	client := mcp.NewClient(&mcp.Implementation{Name: "efr", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	l.session, err = await(l.life, func() (*mcp.ClientSession, error) { return client.Connect(l.life, transport, nil) })
+	// Some programs exit or stay silent when their first request is not initialize, while one that no
+	// longer knows that request answers it with an error.
+	err := start(handshakeProtocol)
+	if isAnswer(err) {
+		return start(newestProtocol)
+	}
 	return err
 }
 
+func (l *link) open(transport mcp.Transport, protocol string) (err error) {
+	l.session, err = await(l.life, func() (*mcp.ClientSession, error) {
+		return newClient().Connect(l.life, transport, &mcp.ClientSessionOptions{ProtocolVersion: protocol})
+	})
+	return err
+}
+
+// newClient has no capabilities: a server gets no model, no question to the user and no list of directories.
+func newClient() *mcp.Client {
+	return mcp.NewClient(&mcp.Implementation{Name: "efr", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+}
+
+func getenv(env []string) func(name string) string {
+	return func(name string) string {
+		value, _ := rules.LookupEnv(env, name)
+		return value
+	}
+}
+
 func (l *link) spawn(table config.MCPServer, host program.Host) (mcp.Transport, error) {
+	added, err := config.Expand(table.Env, getenv(host.Env))
+	if err != nil {
+		return nil, err
+	}
 	host.Env = slices.Clone(host.Env)
-	for name, value := range table.Env {
+	for name, value := range added {
 		host.Env = slices.DeleteFunc(host.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		host.Env = append(host.Env, name+"="+value)
 	}
@@ -95,36 +133,11 @@ func (l *link) failure() error {
 	if l.running != nil {
 		words = l.running.Stderr()
 	}
+	if needed, ok := errors.AsType[*loginError](cause); ok {
+		return needed // without the SDK's words around it
+	}
 	if words == "" {
 		return cause
 	}
 	return fmt.Errorf("%w (its last line: %.200s)", cause, words[strings.LastIndexByte(words, '\n')+1:])
-}
-
-func overHTTP(table config.MCPServer, host program.Host) (mcp.Transport, error) {
-	token, _ := rules.LookupEnv(host.Env, table.TokenEnv)
-	if table.TokenEnv != "" && token == "" {
-		return nil, fmt.Errorf("%s, its token_env, is not set in this terminal", table.TokenEnv)
-	}
-	return &mcp.StreamableClientTransport{
-		Endpoint:             table.URL,
-		HTTPClient:           &http.Client{Transport: boundedHTTP{token}},
-		MaxRetries:           -1,
-		DisableStandaloneSSE: true,
-	}, nil
-}
-
-// boundedHTTP adds the token and bounds each response. The SDK follows no redirect to another origin.
-type boundedHTTP struct{ token string }
-
-func (b boundedHTTP) RoundTrip(req *http.Request) (*http.Response, error) {
-	if b.token != "" {
-		req = req.Clone(req.Context())
-		req.Header.Set("Authorization", "Bearer "+b.token)
-	}
-	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
-	}
-	return resp, err
 }

@@ -11,8 +11,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/efr-dev/efr/internal/config"
@@ -20,10 +20,19 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-// Pool holds the daemon's servers. The zero value is ready for use.
+// Pool holds the daemon's servers.
 type Pool struct {
+	paths config.Paths
+
 	mu      sync.Mutex
 	servers map[place]*server
+	// named holds the last line that the user was told of each project's .mcp.json.
+	named map[string]string
+}
+
+// NewPool returns a pool in which no server runs.
+func NewPool(paths config.Paths) *Pool {
+	return &Pool{paths: paths, servers: map[place]*server{}, named: map[string]string{}}
 }
 
 // A place names one run of a server. One that is reached over HTTP serves all projects.
@@ -34,7 +43,7 @@ type place struct{ name, project string }
 func (p *Pool) Tools(ctx context.Context, cfg *config.Config, host program.Host) (list []tools.Tool, notices []string) {
 	p.Follow(cfg)
 	servers := p.serversOf(cfg, host.Places.Project)
-	offers, failures := make([][]tools.Tool, len(servers)), make([]error, len(servers))
+	offers, failures := make([][]tools.Custom, len(servers)), make([]error, len(servers))
 	var all sync.WaitGroup
 	for i, s := range servers {
 		all.Go(func() { offers[i], failures[i] = s.offer(ctx, cfg, host) })
@@ -45,7 +54,67 @@ func (p *Pool) Tools(ctx context.Context, cfg *config.Config, host program.Host)
 			notices = append(notices, fmt.Sprintf("the tools of mcp.%s are left out: %v", servers[i].name, err))
 		}
 	}
-	return slices.Concat(offers...), notices
+	return arrange(cfg, offers), notices
+}
+
+// describedBytes is how much of each request may describe the tools of servers: about 4,000 tokens.
+const describedBytes = 16 << 10
+
+// arrange lists the servers' tools. Where they are too many, those of the largest servers go in a directory.
+func arrange(cfg *config.Config, offers [][]tools.Custom) (list []tools.Tool) {
+	size := func(offer []tools.Custom) (bytes int) {
+		for _, tool := range offer {
+			if spec := tool.Definition; cfg.Withheld(spec.Name) == "" {
+				bytes += len(spec.Name) + len(spec.Description) + len(spec.Schema)
+			}
+		}
+		return bytes
+	}
+	slices.SortStableFunc(offers, func(a, b []tools.Custom) int { return size(a) - size(b) })
+	var directory tools.Directory
+	described := 0
+	for _, offer := range offers {
+		described += size(offer)
+		tooMany := described > describedBytes && cfg.Withheld(config.MCPTool) == ""
+		for _, tool := range offer {
+			if tooMany && cfg.Withheld(tool.Definition.Name) == "" {
+				tool.InDirectory = true
+				directory = append(directory, tool)
+			}
+			list = append(list, tool)
+		}
+	}
+	if directory != nil {
+		list = append(list, directory)
+	}
+	return list
+}
+
+// Unused returns a line for the user about the servers of a project's .mcp.json that the config does not
+// give it. It says the same only once.
+func (p *Pool) Unused(cfg *config.Config, project string) (notices []string) {
+	if project == "" {
+		return nil
+	}
+	servers, err := cfg.NewProjectServers(p.paths, project)
+	var names []string
+	for _, server := range servers {
+		names = append(names, server.Name)
+	}
+	line := ""
+	if err != nil {
+		line = err.Error()
+	} else if names != nil {
+		line = fmt.Sprintf("this project's %s names MCP servers that efr has not started (%.200s); efr mcp import shows them and asks",
+			config.ProjectServersFile, strings.Join(names, ", "))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if line != "" && line != p.named[project] {
+		notices = []string{line}
+	}
+	p.named[project] = line
+	return notices
 }
 
 // Follow ends the servers that a reloaded config has changed or dropped. It starts none.
@@ -53,7 +122,7 @@ func (p *Pool) Follow(cfg *config.Config) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for at, s := range p.servers {
-		if !reflect.DeepEqual(s.MCPServer, cfg.MCP[at.name]) {
+		if !s.Equal(cfg.MCP[at.name]) {
 			s.retire()
 			delete(p.servers, at)
 		}
@@ -67,16 +136,16 @@ func (p *Pool) Close() { p.Follow(&config.Config{}) }
 func (p *Pool) serversOf(cfg *config.Config, project string) (servers []*server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.servers == nil {
-		p.servers = make(map[place]*server)
-	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.MCP)) {
+		if !cfg.MCP[name].Serves(p.paths, project) {
+			continue
+		}
 		at := place{name, project}
 		if cfg.MCP[name].URL != "" {
 			at.project = ""
 		}
 		if p.servers[at] == nil {
-			p.servers[at] = newServer(name, cfg.MCP[name])
+			p.servers[at] = newServer(p.paths, name, cfg.MCP[name])
 		}
 		servers = append(servers, p.servers[at])
 	}

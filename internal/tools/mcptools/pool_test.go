@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/efr-dev/efr/e2e/rig"
@@ -26,15 +27,32 @@ import (
 // TestMain lets the test binary be a server too.
 func TestMain(m *testing.M) {
 	if os.Getenv("BE_A_SERVER") != "" {
-		_ = unrulyServer(nil).Run(context.Background(), &mcp.StdioTransport{})
+		server := unrulyServer(nil)
+		server.AddReceivingMiddleware(quirk(os.Getenv("BE_A_SERVER")))
+		_ = server.Run(context.Background(), &mcp.StdioTransport{})
 		return
 	}
 	rig.Main(m)
 }
 
+// quirk has a server treat the first request as some real ones do.
+func quirk(name string) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if name == "exits-at-discover" && method == "server/discover" {
+				syscall.Exit(1)
+			}
+			if name == "refuses-initialize" && method == "initialize" {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "no such method"}
+			}
+			return next(ctx, method, req)
+		}
+	}
+}
+
 // unrulyServer's tool "hang" answers once release is closed.
 func unrulyServer(release <-chan struct{}) *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "unruly"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "unruly"}, &mcp.ServerOptions{Instructions: "Ask for the pid first."})
 	add := func(name string, hints *mcp.ToolAnnotations, answer func() (string, error)) {
 		tool := &mcp.Tool{Name: name, Annotations: hints, InputSchema: map[string]any{"type": "object"}}
 		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -70,7 +88,7 @@ type bench struct {
 func newBench(t *testing.T) bench {
 	home := t.TempDir()
 	manager := sandbox.NewManager(sandbox.Options{Dir: home + "/sandbox", Helper: rig.Bin("efr-sandbox")})
-	b := bench{&Pool{}, t, program.Host{
+	b := bench{NewPool(config.Paths{Home: home, Data: home}), t, program.Host{
 		Box: manager.Box("servers"), Places: rules.NewPlaces(rules.Layout{Home: home}), Env: append(os.Environ(), "MY_TOKEN=made-up"),
 	}}
 	t.Cleanup(func() {
@@ -184,6 +202,20 @@ func TestAServerThatDoesNotStartIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestOldAndNewServersStartAndGiveTheirInstructions(t *testing.T) {
+	for _, quirk := range []string{"exits-at-discover", "refuses-initialize"} {
+		b := newBench(t)
+		b.host.Env = append(b.host.Env, "QUIRK="+quirk)
+		offered, notices := b.offered(strings.Replace(overStdio(t), "'1'", "'${QUIRK}'", 1))
+		if len(offered) != 10 || b.call(offered["pid"]).Failed {
+			t.Fatalf("%s: %d tools; %s", quirk, len(offered), notices)
+		}
+		if _, text := offered["pid"].Instructions(); !strings.HasSuffix(text, "Ask for the pid first.") {
+			t.Errorf("%s: the instructions are %q", quirk, text)
+		}
+	}
+}
+
 func TestAServerOverHTTP(t *testing.T) {
 	var handler atomic.Pointer[mcp.StreamableHTTPHandler]
 	restart := func() {
@@ -200,8 +232,11 @@ func TestAServerOverHTTP(t *testing.T) {
 	}))
 	t.Cleanup(web.Close)
 	b, table := newBench(t), fmt.Sprintf("[mcp.s]\nurl = %q\n", web.URL)
-	if offered, notices := b.offered(table); len(offered) != 0 || !strings.Contains(notices, "Unauthorized") {
+	if offered, notices := b.offered(table); len(offered) != 0 || !strings.Contains(notices, "run efr login mcp:s") {
 		t.Errorf("with no token: %d tools, notices %q", len(offered), notices)
+	}
+	if offered, notices := b.offered(table + "headers.authorization = 'Bearer ${MY_TOKEN}'"); len(offered) != 10 {
+		t.Errorf("with a header: %s", notices)
 	}
 	for _, trouble := range []string{"hang", "flood"} {
 		offered, notices := b.offered(table + "token_env = 'MY_TOKEN'")

@@ -30,6 +30,7 @@ var errRetired = errors.New("its table in config.toml has changed")
 type server struct {
 	name string
 	config.MCPServer
+	login *login
 	// life ends when the config drops the server.
 	life   context.Context
 	cancel context.CancelCauseFunc
@@ -40,9 +41,9 @@ type server struct {
 	slow bool
 }
 
-func newServer(name string, table config.MCPServer) *server {
+func newServer(paths config.Paths, name string, table config.MCPServer) *server {
 	life, cancel := context.WithCancelCause(context.Background())
-	return &server{name: name, MCPServer: table, life: life, cancel: cancel}
+	return &server{name: name, MCPServer: table, login: newLogin(paths, name, table.URL), life: life, cancel: cancel}
 }
 
 func (s *server) retire() { s.cancel(errRetired) }
@@ -56,13 +57,13 @@ func (s *server) connection(host program.Host) (l *link, fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if fresh = s.link == nil || s.link.life.Err() != nil; fresh {
-		s.link = dial(s.life, s.MCPServer, host)
+		s.link = s.dial(host)
 	}
 	return s.link, fresh
 }
 
 // offer lists the tools anew for each turn, which also shows that the server still answers.
-func (s *server) offer(ctx context.Context, cfg *config.Config, host program.Host) ([]tools.Tool, error) {
+func (s *server) offer(ctx context.Context, cfg *config.Config, host program.Host) ([]tools.Custom, error) {
 	s.mu.Lock()
 	if s.slow {
 		var cancel context.CancelFunc
@@ -70,11 +71,11 @@ func (s *server) offer(ctx context.Context, cfg *config.Config, host program.Hos
 		defer cancel()
 	}
 	s.mu.Unlock()
-	listed, err := await(ctx, func() ([]*mcp.Tool, error) { return s.list(host) })
-	var offered []tools.Tool
+	listed, err := await(ctx, func() (listing, error) { return s.list(host) })
+	var offered []tools.Custom
 	taken := map[string]bool{}
-	for _, tool := range listed {
-		if custom := s.adapt(tool, cfg, host); !taken[custom.Definition.Name] {
+	for _, tool := range listed.tools {
+		if custom := s.adapt(tool, listed.instructions, cfg, host); !taken[custom.Definition.Name] {
 			taken[custom.Definition.Name] = true
 			offered = append(offered, custom)
 		}
@@ -82,8 +83,14 @@ func (s *server) offer(ctx context.Context, cfg *config.Config, host program.Hos
 	return offered, err
 }
 
+// listing is what a server offers.
+type listing struct {
+	tools        []*mcp.Tool
+	instructions string
+}
+
 // list goes on when its turn has stopped waiting, so that a slow server is ready for the next.
-func (s *server) list(host program.Host) (listed []*mcp.Tool, err error) {
+func (s *server) list(host program.Host) (listed listing, err error) {
 	for again := true; again; {
 		l, fresh := s.connection(host)
 		listed, err = request(s.life, l, s.startTimeout(), listTools)
@@ -96,13 +103,15 @@ func (s *server) list(host program.Host) (listed []*mcp.Tool, err error) {
 	return listed, err
 }
 
-func listTools(ctx context.Context, session *mcp.ClientSession) (listed []*mcp.Tool, err error) {
+func listTools(ctx context.Context, session *mcp.ClientSession) (listing, error) {
+	listed := listing{instructions: session.InitializeResult().Instructions}
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
-			return nil, err
+			return listing{}, err
 		}
-		if listed = append(listed, tool); len(listed) > maxTools {
-			return nil, fmt.Errorf("it lists more than %d tools", maxTools)
+		listed.tools = append(listed.tools, tool)
+		if len(listed.tools) > maxTools {
+			return listing{}, fmt.Errorf("it lists more than %d tools", maxTools)
 		}
 	}
 	return listed, nil
@@ -117,23 +126,27 @@ func request[T any](ctx context.Context, l *link, timeout time.Duration, exchang
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
 	result, err := await(bound, func() (none T, err error) {
-		if <-l.ready; l.session == nil {
+		<-l.ready
+		if l.session == nil {
 			return none, context.Cause(l.life)
 		}
 		return exchange(bound, l.session)
 	})
-	if _, answered := errors.AsType[*jsonrpc.Error](err); err == nil || ctx.Err() != nil || (answered && l.life.Err() == nil && !isTransport(err)) {
+	if err == nil || ctx.Err() != nil {
+		return result, err
+	}
+	if isAnswer(err) && l.life.Err() == nil {
 		return result, err
 	}
 	l.end(err)
 	return result, l.failure()
 }
 
-// isTransport picks the errors that the SDK words as a server's answer though none came.
-func isTransport(err error) bool {
+// isAnswer reports whether an error is the server's own answer. The SDK words some others in the same way.
+func isAnswer(err error) bool {
 	const rejected = -32005 // the SDK's code for a request that its transport could not deliver
-	wire, _ := errors.AsType[*jsonrpc.Error](err)
-	return errors.Is(err, mcp.ErrConnectionClosed) || (wire != nil && wire.Code == rejected)
+	wire, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && wire.Code != rejected && !errors.Is(err, mcp.ErrConnectionClosed)
 }
 
 // await stops waiting for work when ctx ends, as a write to a server that reads nothing would not.

@@ -1,0 +1,54 @@
+package mcptools
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/efr-dev/efr/internal/config"
+)
+
+// overHTTP reaches a server with the headers of its table. Unless those hold a login, oauth provides one.
+func overHTTP(table config.MCPServer, env []string, oauth auth.OAuthHandler) (*mcp.StreamableClientTransport, error) {
+	expanded, err := table.Headers.Expand(getenv(env))
+	if err != nil {
+		return nil, err
+	}
+	headers := http.Header{}
+	for name, value := range expanded {
+		headers.Set(name, value)
+	}
+	if table.TokenEnv != "" {
+		token := getenv(env)(table.TokenEnv)
+		if token == "" {
+			return nil, fmt.Errorf("%s, its token_env, is not set in this terminal", table.TokenEnv)
+		}
+		headers.Set("Authorization", "Bearer "+token)
+	}
+	if headers.Get("Authorization") != "" {
+		oauth = nil
+	}
+	return &mcp.StreamableClientTransport{
+		Endpoint:             table.URL,
+		HTTPClient:           &http.Client{Transport: boundedHTTP{headers}},
+		OAuthHandler:         oauth,
+		MaxRetries:           -1,
+		DisableStandaloneSSE: true,
+	}, nil
+}
+
+// boundedHTTP adds headers and bounds each response. The SDK follows no redirect to another origin.
+type boundedHTTP struct{ headers http.Header }
+
+func (b boundedHTTP) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	maps.Copy(req.Header, b.headers)
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	}
+	return resp, err
+}
