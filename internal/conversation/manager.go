@@ -92,7 +92,7 @@ func (m *Manager) Setup() (gate.Setup, error) {
 
 // Models is how a terminal finds its models.
 func (m *Manager) Models(cfg *config.Config, env []string) model.Setup {
-	return model.Setup{Config: cfg, Paths: m.gate.Paths, Env: env}
+	return m.gate.Models(cfg, env)
 }
 
 func precondition(err error) error { return status.Error(codes.FailedPrecondition, err.Error()) }

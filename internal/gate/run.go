@@ -53,7 +53,7 @@ func (t *Turn) run(ctx context.Context, call recordedCall) (*efrv1.CallFinished,
 	}
 	end := &efrv1.CallFinished{
 		Outcome: efrv1.Outcome_OUTCOME_OK, Result: result.Text, ExitCode: int32(result.ExitCode), Diff: result.Diff,
-		Checklist: result.Checklist, DurationMs: time.Since(began).Milliseconds(),
+		Checklist: result.Checklist, DurationMs: time.Since(began).Milliseconds(), Changed: call.canWrite() && call.snapshot.Changed(),
 	}
 	for _, image := range result.Images {
 		end.Images = append(end.Images, &efrv1.Image{MediaType: image.MediaType, Data: image.Data})
@@ -68,7 +68,7 @@ func (t *Turn) run(ctx context.Context, call recordedCall) (*efrv1.CallFinished,
 	case result.Failed:
 		end.Outcome = efrv1.Outcome_OUTCOME_FAILED
 	}
-	t.screen(ctx, call, end)
+	t.screen(ctx, call, end, result.Layout)
 	return end, nil
 }
 
@@ -108,12 +108,14 @@ func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Resu
 
 // screen hides secrets in what the model will read, runs the guardrails on it and holds it to the tool's
 // size. Hiding comes first, since a cut could leave half a secret that nothing recognises.
-func (t *Turn) screen(ctx context.Context, call recordedCall, end *efrv1.CallFinished) {
+func (t *Turn) screen(ctx context.Context, call recordedCall, end *efrv1.CallFinished, layout func(string) string) {
 	guards := t.guard(call.scope)
 	text, verdicts := guards.HideKeys(t.redactor.Hide(end.Result))
 	subject := hooks.Subject{Stage: config.StageResult, Tool: call.Call.Tool, Input: []byte(call.Call.Input), Text: text}
 	if verdict, blocked := t.Note(call.Actor, call.Call.Id, append(verdicts, guards.Check(ctx, subject)...)).Blocked(); blocked {
 		text, end.Diff, end.Images = "the call ran, but "+verdict.String(), "", nil
+	} else if layout != nil {
+		text = layout(text)
 	}
 	if limit := int(call.scope.Config.Tools[call.Call.Tool].MaxBytes); limit > 0 && len(text) > limit {
 		// A tool's own last words, such as an exit code, matter as much as its first.

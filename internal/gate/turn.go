@@ -11,7 +11,6 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/approval"
-	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
@@ -52,12 +51,14 @@ type Actor struct {
 	Mode    rules.Mode
 	Profile rules.Profile
 	Parent  *Actor
+	// Shell is the conversation's hidden shell, or a delegate's copy of it.
+	Shell *shell.Session
 }
 
 // Delegate returns a subagent, which is never looser than its parent.
 func (t *Turn) Delegate(parent *Actor, callID string, mode rules.Mode, profile rules.Profile) *Actor {
 	mode = rules.DelegateMode(mode, parent.Mode, t.Sandbox.Available(t.Setup.Config.Sandbox.MinLandlockABI) == nil)
-	return &Actor{ID: callID, Mode: mode, Profile: min(profile, parent.Profile), Parent: parent}
+	return &Actor{ID: callID, Mode: mode, Profile: min(profile, parent.Profile), Parent: parent, Shell: parent.Shell.Fork()}
 }
 
 // line lists the actor's mode, and then its ancestors'.
@@ -92,7 +93,8 @@ type Turn struct {
 	Start
 	*Gate
 	// Main is the turn's own agent.
-	Main *Actor
+	Main  *Actor
+	Meter Meter
 
 	began        time.Time
 	redactor     *redact.Redactor
@@ -122,7 +124,7 @@ func (g *Gate) Begin(start Start) *Turn {
 	started := start.Started
 	t := &Turn{
 		Start: start, Gate: g, began: time.Now(),
-		Main:     &Actor{Mode: approval.ModeOf(started.Settings.Mode), Profile: approval.ProfileOf(started.Settings.Profile)},
+		Main:     &Actor{Mode: approval.ModeOf(started.Settings.Mode), Profile: approval.ProfileOf(started.Settings.Profile), Shell: start.Conversation.Shell},
 		redactor: redact.NewRedactor(model.KeyVariables(start.Setup.Config), start.Env),
 		release:  func() {},
 		ran:      map[string][]string{}, underWay: map[string]bool{}, newFolders: map[string]bool{},
@@ -130,10 +132,7 @@ func (g *Gate) Begin(start Start) *Turn {
 	t.panel = approval.NewPanel(approval.Terms{
 		Desk: g.Desk, Log: g.Log, Conversation: start.Conversation.ID, Approvals: start.Approvals,
 		HasModel: store.HasModel(started.Origin), Hide: t.redactor.Hide, Notify: t.notify,
-		Reviewer: func(cfg *config.Config) (model.Model, error) {
-			endpoint, err := approval.ReviewerEndpoint(model.Setup{Config: cfg, Paths: g.Paths, Env: start.Env}, started.Provider, started.Settings.Model)
-			return g.Open(endpoint), err
-		},
+		Reviewer: t.reviewer,
 	})
 	if t.Main.Mode == rules.Full && start.ID != "" {
 		t.release = sync.OnceFunc(g.Settings.holdDuring())

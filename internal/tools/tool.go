@@ -129,6 +129,9 @@ type Result struct {
 	Text     string
 	Failed   bool
 	ExitCode int
+	// Layout, if set, gives Text its last form. It runs after secrets are hidden and the guardrails have
+	// looked, so that what it adds, such as line numbers, cannot break up what they look for.
+	Layout func(text string) string
 	// Diff is the unified diff of what a file tool changed.
 	Diff string
 	// Notices are lines for the user, such as what was moved to quarantine.
