@@ -21,7 +21,6 @@ func TestThePhoneShowsTheTrueState(t *testing.T) {
 	s.codeAndChanges()
 	s.aSteerShowsAtOnce()
 	s.openInMidReply()
-	s.aQuestionBelowTheFold()
 	s.anInquiry()
 	s.unsentTextAndPlaces()
 	s.earlierTurns()
@@ -58,7 +57,7 @@ func (s *phoneScene) pausedTurns() {
 		s.model.Add(modeltest.Say("Left alone."))
 		s.home.MustEfr(s.app, "approvals", "reject", waiting.GetQuestion().Id)
 	}
-	s.until("!document.querySelector('.question.waiting')")
+	s.until("!document.querySelector('.question, .paused')")
 	s.waitUntilIdle()
 }
 
@@ -118,28 +117,14 @@ func (s *phoneScene) openInMidReply() {
 	s.waitUntilIdle()
 }
 
-func (s *phoneScene) aQuestionBelowTheFold() {
-	s.model.Add(modeltest.Shell("touch ~/third"), modeltest.Say("Left it."))
-	s.say("one more file")
-	s.until("!!document.querySelector('.question.waiting')")
-	s.eval("document.querySelector('.prompt').scrollIntoView()")
-	s.waitFor("A question waits")
-	s.look("below-the-fold")
-	s.tap("#waits")
-	s.until("waits.hidden")
-	s.tap(".waiting .deny")
-	s.waitFor("Left it.")
-	s.waitUntilIdle()
-}
-
 func (s *phoneScene) anInquiry() {
 	s.model.Add(modeltest.Call("checklist", `{"items": [{"text": "read the code", "state": "done"}, {"text": "choose a name", "state": "doing"}]}`),
 		modeltest.Call("ask_user", `{"question": "Which name?", "options": ["north", "south"]}`), modeltest.Say("Named."))
 	s.say("name it")
 	s.waitFor("choose a name")
-	s.waitFor("Which name?")
+	s.waitFor("The agent asks: Which name?")
 	s.look("inquiry")
-	s.tap(".waiting .option")
+	s.tap(".question .option")
 	s.waitFor("Named.")
 	if requests := s.model.Requests(); !strings.Contains(requests[len(requests)-1].Last(), "north") {
 		s.t.Error("the choice did not reach the model")

@@ -80,6 +80,12 @@ func (s *phoneScene) allowAQuestion() {
 	s.waitUntilIdle()
 }
 
+// post sends a request that the page does not offer, and returns its status. The path may hold ${…}.
+func (s *phoneScene) post(path, body string) string {
+	return s.eval(fmt.Sprintf("(await fetch(`api/%s`, {method: 'POST', body: %q, "+
+		"headers: {Authorization: 'Bearer ' + localStorage.getItem('efr-device-key')}})).status", path, body))
+}
+
 func (s *phoneScene) waitUntilIdle() {
 	s.until("document.querySelector('#stop').hidden")
 }
@@ -93,9 +99,7 @@ func (s *phoneScene) leaveSudoToTheMachine() {
 		s.t.Error("the page offers an answer")
 	}
 	id := regexp.MustCompile(`"id": ?"([^"]+)"`).FindStringSubmatch(s.home.MustEfr(s.app, "approvals", "list", "--json"))[1]
-	status := s.eval(fmt.Sprintf(`(await fetch("api/questions/%s/answer", {method: "POST", body: '{"answer":"yes"}',
-		headers: {Authorization: "Bearer " + localStorage.getItem("efr-device-key")}})).status`, id))
-	if status != "403" {
+	if status := s.post("questions/"+id+"/answer", `{"answer":"yes"}`); status != "403" {
 		s.t.Errorf("a phone's yes to sudo got status %s", status)
 	}
 	s.home.MustEfr(s.app, "approvals", "reject", id)
@@ -109,15 +113,17 @@ func (s *phoneScene) interruptALooserTurn() {
 	send := s.home.Command(s.app, "efr", "send", "take your time")
 	rig.Must(s.t, send.Start())
 	s.waitFor("Thinking it over")
-	s.say("and do more")
-	s.waitFor("a phone cannot steer a turn that runs as auto")
+	s.until("send.disabled && text.placeholder == 'Stop it, or wait'")
+	steer := `conversations/${location.hash.slice(3)}/steer`
+	if status := s.post(steer, `{"text":"and do more"}`); status != "403" {
+		s.t.Errorf("a phone's steer of a turn in auto got status %s", status)
+	}
 	s.look("running")
 	s.tap("#stop")
 	s.waitFor("Interrupted")
 	if send.Wait() == nil {
 		s.t.Error("the terminal's turn ended as if it were done")
 	}
-	s.clearText()
 }
 
 func (s *phoneScene) catchUp() {
@@ -142,6 +148,7 @@ func (s *phoneScene) startAConversation() {
 	s.waitFor("question")
 	s.look("list")
 	s.tap(".row:has(.asks)")
+	s.waitFor("Waits for an answer")
 	s.tap(".question input")
 	s.do(chromedp.KeyEvent("not there"))
 	s.tap(".deny")

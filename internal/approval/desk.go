@@ -19,7 +19,7 @@ var (
 	ErrNoQuestion = errors.New("no such question waits; it may have been answered already (efr approvals list shows those that wait)")
 	ErrLocalOnly  = errors.New("only your own machine answers this question")
 	ErrYesOrNo    = errors.New("from here the answer can only be yes or no")
-	ErrNoWords    = errors.New("this turn runs in a looser mode than a phone may steer; pick one of its options, or answer at your machine")
+	ErrNoWords    = errors.New("a turn in full mode takes no words from a phone; answer without them, or at your machine")
 	ErrBadEdit    = errors.New("an edit needs the call's new input as a JSON object, and a call that has not started")
 )
 
@@ -67,11 +67,6 @@ func (d *Desk) Answer(answered *efrv1.Answered) (event *efrv1.Event, paused bool
 	if err := mayAnswer(asked.GetQuestion(), answered); err != nil {
 		return nil, false, err
 	}
-	if answered.By == efrv1.Answerer_ANSWERER_PHONE {
-		if err := d.capWords(asked, answered); err != nil {
-			return nil, false, err
-		}
-	}
 	answered.CallId, answered.Host = asked.GetQuestion().Call.GetId(), asked.GetQuestion().Host
 	event = Event(answered)
 	event.Conversation, event.TurnId, event.Turn, event.Delegate = asked.Conversation, asked.TurnId, asked.Turn, asked.Delegate
@@ -87,7 +82,8 @@ func (d *Desk) Answer(answered *efrv1.Answered) (event *efrv1.Event, paused bool
 }
 
 func mayAnswer(question *efrv1.Question, answered *efrv1.Answered) error {
-	remote := answered.By == efrv1.Answerer_ANSWERER_PHONE || answered.By == efrv1.Answerer_ANSWERER_AGENT
+	fromPhone := answered.By == efrv1.Answerer_ANSWERER_PHONE
+	remote := fromPhone || answered.By == efrv1.Answerer_ANSWERER_AGENT
 	var object map[string]json.RawMessage
 	switch {
 	case question == nil:
@@ -96,6 +92,8 @@ func mayAnswer(question *efrv1.Question, answered *efrv1.Answered) error {
 		return ErrLocalOnly
 	case remote && answered.Answer != efrv1.Answer_ANSWER_YES && answered.Answer != efrv1.Answer_ANSWER_NO:
 		return ErrYesOrNo
+	case fromPhone && inOwnWords(question, answered) && !rules.PhoneMayAnswerInWords(ModeOf(question.Ruling.GetMode())):
+		return ErrNoWords
 	case answered.Answer != efrv1.Answer_ANSWER_EDIT:
 		return nil
 	case question.Host != "", json.Unmarshal([]byte(answered.Input), &object) != nil, object == nil:
@@ -104,24 +102,9 @@ func mayAnswer(question *efrv1.Question, answered *efrv1.Answered) error {
 	return nil
 }
 
-// capWords keeps the phone's own words from a turn that it could not have started.
-func (d *Desk) capWords(asked *efrv1.Event, answered *efrv1.Answered) error {
-	first, err := d.log.OpenTurn(asked.TurnId)
-	if err != nil {
-		return err
-	}
-	if first != nil && rules.PhoneMaySay(ModeOf(first.GetTurnStarted().GetSettings().GetMode())) {
-		return nil
-	}
-	inquiry := asked.GetQuestion().GetInquiry()
-	switch {
-	case slices.Contains(inquiry.GetOptions(), answered.Reason): // the agent's own words
-	case inquiry != nil && !inquiry.YesOrNo && IsYes(answered.Answer):
-		return ErrNoWords
-	default:
-		answered.Reason = ""
-	}
-	return nil
+// inOwnWords reports whether an answer holds a text other than one of the agent's options.
+func inOwnWords(question *efrv1.Question, answered *efrv1.Answered) bool {
+	return answered.Reason != "" && !slices.Contains(question.GetInquiry().GetOptions(), answered.Reason)
 }
 
 // Waits reports whether a running call waits for a question, as opposed to a paused turn.

@@ -26,11 +26,12 @@ const maxConversations = 100
 // api is all that the page can ask. Each request is built here from a few named fields, so that a
 // phone cannot set the others, such as an environment or a mode.
 type api struct {
-	turns   efrv1.TurnServiceClient
-	undo    efrv1.UndoServiceClient
-	paths   config.Paths
-	devices *devices
-	guesses *guesses
+	turns     efrv1.TurnServiceClient
+	undo      efrv1.UndoServiceClient
+	approvals efrv1.ApprovalServiceClient
+	paths     config.Paths
+	devices   *devices
+	guesses   *guesses
 }
 
 func (a *api) routes() http.Handler {
@@ -38,6 +39,7 @@ func (a *api) routes() http.Handler {
 	private.HandleFunc("GET /api/conversations", a.conversations)
 	private.HandleFunc("GET /api/conversations/{id}/events", a.events)
 	private.HandleFunc("GET /api/turns/{number}/changes", a.changes)
+	private.HandleFunc("GET /api/questions", a.questions)
 	private.HandleFunc("GET /api/places", a.places)
 	private.HandleFunc("POST /api/conversations", post(a.send))
 	private.HandleFunc("POST /api/conversations/{id}/send", post(a.send))
@@ -63,7 +65,7 @@ func (a *api) pair(w http.ResponseWriter, r *http.Request) {
 	if !readBody(w, r, &in) {
 		return
 	}
-	key, err := a.devices.pair(in.Code, in.Name)
+	key, err := a.devices.pair(in.Code, in.Name, keyOf(r))
 	if err != nil {
 		a.turnAway(w, r, err, "this link has been used or has expired")
 		return

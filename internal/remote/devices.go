@@ -118,8 +118,9 @@ func (d *devices) invite(name string) (code string, expires time.Time, err error
 	return code, expires, nil
 }
 
-// pair trades a code for a key, which is never stored.
-func (d *devices) pair(code, name string) (key string, err error) {
+// pair trades a code for a key, which is never stored. A browser that was paired before brings its old key,
+// and keeps its entry.
+func (d *devices) pair(code, name, oldKey string) (key string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	invited, ok := d.links[hashOf(code)]
@@ -134,6 +135,11 @@ func (d *devices) pair(code, name string) (key string, err error) {
 	device := Device{
 		ID: strings.ToLower(rand.Text()[:8]), Name: deviceName(invited.name, name),
 		Paired: d.now(), LastSeen: d.now(), KeyHash: hashOf(key),
+	}
+	if at := slices.IndexFunc(all, func(old Device) bool { return old.KeyHash == hashOf(oldKey) }); at >= 0 {
+		device.ID, device.Name = all[at].ID, deviceName(invited.name, all[at].Name)
+		all = slices.Delete(all, at, at+1)
+		d.endSession(device.ID)
 	}
 	if err := d.save(append(all, device)); err != nil {
 		return "", err
@@ -220,10 +226,15 @@ func (d *devices) revoke(pick func([]Device) ([]Device, error)) ([]Device, error
 	}
 	for _, gone := range picked {
 		all = slices.DeleteFunc(all, func(device Device) bool { return device.ID == gone.ID })
-		if s, ok := d.sessions[gone.ID]; ok {
-			s.end()
-			delete(d.sessions, gone.ID)
-		}
+		d.endSession(gone.ID)
 	}
 	return picked, d.save(all)
+}
+
+// endSession cuts a device's open connections.
+func (d *devices) endSession(id string) {
+	if s, ok := d.sessions[id]; ok {
+		s.end()
+		delete(d.sessions, id)
+	}
 }

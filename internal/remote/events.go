@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 const (
@@ -111,8 +112,8 @@ func (f *feed) nextLine() (line []byte, more bool) {
 	return line, true
 }
 
-// encode adds two keys to an event's own: "rendered" to a reply, and "joined" to a piece of a reply that
-// may have begun before the stream did.
+// encode adds keys to an event's own: "steerable" to the start of a turn, "rendered" to a reply, and "joined"
+// to a piece of a reply that may have begun before the stream did.
 func (f *feed) encode(event *efrv1.Event) ([]byte, error) {
 	if event.Seq != 0 {
 		f.lastStored = event.Time.AsTime()
@@ -124,10 +125,16 @@ func (f *feed) encode(event *efrv1.Event) ([]byte, error) {
 	if finished := event.GetCallFinished(); finished != nil {
 		finished.Images = nil
 	}
+	started := event.GetTurnStarted()
+	if started != nil {
+		started.Images = nil
+	}
 	line, err := protojson.Marshal(event)
 	switch {
 	case err != nil:
 		return nil, err
+	case started != nil:
+		return withKey(line, "steerable", allows(rules.PhoneMaySay, started.Settings.GetMode()))
 	case replied.GetText() != "":
 		return withKey(line, "rendered", render(replied.Text))
 	case event.GetTextDelta() != nil && f.lastStored.Before(f.opened):

@@ -79,8 +79,7 @@ func refuseLarge(w http.ResponseWriter) {
 // a server that the agent has started.
 func (a *api) paired(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		key, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		session, err := a.devices.admit(key)
+		session, err := a.devices.admit(keyOf(r))
 		if err != nil {
 			a.turnAway(w, r, err, "this device is not paired")
 			return
@@ -90,6 +89,10 @@ func (a *api) paired(next http.Handler) http.Handler {
 		defer context.AfterFunc(session, cancel)()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+func keyOf(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 // turnAway counts a wrong key or code as a guess. Other errors are for the machine's owner only.

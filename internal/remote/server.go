@@ -65,7 +65,7 @@ func New(daemon grpc.ClientConnInterface, paths config.Paths) *Server {
 	return &Server{
 		paths: paths, devices: devices, problem: errOff,
 		api: &api{
-			turns: efrv1.NewTurnServiceClient(daemon), undo: efrv1.NewUndoServiceClient(daemon),
+			turns: efrv1.NewTurnServiceClient(daemon), undo: efrv1.NewUndoServiceClient(daemon), approvals: efrv1.NewApprovalServiceClient(daemon),
 			paths: paths, devices: devices, guesses: newGuesses(),
 		},
 	}

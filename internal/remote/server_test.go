@@ -102,7 +102,7 @@ const list = "GET /api/conversations"
 
 func TestNothingHappensWithoutAKey(t *testing.T) {
 	for _, line := range []string{
-		list, "GET /api/conversations/c/events", "GET /api/turns/1/changes", "POST /api/conversations", "POST /api/conversations/c/send",
+		list, "GET /api/conversations/c/events", "GET /api/turns/1/changes", "GET /api/questions", "POST /api/conversations", "POST /api/conversations/c/send",
 		"POST /api/conversations/c/steer", "POST /api/conversations/c/interrupt", "POST /api/questions/q/answer",
 	} {
 		f := start(t, onLoopback)
@@ -170,6 +170,17 @@ func TestRevoke(t *testing.T) {
 	rig.Must(t, err)
 	f.want(http.StatusUnauthorized, list, "", twin)
 	f.want(http.StatusUnauthorized, "POST /api/pair", unused)
+}
+
+func TestPairingABrowserAgainReplacesItsKey(t *testing.T) {
+	f := start(t, onLoopback)
+	old := f.pair("pocket")
+	before, _ := f.Devices()
+	f.want(http.StatusOK, "POST /api/pair", f.invite(""), old)
+	f.want(http.StatusUnauthorized, list, "", old)
+	if after, _ := f.Devices(); len(after) != 1 || after[0].ID != before[0].ID || after[0].Name != "pocket" {
+		t.Errorf("the devices were %+v and are %+v", before, after)
+	}
 }
 
 func TestOtherHostsAndOriginsAreRefused(t *testing.T) {

@@ -1,10 +1,12 @@
 // The page's three screens: pairing, the list and one conversation. The address's fragment picks one.
 
+import { Composer } from "./composer.js";
 import { follow, get, isLinkFailure, isPaired, pair, pause, post } from "./client.js";
 import { ago, baseName, el, exact, plain } from "./text.js";
 import { Transcript } from "./transcript.js";
+import { WaitingQuestions } from "./waiting.js";
 
-const listRefresh = 3_000;
+const refreshEvery = 2_000;
 const turnsAtOnce = 30;
 // efrd lists no more conversations than this.
 const longestList = 100;
@@ -18,7 +20,14 @@ function say(id, text) {
   $(id).hidden = !text;
 }
 
-const showConnection = (up, problem) => say("offline", up ? "" : problem || "No connection. Trying again…");
+// outages has the reason for each part of the page that cannot reach efrd now.
+const outages = new Map();
+
+function showConnection(part, up, problem) {
+  if (!up) outages.set(part, problem || "No connection. Trying again…");
+  else if (outages.delete(part) && outages.size === 0) say("problem", "");
+  say("offline", outages.get("screen") ?? outages.get("questions"));
+}
 
 // attempt shows why an action failed, and reports whether it worked.
 async function attempt(action) {
@@ -27,8 +36,18 @@ async function attempt(action) {
     await action();
     return true;
   } catch (error) {
-    say("problem", isLinkFailure(error) ? "No connection. Check whether it arrived before you try again." : error.message);
+    say("problem", isLinkFailure(error) ? "That may not have arrived. Check before you try again." : error.message);
     return false;
+  }
+}
+
+const questions = new WaitingQuestions($("questions"), (id, body) => attempt(() => post(`questions/${encodeURIComponent(id)}/answer`, body)));
+
+async function watchQuestions() {
+  for (const forever = new AbortController().signal; ; await pause(refreshEvery, forever)) {
+    if (!isPaired()) continue;
+    const reached = await questions.refresh();
+    showConnection("questions", reached || !isPaired());
   }
 }
 
@@ -36,10 +55,10 @@ function show(screen, title, content) {
   leaving.abort();
   leaving = new AbortController();
   setTitles(title, "");
+  questions.focusOn("");
   $("back").hidden = $("composer").hidden = screen !== "conversation";
-  $("waits").hidden = true;
   $("new").hidden = screen !== "list";
-  say("offline", "");
+  showConnection("screen", true);
   say("problem", "");
   $("screen").replaceChildren(content);
   return leaving.signal;
@@ -51,6 +70,7 @@ function setTitles(title, subtitle) {
 }
 
 function showUnpaired(heading) {
+  questions.show([]);
   const how = el("p", "", "On your machine, run ", el("code", "", "efr phone pair"), " and scan the code.");
   show("unpaired", "efr", el("div", "empty unpaired", el("h2", "", heading), how));
 }
@@ -66,11 +86,11 @@ function row({ id, title, dir, updated, running, waiting, paused }) {
 async function showList() {
   const list = el("div", "list");
   const signal = show("list", "Conversations", list);
-  for (let shown; !signal.aborted; await pause(listRefresh, signal)) {
+  for (let shown; !signal.aborted; await pause(refreshEvery, signal)) {
     if (document.hidden) continue;
     const result = await get("conversations", signal).catch(() => null);
     if (signal.aborted) return;
-    showConnection(result !== null);
+    showConnection("screen", result !== null);
     if (!result) continue;
     const rows = (result.conversations ?? []).map(row);
     // Rows that have not changed stay, or a tap could land on one that is just being replaced.
@@ -82,88 +102,62 @@ async function showList() {
   }
 }
 
-// openComposer gives a conversation, or with "" a new one, the text that was left unsent in it.
-function openComposer(id, place = () => undefined) {
-  const key = `unsent:${id}`;
-  const signal = leaving.signal;
-  $("text").value = sessionStorage.getItem(key) ?? "";
-  $("text").oninput = () => sessionStorage.setItem(key, $("text").value);
-  $("send").disabled = false;
-  $("stop").onclick = () => attempt(() => post(`conversations/${id}/interrupt`));
-  setRunning(false);
-  $("composer").onsubmit = async (event) => {
-    event.preventDefault();
-    const text = $("text").value;
-    if (!text.trim()) return;
-    $("send").disabled = true;
-    await attempt(async () => {
-      const verb = $("stop").hidden ? "send" : "steer";
-      const sent = await post(id ? `conversations/${id}/${verb}` : "conversations", { text, place: place() });
-      sessionStorage.removeItem(key);
-      if (signal.aborted) return;
-      $("text").value = "";
-      if (!id) location.replace(`#c=${encodeURIComponent(sent.conversation)}`);
-    });
-    $("send").disabled = false;
-  };
-}
-
-function setRunning(running) {
-  $("stop").hidden = !running;
-  $("text").placeholder = running ? "Steer the turn" : "Ask efr";
-}
-
 async function showNew() {
   const choice = Object.assign(el("select"), { id: "place" });
   const content = el("div", "empty", el("label", "", "Runs in", choice), el("p", "", "A turn from the phone runs with at most cautious."));
   const signal = show("conversation", "New conversation", content);
-  openComposer("", () => choice.value);
+  const composer = new Composer("", signal, attempt);
   $("text").focus();
-  $("send").disabled = true;
-  await attempt(async () => {
-    const [{ places }, { conversations = [] }] = await Promise.all([get("places", signal), get("conversations", signal)]);
+  for (; !signal.aborted; await pause(refreshEvery, signal)) {
+    const answers = await Promise.all([get("places", signal), get("conversations", signal)]).catch((error) => error);
+    if (signal.aborted) return;
+    const failed = !Array.isArray(answers);
+    showConnection("screen", !failed, failed && !isLinkFailure(answers) && answers.message);
+    if (failed) continue;
+    const [{ places }, { conversations = [] }] = answers;
     const lastDir = `${conversations[0]?.dir}/`;
     choice.append(...places.map((path) => new Option(`${baseName(path)} · ${exact(path)}`, path)));
     const around = places.filter((path) => lastDir.startsWith(`${path}/`)).sort((a, b) => b.length - a.length);
     choice.value = around[0] ?? places[0];
-    $("send").disabled = false;
-  });
+    return composer.startIn(() => choice.value);
+  }
 }
 
-// pointAtQuestion shows a button while the controls of a question are out of view.
-function pointAtQuestion(transcript, signal) {
-  const watcher = new IntersectionObserver((entries) => ($("waits").hidden = !watched || entries.at(-1).isIntersecting));
-  let watched;
-  signal.addEventListener("abort", () => watcher.disconnect());
-  $("waits").onclick = () => watched.scrollIntoView({ block: "end" });
-  return () => {
-    if (watched === transcript.waiting) return;
-    watcher.disconnect();
-    $("waits").hidden = true;
-    if ((watched = transcript.waiting)) watcher.observe(watched);
+// keepAtEnd keeps the newest line in view, until the reader scrolls up.
+function keepAtEnd(view, content, signal) {
+  let follows = true;
+  let lastTop = 0;
+  const onScroll = () => {
+    const atEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 8;
+    follows = atEnd || (follows && view.scrollTop >= lastTop);
+    lastTop = view.scrollTop;
   };
+  view.addEventListener("scroll", onScroll, { signal });
+  // A reader who opens a call wants to read that.
+  view.addEventListener("click", (event) => (follows &&= !event.target.closest("summary")), { signal });
+  const sizes = new ResizeObserver(() => {
+    if (follows) view.scrollTop = view.scrollHeight;
+  });
+  sizes.observe(view);
+  sizes.observe(content);
+  signal.addEventListener("abort", () => sizes.disconnect());
 }
 
 function showConversation(id, turns = turnsAtOnce) {
   const signal = show("conversation", "Conversation", "");
-  const transcript = new Transcript({
-    signal,
-    answer: (question, body) => attempt(() => post(`questions/${encodeURIComponent(question)}/answer`, body)),
-    showEarlier: () => showConversation(id, 2 * turns),
-  });
-  $("screen").replaceChildren(transcript.node);
-  const lookForQuestion = pointAtQuestion(transcript, signal);
+  const transcript = new Transcript({ signal, showEarlier: () => showConversation(id, 2 * turns) });
+  const composer = new Composer(id, signal, attempt);
   let title;
-  openComposer(id);
+  $("screen").replaceChildren(transcript.node);
+  keepAtEnd($("screen"), transcript.node, signal);
+  questions.focusOn(id);
   follow(id, turns, signal, {
-    onConnection(up, problem) {
-      showConnection(up, problem);
-      if (!up) transcript.dropDraft();
-    },
+    onConnection: (up, problem) => showConnection("screen", up, problem),
+    onLoss: () => transcript.dropDraft(),
     onEvent(event) {
       transcript.add(event);
-      setRunning(transcript.running);
-      lookForQuestion();
+      composer.setTurn(transcript.running);
+      if (event.question || event.answered?.questionId) questions.refresh();
       const started = event.turnStarted;
       if (started) setTitles((title ||= plain(started.prompt)) || "Conversation", exact(started.project || started.dir));
     },
@@ -187,3 +181,4 @@ async function route() {
 addEventListener("hashchange", route);
 addEventListener("unpaired", () => showUnpaired("This device is no longer paired"));
 route();
+watchQuestions();

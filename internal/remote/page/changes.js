@@ -5,13 +5,14 @@ import { diff, el, exact } from "./text.js";
 const mostOpen = 3;
 
 // changes lists the files that a turn changed. It fetches them once it comes into view.
-export function changes(turn, signal) {
+export function changes(turn, signal, mayBeNone) {
   const node = el("div", "changes", el("p", "note", "Changed files…"));
   async function load() {
     try {
       const files = (await get(`turns/${turn}/changes`, signal)).files ?? [];
       node.replaceChildren(...files.map((changed) => file(changed, turn, files.length <= mostOpen)));
     } catch (error) {
+      if (mayBeNone && !isLinkFailure(error)) return node.remove();
       const again = Object.assign(el("button", "", "Show the changed files"), { onclick: load });
       node.replaceChildren(isLinkFailure(error) ? again : el("p", "note", `No diff: ${exact(error.message)}`));
     }

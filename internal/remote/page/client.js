@@ -19,7 +19,9 @@ async function request(path, options) {
     dispatchEvent(new Event("unpaired"));
   }
   const body = await response.json().catch(() => ({}));
-  throw new Error(body.error ?? `the server answered ${response.status}`);
+  // An answer that is not efrd's comes from a reverse proxy that cannot reach it.
+  if (!body.error) throw new TypeError(`the server answered ${response.status}`);
+  throw new Error(body.error);
 }
 
 export async function get(path, signal) {
@@ -38,24 +40,31 @@ export async function pair(code) {
   localStorage.setItem(keyName, (await post("pair", { code, name })).key);
 }
 
+// onWake calls a function whenever the page comes back into view or the phone finds a network.
+function onWake(wake, signal) {
+  addEventListener("online", wake, { signal });
+  document.addEventListener("resume", wake, { signal });
+  document.addEventListener("visibilitychange", () => document.hidden || wake(), { signal });
+}
+
 // pause waits, but not past the moment when the phone wakes or finds a network.
 export function pause(milliseconds, signal) {
   const over = new AbortController();
   return new Promise((resolve) => {
-    const options = { signal: over.signal };
     setTimeout(resolve, milliseconds);
-    addEventListener("online", resolve, options);
-    document.addEventListener("visibilitychange", resolve, options);
-    signal.addEventListener("abort", resolve, options);
+    onWake(resolve, over.signal);
+    signal.addEventListener("abort", resolve, { signal: over.signal });
   }).finally(() => over.abort());
 }
 
-// readLines calls onLine for each line until the stream ends, fails or falls silent.
+// readLines calls onLine for each line until the stream ends, fails or falls silent. It also gives up when
+// the page wakes: a connection seldom outlasts a sleep, and says nothing of its end.
 async function readLines(path, signal, onLine) {
   const silence = new AbortController();
   const giveUp = () => silence.abort();
   let timer = setTimeout(giveUp, silenceLimit);
   signal.addEventListener("abort", giveUp, { signal: silence.signal });
+  onWake(giveUp, silence.signal);
   try {
     const response = await request(path, { signal: silence.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -73,24 +82,28 @@ async function readLines(path, signal, onLine) {
 }
 
 // follow delivers each stored event of a conversation once and in order, across lost connections.
-export async function follow(conversation, turns, signal, { onEvent, onConnection }) {
+export async function follow(conversation, turns, signal, { onEvent, onLoss, onConnection }) {
   let after = "0";
   for (let failures = 0; !signal.aborted; failures++) {
     let problem = "";
+    let opened = false;
     await readLines(`conversations/${conversation}/events?after=${after}&turns=${turns}`, signal, (line) => {
       const event = line ? JSON.parse(line) : {};
       if (event.error) {
         problem = event.error;
         return;
       }
+      opened = true;
       onConnection(true);
       if (!line) return;
-      failures = 0;
       after = event.seq ?? after;
       onEvent(event);
     }).catch(() => {});
     if (signal.aborted) return;
-    onConnection(false, problem);
+    onLoss();
+    if (opened && !problem) failures = 0;
+    // One lost stream is no outage yet, as the next may open at once.
+    if (failures > 0 || problem) onConnection(false, problem);
     await pause(Math.min(250 * 2 ** failures, longestPause), signal);
   }
 }

@@ -18,74 +18,78 @@ export function verdict({ answer, by, reason }, inquiry) {
 // Question is the card of a call that waits, or of a question of the agent's.
 // It shows the whole line or diff, never a part.
 export class Question {
-  constructor(question, send) {
+  #controls = el("fieldset");
+  #arming;
+
+  // send(body) resolves when efrd has taken or refused the answer.
+  constructor({ question, conversation, takesWords }, send) {
     const { inquiry, deadline, ruling = {} } = question;
-    if (ruling.localOnly) this.controls = el("p", "local", "Waiting for the machine. Only it can answer this question.");
-    else this.controls = inquiry ? inquiryControls(inquiry, send) : callControls(send);
-    this.inquiry = inquiry;
+    const button = (className, label, body) =>
+      Object.assign(el("button", className, label), {
+        onclick: async () => {
+          this.#controls.disabled = true;
+          await send(body());
+          this.arm();
+        },
+      });
+    this.#controls.append(...(inquiry ? inquiryControls(inquiry, takesWords, button) : callControls(takesWords, button)));
+    this.conversation = conversation;
     this.node = el(
-      "section",
-      "question waiting",
-      ...(inquiry ? [el("h2", "", plain(inquiry.text))] : callFacts(question)),
+      "details",
+      "question",
+      el("summary", "", heading(question)),
+      ...(inquiry ? [el("p", "", plain(inquiry.text))] : callFacts(question)),
       deadline && fact(`waits until ${new Date(deadline).toLocaleTimeString([], { timeStyle: "short" })}`),
-      this.controls,
+      Object.assign(el("a", "fact", "Show its conversation"), { href: `#c=${encodeURIComponent(conversation)}` }),
+      ruling.localOnly ? el("p", "local", "Waiting for the machine. Only it can answer this question.") : this.#controls,
     );
+    // Cards of one name open one at a time.
+    this.node.name = "question";
+    this.node.ontoggle = () => this.arm();
+    this.arm();
   }
 
-  settle(text) {
-    if (!this.node.classList.contains("waiting")) return;
-    this.node.classList.remove("waiting");
-    this.controls.replaceWith(el("p", "verdict", text));
+  // arm makes the buttons wait a moment, as they must whenever they have moved.
+  arm() {
+    const buttons = this.#controls;
+    buttons.disabled = !buttons.querySelector("input:focus");
+    clearTimeout(this.#arming);
+    this.#arming = setTimeout(() => (buttons.disabled = false), armingDelay);
   }
 }
 
 const fact = (text) => el("p", "fact", text);
 
-function callFacts({ summary, host, dir, diff: change, call = {}, ruling = {} }) {
+function heading({ inquiry, host, summary, call = {} }) {
+  if (inquiry) return `The agent asks: ${plain(inquiry.text)}`;
+  return host ? `Connect to ${exact(host)}?` : `Allow ${exact(call.tool)}? ${exact(summary)}`;
+}
+
+function callFacts({ summary, dir, undo, diff: change, call = {}, ruling = {} }) {
+  const { description, verdicts = [], reasons = [], grants } = ruling;
+  const isRoutine = (reason) => description && verdicts.some((found) => found.routine && found.reason === reason);
   return [
-    el("h2", "", host ? `Connect to ${exact(host)}?` : `Allow ${exact(call.tool)}?`),
     el("pre", "", exact(summary || call.input)),
     change && diff(change),
+    description && el("p", ruling.dangerous ? "bad" : "", exact([description, undo].filter(Boolean).join("; "))),
     dir && fact(`in ${exact(dir)}`),
-    ruling.asksFor && fact(`asks for: ${exact(ruling.asksFor.join(", "))}`),
-    ...(ruling.reasons ?? []).map((reason) => fact(exact(reason))),
-    ruling.grants && fact(`a yes grants: ${exact(ruling.grants.join(", "))}`),
+    ...reasons.filter((reason) => !isRoutine(reason)).map((reason) => fact(exact(reason))),
+    grants && fact(`a yes grants: ${exact(grants.join(", "))}`),
   ];
 }
 
-// controls calls fill with a maker of buttons, each of which sends what its body() gives.
-function controls(send, fill) {
-  const group = Object.assign(el("fieldset"), { disabled: true });
-  const button = (className, label, body) =>
-    Object.assign(el("button", className, label), {
-      async onclick() {
-        group.disabled = true;
-        // After a success the buttons go when the answer's event comes, as on every other screen.
-        group.disabled = await send(body());
-      },
-    });
-  group.append(...fill(button));
-  setTimeout(() => (group.disabled = false), armingDelay);
-  return group;
+function callControls(takesWords, button) {
+  const reason = Object.assign(el("input"), { placeholder: "If you deny: why? (optional)", ariaLabel: "Why you deny", hidden: !takesWords });
+  return [reason, button("deny", "Deny", () => ({ answer: "no", reason: reason.value })), button("allow primary", "Allow", () => ({ answer: "yes" }))];
 }
 
-function callControls(send) {
-  const reason = Object.assign(el("input"), { placeholder: "If you deny: why? (optional)", ariaLabel: "Why you deny" });
-  return controls(send, (button) => [
-    reason,
-    button("deny", "Deny", () => ({ answer: "no", reason: reason.value })),
-    button("allow primary", "Allow", () => ({ answer: "yes" })),
-  ]);
-}
-
-function inquiryControls({ options = [], yesOrNo }, send) {
+function inquiryControls({ options = [], yesOrNo }, takesWords, button) {
   const no = () => ({ answer: "no" });
-  if (yesOrNo) return controls(send, (button) => [button("deny", "No", no), button("allow primary", "Yes", () => ({ answer: "yes" }))]);
+  if (yesOrNo) return [button("deny", "No", no), button("allow primary", "Yes", () => ({ answer: "yes" }))];
+  const choices = options.map((option) => button("option", plain(option), () => ({ answer: "yes", reason: option })));
+  if (!takesWords) return [...choices, button("deny", "Skip", no), fact("In full mode, only the machine can answer in its own words.")];
   const own = Object.assign(el("input"), { placeholder: "Your own answer", ariaLabel: "Your answer" });
-  return controls(send, (button) => [
-    ...options.map((option) => button("option", plain(option), () => ({ answer: "yes", reason: option }))),
-    own,
-    button("deny", "Skip", no),
-    button("allow primary", "Answer", () => (own.value.trim() ? { answer: "yes", reason: own.value } : no())),
-  ]);
+  const answer = Object.assign(button("allow primary", "Answer", () => ({ answer: "yes", reason: own.value })), { disabled: true });
+  own.oninput = () => (answer.disabled = !own.value.trim());
+  return [...choices, own, button("deny", "Skip", no), answer];
 }

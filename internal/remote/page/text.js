@@ -25,9 +25,15 @@ export const word = (name = "") => name.slice(name.indexOf("_") + 1).toLowerCase
 
 export const baseName = (path = "") => exact(path.split("/").pop() || path);
 
+// lineEnds drops the carriage returns of a CRLF file. Where only some lines have one, a sign shows which.
+function lineEnds(text) {
+  const someLackIt = /^(?!--- |\+\+\+ )[-+ ][^\r\n]*\n(?!\\)/m.test(text);
+  return text.replaceAll("\r\n", someLackIt ? "␍\n" : "\n");
+}
+
 export function diff(text) {
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
-  const lines = exact(text).replace(/\n$/, "").split("\n");
+  const lines = exact(lineEnds(text)).replace(/\n$/, "").split("\n");
   const block = el("pre", "diff");
   for (const line of lines) block.append(el("span", kinds[line[0]], line));
   return block;
@@ -35,10 +41,10 @@ export function diff(text) {
 
 // prose builds a reply from the nodes that efrd has rendered it into.
 export const prose = (nodes = []) =>
-  nodes.map(({ tag, text, start, children }) => {
+  nodes.map(({ tag, text, marker, children }) => {
     if (!tag) return plain(text);
     const node = el(tag, "", plain(text), ...prose(children));
-    if (tag === "ol") node.start = start ?? 0;
+    if (marker) node.style.listStyleType = `"${marker} "`;
     return node;
   });
 

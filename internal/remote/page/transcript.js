@@ -1,5 +1,5 @@
 import { changes } from "./changes.js";
-import { Question, verdict } from "./question.js";
+import { verdict } from "./question.js";
 import { diff, el, exact, plain, prose, word } from "./text.js";
 
 const liveOutputLimit = 4_000;
@@ -7,27 +7,24 @@ const liveOutputLimit = 4_000;
 // Transcript shows a conversation's events. It has one method for each kind that it shows.
 export class Transcript {
   node = el("div", "transcript");
-  // #turns has the state of each open turn of a model: "running" or "paused".
+  // #turns has each open turn of a model: whether it is steerable, and its note while it is paused.
   #turns = new Map();
   #calls = new Map();
   #questions = new Map();
+  // #steps has the number of the current step of each wrapped program.
+  #steps = new Map();
   #draft = null;
   #checklist = null;
   #page;
 
-  // page.answer(id, body) resolves to whether the answer was taken. page.showEarlier() asks for more
-  // turns, and page.signal ends the transcript's requests.
+  // page.showEarlier() asks for more turns, and page.signal ends the transcript's requests.
   constructor(page) {
     this.#page = page;
   }
 
+  // running is the model's turn that runs now, if one does.
   get running() {
-    return [...this.#turns.values()].includes("running");
-  }
-
-  // waiting is the controls of the first question that has no answer.
-  get waiting() {
-    return [...this.#questions.values()].find(({ card }) => card.controls.isConnected)?.card.controls;
+    return [...this.#turns.values()].find((turn) => !turn.paused);
   }
 
   add(event) {
@@ -43,7 +40,7 @@ export class Transcript {
   }
 
   #note(text, className = "") {
-    this.node.append(el("p", `note ${className}`, plain(text)));
+    return this.node.appendChild(el("p", `note ${className}`, plain(text)));
   }
 
   earlier(count) {
@@ -51,9 +48,9 @@ export class Transcript {
     if (!this.node.hasChildNodes()) this.node.append(Object.assign(el("button", "earlier", label), { onclick: this.#page.showEarlier }));
   }
 
-  turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId }) {
+  turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId, steerable }) {
     // A line of efr run, or another agent's call, is not the phone's to stop or steer.
-    if (!["run", "agent"].includes(word(origin))) this.#turns.set(turnId, "running");
+    if (!["run", "agent"].includes(word(origin))) this.#turns.set(turnId, { steerable });
     this.#checklist = null;
     if (prompt) this.node.append(el("p", "prompt", plain(prompt)));
     const from = { terminal: "terminal", phone: "phone", job: "job notice", run: "efr run", agent: "another agent" }[word(origin)];
@@ -133,24 +130,39 @@ export class Transcript {
     place.replaceWith(this.#checklist);
   }
 
-  question(question, { turnId }) {
-    const card = new Question(question, (body) => this.#page.answer(question.id, body));
-    this.#questions.get(question.id)?.card.node.remove();
-    this.#questions.set(question.id, { card, turnId });
-    this.node.append(card.node);
+  // The question itself is shown on every screen. This is the place for its answer.
+  question({ id, inquiry }, { turnId }) {
+    this.#questions.get(id)?.note.remove();
+    this.#questions.set(id, { inquiry, turnId, note: this.#note("Waits for an answer", "asked") });
+  }
+
+  #settle(id, text) {
+    this.#questions.get(id).note.replaceWith(el("p", "note", text));
+    this.#questions.delete(id);
   }
 
   turnPaused(_, { turnId }) {
-    if (this.#turns.has(turnId)) this.#turns.set(turnId, "paused");
+    this.#unpause(turnId);
     this.dropDraft();
-    this.#note("Paused. Answer the question to go on, or send a new prompt.", "paused");
+    this.#turns.set(turnId, { ...this.#turns.get(turnId), paused: this.#note("Paused until its question is answered.", "paused") });
+  }
+
+  #unpause(turnId) {
+    const turn = this.#turns.get(turnId);
+    turn?.paused?.remove();
+    delete turn?.paused;
   }
 
   answered(answer, { turnId }) {
-    if (this.#turns.has(turnId)) this.#turns.set(turnId, "running");
+    this.#unpause(turnId);
     const asked = this.#questions.get(answer.questionId);
-    if (asked) asked.card.settle(verdict(answer, asked.card.inquiry));
+    if (asked) this.#settle(answer.questionId, verdict(answer, asked.inquiry));
     else this.#note(verdict(answer));
+  }
+
+  stepStarted({ turn: next }, { turnId, turn }) {
+    this.node.append(changes(this.#steps.get(turnId) ?? turn, this.#page.signal));
+    this.#steps.set(turnId, next);
   }
 
   passwordPrompt() {
@@ -174,14 +186,16 @@ export class Transcript {
   }
 
   turnEnded({ ending, error, notes = [], changes: changed }, { turnId, turn }) {
+    this.#unpause(turnId);
     this.#turns.delete(turnId);
     this.#draft = null;
-    for (const asked of this.#questions.values()) {
-      if (asked.turnId === turnId) asked.card.settle("Not answered");
+    for (const [id, asked] of this.#questions) {
+      if (asked.turnId === turnId) this.#settle(id, "Not answered");
     }
     if (word(ending) === "interrupted") this.#note("Interrupted");
     if (error) this.#note(error, "bad");
     for (const note of notes) this.#note(note);
-    if (changed) this.node.append(changes(turn, this.#page.signal));
+    // The last step of a wrapped program has often changed nothing.
+    if (changed) this.node.append(changes(this.#steps.get(turnId) ?? turn, this.#page.signal, this.#steps.has(turnId)));
   }
 }
