@@ -15,7 +15,7 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func newMCPCommand(*app) *cobra.Command {
+func newMCPCommand(a *app) *cobra.Command {
 	serve := &cobra.Command{
 		Use:   "serve",
 		Short: "Offer the shell and file tools to another agent",
@@ -25,8 +25,8 @@ func newMCPCommand(*app) *cobra.Command {
 	}
 	settings := policyFlags(serve)
 	serve.RunE = func(*cobra.Command, []string) error { return serveInDaemonProgram("mcp", settings) }
-	cmd := &cobra.Command{Use: "mcp", Short: "Serve efr's tools over MCP"}
-	cmd.AddCommand(serve)
+	cmd := &cobra.Command{Use: "mcp", Short: "Serve efr's tools over MCP, or take a project's servers"}
+	cmd.AddCommand(serve, newMCPImportCommand(a))
 	return cmd
 }
 
