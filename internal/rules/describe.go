@@ -326,9 +326,12 @@ func (v *Verdict) Routine() bool {
 	return isOf(v.Rule, routineConcerns...)
 }
 
-// ShowsSecret reports whether a verdict's rule says that the call's output may hold a secret.
-func ShowsSecret(rule string) bool {
-	return isOf(rule, inVault, isSecret, readsSecrets, isMasked, printsLogin)
+// ReadsSecret reports whether a call reads a secret or a masked file, or prints a login.
+func (r Ruling) ReadsSecret() bool {
+	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
+		readsContents := v.Effect.Kind == Read || v.Effect.Kind == ReadTree
+		return isOf(v.Rule, printsLogin) || (readsContents && isOf(v.Rule, inVault, isSecret, readsSecrets, isMasked))
+	})
 }
 
 // isOf reports whether a verdict's rule is one of some built-in ones.

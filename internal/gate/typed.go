@@ -1,0 +1,27 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/tools"
+)
+
+// PrintsSecret reports whether a command that the user ran in their own shell may have printed what no
+// call may read, such as a key file or a token. It only reads the line.
+func (t *Turn) PrintsSecret(ctx context.Context, command *efrv1.TypedCommand) bool {
+	dir, err := syntax.Quote(command.GetDir(), syntax.LangBash)
+	if err != nil {
+		return true
+	}
+	input, _ := json.Marshal(tools.ShellInput{Command: "cd " + dir + " || exit\n" + command.GetLine()}) // plain fields
+	// The call names no tool, so that a policy which withholds the shell does not keep the line from being read.
+	call := t.decide(ctx, Request{
+		Call: &efrv1.Call{Input: string(input)}, Tool: tools.Shell{}, Actor: &Actor{Mode: rules.Cautious, Profile: rules.Standard},
+	})
+	return call.unreadable != nil || call.ruling.ReadsSecret()
+}
