@@ -1,12 +1,12 @@
 package connect
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/proctree"
 )
 
 // noTerminal is the one terminal that all callers without any share.
@@ -18,22 +18,14 @@ func Caller() *efrv1.Caller {
 	if err != nil {
 		dir = os.Getenv("PWD") // deleted; efrd can still name it
 	}
-	caller := &efrv1.Caller{Terminal: Terminal(), Dir: []byte(dir), Umask: umask()}
+	caller := &efrv1.Caller{Terminal: Terminal(), Dir: []byte(dir)}
+	if mask, err := proctree.Umask(); err == nil {
+		caller.Umask = &mask
+	}
 	for _, pair := range os.Environ() {
 		caller.Env = append(caller.Env, []byte(pair))
 	}
 	return caller
-}
-
-// umask is nil if it cannot be read. The system call would have to change it, under other threads.
-func umask() *uint32 {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nUmask:")
-	var mask uint32
-	if _, err := fmt.Sscanf(rest, "%o", &mask); err != nil {
-		return nil
-	}
-	return &mask
 }
 
 // Terminal is EFR_TERMINAL, or else the controlling tty together with its session. The kernel gives a
@@ -42,23 +34,10 @@ func Terminal() string {
 	if id := os.Getenv("EFR_TERMINAL"); id != "" {
 		return strings.ToValidUTF8(id, "?")
 	}
-	self := processStat("self")
-	if self.tty == "" || self.tty == "0" {
+	self, err := proctree.StatOf(os.Getpid())
+	if err != nil || self.Terminal == 0 {
 		return noTerminal
 	}
-	return fmt.Sprintf("tty:%s:%s:%s", self.tty, self.session, processStat(self.session).started)
-}
-
-type process struct{ session, tty, started string }
-
-// processStat reads fields 6, 7 and 22 of proc_pid_stat(5). They are empty if the process is gone.
-func processStat(pid string) process {
-	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-	// Field 2, the name, may hold spaces and brackets.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	const first = 3
-	if len(fields) <= 22-first {
-		return process{}
-	}
-	return process{session: fields[6-first], tty: fields[7-first], started: fields[22-first]}
+	leader, _ := proctree.StatOf(self.Session) // it may have ended
+	return fmt.Sprintf("tty:%d:%d:%d", self.Terminal, self.Session, leader.Started)
 }

@@ -30,7 +30,7 @@ func Marked(pid int) (bool, error) {
 	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own); err != nil {
 		return false, err
 	}
-	limits, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
+	limits, err := os.ReadFile(File(pid, "limits"))
 	if err != nil {
 		return false, err
 	}
