@@ -37,10 +37,11 @@ func APIDecision(decision rules.Decision) efrv1.Decision { return efrv1.Decision
 func APIPlacement(placement rules.Placement) efrv1.Placement { return efrv1.Placement(placement + 1) }
 
 // Describe is a ruling as the log and a question hold it.
-func Describe(mode rules.Mode, ruling rules.Ruling) *efrv1.Ruling {
+func Describe(mode rules.Mode, places *rules.Places, ruling rules.Ruling) *efrv1.Ruling {
 	out := &efrv1.Ruling{
 		Decision: APIDecision(ruling.Decision), Mode: APIMode(mode),
 		LocalOnly: ruling.LocalOnly, AsksFor: ruling.AsksFor, Reasons: ruling.Reasons,
+		Description: ruling.Describe(places), Dangerous: ruling.Dangerous(),
 	}
 	if ruling.Decision != rules.Deny {
 		out.Placement = APIPlacement(ruling.Placement)
@@ -58,7 +59,7 @@ func Describe(mode rules.Mode, ruling rules.Ruling) *efrv1.Ruling {
 		}
 		if *count++; *count <= most {
 			out.Verdicts = append(out.Verdicts, &efrv1.Verdict{
-				Effect: v.Effect.String(), Decision: APIDecision(v.Decision), Rule: v.Rule, Reason: v.Reason,
+				Effect: v.Effect.String(), Decision: APIDecision(v.Decision), Rule: v.Rule, Reason: v.Reason, Routine: v.Routine(),
 			})
 		}
 	}

@@ -137,7 +137,7 @@ func (in *invocation) doubt(name string) string {
 		if in.Places.IsSecret(in.command.File) {
 			in.touch(reads, in.command.File)
 		}
-		return "it is not an installed program"
+		return "it runs " + in.Places.Short(in.command.File) + ", which efr has not read"
 	}
 	if in.command.Altered {
 		return "the line changes which code it runs"

@@ -97,4 +97,6 @@ func (c decidedCall) stop() error {
 	return nil
 }
 
-func (c decidedCall) describe() *efrv1.Ruling { return approval.Describe(c.Actor.Mode, c.ruling) }
+func (c decidedCall) describe() *efrv1.Ruling {
+	return approval.Describe(c.Actor.Mode, c.scope.Policy.Places, c.ruling)
+}

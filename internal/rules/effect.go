@@ -159,6 +159,8 @@ func (e *Effect) describe(path string) string {
 	switch {
 	case e.Kind == Signal:
 		return e.Signal.String()
+	case e.Kind == Delete && e.Keeps && !e.Some && e.Command != nil && e.Command.Program == "mv":
+		return "move " + path
 	case path != "" && e.Some:
 		return strings.TrimSuffix(e.Kind.String(), " all of") + " files in " + path
 	case path != "":
