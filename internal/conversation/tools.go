@@ -18,7 +18,7 @@ func SharedTools() []tools.Tool {
 
 // BuiltinTools are those that need neither a model's turn nor a server.
 func BuiltinTools() []tools.Tool {
-	return append(SharedTools(), tools.WebFetch{}, tools.Settings{}, tools.AskUser{}, tools.Checklist{})
+	return append(SharedTools(), tools.WebFetch{}, tools.Settings{}, tools.AskUser{}, tools.Checklist{}, tools.Suggest{})
 }
 
 // toolsOf lists a turn's tools, and starts the MCP servers that offer some. It also returns a line for

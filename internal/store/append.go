@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -11,8 +10,6 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
-
-const titleRunes = 80
 
 // Append stores events, all or none, in one synced commit. It gives each its seq, and its time if it
 // has none. The events are shared with followers from then on, and must not be changed.
@@ -98,9 +95,8 @@ func noteTurn(tx *bbolt.Tx, event *efrv1.Event) error {
 	}
 	entry.Id, entry.Dir, entry.Updated = event.Conversation, started.Dir, event.Time
 	entry.Turns++
-	if entry.Title == "" {
-		line, _, _ := strings.Cut(strings.TrimSpace(started.Prompt), "\n")
-		entry.Title = fmt.Sprintf("%.*s", titleRunes, line)
+	if namesConversation(tx, entry, started) {
+		entry.Title = titleOf(started)
 	}
 	data, err := proto.Marshal(entry)
 	if err != nil {
