@@ -127,7 +127,7 @@ func (l *Loan) signal(_ context.Context, r request) error {
 		if err != nil {
 			continue
 		}
-		if birth, err := proctree.BirthOf(s.PID); err == nil && birth.Tick == s.Started {
+		if stat, err := proctree.StatOf(s.PID); err == nil && stat.Started == s.Started {
 			sent = unix.PidfdSendSignal(pidfd, unix.Signal(s.Number), nil, 0) == nil || sent
 		}
 		_ = unix.Close(pidfd)
