@@ -26,6 +26,7 @@ type resourceTable struct {
 	Under   string                `toml:"under"`
 	Host    string                `toml:"host"`
 	Command *rules.CommandPattern `toml:"command"`
+	Secret  *rules.SecretPattern  `toml:"secret"`
 }
 
 // RuleTOML writes a rule as the [[permissions.rules]] table that [AddRule] adds.
@@ -80,9 +81,9 @@ func (d *decoder) decodeResource(path keyPath, v *value, into *rules.Resource) {
 	}
 	var t resourceTable
 	d.decodeTable(path, v, reflect.ValueOf(&t).Elem())
-	*into = rules.Resource{Class: t.Class, Under: t.Under, Host: t.Host, Command: t.Command}
+	*into = rules.Resource{Class: t.Class, Under: t.Under, Host: t.Host, Command: t.Command, Secret: t.Secret}
 	if len(v.names) != 1 {
-		d.reject(path, "give exactly one of class, under, host and command")
+		d.reject(path, "give exactly one of class, under, host, command and secret")
 	}
 }
 
@@ -97,5 +98,5 @@ func encodeResource(r rules.Resource) *value {
 	case r.Project:
 		return newString("project")
 	}
-	return encodeTable(reflect.ValueOf(resourceTable{r.Class, r.Under, r.Host, r.Command}), false)
+	return encodeTable(reflect.ValueOf(resourceTable{r.Class, r.Under, r.Host, r.Command, r.Secret}), false)
 }

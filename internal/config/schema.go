@@ -40,7 +40,7 @@ const (
 	aList     shape = "a list"
 	aTable    shape = "a table"
 	aSchema   shape = `a JSON Schema such as { type = "string" }`
-	aResource shape = `"any", "project" or a table with one of class, under, host and command`
+	aResource shape = `"any", "project" or a table with one of class, under, host, command and secret`
 )
 
 // written returns the type whose fields spell t in the file.
