@@ -3,7 +3,7 @@
 # make test     all tests
 # make test-kernels  the sandbox, a turn and an undo on Linux 6.1 and 6.12, in qemu
 # make cover    coverage, with the end-to-end tests counted
-# make lint     go vet and golangci-lint
+# make lint     go vet, golangci-lint, deadcode, and the linters for shell and JavaScript
 # make bench    the benchmarks, beside their peers
 # make race     the tests of concurrency, under the race detector
 # make fuzz     each fuzzer for FUZZTIME
@@ -26,6 +26,7 @@ BENCH ?= .
 
 TOOLS := $(CURDIR)/.tools/bin
 GOLANGCI := $(TOOLS)/golangci-lint-v2.15.0
+DEADCODE := $(TOOLS)/deadcode-v0.53.0
 
 .PHONY: build demo test test-kernels cover lint bench race fuzz api clean
 
@@ -46,9 +47,12 @@ test-kernels:
 cover:
 	scripts/cover.sh
 
-lint: $(GOLANGCI)
+lint: $(GOLANGCI) $(DEADCODE)
 	$(GO) vet ./...
 	$(GOLANGCI) run ./...
+	@# deadcode succeeds whatever it finds. The packages outside internal/ are for other programs, or for tests.
+	dead=$$($(DEADCODE) -test -filter '/efr/internal/' ./...) && echo "$$dead" && [ -z "$$dead" ]
+	scripts/lint-scripts.sh
 
 bench:
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 90m ./bench ./internal/...
@@ -73,6 +77,10 @@ api:
 $(GOLANGCI):
 	GOBIN=$(TOOLS) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	mv $(TOOLS)/golangci-lint $@
+
+$(DEADCODE):
+	GOBIN=$(TOOLS) $(GO) install golang.org/x/tools/cmd/deadcode@v0.53.0
+	mv $(TOOLS)/deadcode $@
 
 clean:
 	rm -rf bin dist .tools/rig .tools/race .tools/cover

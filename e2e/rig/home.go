@@ -65,7 +65,7 @@ func NewHomeIn(t testing.TB, parent, name string) *Home {
 // whoever runs it. The rest stay, since package managers may need them to reach their registries.
 var personal = regexp.MustCompile(`^(XDG_|EFR_|OPENAI_|ANTHROPIC_|OLLAMA_|TMUX|KITTY_|WEZTERM_|LC_|SSH_|DBUS_|PYENV_|` +
 	`CLAUDE_|CODEX_|GH_|GITHUB_TOKEN|GNUPGHOME|GIT_(DIR|WORK_TREE|INDEX_FILE|CONFIG|AUTHOR|COMMITTER)|` +
-	`(SHELL|TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|LANG|LANGUAGE|EDITOR|VISUAL|` +
+	`(SHELL|TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|LANG|LANGUAGE|EDITOR|VISUAL|BROWSER|DISPLAY|WAYLAND_DISPLAY|` +
 	`HOME|PATH|PWD|OLDPWD|TMPDIR|ZDOTDIR|GOCACHE|GOMODCACHE|GOPATH|GOENV|CARGO_HOME|VIRTUAL_ENV|MAKEFLAGS|MAKELEVEL|MFLAGS)=)`)
 
 // Environ is the environment of a terminal in a throwaway home, with efr's programs on PATH. Without

@@ -86,7 +86,7 @@ var keyDocs = map[string]string{
 	"permissions.hide_keys":    "Hide known key and token formats in a tool's result from the model.",
 
 	"permissions.rules[].action":   "The sort of effect that the rule matches.",
-	"permissions.rules[].resource": "`\"any\"`, `\"project\"`, or a table with one of `class`, `under`, `host` and `command`.",
+	"permissions.rules[].resource": "`\"any\"`, `\"project\"`, or a table with one of `class`, `under`, `host`, `command` and `secret`.",
 	"permissions.rules[].effect":   "The verdict. The last rule that matches wins.",
 	"permissions.rules[].reason":   "Shown to you and to the model with the verdict.",
 	"permissions.rules[].needs":    "What an `allow` grants in the sandbox: `read`, `write`, `hosts`, `sockets`, `devices`, `outside`.",
