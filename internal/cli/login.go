@@ -25,11 +25,12 @@ const maxKey = 16 << 10
 
 func newLoginCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "login [PROVIDER]",
-		Short: "Store the key of a model provider",
+		Use:   "login [PROVIDER | mcp:NAME]",
+		Short: "Store the key of a model provider, or log in to an MCP server",
 		Long: "Ask for a provider's key, or read it from standard input, try it, and keep it in efr's secrets.\n" +
-			"The key is only ever sent to the address that the provider has now.",
-		Example:   "  efr login anthropic\n  pass show openai | efr login openai",
+			"The key is only ever sent to the address that the provider has now.\n" +
+			"With mcp:NAME, log in to that MCP server in your browser.",
+		Example:   "  efr login anthropic\n  pass show openai | efr login openai\n  efr login mcp:tracker",
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: config.BuiltinProviders,
 	}
@@ -37,6 +38,9 @@ func newLoginCommand(a *app) *cobra.Command {
 	unchecked := cmd.Flags().Bool("no-check", false, "store the key without trying it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		if name, isServer := strings.CutPrefix(optional(args), "mcp:"); isServer {
+			return a.loginMCP(ctx, name, *remove)
+		}
 		models, err := dial(a, efrv1.NewModelServiceClient)
 		if err != nil {
 			return err
