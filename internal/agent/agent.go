@@ -10,6 +10,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -32,6 +33,8 @@ type Agent struct {
 	budget   budget
 	// resumed holds the events of the turn from before its pause.
 	resumed []*efrv1.Event
+	// outputs are what the last commands of the user's printed.
+	outputs []*efrv1.CommandOutput
 
 	mu    sync.Mutex
 	usage *efrv1.Usage
@@ -39,9 +42,11 @@ type Agent struct {
 	warned bool
 }
 
-// New returns the agent of a turn. It adds the delegate tool to the others.
+// New returns the agent of a turn. It adds delegate and recent_output to the others.
 func New(turn *gate.Turn, endpoint model.Endpoint, available []tools.Tool) *Agent {
-	return &Agent{turn: turn, endpoint: endpoint, model: turn.Open(endpoint), tools: available, usage: &efrv1.Usage{}}
+	a := &Agent{turn: turn, endpoint: endpoint, model: turn.Open(endpoint), usage: &efrv1.Usage{}}
+	a.tools = append(slices.Clip(available), recentOutput{a})
+	return a
 }
 
 // Start runs a new turn until it ends or pauses. Its error is a failure of the log.
@@ -56,7 +61,7 @@ func (a *Agent) Start(ctx context.Context) error {
 	for _, tool := range main.offered() {
 		started.Tools = append(started.Tools, policyOf(tool, t.Setup.Config))
 	}
-	started.Terminal = allowedOf(started.Terminal, t.Setup.Config.Shell)
+	started.Terminal = a.takeTerminal(ctx, started.Terminal)
 	verdicts := t.Check(ctx, t.Main, config.StageInput, strings.TrimSpace(started.Prompt+"\n"+started.Attachment+"\n"+typed(started.Terminal)))
 	verdict, blocked := verdicts.Blocked()
 	if blocked {

@@ -11,8 +11,6 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
-	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
@@ -21,44 +19,9 @@ import (
 
 const (
 	// maxInline is the most piped input that goes into a prompt whole.
-	maxInline = 32 << 10
-	// maxTyped bounds one recent command, and maxTypedOutput what the last one printed.
-	maxTyped, maxTypedOutput = 2 << 10, 8 << 10
-	maxAttached              = 16
+	maxInline   = 32 << 10
+	maxAttached = 16
 )
-
-// allowedOf cuts what a terminal has told to what the config allows, and hides what has the form of a key.
-func allowedOf(told *efrv1.Terminal, keys config.Shell) *efrv1.Terminal {
-	commands := told.GetCommands()
-	if commands = commands[max(0, len(commands)-keys.RecentCommands):]; len(commands) == 0 {
-		return nil
-	}
-	allowed := &efrv1.Terminal{}
-	for _, command := range commands {
-		line, _ := redact.Keys(command.Line)
-		allowed.Commands = append(allowed.Commands, &efrv1.TypedCommand{Line: shorten(line, maxTyped), Dir: command.Dir, Status: command.Status})
-	}
-	if keys.RecentOutput {
-		output, _ := redact.Keys(told.Output)
-		allowed.Output = shorten(output, maxTypedOutput)
-	}
-	return allowed
-}
-
-// typed words what the user did in their terminal, or returns "".
-func typed(terminal *efrv1.Terminal) string {
-	if len(terminal.GetCommands()) == 0 {
-		return ""
-	}
-	text := "[efr] Since their last prompt, the user ran these commands in their own shell:"
-	for _, command := range terminal.Commands {
-		text += fmt.Sprintf("\n$ %s\n  (in %s, exit status %d)", command.Line, command.Dir, command.Status)
-	}
-	if terminal.Output != "" {
-		text += "\nThe last one printed:\n<output>\n" + terminal.Output + "\n</output>"
-	}
-	return text
-}
 
 // dress makes a prompt ready for the model: long piped input goes to $SCRATCH, and each @path becomes a
 // call of read_file. It returns a line that tells the user what goes along from their terminal, or "".
@@ -71,22 +34,11 @@ func (a *Agent) dress(ctx context.Context, started *efrv1.TurnStarted) string {
 	if started.Origin != efrv1.Origin_ORIGIN_JOB {
 		started.Attached = attachments(scope, started.Prompt)
 	}
-	count := len(started.Terminal.GetCommands())
-	if count == 0 {
-		return ""
-	}
-	told := fmt.Sprintf("sent along: %d recent commands", count)
-	if count == 1 {
-		told = "sent along: 1 recent command"
-	}
-	if started.Terminal.Output != "" {
-		told += ", and the output of the last"
-	}
-	return told
+	return sentAlong(started.Terminal)
 }
 
 func (a *Agent) spill(text string) string {
-	text, _ = redact.Keys(a.turn.Hide(text))
+	text = a.withoutSecrets(text)
 	name := "piped-" + a.turn.ID + ".txt"
 	// A sandboxed call can write $SCRATCH, so the file is made anew and through no link.
 	scratch := new(rules.Disk).Resolve(a.turn.Conversation.Shell.Scratch(), true).Path
