@@ -70,6 +70,7 @@ func (Shell) Spec() model.Tool {
 "hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, as name or name:port."},
 "sockets":{"type":"array","items":{"type":"string"},"description":"Paths of Unix sockets."},
 "devices":{"type":"array","items":{"type":"string"},"description":"Paths below /dev."},
+"secrets":{"type":"array","items":{"type":"string"},"description":"Names of variables or .env keys whose real values the call needs in place of their stand-ins. With hosts, efr puts each value into the headers of HTTP requests to those hosts alone, and the call never sees it: prefer that. With no hosts the call gets the value itself, as a database's password needs."},
 "outside":{"type":"boolean","description":"Run with no sandbox; only the user can allow that. The last resort."}},"additionalProperties":false}
 },"required":["command"],"additionalProperties":false}`),
 	}
@@ -120,12 +121,16 @@ func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) 
 		Hosts   []string `json:"hosts"`
 		Sockets []string `json:"sockets"`
 		Devices []string `json:"devices"`
+		Secrets []string `json:"secrets"`
 		Outside bool     `json:"outside"`
 	}
 	if err := readFields(in.Needs, &needs); err != nil {
 		return in, grant, fmt.Errorf("needs: %w", err)
 	}
-	return in, rules.Grant{Unmask: needs.Read, Write: needs.Write, Hosts: needs.Hosts, Sockets: needs.Sockets, Devices: needs.Devices, Outside: needs.Outside}, nil
+	return in, rules.Grant{
+		Unmask: needs.Read, Write: needs.Write, Hosts: needs.Hosts, Sockets: needs.Sockets, Devices: needs.Devices,
+		Secrets: needs.Secrets, Outside: needs.Outside,
+	}, nil
 }
 
 func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
