@@ -79,6 +79,7 @@ func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Resu
 		Placement: call.ruling.Placement, Grant: call.ruling.Grant, Reply: call.yes.GetReason(),
 		Timeout: limits.Timeout.Duration, MaxBytes: int64(limits.MaxBytes),
 		Output: io.Discard, Reach: lines.reach, Password: lines.password, LoginUsed: lines.loginUsed,
+		Upload: newUploads(lines).decide, IsRegistry: lines.isRegistry,
 	}
 	if call.prepared.AsksForLogins {
 		permit.Lend = lines.lend

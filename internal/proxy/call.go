@@ -2,11 +2,14 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
+	"maps"
 	"slices"
 	"sync"
+
+	"github.com/efr-dev/efr/internal/proxy/trust"
 )
 
 // maxProblems keeps a program that tries host after host from filling the call's result.
@@ -15,9 +18,10 @@ const maxProblems = 10
 // Call is one tool call's use of the proxy.
 type Call struct {
 	server  *Server
-	gateway *Gateway
-	owns    func(net.Conn) bool
-	port    int
+	options Options
+	// unverified is for the hosts whose certificates the user's own tools do not check.
+	gateway, unverified *Gateway
+	port                int
 	// forwards maps a port of the sandbox to the "host:port" that it stands for.
 	forwards map[int]string
 
@@ -26,10 +30,12 @@ type Call struct {
 
 	mu       sync.Mutex
 	problems []string
+	// trusted holds the hosts whose certificate a client was shown, and whether any request came after it.
+	trusted map[string]bool
 }
 
 func newCall(server *Server, options Options, port int) *Call {
-	call := &Call{server: server, owns: options.Owns, port: port, forwards: forwardsOf(options.Forward)}
+	call := &Call{server: server, options: options, port: port, forwards: forwardsOf(options.Forward), trusted: map[string]bool{}}
 	call.ctx, call.cancel = context.WithCancel(context.Background())
 	policy := options.Policy
 	policy.Decide = func(_ context.Context, hostPort string) Verdict {
@@ -39,14 +45,23 @@ func newCall(server *Server, options Options, port int) *Call {
 		verdict.Private = verdict.Private || call.isForwarded(hostPort)
 		return verdict
 	}
+	if options.Trust != nil {
+		policy.TLS = options.Trust.TLS
+	}
 	call.gateway = NewGateway(policy)
+	policy.TLS = func() *tls.Config { return &tls.Config{InsecureSkipVerify: true} }
+	call.unverified = NewGateway(policy)
 	return call
 }
 
 // Env returns the NAME=value pairs that lead tools to the proxy. They go after the call's own
 // environment, whose JAVA_TOOL_OPTIONS they extend.
 func (c *Call) Env(own []string) []string {
-	return variables(c.port, getenv(own, "JAVA_TOOL_OPTIONS"))
+	env := variables(c.port, getenv(own, "JAVA_TOOL_OPTIONS"))
+	if c.options.Trust != nil {
+		env = append(env, trust.Variables(slices.Concat(own, env))...)
+	}
+	return env
 }
 
 // End cuts the call's connections and forwards. It returns one sentence for each host that was
@@ -55,6 +70,15 @@ func (c *Call) End() []string {
 	c.server.remove(c)
 	c.cancel()
 	c.gateway.Close()
+	c.unverified.Close()
+	c.mu.Lock()
+	trusted := maps.Clone(c.trusted)
+	c.mu.Unlock()
+	for _, hostPort := range slices.Sorted(maps.Keys(trusted)) {
+		if !trusted[hostPort] {
+			c.addProblem(c.certificateHint(hostPort))
+		}
+	}
 	return c.Problems()
 }
 
@@ -65,16 +89,28 @@ func (c *Call) Problems() []string {
 	return slices.Clone(c.problems)
 }
 
-// note records why a connection failed, and returns the sentence.
+// note records why a connection or a request failed, and returns the sentence.
 func (c *Call) note(hostPort string, err error) string {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Text
+	}
 	text := fmt.Sprintf("efr could not reach %s: %v", hostPort, err)
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
 		text = refused.Error()
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !errors.Is(err, context.Canceled) && len(c.problems) < maxProblems && !slices.Contains(c.problems, text) {
-		c.problems = append(c.problems, text)
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		text += "; efr checks the server by the roots of the user's terminal, to which SSL_CERT_FILE or NODE_EXTRA_CA_CERTS can add"
+	}
+	if !errors.Is(err, context.Canceled) {
+		c.addProblem(text)
 	}
 	return text
+}
+
+func (c *Call) addProblem(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.problems) < maxProblems && !slices.Contains(c.problems, text) {
+		c.problems = append(c.problems, text)
+	}
 }

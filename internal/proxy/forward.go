@@ -73,7 +73,7 @@ func (s *Server) openForwards(call *Call) {
 			continue
 		}
 		s.forwards[port] = listener
-		go s.accept(listener, func(from *client) { forward(from, port) })
+		go s.accept(listener, func(from *client) { s.forward(from, port) })
 	}
 }
 
@@ -86,17 +86,22 @@ func (s *Server) closeUnusedForwards() {
 	}
 }
 
-func forward(from *client, port int) {
-	defer func() { _ = from.Close() }()
+func (s *Server) forward(from *client, port int) {
 	call := from.call
 	hostPort := call.forwards[port]
 	if hostPort == "" {
 		call.note(net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), errors.New("it is forwarded for another call only"))
+		_ = from.Close()
+		return
+	}
+	if call.opens(hostPort) {
+		s.serveOpened(from, hostPort, nil)
 		return
 	}
 	to, err := call.gateway.dial(call.ctx, hostPort)
 	if err != nil {
 		call.note(hostPort, err)
+		_ = from.Close()
 		return
 	}
 	// Each connection has its own budget, or a test suite's many small queries would add up to the cap.

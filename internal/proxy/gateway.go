@@ -5,9 +5,10 @@
 //	// run a command with call.Env()
 //	refusals := call.End()
 //
-// The package decides nothing: [Policy.Decide] judges each host by name, before any look-up. It does
-// not open TLS, so it cannot tell a read from a write at an allowed host, nor see a Host header that
-// differs from the TLS server name. The upload cap is what bounds both.
+// The package decides nothing: [Policy.Decide] judges each host by name, before any look-up. For a host that
+// only serves reads, or to which something is lent, it opens TLS and reads each request. Any other allowed host
+// gets a tunnel, in which it can tell no read from a write, nor see a Host header that differs from the TLS server
+// name. The upload cap is what bounds both, and what a read carries out in its address and headers.
 package proxy
 
 import (
@@ -39,6 +40,8 @@ type Verdict struct {
 	Allowed bool
 	// Private says that the user named this very host, so it may lie on a loopback or private address.
 	Private bool
+	// ReadOnly says that a request that writes is an upload, which [Options.Upload] decides.
+	ReadOnly bool
 	// Reason says why a host is refused.
 	Reason string
 }
@@ -56,8 +59,8 @@ type Policy struct {
 	Uncapped []string
 	// Deny is network.deny. Decide sees only names, so it is held here against the address that is dialled.
 	Deny []string
-	// TLS, if set, is for the requests that the gateway makes itself.
-	TLS *tls.Config
+	// TLS, if set, says how the gateway checks a server. It is called at the first request.
+	TLS func() *tls.Config
 }
 
 // RefusedError is a connection that efr did not let through, as opposed to one that failed.
@@ -77,6 +80,7 @@ type Gateway struct {
 	upstream func(*url.URL) (*url.URL, error)
 	// The pools are kept apart so that a guarded request never reuses an unguarded connection.
 	guarded, open, chained *http.Transport
+	setTLS                 sync.Once
 
 	mu      sync.Mutex
 	budgets map[string]*budget
@@ -102,9 +106,9 @@ func (g *Gateway) newTransport(private bool) *http.Transport {
 			}
 			return meteredConn{conn, g.budgetOf(hostPort)}, nil
 		},
-		TLSClientConfig:       g.policy.TLS,
+		ForceAttemptHTTP2:     true,
 		DisableCompression:    true,
-		MaxIdleConnsPerHost:   32,
+		MaxIdleConnsPerHost:   64,
 		IdleConnTimeout:       time.Minute,
 		TLSHandshakeTimeout:   dialTimeout,
 		ExpectContinueTimeout: time.Second,
@@ -113,8 +117,24 @@ func (g *Gateway) newTransport(private bool) *http.Transport {
 
 // Close drops the connections that are kept for further requests.
 func (g *Gateway) Close() {
-	for _, t := range []*http.Transport{g.guarded, g.open, g.chained} {
+	g.setTLS.Do(func() {}) // net/http reads the settings from here on
+	for _, t := range g.transports() {
 		t.CloseIdleConnections()
+	}
+}
+
+func (g *Gateway) transports() []*http.Transport {
+	return []*http.Transport{g.guarded, g.open, g.chained}
+}
+
+// loadTLS waits for the first request, since most calls make none and the roots take milliseconds to read.
+func (g *Gateway) loadTLS() {
+	if g.policy.TLS == nil {
+		return
+	}
+	config := g.policy.TLS()
+	for _, t := range g.transports() {
+		t.TLSClientConfig = config.Clone()
 	}
 }
 
@@ -131,6 +151,7 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 		_ = req.Body.Close()
 		return nil, g.budgetOf(hostPort).exceeded()
 	}
+	g.setTLS.Do(g.loadTLS)
 	// What is dialled is the spelling that was judged.
 	out := req.Clone(req.Context())
 	out.URL.Host = hostPort

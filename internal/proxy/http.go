@@ -1,28 +1,27 @@
 package proxy
 
 import (
-	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
+	"strings"
 	"sync"
 )
 
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	from := r.Context().Value(clientKey{}).(*client)
+	if from.secure {
+		from.call.setTrusted(from.opened, true)
+	}
 	if r.Method == http.MethodConnect {
 		s.serveConnect(w, r, from)
 		return
 	}
-	// net/http takes the host from the request's target where that has one, so a Host header that
-	// differs from it never leaves.
-	target := *r.URL
-	if target.Host == "" {
-		target.Scheme, target.Host = "http", r.Host
-	}
-	hostPort, err := HostPort(&target)
+	target, hostPort, err := targetOf(r, from)
 	if err != nil {
 		http.Error(w, "efr: "+err.Error(), http.StatusBadRequest)
 		return
@@ -30,38 +29,73 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	// A response that names no type must not get one on its way.
 	w.Header()["Content-Type"] = nil
 	pass := httputil.ReverseProxy{
-		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL = &target },
-		Transport:     from.call.gateway,
+		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL = target },
+		Transport:     from.call,
 		BufferPool:    buffers{},
 		FlushInterval: -1,
 		ErrorLog:      quiet,
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { from.call.fail(w, hostPort, err) },
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { from.call.fail(w, r, hostPort, err) },
 	}
 	pass.ServeHTTP(w, r)
 }
 
-func (c *Call) fail(w http.ResponseWriter, hostPort string, err error) {
+// targetOf returns where a request goes. That is the host which the request itself names, whichever its connection
+// was opened for, so a Host header cannot lead to another site of an allowed server. net/http takes the host from
+// the request's target where that has one.
+func targetOf(r *http.Request, from *client) (*url.URL, string, error) {
+	target := *r.URL
+	if target.Host == "" {
+		target.Scheme, target.Host = "http", r.Host
+		if from.secure {
+			target.Scheme = "https"
+		}
+	}
+	hostPort, err := HostPort(&target)
+	if err == nil && hostPort != from.opened && SameHost(hostPort, from.opened) {
+		target.Host, hostPort = from.opened, from.opened
+	}
+	return &target, hostPort, err
+}
+
+// fail answers in the server's place, with a text that says so.
+func (c *Call) fail(w http.ResponseWriter, r *http.Request, hostPort string, err error) {
 	status := http.StatusBadGateway
-	if _, refused := errors.AsType[*RefusedError](err); refused {
+	_, refusedHere := errors.AsType[*RefusedError](err)
+	if _, refusedByLender := errors.AsType[*Refusal](err); refusedHere || refusedByLender {
 		status = http.StatusForbidden
 	}
-	http.Error(w, c.note(hostPort, err), status)
+	text := c.note(hostPort, err)
+	if !strings.Contains(r.Header.Get("Accept"), "json") {
+		http.Error(w, text, status)
+		return
+	}
+	// gh and Git LFS print the message of an object, and npm its error.
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]string{"message": text, "error": text}) // the client has gone
 }
 
 func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request, from *client) {
 	call := from.call
 	hostPort, err := Canonical(r.Host)
+	if err == nil && from.opened != "" {
+		err = errors.New("a tunnel cannot be opened within another")
+	}
 	if err != nil {
 		http.Error(w, "efr: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	if portOf(hostPort) == 80 {
-		s.serveWebTunnel(w, from, hostPort)
+	// Node opens a tunnel for plain HTTP too. Its requests are decided one by one, since any of them could name
+	// another site of the same server.
+	if call.opens(hostPort) || (portOf(hostPort) == 80 && call.gateway.policy.Decide(call.ctx, hostPort).Allowed) {
+		if early, err := openTunnel(w); err == nil {
+			s.serveOpened(from, hostPort, early)
+		}
 		return
 	}
 	to, err := call.gateway.dial(call.ctx, hostPort)
 	if err != nil {
-		call.fail(w, hostPort, err)
+		call.fail(w, r, hostPort, err)
 		return
 	}
 	early, err := openTunnel(w)
@@ -72,19 +106,6 @@ func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request, from *clie
 	relay(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) {
 		return checkOpening(hostPort, early, from)
 	})
-}
-
-// serveWebTunnel serves a tunnel to port 80, which Node opens for plain HTTP. Its requests are
-// decided one by one, since any of them could name another site of the same server.
-func (s *Server) serveWebTunnel(w http.ResponseWriter, from *client, hostPort string) {
-	if _, err := from.call.gateway.admit(from.call.ctx, "http", hostPort); err != nil {
-		from.call.fail(w, hostPort, err)
-		return
-	}
-	if early, err := openTunnel(w); err == nil {
-		from.Conn = replayConn{from.Conn, io.MultiReader(bytes.NewReader(early), from.Conn)}
-		s.clients.put(from)
-	}
 }
 
 // openTunnel takes the connection from net/http, and returns what the client has sent ahead.

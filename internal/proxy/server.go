@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/efr-dev/efr/internal/proxy/trust"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // acceptPause is the wait after a failed accept, which mostly means that descriptors ran out.
@@ -36,6 +40,9 @@ func NewServer(listen func(port int) (net.Listener, error)) *Server {
 	s.web = &http.Server{
 		Handler: http.HandlerFunc(s.serveHTTP),
 		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+			if secure, ok := conn.(*tls.Conn); ok {
+				conn = secure.NetConn()
+			}
 			from := conn.(*client)
 			return context.WithValue(from.call.ctx, clientKey{}, from)
 		},
@@ -58,6 +65,19 @@ type Options struct {
 	// Owns reports whether a connection comes from this call's processes. It is asked only while
 	// several calls run. A connection that none owns is closed.
 	Owns func(net.Conn) bool
+
+	// Trust is what the proxy opens TLS with. Without it, a host that must be opened cannot be reached over TLS.
+	Trust *trust.Bundle
+	// Unverified lists the host patterns whose certificates the user's own tools are set not to check.
+	Unverified []string
+	// Upload decides a request that writes to a host which only serves reads, and may wait for an answer. Its
+	// error is the refusal.
+	Upload func(context.Context, rules.HTTPWrite) error
+	// Logins are added to reads. IsRegistry is asked about the host of one that comes from the .netrc.
+	Logins     []Login
+	IsRegistry func(ctx context.Context, hostPort string) bool
+	// Lender, if set, sees the requests to its hosts first.
+	Lender Lender
 }
 
 // Begin lets a call use the proxy until [Call.End].
@@ -71,7 +91,7 @@ func (s *Server) Begin(options Options) (*Call, error) {
 		}
 		s.listener = listener
 		go func() { _ = s.web.Serve(s.clients) }()
-		go s.accept(listener, s.clients.put)
+		go s.accept(listener, func(from *client) { s.clients.put(from) })
 	}
 	call := newCall(s, options, s.listener.Addr().(*net.TCPAddr).Port)
 	s.calls = append(s.calls, call)
@@ -131,7 +151,7 @@ func owner(calls []*Call, conn net.Conn) *Call {
 	}
 	// The newest first: it is the foreground call, and the rest are jobs.
 	for _, call := range slices.Backward(calls) {
-		if call.owns != nil && call.owns(conn) {
+		if call.options.Owns != nil && call.options.Owns(conn) {
 			return call
 		}
 	}
@@ -143,12 +163,15 @@ type client struct {
 	net.Conn
 	call    *Call
 	unwatch func() bool
+	// opened is the "host:port" that the proxy stands in for on this connection, and secure says that it does so with TLS.
+	opened string
+	secure bool
 }
 
 type clientKey struct{}
 
 func newClient(conn net.Conn, call *Call) *client {
-	return &client{conn, call, context.AfterFunc(call.ctx, func() { _ = conn.Close() })}
+	return &client{Conn: conn, call: call, unwatch: context.AfterFunc(call.ctx, func() { _ = conn.Close() })}
 }
 
 func (c *client) Close() error {
@@ -167,7 +190,7 @@ func newHandoff() *handoff {
 	return &handoff{conns: make(chan net.Conn), done: make(chan struct{})}
 }
 
-func (h *handoff) put(c *client) {
+func (h *handoff) put(c net.Conn) {
 	select {
 	case h.conns <- c:
 	case <-h.done:

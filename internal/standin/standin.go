@@ -23,6 +23,9 @@ import (
 // Mark is part of every made-up value.
 const Mark = "efr-stand-in-"
 
+// Login stands for a login that efrd adds to requests by itself.
+const Login = Mark + "login"
+
 // Maker makes the stand-ins of one project.
 type Maker struct {
 	key     Key

@@ -105,6 +105,10 @@ type Permit struct {
 	// Reach decides a connection to "host:port", and may wait for an answer. It stays valid while a
 	// job that the call started runs.
 	Reach func(ctx context.Context, hostPort string) Reach
+	// Upload decides a request that writes to a host which only serves reads, like Reach. Its error is the refusal.
+	Upload func(ctx context.Context, write rules.HTTPWrite) error
+	// IsRegistry reports whether one of the user's package managers downloads from "host:port".
+	IsRegistry func(ctx context.Context, hostPort string) bool
 	// Password asks the user's terminal. The answer must reach neither the model nor the log.
 	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
 	// Lend decides a use of a login that the grant does not cover, and may wait for an answer. Its error
@@ -119,6 +123,8 @@ type Reach struct {
 	Allowed bool
 	// Private says that the user named this very host, so it may lie on a loopback or private address.
 	Private bool
+	// ReadOnly says that the host is open by default only, so that [Permit.Upload] decides each request that writes.
+	ReadOnly bool
 	// Reason says why a host is refused.
 	Reason string
 }

@@ -41,13 +41,18 @@ var npmConfigs = []string{
 	"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc",
 }
 
-var cargoConfigs = []string{"$HOME/.cargo/config", "$HOME/.cargo/config.toml", "$CARGO_HOME/config", "$CARGO_HOME/config.toml"}
+var (
+	cargoConfigs = []string{"$HOME/.cargo/config", "$HOME/.cargo/config.toml", "$CARGO_HOME/config", "$CARGO_HOME/config.toml"}
+	goConfigs    = []string{"$XDG_CONFIG_HOME/go/env", "$GOENV"}
+	pipConfigs   = []string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf", "$HOME/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE"}
+	uvConfigs    = []string{"/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml", "$UV_CONFIG_FILE"}
+)
 
 var managers = []manager{
 	{
 		programs:  []string{"go"},
 		variables: []string{"GOPROXY=", "GOSUMDB=", "GOENV="},
-		configs:   []string{"$XDG_CONFIG_HOME/go/env", "$GOENV"},
+		configs:   goConfigs,
 		ask:       askGo,
 		// Only large modules are served from another host.
 		sample: fixedSample("github.com/klauspost/compress/@v/v1.17.0.zip"),
@@ -81,14 +86,14 @@ var managers = []manager{
 		// Through the interpreter, which finds a pip that has no command of its own.
 		programs:  []string{"python3", "pip", "pip3", "pipx"},
 		variables: []string{"PIP_"},
-		configs:   []string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf", "$HOME/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE"},
+		configs:   pipConfigs,
 		ask:       askPip,
 		sample:    pythonSample,
 	},
 	{
 		programs:  []string{"uv", "uvx"},
 		variables: []string{"UV_"},
-		configs:   []string{"/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml", "$UV_CONFIG_FILE"},
+		configs:   uvConfigs,
 		ask: func(ctx context.Context, p *probe) string {
 			return matches(uvOption, p.run(ctx, "pip", "compile", "-", "--offline", "--no-cache", "--emit-index-url", "--emit-find-links"))
 		},

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -35,16 +36,16 @@ type probe struct {
 
 // newProbe reports false if the manager is not installed where it can be trusted.
 func newProbe(setup Setup, m *manager, parent string) (*probe, bool) {
-	trust := setup.trust()
-	if trust.Writable(parent) {
+	trusted := setup.trust()
+	if trusted.Writable(parent) {
 		// Tools look for config in each directory above their own.
 		return nil, false
 	}
-	program, err := trust.Find(m.programs[0], setup.Env)
+	program, err := trusted.Find(m.programs[0], setup.Env)
 	if err != nil {
 		return nil, false
 	}
-	env := append(trust.Env(setup.Env),
+	env := append(trusted.Env(setup.Env),
 		// A version manager's shim must not start a download, and no address may be wrapped.
 		"COREPACK_ENABLE_NETWORK=0", "RUSTUP_AUTO_INSTALL=0", "GOTOOLCHAIN=local", "COLUMNS=1000", "NO_COLOR=1")
 	return &probe{manager: m, setup: setup, program: program, env: env, parent: parent}, true
@@ -91,10 +92,12 @@ func (p *probe) fileHosts(ctx context.Context, registries []*url.URL) (hosts []s
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
 	ok = true
+	settings := ReadSettings(p.setup.Env, p.setup.trust())
+	roots := trust.UsersRoots(p.setup.Env, settings.CAFiles, p.setup.trust().Writable)
 	for _, registry := range registries {
-		v := &visit{registry: hostsOf([]*url.URL{registry})[0]}
-		gateway := proxy.NewGateway(proxy.Policy{Decide: v.decide, Env: p.setup.Env})
-		v.client = &http.Client{Transport: gateway}
+		v := &visit{registry: hostsOf([]*url.URL{registry})[0], logins: settings.Logins}
+		gateway := proxy.NewGateway(proxy.Policy{Decide: v.decide, Env: p.setup.Env, TLS: roots.TLS})
+		v.client = &http.Client{Transport: gateway, CheckRedirect: v.dropLogin}
 		if file := p.manager.sample(ctx, v, registry); file != nil {
 			v.request(ctx, http.MethodHead, file)
 		}
@@ -107,6 +110,7 @@ func (p *probe) fileHosts(ctx context.Context, registries []*url.URL) (hosts []s
 // visit follows one registry's links, and notes each host on the way.
 type visit struct {
 	registry string
+	logins   []proxy.Login
 	client   *http.Client
 	hosts    []string
 	failed   bool
@@ -122,9 +126,26 @@ func (v *visit) decide(_ context.Context, hostPort string) proxy.Verdict {
 	return proxy.Verdict{Allowed: true, Private: true}
 }
 
+// dropLogin keeps a login from following a redirect to another host. net/http does so only for the usual header.
+func (v *visit) dropLogin(next *http.Request, before []*http.Request) error {
+	const maxRedirects = 10
+	if len(before) == maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	if next.URL.Host != before[0].URL.Host {
+		for _, login := range v.logins {
+			next.Header.Del(login.Header)
+		}
+	}
+	return nil
+}
+
 // request returns the body of a successful answer, and the address that gave it.
 func (v *visit) request(ctx context.Context, method string, u *url.URL) ([]byte, *url.URL) {
 	req := &http.Request{Method: method, URL: u, Header: http.Header{"User-Agent": {"efr"}, "Accept": {"application/json, text/html"}}}
+	if login, found := proxy.LoginFor(v.logins, req); found {
+		req.Header.Set(login.Header, login.Value)
+	}
 	resp, err := v.client.Do(req.WithContext(ctx))
 	if err != nil {
 		v.failed = true

@@ -17,7 +17,7 @@ import (
 	"github.com/efr-dev/efr/internal/proxy"
 )
 
-// github is where sources, releases and raw files are read. The sandbox holds no login for it.
+// github is where sources, releases and raw files are read.
 var github = []string{
 	"github.com:443", "api.github.com:443", "codeload.github.com:443", "raw.githubusercontent.com:443",
 	"objects.githubusercontent.com:443", "release-assets.githubusercontent.com:443",
@@ -74,13 +74,13 @@ func (r *Registries) Close() {
 // config file. The one case in which it waits, once, is a set-up that mentions loopback: tools reach
 // such a mirror without the proxy, so it must be forwarded before the call starts.
 func (r *Registries) Known(ctx context.Context, setup Setup) []string {
-	views := r.views(setup)
-	local := slices.DeleteFunc(slices.Clone(views), func(v view) bool { return !v.mentionsLoopback })
+	survey := r.survey(setup)
+	local := slices.DeleteFunc(slices.Clone(survey.views), func(v view) bool { return !v.mentionsLoopback })
 	r.await(ctx, setup, local, func() bool { return false })
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Concat(r.named(views), r.memory.Approved[setup.Project])
+	return slices.Concat(r.named(survey), r.memory.Approved[setup.Project])
 }
 
 // Lookup reports whether a canonical "host:port" is known, and first asks the package managers that
@@ -90,9 +90,9 @@ func (r *Registries) Lookup(ctx context.Context, setup Setup, hostPort string) (
 	if slices.Contains(github, hostPort) {
 		return true, true
 	}
-	views := r.views(setup)
-	isNamed := func() bool { return slices.Contains(r.named(views), hostPort) }
-	r.await(ctx, setup, views, isNamed)
+	survey := r.survey(setup)
+	isNamed := func() bool { return slices.Contains(r.named(survey), hostPort) }
+	r.await(ctx, setup, survey.views, isNamed)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,12 +100,18 @@ func (r *Registries) Lookup(ctx context.Context, setup Setup, hostPort string) (
 	return private || slices.Contains(r.memory.Approved[setup.Project], hostPort), private
 }
 
+// IsRegistry reports whether one of the user's package managers names a host. GitHub is none.
+func (r *Registries) IsRegistry(ctx context.Context, setup Setup, hostPort string) bool {
+	_, named := r.Lookup(ctx, setup, hostPort)
+	return named && !slices.Contains(github, hostPort)
+}
+
 // Remember is told of each host that was approved for a running call, with the programs of the
 // call's line that are not read-only. If all of those are package managers, and one cannot name its
 // registry, the host is taken for that registry and stays known in this project. It reports whether
 // it was.
 func (r *Registries) Remember(setup Setup, programs []string, hostPort string) bool {
-	views := r.views(setup)
+	views := r.survey(setup).views
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	silent := false
@@ -124,20 +130,20 @@ func (r *Registries) Remember(setup Setup, programs []string, hostPort string) b
 	return true
 }
 
-// views is on the path of every call, so it reads the config files only when one has changed.
-func (r *Registries) views(setup Setup) []view {
+// survey is on the path of every call, so it reads the config files only when one has changed.
+func (r *Registries) survey(setup Setup) *survey {
 	last := r.lastSurvey.Load()
 	if last == nil || !last.holdsFor(setup) {
 		last = newSurvey(setup, r.managers)
 		r.lastSurvey.Store(last)
 	}
-	return last.views
+	return last
 }
 
 // named needs the lock.
-func (r *Registries) named(views []view) []string {
-	hosts := slices.Clone(github)
-	for _, v := range views {
+func (r *Registries) named(survey *survey) []string {
+	hosts := slices.Concat(github, survey.withLogin)
+	for _, v := range survey.views {
 		hosts = append(hosts, r.memory.Answers[v.key].Hosts...)
 	}
 	return union(hosts, nil)

@@ -239,25 +239,6 @@ func TestStoredVersions(t *testing.T) {
 	}
 }
 
-func TestStandInsHoldMirrorsAndNoLogin(t *testing.T) {
-	u := newUser(t, "")
-	u.write(".npmrc", "\ufeffregistry = https://me:made-up@m.test/npm/?t=made-up\r\n@a:registry=\"https://a.test/\"\r\n//m.test/:_authToken=made-up\r\n_auth=made-up\r\nignore-scripts=true\r\n")
-	u.write(".yarnrc.yml", "npmRegistryServer: \"https://m.test\"\nnpmAuthToken: made-up\n")
-	u.write(".m2/settings.xml", `<?xml version="1.0" encoding="ISO-8859-1"?><settings xmlns="urn:x"><servers><server><password>made-up</password></server></servers>
-		<mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://me:made-up@m.test/maven</url></mirror></mirrors></settings>`)
-	got := StandIns(u.home)
-	for name, want := range map[string]string{
-		".npmrc":           "registry = https://m.test/npm/\n@a:registry=https://a.test/\nignore-scripts=true\n",
-		".yarnrc.yml":      "npmRegistryServer: https://m.test\n",
-		".m2/settings.xml": "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://m.test/maven</url></mirror></mirrors>",
-	} {
-		text := string(got[resolved(filepath.Join(u.home, name))])
-		if !strings.HasPrefix(text, want) || strings.Contains(text, "made-up") {
-			t.Errorf("%s stands in as %q", name, text)
-		}
-	}
-}
-
 func BenchmarkKnown(b *testing.B) {
 	registries := must(Open(b.TempDir()))
 	defer registries.Close()

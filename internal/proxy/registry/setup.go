@@ -44,13 +44,15 @@ func resolved(path string) string {
 	return filepath.Clean(path)
 }
 
+var xdgDefaults = map[string]string{"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share"}
+
 // expand fills the variables of a config file's path. It returns "" if one is not set.
 func (s Setup) expand(pattern string) string {
 	unset := false
 	path := os.Expand(pattern, func(name string) string {
 		value := getenv(s.Env, name)
-		if value == "" && name == "XDG_CONFIG_HOME" {
-			value = filepath.Join(getenv(s.Env, "HOME"), ".config")
+		if below, has := xdgDefaults[name]; has && value == "" {
+			value = filepath.Join(getenv(s.Env, "HOME"), below)
 		}
 		unset = unset || value == ""
 		return value
@@ -104,6 +106,8 @@ type survey struct {
 	setup Setup
 	files map[string]fileStamp
 	views []view
+	// withLogin lists the hosts for which the settings hold a registry's token. Often only a project names these.
+	withLogin []string
 }
 
 // fileStamp is zero for a file that does not exist.
@@ -126,11 +130,21 @@ func newSurvey(setup Setup, managers []manager) *survey {
 	}
 	trusted := setup.trusted()
 	// The stamps come first, so that a change during the reading shows the next time.
+	var patterns []string
 	for _, m := range managers {
-		for _, pattern := range m.configs {
-			if path := trusted.expand(pattern); path != "" {
-				s.files[path] = stampOf(path)
-			}
+		patterns = append(patterns, m.configs...)
+	}
+	for _, f := range formats {
+		patterns = append(patterns, f.files...)
+	}
+	for _, pattern := range patterns {
+		if path := trusted.expand(pattern); path != "" {
+			s.files[path] = stampOf(path)
+		}
+	}
+	for _, login := range ReadSettings(setup.Env, setup.trust()).Logins {
+		if login.Scheme != "" {
+			s.withLogin = append(s.withLogin, login.HostPort)
 		}
 	}
 	for i := range managers {

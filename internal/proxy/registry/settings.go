@@ -1,0 +1,237 @@
+package registry
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/netrc"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
+	"github.com/efr-dev/efr/internal/spawn"
+)
+
+// Settings are what the user's own files and variables tell their package managers, split into what a call may
+// see and what efrd keeps.
+type Settings struct {
+	// StandIns holds the text of each file with its logins taken out, by the path that its links lead to.
+	StandIns map[string][]byte
+	// Variables are NAME=value pairs that a call needs beside those.
+	Variables []string
+
+	Logins []proxy.Login
+	// CAFiles are the files of certificates that the settings name, and Unverified the patterns of the hosts whose
+	// certificates they say not to check.
+	CAFiles, Unverified []string
+}
+
+// A format is the settings of one family of tools.
+type format struct {
+	// files are in the order in which the tool reads them, so a later one wins.
+	files []string
+	// read takes in a text, and returns it without its logins.
+	read func(r *reader, text string) string
+	// finish, if set, is called after all files, for the variables and for logins that span files.
+	finish func(r *reader)
+}
+
+var formats = []format{
+	{
+		files: []string{
+			"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "$NPM_CONFIG_GLOBALCONFIG", "$XDG_CONFIG_HOME/pnpm/rc",
+			"$HOME/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "$XDG_CONFIG_HOME/pnpm/auth.ini",
+		},
+		read: (*reader).npmrc,
+	},
+	{files: []string{"$HOME/.yarnrc"}, read: (*reader).yarnClassic, finish: (*reader).finishNpm},
+	{files: []string{"$XDG_CONFIG_HOME/pnpm/config.yaml", "$HOME/.yarnrc.yml"}, read: (*reader).yarnrc, finish: (*reader).finishYarn},
+	{files: pipConfigs, read: (*reader).pipConf},
+	{files: append(slices.Clip(uvConfigs), "$XDG_DATA_HOME/uv/credentials/credentials.toml"), read: (*reader).uvToml, finish: (*reader).finishUv},
+	{files: slices.Concat(cargoConfigs, cargoCredentials), read: (*reader).cargoToml, finish: (*reader).finishCargo},
+	{files: []string{"$HOME/.m2/settings.xml"}, read: (*reader).mavenSettings},
+	{files: goConfigs, read: (*reader).goEnv},
+}
+
+// A reader gathers [Settings]. What must wait for a later file, it keeps in the fields of each family.
+type reader struct {
+	Settings
+	setup Setup
+
+	npm   map[string]string
+	yarn  yarnScope
+	uv    []uvIndex
+	cargo map[string]cargoRegistry
+}
+
+func newReader(env []string) *reader {
+	return &reader{setup: Setup{Env: env}, npm: map[string]string{}, cargo: map[string]cargoRegistry{}}
+}
+
+// ReadSettings reads those of the user of a terminal. From a file that a call can write, it takes no login and no
+// certificate: the call could have it name any host, and any variable as that host's token.
+func ReadSettings(env []string, trusted spawn.Trust) Settings {
+	r := newReader(env)
+	r.StandIns = map[string][]byte{}
+	for _, f := range formats {
+		for _, pattern := range f.files {
+			path := r.setup.expand(pattern)
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || r.StandIns[resolved(path)] != nil {
+				continue
+			}
+			into := r
+			if trusted.Writable(path) {
+				into = newReader(env)
+			}
+			text, _ := os.ReadFile(path) // the tool cannot read it either
+			r.StandIns[resolved(path)] = []byte(f.read(into, cleanText(string(text))))
+		}
+		if f.finish != nil {
+			f.finish(r)
+		}
+	}
+	for _, entry := range env {
+		if slices.ContainsFunc(managers, func(m manager) bool { return m.readsVariable(entry) }) {
+			name, value, _ := strings.Cut(entry, "=")
+			r.setting(withoutGo(name), value)
+		}
+	}
+	slices.Reverse(r.Logins) // of two that fit alike, the proxy takes the first
+	if path := netrc.Path(env); !trusted.Writable(path) {
+		text, _ := os.ReadFile(path) // then it has no logins
+		for _, entry := range netrc.Parse(string(text)) {
+			r.Logins = append(r.Logins, proxy.Login{
+				HostPort: strings.ToLower(entry.Machine), Header: authorization, Value: proxy.BasicAuth(entry.Login, entry.Password),
+			})
+		}
+	}
+	return r.Settings
+}
+
+// StandIns returns [Settings.StandIns] for a home.
+func StandIns(home string) map[string][]byte {
+	return ReadSettings([]string{"HOME=" + home}, spawn.Trust{}).StandIns
+}
+
+// WithoutLogins returns the text of a project's .npmrc, .yarnrc or .yarnrc.yml as a call may read it, and false for
+// a file of any other name.
+func WithoutLogins(path, text string) (string, bool) {
+	read := map[string]func(*reader, string) string{
+		".npmrc": (*reader).npmrc, ".yarnrc": (*reader).yarnClassic, ".yarnrc.yml": (*reader).yarnrc,
+	}[filepath.Base(path)]
+	if read == nil {
+		return "", false
+	}
+	return read(newReader(nil), cleanText(text)), true
+}
+
+func cleanText(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+}
+
+const authorization = "Authorization"
+
+var (
+	// secretKey matches the keys whose values a call must not see. A company's proxy may have a password, and the
+	// sandbox cannot reach it anyway.
+	secretKey = regexp.MustCompile(`(?i)token|passw|secret|auth($|[^o])|authoriz|key$|keyfile|api.?key|otp$|proxy$|client.?cert|certfile|header`)
+	caKey     = regexp.MustCompile(`(?i)(^|_)(cafile|cainfo|cert|(https_?)?ca_?file_?path)$`)
+	laxKey    = regexp.MustCompile(`(?i)(trusted|insecure)[-_]host$`)
+	// addressWithLogin takes an address up to the last "@" before its path, as URL parsers do.
+	addressWithLogin = regexp.MustCompile(`(?i)([a-z][a-z0-9+]*://)(?:[^\s/]*@)?([^\s?,|"']*)(?:\?[^\s,|"']*)?`)
+)
+
+// setting takes in one setting of any tool. It returns the value as a call may read it, or false to leave it out.
+func (r *reader) setting(key, value string) (string, bool) {
+	switch {
+	case caKey.MatchString(key): // the sandbox's bundle takes its place
+		if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
+			value = filepath.Join(getenv(r.setup.Env, "HOME"), rest)
+		}
+		r.CAFiles = append(r.CAFiles, r.fill(value))
+		return "", false
+	case laxKey.MatchString(key):
+		r.Unverified = append(r.Unverified, strings.Fields(value)...)
+	case secretKey.MatchString(key):
+		return "", false
+	}
+	for _, address := range addressWithLogin.FindAllString(r.fill(value), -1) {
+		if u, err := url.Parse(address); err == nil && u.User != nil {
+			password, _ := u.User.Password()
+			r.addLogin(address, authorization, proxy.BasicAuth(u.User.Username(), password))
+		}
+	}
+	return withoutLogin(value), true
+}
+
+// withoutLogin drops the user and the query of each address in a text.
+func withoutLogin(text string) string {
+	bare := addressWithLogin.ReplaceAllString(text, "$1$2")
+	// A password with a slash in it is no valid address, but is still a password.
+	return brokenLogin.ReplaceAllString(bare, "://")
+}
+
+var brokenLogin = regexp.MustCompile(`://[^\s/:@]+:[^\s@]*[^\d\s/@][^\s@/]*/[^\s@]*[^\s@/]@`)
+
+// tree is [reader.setting] for what YAML or TOML has been decoded into.
+func (r *reader) tree(key string, node any) (any, bool) {
+	switch node := node.(type) {
+	case string:
+		return r.setting(key, node)
+	case []any:
+		var kept []any
+		for _, item := range node {
+			if shown, keep := r.tree(key, item); keep {
+				kept = append(kept, shown)
+			}
+		}
+		return kept, kept != nil
+	case map[string]any:
+		kept := map[string]any{}
+		for name, child := range node {
+			if shown, keep := r.tree(name, child); keep {
+				kept[withoutLogin(name)] = shown
+			}
+		}
+		return kept, true
+	}
+	return node, node != nil && !secretKey.MatchString(key)
+}
+
+// variable matches ${NAME}, and the forms with a default that npm, yarn and Maven add.
+var variable = regexp.MustCompile(`\$\{(?:env\.)?(\w+)(?:\?|:?-([^}]*))?\}`)
+
+// fill puts the terminal's variables into a value, as the tool would.
+func (r *reader) fill(value string) string {
+	return variable.ReplaceAllStringFunc(value, func(reference string) string {
+		m := variable.FindStringSubmatch(reference)
+		return cmp.Or(getenv(r.setup.Env, m[1]), m[2])
+	})
+}
+
+func (r *reader) addLogin(address, header, value string) {
+	u, err := url.Parse(strings.TrimPrefix(address, "sparse+"))
+	if err != nil || value == "" {
+		return
+	}
+	if hostPort, err := proxy.HostPort(u); err == nil {
+		r.Logins = append(r.Logins, proxy.Login{Scheme: u.Scheme, HostPort: hostPort, Path: u.Path, Header: header, Value: value})
+	}
+}
+
+// addToken adds a login that is a token, or else a name and a password, of which any may be empty.
+func (r *reader) addToken(address, token, name, password string) {
+	switch {
+	case token != "":
+		r.addLogin(address, authorization, "Bearer "+token)
+	case password != "":
+		r.addLogin(address, authorization, proxy.BasicAuth(name, password))
+	}
+}
+
+// npmTrustsBundle is for a user whose settings name a CA file, which npm then trusts alone. It is not set for
+// everybody, since npm reads that file anew for each connection.
+const npmTrustsBundle = "npm_config_cafile=" + trust.File

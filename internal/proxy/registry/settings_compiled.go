@@ -1,0 +1,149 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/xml"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/net/html/charset"
+
+	"github.com/efr-dev/efr/internal/standin"
+)
+
+func (r *reader) goEnv(text string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(text) {
+		name, value, isSetting := strings.Cut(strings.TrimSpace(line), "=")
+		if !isSetting || strings.HasPrefix(name, "#") {
+			continue
+		}
+		if shown, keep := r.setting(withoutGo(name), value); keep {
+			kept.WriteString(name + "=" + shown + "\n")
+		}
+	}
+	return kept.String()
+}
+
+// withoutGo keeps GOPROXY and GONOPROXY, which are about registries, from being taken for a company's proxy.
+func withoutGo(name string) string {
+	if name == "GOPROXY" || name == "GONOPROXY" {
+		return "index"
+	}
+	return name
+}
+
+var cargoCredentials = []string{"$HOME/.cargo/credentials", "$HOME/.cargo/credentials.toml", "$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml"}
+
+type cargoRegistry struct{ Index, Token string }
+
+func (r *reader) cargoToml(text string) string {
+	var file struct{ Registries map[string]cargoRegistry }
+	_ = toml.Unmarshal([]byte(text), &file) // cargo refuses it too
+	for name, registry := range file.Registries {
+		before := r.cargo[asVariable(name)]
+		r.cargo[asVariable(name)] = cargoRegistry{cmp.Or(registry.Index, before.Index), cmp.Or(registry.Token, before.Token)}
+	}
+	// Cargo asks a private registry for nothing unless it has some token.
+	return r.tomlWithoutLogins(text, func(table map[string]any) {
+		registries, _ := table["registries"].(map[string]any)
+		for name, registry := range file.Registries {
+			if entry, ok := registries[name].(map[string]any); ok && registry.Token != "" {
+				entry["token"] = standin.Login
+			}
+		}
+	})
+}
+
+func (r *reader) finishCargo() {
+	const start = "CARGO_REGISTRIES_"
+	for _, entry := range r.setup.Env {
+		variable, value, _ := strings.Cut(entry, "=")
+		if name, isIndex := strings.CutSuffix(variable, "_INDEX"); isIndex && strings.HasPrefix(name, start) {
+			r.cargo[name[len(start):]] = cargoRegistry{value, r.cargo[name[len(start):]].Token}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.cargo)) {
+		r.addLogin(r.cargo[name].Index, authorization, cmp.Or(getenv(r.setup.Env, start+name+"_TOKEN"), r.cargo[name].Token))
+	}
+}
+
+// mavenFile is the part of a settings.xml that says where to download.
+type mavenFile struct {
+	XMLName xml.Name `xml:"settings"`
+	Mirrors []struct {
+		ID       string       `xml:"id"`
+		MirrorOf string       `xml:"mirrorOf"`
+		URL      mavenAddress `xml:"url"`
+	} `xml:"mirrors>mirror"`
+	Profiles []struct {
+		ID           string            `xml:"id"`
+		Active       string            `xml:"activation>activeByDefault,omitempty"`
+		Repositories []mavenRepository `xml:"repositories>repository"`
+		Plugins      []mavenRepository `xml:"pluginRepositories>pluginRepository"`
+	} `xml:"profiles>profile"`
+	Active []string `xml:"activeProfiles>activeProfile"`
+}
+
+type mavenRepository struct {
+	ID  string       `xml:"id"`
+	URL mavenAddress `xml:"url"`
+}
+
+type mavenAddress string
+
+func (a mavenAddress) MarshalText() ([]byte, error) {
+	return []byte(withoutLogin(strings.TrimSpace(string(a)))), nil
+}
+
+type mavenLogins struct {
+	Servers []struct {
+		ID       string `xml:"id"`
+		Username string `xml:"username"`
+		Password string `xml:"password"`
+		Headers  []struct {
+			Name  string `xml:"name"`
+			Value string `xml:"value"`
+		} `xml:"configuration>httpHeaders>property"`
+	} `xml:"servers>server"`
+}
+
+func decodeXML[T any](text string) (value T) {
+	decoder := xml.NewDecoder(strings.NewReader(text))
+	decoder.CharsetReader = charset.NewReaderLabel
+	_ = decoder.Decode(&value) // Maven refuses it too
+	return value
+}
+
+// mavenSettings always gives a document, since Maven stops at an empty settings file.
+func (r *reader) mavenSettings(text string) string {
+	file := decodeXML[mavenFile](text)
+	var repositories []mavenRepository
+	for _, mirror := range file.Mirrors {
+		repositories = append(repositories, mavenRepository{mirror.ID, mirror.URL})
+	}
+	for _, profile := range file.Profiles {
+		repositories = slices.Concat(repositories, profile.Repositories, profile.Plugins)
+	}
+	value := func(text string) string { return r.fill(strings.TrimSpace(text)) }
+	servers := decodeXML[mavenLogins](text).Servers
+	for _, repository := range repositories {
+		address, _ := r.setting("url", value(string(repository.URL)))
+		for _, server := range servers {
+			if value(server.ID) != value(repository.ID) {
+				continue
+			}
+			r.addToken(address, "", value(server.Username), value(server.Password))
+			for _, header := range server.Headers {
+				if name := value(header.Name); secretKey.MatchString(name) {
+					r.addLogin(address, name, value(header.Value))
+				}
+			}
+		}
+	}
+	file.XMLName = xml.Name{}
+	kept, _ := xml.Marshal(file) // strings only
+	return string(kept) + "\n"
+}
