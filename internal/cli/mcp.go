@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -12,6 +10,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/connect"
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -48,8 +47,7 @@ func serveInDaemonProgram(protocol string, settings *efrv1.Settings) error {
 // has started this. Codex passes few on, and efrd would then go without the user's rules.
 func withParentsPlaces(env []string) []string {
 	home, _ := rules.LookupEnv(env, "HOME")
-	text, _ := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/environ") // then efrd refuses a client with another config
-	parents := strings.Split(string(text), "\x00")
+	parents := proctree.Environ(os.Getppid()) // with none, efrd refuses a client that has another config
 	if theirs, _ := rules.LookupEnv(parents, "HOME"); theirs != home {
 		return env
 	}
