@@ -29,7 +29,7 @@ func (t *Turn) decide(ctx context.Context, req Request) decidedCall {
 	req.Actor = cmp.Or(req.Actor, t.Main)
 	name := req.Call.Tool
 	call := decidedCall{Request: req, scope: t.scope(ctx, t.setup(), req.Actor, name), prepared: &tools.Call{}}
-	if reason := call.scope.Config.Withheld(name); reason != "" {
+	if reason := call.scope.Config.Withheld(name); reason != "" && !req.ByEfr {
 		return call.denied("tool policy", reason)
 	}
 	prepared, err := prepare(ctx, call)

@@ -50,6 +50,8 @@ type Request struct {
 	Tool tools.Tool
 	// Actor makes the call. Nil is the turn's main agent.
 	Actor *Actor
+	// ByEfr says that no model chose the call, so the lists of tools that a model may use do not apply.
+	ByEfr bool
 }
 
 // Do takes a call through the gate. However the call fares, the result is for the model; an error is

@@ -46,6 +46,8 @@ type Manager struct {
 	idle     []*lease // the longest idle first
 	jobs     []*job
 	lastJob  int
+	// foreground holds the calls that may yet go on as jobs.
+	foreground []*running
 }
 
 // NewManager returns the daemon's one manager.
