@@ -14,8 +14,8 @@ const maxDepth = 4096
 
 // ownTick is when this process started. If that cannot be read it is 0, and no process counts as older.
 var ownTick = sync.OnceValue(func() uint64 {
-	birth, _ := proctree.BirthOf(os.Getpid())
-	return birth.Tick
+	stat, _ := proctree.StatOf(os.Getpid())
+	return stat.Started
 })
 
 // FromCall reports whether a process descends from a call or from this daemon, also after setsid,
@@ -33,17 +33,17 @@ func FromCall(pid int) bool {
 	}
 	// Hooks and servers carry no mark, and root can shed it.
 	for depth := range maxDepth {
-		birth, err := proctree.BirthOf(pid)
+		stat, err := proctree.StatOf(pid)
 		switch {
-		case birth.Parent == self:
+		case stat.Parent == self:
 			return true
 		case err != nil:
 			// With /proc mounted hidepid, the walk ends at another user's process, such as login.
 			return depth == 0 || !errors.Is(syscall.Kill(pid, 0), syscall.EPERM)
-		case birth.Parent == 0, birth.Tick < ownTick(): // nothing descends from a younger process
+		case stat.Parent == 0, stat.Started < ownTick(): // nothing descends from a younger process
 			return false
 		}
-		pid = birth.Parent
+		pid = stat.Parent
 	}
 	return true
 }

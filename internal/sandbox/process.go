@@ -252,8 +252,8 @@ func (p *Process) processes() []int {
 // Worked counts the clock's ticks for which the call's present processes have run.
 func (p *Process) Worked() (ticks uint64) {
 	for _, pid := range p.processes() {
-		birth, _ := proctree.BirthOf(pid) // it has just ended
-		ticks += birth.Worked
+		stat, _ := proctree.StatOf(pid) // it has just ended
+		ticks += stat.Worked
 	}
 	return ticks
 }

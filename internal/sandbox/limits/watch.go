@@ -71,7 +71,7 @@ func (w *watch) look(pids []int) string {
 		if moved[pid] = true; !w.moved[pid] {
 			w.group.add(pid)
 			// If the machine runs out before the limit does, the kernel then picks the call, not the user's editor.
-			_ = os.WriteFile(procFile(pid, "oom_score_adj"), []byte("1000"), 0)
+			_ = os.WriteFile(proctree.File(pid, "oom_score_adj"), []byte("1000"), 0)
 		}
 		status, _ := proctree.StatusOf(pid) // it has just ended
 		memory, threads = memory+status.Memory, threads+status.Threads
@@ -108,17 +108,10 @@ func (w *watch) tooManyProcesses() string {
 	return fmt.Sprintf("the call was stopped: it had more than %d processes and threads (sandbox.max_processes)", w.Processes)
 }
 
-func procFile(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
-
 // proportionalMemory counts what forked processes share only once. It is too slow to ask each time.
 func proportionalMemory(pids []int) (memory int64) {
 	for _, pid := range pids {
-		text, err := os.ReadFile(procFile(pid, "smaps_rollup"))
-		if err != nil {
-			status, _ := proctree.StatusOf(pid) // a process can close the first file to others, but not this one
-			memory += status.Memory
-		}
-		memory += (numberAfter(string(text), "Pss_Anon:") + numberAfter(string(text), "Pss_Shmem:")) << 10
+		memory += proctree.ProportionalMemory(pid)
 	}
 	return memory
 }

@@ -177,12 +177,12 @@ func (r *request) signal() error {
 		return unix.EPERM // every process of the user's
 	}
 	// A group has the id of the process that made it, and lies in that one's session.
-	birth, err := proctree.BirthOf(max(target, -target))
+	stat, err := proctree.StatOf(max(target, -target))
 	if err != nil {
 		return unix.ESRCH
 	}
-	for ; err == nil; birth, err = proctree.BirthOf(birth.Parent) {
-		if birth.Parent == os.Getpid() {
+	for ; err == nil; stat, err = proctree.StatOf(stat.Parent) {
+		if stat.Parent == os.Getpid() {
 			return errLetRun
 		}
 	}
