@@ -330,7 +330,7 @@ func (v *Verdict) Routine() bool {
 func (r Ruling) ReadsSecret() bool {
 	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
 		readsContents := v.Effect.Kind == Read || v.Effect.Kind == ReadTree
-		return isOf(v.Rule, printsLogin) || (readsContents && isOf(v.Rule, inVault, isSecret, readsSecrets, isMasked))
+		return isOf(v.Rule, printsLogin, usesSecretValue) || (readsContents && isOf(v.Rule, inVault, isSecret, readsSecrets, isMasked))
 	})
 }
 
@@ -349,6 +349,10 @@ func DescribeRules(list []Rule) string {
 		switch resource := rule.Resource; {
 		case resource.Command != nil:
 			group, item = "%s"+strings.ReplaceAll(describeScope(rule), "%", "%%"), resource.Command.describe()
+		case resource.Secret != nil && resource.Secret.Host != "":
+			group, item = "lending %s in this project", resource.Secret.Name+" to "+resource.Secret.Host
+		case resource.Secret != nil:
+			group, item = "giving calls the real %s in this project", resource.Secret.Name
 		case resource.Host != "":
 			group, item = "connecting to %s", resource.Host
 		case rule.Action == ActionWrite:

@@ -52,6 +52,8 @@ func (p *Policy) ruleFor(ruling *Ruling, i int) (Rule, bool) {
 	e := &ruling.Verdicts[i].Effect
 	rule := Rule{Action: ActionExecute, Effect: Allow}
 	switch {
+	case e.usesSecretValue():
+		rule = p.secretRule(e)
 	case e.Kind == UseTool:
 		rule.Resource.Command = &CommandPattern{Program: e.Part}
 	case e.Kind == Connect && e.Host != "" && !e.Implied:

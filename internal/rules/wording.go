@@ -138,6 +138,8 @@ func (j *judgement) destination(e *Effect) string {
 		return "it goes to " + e.Host
 	case use == nil:
 		return ""
+	case use.Kind == SecretValue:
+		return use.whoGetsSecret()
 	case use.Kind == Signature:
 		return "it uses " + use.Name()
 	case use.Kind == ToolLogin:
