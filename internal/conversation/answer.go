@@ -108,7 +108,9 @@ func (m *Manager) prepareResume(asked *efrv1.Event, from Caller, approvals efrv1
 			return nil, err
 		}
 	}
-	c.Shell.Chdir(asked.GetQuestion().Dir)
+	if asked.Delegate == "" { // a delegate moves its own copy of the shell
+		c.Shell.Chdir(asked.GetQuestion().Dir)
+	}
 	return r, nil
 }
 
