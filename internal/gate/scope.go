@@ -21,12 +21,12 @@ func (t *Turn) setup() Setup {
 	return t.Setup
 }
 
-// dir is where the next call starts.
-func (t *Turn) dir() string {
+// dir is where an actor's next call starts.
+func (t *Turn) dir(actor *Actor) string {
 	if t.Started.Origin == efrv1.Origin_ORIGIN_RUN {
 		return t.Started.Dir
 	}
-	return t.Conversation.Shell.Dir()
+	return actor.Shell.Dir()
 }
 
 // Scope is where an actor's calls are read and run at this moment.
@@ -61,8 +61,8 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		Approval: cfg.Tools[tool].Approval,
 	}
 	scope := &tools.Scope{
-		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.dir(), Env: env, Umask: t.Umask,
-		Shell: t.Conversation.Shell, Snapshots: t.Snapshots, Seen: &t.Conversation.seen,
+		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.dir(actor), Env: env, Umask: t.Umask,
+		Shell: actor.Shell, Snapshots: t.Snapshots, Seen: &t.Conversation.seen,
 	}
 	if mode == rules.Auto {
 		scope.Policy.Network.Known = t.Registries.Known(ctx, registrySetup(scope))
