@@ -64,6 +64,66 @@ func TestEfrOnlyTightensClaudeCode(t *testing.T) {
 	wantParts(t, lastRequest(server).String(), "not today")
 }
 
+func TestACallThatClaudeCodeRefusesOrInterruptsClaimsNoLaterChange(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	home.Write(".claude/settings.json", home.MustEfr("", "hook", "claude", "--print-settings"))
+	home.Write(".claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["made-up-key"]},
+		"projects":{%q:{"hasTrustDialogAccepted":true}}}`, app))
+	home.Env = append(home.Env, "CLAUDE_CODE_DISABLE_TERMINAL_TITLE=1")
+	server.Add(bash("touch partly; sleep 100"), bash("sudo ls"))
+	screen := rig.OnScreen(t, home.Command(app, claude), 100, 40)
+	promptUpTo := func(prompt, line string) {
+		screen.Expect("❯")
+		screen.Type(prompt)
+		screen.Expect(prompt)
+		screen.Type("\r")
+		screen.Match(`(?s)` + line + `.*Do you want to proceed`)
+	}
+	pressUntil := func(key, what string, done func() bool) { // a dialog ignores the first moment's keys
+		rig.Eventually(t, what, func() bool {
+			screen.Type(key)
+			time.Sleep(time.Second)
+			return done()
+		})
+	}
+	ended := func() bool { return !strings.Contains(home.MustEfr(app, "log"), "not finished") }
+
+	promptUpTo("the real turn", "touch partly")
+	pressUntil("\r", "the command to start", func() bool { return home.Exists("app/partly") })
+	screen.Type("\x1b")
+	rig.Eventually(t, "the interrupted call to end", ended)
+	home.Write("app/a.txt", "edited after the interrupt")
+
+	promptUpTo("as root", "sudo ls")
+	home.Write("app/keep.txt", "edited during the question")
+	pressUntil("2", "the refused call to end", ended)
+	wantParts(t, home.MustEfr(app, "undo", "--yes"), "the real turn", "partly", "!a.txt", "!keep.txt", "!another project")
+}
+
+func TestTheHookWorksWithClaudeCodesOwnSandbox(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	rig.NeedProgram(t, "socat")
+	home.Write(".ssh/id_ed25519", "PRIVATE KEY")
+	home.Write("app/build.sh", "echo built >out; cat ~/.ssh/id_ed25519\n")
+	hookClaude(home, "{}")
+	home.Write("app/.claude/settings.local.json", `{"sandbox":{"enabled":true}}`)
+	server.Add(bash("cat keep.txt"), bash("sh build.sh"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p go </dev/null; ls"), "finished", "!out")
+	wantParts(t, lastRequest(server).String(), "keep", "shuts efr's out", "!cannot be reached")
+
+	home.Write(".claude/settings.json", home.MustEfr(app, "hook", "claude", "--print-settings", "--mode", "auto"))
+	server.Add(bash("sh build.sh"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p go </dev/null; cat out"), "finished\nbuilt")
+	wantParts(t, lastRequest(server).String(), "!PRIVATE KEY")
+	wantParts(t, home.MustEfr(app, "undo", "--yes"), "out")
+}
+
 func TestWrappedClaudeCodeKeepsItsSettingsAndSeesNoKey(t *testing.T) {
 	home, server, app, claude := claudeHome(t)
 	if home == nil {

@@ -36,12 +36,13 @@ func newClaudeHookCommand(a *app) *cobra.Command {
 			return err
 		}
 		if *printSettings {
-			return claude.WriteSettings(os.Stdout, efr, settings)
+			return claude.WriteSettings(os.Stdout, efr, settings, claude.ReadSandbox("."))
 		}
 		hook, err := claude.Read(os.Stdin)
 		if err != nil || hook == nil {
 			return err
 		}
+		hook.HeedSandbox(claude.ReadSandbox(hook.Dir), settings.Mode == efrv1.Mode_MODE_AUTO)
 		// Claude Code lets a call through when its hook times out, so efr gives up first.
 		ctx, cancel := context.WithTimeout(cmd.Context(), claude.TimeoutSeconds*time.Second*3/4)
 		defer cancel()

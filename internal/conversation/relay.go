@@ -20,8 +20,12 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-// relayPatience ends the turn of an agent that has not been heard of, since it may have been killed.
-const relayPatience = 30 * time.Minute
+const (
+	// relayPatience ends the turn of an agent that has not been heard of, since it may have been killed.
+	relayPatience = 30 * time.Minute
+	// transcriptEvery is quicker than a person who interrupts a call and then edits a file.
+	transcriptEvery = 250 * time.Millisecond
+)
 
 // A relay is one session of an agent that runs its tools by itself, and tells efr of each.
 type relay struct {
@@ -42,12 +46,13 @@ type relay struct {
 type relayedCall struct {
 	// theirs is the agent's id of the call.
 	theirs string
-	// A line that waits for efr run has admitted, line and streams. Any other has ended, and done.
-	admitted *gate.Admitted
-	line     string
-	streams  *shell.Streams
-	ended    chan bool
-	done     chan struct{}
+	// A line that waits for efr run has admitted, line and streams. Any other has the rest.
+	admitted   *gate.Admitted
+	line       string
+	streams    *shell.Streams
+	ended      chan tools.AgentOutcome
+	transcript transcript
+	done       chan struct{}
 }
 
 func (m *Manager) allRelays() []*relay {
@@ -72,7 +77,11 @@ func (m *Manager) Relay(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 	case efrv1.Moment_MOMENT_CALL:
 		return r.call(req)
 	case efrv1.Moment_MOMENT_CALL_ENDED:
-		r.finish(func(c *relayedCall) bool { return c.theirs == req.CallId }, req.Failed)
+		outcome := tools.AgentRan
+		if req.Failed {
+			outcome = tools.AgentFailed
+		}
+		r.finish(func(c *relayedCall) (tools.AgentOutcome, bool) { return outcome, c.theirs == req.CallId })
 	case efrv1.Moment_MOMENT_PROMPT, efrv1.Moment_MOMENT_DONE:
 		r.endTurn()
 		r.prompt, r.promptID = req.Prompt, req.PromptId
@@ -86,7 +95,7 @@ func (m *Manager) Relay(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 func (m *Manager) SettleRelays() {
 	for _, r := range m.allRelays() {
 		r.mu.Lock()
-		r.finish(func(*relayedCall) bool { return true }, false)
+		r.finish((*relayedCall).presumedOutcome)
 		r.mu.Unlock()
 	}
 }
@@ -101,13 +110,13 @@ func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 	}
 	turn, call, started := r.turn, newCall(req.Tool, req.Input), make(chan struct{})
 	turn.Conversation.Shell.Chdir(string(req.Caller.GetDir()))
-	c, actor := &relayedCall{theirs: req.CallId}, *turn.Main
+	c, actor := &relayedCall{theirs: req.CallId, transcript: transcriptFromNow(req.Transcript)}, *turn.Main
 	// What auto and full allow a line rests on the sandbox and on a snapshot of all that it does.
 	if req.Redirectable && actor.Mode >= rules.Auto {
 		c.streams = &shell.Streams{}
 		tool = tools.Shell{Streams: c.streams}
 	} else {
-		c.ended, c.done = make(chan bool, 1), make(chan struct{})
+		c.ended, c.done = make(chan tools.AgentOutcome, 1), make(chan struct{})
 		if tool = (tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended}); req.Tool != (tools.WebFetch{}).Spec().Name {
 			actor.Mode = rules.OwnToolMode(actor.Mode)
 		}
@@ -133,6 +142,7 @@ func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 	}()
 	select {
 	case <-started:
+		go r.watchTranscript(c)
 		return out, nil
 	case <-c.done:
 	}
@@ -164,13 +174,40 @@ func (r *relay) enterTurn(req *efrv1.RelayRequest) error {
 	return err
 }
 
-// finish ends those of the calls that the agent runs by itself that pass a test.
-func (r *relay) finish(test func(*relayedCall) bool, failed bool) {
+// finish ends those of the calls that the agent runs by itself for which ended has an outcome.
+func (r *relay) finish(ended func(*relayedCall) (tools.AgentOutcome, bool)) {
 	for id, c := range r.calls {
-		if c.ended != nil && test(c) {
-			c.ended <- failed
+		if c.ended == nil {
+			continue
+		}
+		if outcome, over := ended(c); over {
+			c.ended <- outcome
 			<-c.done
 			delete(r.calls, id)
+		}
+	}
+}
+
+func (c *relayedCall) writtenOutcome() (tools.AgentOutcome, bool) {
+	return c.transcript.outcomeOf(c.theirs)
+}
+
+// presumedOutcome ends a call in any case. With no word of it, it counts as run, so that undo covers it.
+func (c *relayedCall) presumedOutcome() (tools.AgentOutcome, bool) {
+	outcome, _ := c.writtenOutcome()
+	return outcome, true
+}
+
+// watchTranscript ends a call that no hook reports, before it claims what the user changes next.
+func (r *relay) watchTranscript(c *relayedCall) {
+	for {
+		select {
+		case <-c.done:
+			return
+		case <-time.After(transcriptEvery):
+			r.mu.Lock()
+			r.finish((*relayedCall).writtenOutcome)
+			r.mu.Unlock()
 		}
 	}
 }
@@ -179,7 +216,7 @@ func (r *relay) endTurn() {
 	if r.turn == nil {
 		return
 	}
-	r.finish(func(*relayedCall) bool { return true }, false)
+	r.finish((*relayedCall).presumedOutcome)
 	var err error
 	for _, c := range r.calls {
 		err = cmp.Or(err, c.admitted.Drop())

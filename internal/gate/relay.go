@@ -4,6 +4,7 @@ import (
 	"context"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/tools"
 )
 
 // Admitted is a call of another agent's that has come half the road. That agent now asks its user, if the
@@ -42,6 +43,6 @@ func (a *Admitted) Run(ctx context.Context) (*efrv1.CallFinished, error) {
 
 // Drop ends a call that the other agent has not come back for.
 func (a *Admitted) Drop() error {
-	_, err := a.turn.finish(a.call.announcedCall, &efrv1.CallFinished{Outcome: efrv1.Outcome_OUTCOME_REFUSED, Result: "the other agent did not run it"})
+	_, err := a.turn.finish(a.call.announcedCall, &efrv1.CallFinished{Outcome: efrv1.Outcome_OUTCOME_REFUSED, Result: tools.ErrNotRun.Error()})
 	return err
 }

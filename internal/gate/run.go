@@ -42,6 +42,10 @@ func (t *Turn) record(ctx context.Context, call savedCall) (recordedCall, error)
 func (t *Turn) run(ctx context.Context, call recordedCall) (*efrv1.CallFinished, error) {
 	began := time.Now()
 	result, err := t.invoke(ctx, call)
+	if errors.Is(err, tools.ErrNotRun) {
+		call.snapshot.Cancel()
+		return &efrv1.CallFinished{Outcome: efrv1.Outcome_OUTCOME_REFUSED, Result: err.Error()}, nil
+	}
 	if line := t.endSnapshot(call.savedCall, result.JobEnded); line != "" {
 		result.Text += "\n[" + line + "]"
 	}

@@ -1,6 +1,22 @@
 package tools
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrNotRun ends a call that the other agent has not run, since its user or its own rules said no.
+var ErrNotRun = errors.New("the other agent did not run it")
+
+// AgentOutcome is how a call has ended that another agent carries out.
+type AgentOutcome uint8
+
+// The outcomes.
+const (
+	AgentRan AgentOutcome = iota
+	AgentFailed
+	AgentDeclined
+)
 
 // RunByAgent is a tool whose call another agent carries out. Its own run is the wait for that, so that the
 // gate's snapshot lies around what the agent does.
@@ -8,8 +24,7 @@ type RunByAgent struct {
 	Tool
 	// Started is closed when the agent may go ahead.
 	Started chan<- struct{}
-	// Ended tells whether the call has failed.
-	Ended <-chan bool
+	Ended   <-chan AgentOutcome
 }
 
 // Prepare implements [Tool].
@@ -20,13 +35,16 @@ func (t RunByAgent) Prepare(ctx context.Context, scope *Scope, input []byte) (*C
 	}
 	call.Preview = nil // the agent matches an edit in its own way
 	call.Run = func(ctx context.Context, _ Permit) (Result, error) {
-		result := Result{Text: "the other agent ran it"}
 		close(t.Started)
+		var outcome AgentOutcome
 		select {
-		case result.Failed = <-t.Ended:
+		case outcome = <-t.Ended:
 		case <-ctx.Done():
 		}
-		return result, nil
+		if outcome == AgentDeclined {
+			return Result{}, ErrNotRun
+		}
+		return Result{Text: "the other agent ran it", Failed: outcome == AgentFailed}, nil
 	}
 	return call, nil
 }

@@ -2185,7 +2185,9 @@ type RelayRequest struct {
 	// The agent can be made to run this line through RunService.Run.
 	Redirectable bool `protobuf:"varint,10,opt,name=redirectable,proto3" json:"redirectable,omitempty"`
 	// The call that has ended did not succeed.
-	Failed        bool `protobuf:"varint,11,opt,name=failed,proto3" json:"failed,omitempty"`
+	Failed bool `protobuf:"varint,11,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The file in which Claude Code will write this call's result, also if it is refused or interrupted.
+	Transcript    string `protobuf:"bytes,12,opt,name=transcript,proto3" json:"transcript,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2295,6 +2297,13 @@ func (x *RelayRequest) GetFailed() bool {
 		return x.Failed
 	}
 	return false
+}
+
+func (x *RelayRequest) GetTranscript() string {
+	if x != nil {
+		return x.Transcript
+	}
+	return ""
 }
 
 // The answer to MOMENT_CALL.
@@ -2506,7 +2515,7 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x1aDeleteConversationsRequest\x12$\n" +
 	"\rconversations\x18\x01 \x03(\tR\rconversations\"C\n" +
 	"\x1bDeleteConversationsResponse\x12$\n" +
-	"\rconversations\x18\x01 \x03(\tR\rconversations\"\xda\x02\n" +
+	"\rconversations\x18\x01 \x03(\tR\rconversations\"\xfa\x02\n" +
 	"\fRelayRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12&\n" +
@@ -2519,7 +2528,10 @@ const file_efr_v1_turn_proto_rawDesc = "" +
 	"\x05input\x18\t \x01(\tR\x05input\x12\"\n" +
 	"\fredirectable\x18\n" +
 	" \x01(\bR\fredirectable\x12\x16\n" +
-	"\x06failed\x18\v \x01(\bR\x06failed\"\x9d\x01\n" +
+	"\x06failed\x18\v \x01(\bR\x06failed\x12\x1e\n" +
+	"\n" +
+	"transcript\x18\f \x01(\tR\n" +
+	"transcript\"\x9d\x01\n" +
 	"\rRelayResponse\x12,\n" +
 	"\bdecision\x18\x01 \x01(\x0e2\x10.efr.v1.DecisionR\bdecision\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12,\n" +

@@ -33,7 +33,7 @@ type Answer struct {
 func (h *Hook) Answer(decided *efrv1.RelayResponse, efr string) Answer {
 	var answer Answer
 	out := &answer.Output
-	out.Event, out.Reason = event, "efr: "+cmp.Or(strings.Join(decided.GetReasons(), "; "), "allowed in "+efrv1.Name(decided.GetSettings().GetMode()))
+	out.Event, out.Reason = event, "efr: "+cmp.Or(strings.Join(decided.GetReasons(), "; "), "allowed in "+efrv1.Name(decided.GetSettings().GetMode()))+h.remark
 	run := append([]string{"exec", efr, "run"}, flags(decided.GetSettings())...)
 	switch decided.GetDecision() {
 	case efrv1.Decision_DECISION_ALLOW:
@@ -54,7 +54,7 @@ func (h *Hook) Answer(decided *efrv1.RelayResponse, efr string) Answer {
 }
 
 // WriteSettings writes the part of Claude Code's settings.json that sets the hook up.
-func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings) error {
+func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings, own Sandbox) error {
 	type handler struct {
 		Type    string `json:"type"`
 		Command string `json:"command"`
@@ -73,9 +73,16 @@ func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings) error {
 		}
 		hooks[name] = []group{hook}
 	}
+	added := struct {
+		Hooks   map[string][]group `json:"hooks"`
+		Sandbox Sandbox            `json:"sandbox,omitzero"`
+	}{Hooks: hooks}
+	if own.Enabled && settings.GetMode() == efrv1.Mode_MODE_AUTO {
+		added.Sandbox.Enabled, added.Sandbox.Network.UnixSockets = true, true
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]map[string][]group{"hooks": hooks})
+	return encoder.Encode(added)
 }
 
 func flags(settings *efrv1.Settings) (words []string) {

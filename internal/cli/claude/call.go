@@ -35,6 +35,8 @@ type Hook struct {
 	// command is set for a tool that runs a command line, and given is all of that tool's input.
 	command string
 	given   map[string]json.RawMessage
+	// remark follows the reason of the answer.
+	remark string
 }
 
 // arguments are the fields of Claude Code's tools that efr reads.
@@ -101,14 +103,16 @@ func Read(r io.Reader) (*Hook, error) {
 		return nil, fmt.Errorf("the call is larger than %d MiB; make it in parts", maxInput>>20)
 	}
 	var told struct {
-		Event    string                     `json:"hook_event_name"`
-		Session  string                     `json:"session_id"`
-		Prompt   string                     `json:"prompt"`
-		PromptID string                     `json:"prompt_id"`
-		Dir      string                     `json:"cwd"`
-		Tool     string                     `json:"tool_name"`
-		CallID   string                     `json:"tool_use_id"`
-		Input    map[string]json.RawMessage `json:"tool_input"`
+		Event      string                     `json:"hook_event_name"`
+		Session    string                     `json:"session_id"`
+		Transcript string                     `json:"transcript_path"`
+		Subagent   string                     `json:"agent_id"`
+		Prompt     string                     `json:"prompt"`
+		PromptID   string                     `json:"prompt_id"`
+		Dir        string                     `json:"cwd"`
+		Tool       string                     `json:"tool_name"`
+		CallID     string                     `json:"tool_use_id"`
+		Input      map[string]json.RawMessage `json:"tool_input"`
 	}
 	const advice = "efr hook claude --print-settings shows how to set the hooks up"
 	err = json.Unmarshal(data, &told)
@@ -124,6 +128,10 @@ func Read(r io.Reader) (*Hook, error) {
 	}}
 	if moment != efrv1.Moment_MOMENT_CALL {
 		return hook, nil
+	}
+	hook.Request.Transcript = told.Transcript
+	if told.Subagent != "" {
+		hook.Request.Transcript = strings.TrimSuffix(told.Transcript, ".jsonl") + "/subagents/agent-" + told.Subagent + ".jsonl"
 	}
 	return hook.withCall(told.Tool, told.Input)
 }

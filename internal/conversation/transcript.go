@@ -1,0 +1,67 @@
+package conversation
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/efr-dev/efr/internal/tools"
+)
+
+// A transcript is the file to which Claude Code appends its messages, a line of JSON each. It is the only
+// sign of a call that was refused or interrupted there, since no hook follows either.
+type transcript struct {
+	path string
+	// read is how much of the file has been looked at.
+	read int64
+}
+
+// transcriptFromNow passes over what the file holds already.
+func transcriptFromNow(path string) transcript {
+	t := transcript{path: path}
+	if info, err := os.Stat(path); err == nil {
+		t.read = info.Size()
+	}
+	return t
+}
+
+// outcomeOf looks for a call's result among the lines that are new.
+func (t *transcript) outcomeOf(callID string) (outcome tools.AgentOutcome, ended bool) {
+	const mostAtOnce = 64 << 20
+	file, err := os.OpenFile(t.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return outcome, false
+	}
+	defer file.Close()
+	added, _ := io.ReadAll(io.NewSectionReader(file, t.read, mostAtOnce)) // the rest is read next time
+	added = added[:bytes.LastIndexByte(added, '\n')+1]
+	t.read += int64(len(added))
+	for line := range bytes.Lines(added) {
+		var entry struct {
+			Message struct {
+				Content []struct {
+					CallID string `json:"tool_use_id"`
+					Failed bool   `json:"is_error"`
+				}
+			}
+			Declined bool `json:"toolDenialBeforeRun"`
+		}
+		if json.Unmarshal(line, &entry) != nil {
+			continue // a message of another form
+		}
+		for _, part := range entry.Message.Content {
+			switch {
+			case part.CallID == "" || part.CallID != callID:
+			case entry.Declined:
+				return tools.AgentDeclined, true
+			case part.Failed:
+				return tools.AgentFailed, true
+			default:
+				return tools.AgentRan, true
+			}
+		}
+	}
+	return outcome, false
+}
