@@ -18,6 +18,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/sandbox"
 )
 
@@ -38,7 +39,8 @@ type Options struct {
 
 // Manager holds the sessions and jobs of all conversations.
 type Manager struct {
-	options Options
+	options  Options
+	networks networks
 
 	mu       sync.Mutex
 	sessions map[string]*Session
@@ -52,7 +54,9 @@ type Manager struct {
 
 // NewManager returns the daemon's one manager.
 func NewManager(options Options) *Manager {
-	return &Manager{options: options, sessions: map[string]*Session{}, leases: map[string]*lease{}}
+	m := &Manager{options: options, sessions: map[string]*Session{}, leases: map[string]*lease{}}
+	m.networks.authority = trust.NewAuthority(filepath.Join(options.Paths.Data, "trust"))
+	return m
 }
 
 // Session returns the hidden shell of a conversation, the same one each time. It starts nothing, and

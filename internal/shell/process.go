@@ -10,6 +10,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/sandbox/limits"
@@ -20,6 +21,8 @@ type Bounds struct {
 	sandbox.Confinement
 	// Proxy is the way out of the sandbox; other placements do not use it. Its Owns is filled in here.
 	Proxy proxy.Options
+	// Roots are the certificates that the user's terminal trusts.
+	Roots trust.Roots
 	// Limits hold for a confined call. Their Private is filled in here.
 	Limits limits.Limits
 	// Umask is the terminal's, or nil.
@@ -33,9 +36,8 @@ type Bounds struct {
 // Process is a program that runs in a conversation's sandbox, or beside it.
 type Process struct {
 	*sandbox.Process
-	box     *sandbox.Box
-	network *proxy.Call
-	loan    *login.Loan
+	box *sandbox.Box
+	connection
 	release func() []string
 }
 
@@ -44,15 +46,9 @@ type Process struct {
 func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bounds) (*Process, error) {
 	lease := s.manager.acquire(s.conversation)
 	p := &Process{box: lease.box}
-	p.release = sync.OnceValue(func() (notes []string) {
+	p.release = sync.OnceValue(func() []string {
 		defer s.manager.release(lease)
-		if p.network != nil {
-			notes = p.network.End()
-		}
-		if p.loan != nil {
-			notes = append(notes, p.loan.Close()...)
-		}
-		return notes
+		return p.disconnect()
 	})
 	if err := s.makeScratch(); err != nil {
 		p.Release()
@@ -71,24 +67,17 @@ func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bou
 	defer close(launched)
 	var err error
 	if bounds.Placement == rules.InSandbox {
-		bounds.Proxy.Owns = func(conn net.Conn) bool {
+		owns := func(conn net.Conn) bool {
 			<-launched // a quick program connects before Start has returned
 			process := started.Load()
 			return process != nil && process.Owns(conn)
 		}
-		if p.network, err = lease.proxy.Begin(bounds.Proxy); err != nil {
+		added, err := p.connect(&s.manager.networks, lease, &bounds, command.Env, owns)
+		if err != nil {
 			p.Release()
 			return nil, err
 		}
-		command.Env = parseVariables(slices.Concat(command.Env, p.network.Env(command.Env))).list()
-	}
-	if bounds.Lend != nil {
-		if p.loan, err = borrow(lease.box, *bounds.Lend); err != nil {
-			p.Release()
-			return nil, err
-		}
-		bounds.Lent = p.loan.Dir()
-		command.Env = parseVariables(slices.Concat(command.Env, p.loan.Variables(command.Env))).list()
+		command.Env = parseVariables(slices.Concat(command.Env, added)).list()
 	}
 	if p.Process, err = lease.box.Start(ctx, command, bounds.Confinement); err != nil {
 		p.Release()
@@ -101,11 +90,3 @@ func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bou
 // Release ends the program's use of the sandbox and the proxy. It returns a sentence for each host
 // and each use of a login that it was refused.
 func (p *Process) Release() []string { return p.release() }
-
-func borrow(box *sandbox.Box, terms login.Terms) (_ *login.Loan, err error) {
-	terms.Listen = box.Listen
-	if terms.Stub, err = box.Stub(); err != nil {
-		return nil, err
-	}
-	return login.Open(terms)
-}

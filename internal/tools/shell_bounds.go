@@ -4,12 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
-	"github.com/efr-dev/efr/internal/cmdline"
-	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/program"
-	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
@@ -34,42 +30,15 @@ func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 	if permit.Placement != rules.InSandbox {
 		return bounds
 	}
-	bounds.MaskedOutside, bounds.Lend = s.envFilesElsewhere(), s.loanTerms(permit)
+	bounds.MaskedOutside = s.envFilesElsewhere()
 	for _, name := range permit.Grant.Variables {
 		if value, set := rules.LookupEnv(s.Env, name); set {
 			bounds.Env = append(bounds.Env, name+"="+value)
 		}
 	}
 	bounds.StandIns = registry.StandIns(s.Policy.Places.Home)
-	bounds.Proxy = proxy.Options{
-		Policy: proxy.Policy{
-			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
-				return proxy.Verdict(permit.Reach(ctx, hostPort))
-			},
-			Env: s.Env, MaxUpload: int64(s.Config.Network.MaxUpload), Uncapped: permit.Grant.UploadHosts, Deny: s.Policy.Network.Deny,
-		},
-		Forward: slices.Concat(s.Policy.Network.Allow, s.Policy.Network.Known, permit.Grant.Hosts, permit.Grant.LoginHosts),
-	}
-	for _, rule := range s.Policy.Rules {
-		if rule.Effect == rules.Allow && rule.Resource.Host != "" {
-			bounds.Proxy.Forward = append(bounds.Proxy.Forward, rule.Resource.Host)
-		}
-	}
+	s.addNetwork(ctx, &bounds, permit)
 	return bounds
-}
-
-// loanTerms returns what a sandboxed call is lent, or nil for nothing.
-func (s *Scope) loanTerms(permit Permit) *login.Terms {
-	if len(permit.Grant.Logins) == 0 && len(permit.Grant.Signals) == 0 && permit.Lend == nil {
-		return nil
-	}
-	return &login.Terms{
-		Grant: permit.Grant, Places: s.Policy.Places, Env: s.Env, Lend: permit.Lend, Used: permit.LoginUsed, Password: permit.Password,
-		OnHost: func(path string) string {
-			found, _ := cmdline.Resolve(path, true, s.view(true)) // nothing can be read from ""
-			return found.OnHost
-		},
-	}
 }
 
 func (s *Scope) notable(ctx context.Context) ([]quarantine.Entry, error) {

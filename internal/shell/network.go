@@ -1,0 +1,58 @@
+package shell
+
+import (
+	"net"
+	"slices"
+
+	"github.com/efr-dev/efr/internal/login"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
+)
+
+// A connection is a sandboxed call's use of the proxy, and its loan of logins.
+type connection struct {
+	network *proxy.Call
+	loan    *login.Loan
+}
+
+// networks is what the connections of all calls share.
+type networks struct {
+	authority *trust.Authority
+}
+
+// connect is for a call that is about to start. It adds to the bounds what the call must see, and returns the
+// variables that the call needs beside those that it has. The caller must disconnect also after an error.
+func (c *connection) connect(shared *networks, lease *lease, bounds *Bounds, env []string, owns func(net.Conn) bool) (added []string, err error) {
+	options := bounds.Proxy
+	options.Owns = owns
+	if options.Trust, err = shared.authority.Bundle(bounds.Roots); err != nil {
+		return nil, err
+	}
+	bounds.Shown = options.Trust.Shown()
+	if bounds.Lend != nil {
+		terms := *bounds.Lend
+		terms.Listen = lease.box.Listen
+		if terms.Stub, err = lease.box.Stub(); err != nil {
+			return nil, err
+		}
+		if c.loan, err = login.Open(terms); err != nil {
+			return nil, err
+		}
+		bounds.Lent, added = c.loan.Dir(), c.loan.Variables(env)
+	}
+	if c.network, err = lease.proxy.Begin(options); err != nil {
+		return nil, err
+	}
+	return slices.Concat(c.network.Env(env), added), nil
+}
+
+// disconnect returns a sentence for each host and each use of a login that the call was refused.
+func (c *connection) disconnect() (notes []string) {
+	if c.network != nil {
+		notes = c.network.End()
+	}
+	if c.loan != nil {
+		notes = append(notes, c.loan.Close()...)
+	}
+	return notes
+}
