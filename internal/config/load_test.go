@@ -158,7 +158,8 @@ var badConfigs = [][2]string{
 func TestEachFaultIsOneProblemWithItsLine(t *testing.T) {
 	for _, c := range badConfigs {
 		_, err := Parse("f", c[0])
-		if wantError(t, err, c[1]); err != nil && strings.Contains(err.Error(), "\n") {
+		wantError(t, err, c[1])
+		if err != nil && strings.Contains(err.Error(), "\n") {
 			t.Errorf("Parse(%q) gives several problems:\n%v", c[0], err)
 		}
 	}

@@ -62,7 +62,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 	for _, unit := range sizeUnits {
 		digits, ok := strings.CutSuffix(strings.ToLower(string(text)), strings.ToLower(unit.name))
 		n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-		if n *= float64(unit.size); ok && err == nil && n >= 0 && n < math.MaxInt64 {
+		n *= float64(unit.size)
+		if ok && err == nil && n >= 0 && n < math.MaxInt64 {
 			*s = Size(n)
 			return nil
 		}

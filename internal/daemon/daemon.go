@@ -178,7 +178,8 @@ func (d *Daemon) busy() (done func(), err error) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		// Left alone, the runtime would give memory back slowly, and keep waking up to do so.
-		if d.working--; d.working == 0 {
+		d.working--
+		if d.working == 0 {
 			d.rest = time.AfterFunc(2*time.Second, debug.FreeOSMemory)
 		}
 		d.work.Done()

@@ -86,7 +86,8 @@ func (s turnService) Watch(req *efrv1.WatchRequest, stream eventStream) error {
 	after := req.After
 	if req.LastTurns > 0 {
 		before, err := s.seqBefore(id, int(req.LastTurns), func(e *efrv1.Event) bool { return e.GetTurnStarted() != nil })
-		if after = max(after, before); err != nil {
+		after = max(after, before)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,8 @@ func (d *Daemon) seqBefore(conversationID string, count int, counts func(*efrv1.
 			return 0, err
 		}
 		if counts(event) {
-			if count--; count == 0 {
+			count--
+			if count == 0 {
 				return event.Seq - 1, nil
 			}
 		}

@@ -131,7 +131,8 @@ func (t *Turn) screen(ctx context.Context, call recordedCall, end *efrv1.CallFin
 
 // finish records a call's result, and returns it as the log holds it.
 func (t *Turn) finish(call announcedCall, end *efrv1.CallFinished) (*efrv1.CallFinished, error) {
-	if end.CallId = call.Call.Id; call.prior != nil && call.prior.Replaced {
+	end.CallId = call.Call.Id
+	if call.prior != nil && call.prior.Replaced {
 		end.Result = "The user changed this call's input to " + call.Call.Input + "\n" + end.Result
 	}
 	finished := t.Stage(call.Actor, &efrv1.Event{Kind: &efrv1.Event_CallFinished{CallFinished: end}}).GetCallFinished()

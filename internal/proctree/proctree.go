@@ -60,18 +60,6 @@ func parseStat(text string) (Stat, error) {
 	return stat, failure
 }
 
-// Birth is the part of [Stat] that says where a process comes from.
-type Birth struct {
-	Parent       int
-	Tick, Worked uint64
-}
-
-// BirthOf is [StatOf] for a [Birth].
-func BirthOf(pid int) (Birth, error) {
-	stat, err := StatOf(pid)
-	return Birth{stat.Parent, stat.Started, stat.Worked}, err
-}
-
 // All lists the ids of all processes.
 func All() (pids []int, err error) {
 	entries, err := os.ReadDir("/proc")

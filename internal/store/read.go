@@ -78,7 +78,8 @@ func (s *Store) scan(all span) Events {
 				return
 			}
 			for _, event := range batch {
-				if rest.from = event.Seq; !yield(event, nil) {
+				rest.from = event.Seq
+				if !yield(event, nil) {
 					return
 				}
 			}

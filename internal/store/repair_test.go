@@ -36,7 +36,8 @@ func filledLog(t *testing.T, turns int) (path string, conversations []string) {
 func countEvents(t *testing.T, log *Store) (count int) {
 	t.Helper()
 	for _, err := range log.After("", 0) {
-		if count++; err != nil {
+		count++
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
