@@ -47,8 +47,9 @@ func (r *running) attend(t *terminal) {
 		settled := now.writes == seen
 		seen = now.writes
 		prompt, echo, asks := now.prompt(t.In)
-		switch key := now.key(r.call.Password != nil); {
-		case asks && r.call.Password != nil:
+		mayAsk := r.call.Password != nil && !r.detached.Load()
+		switch key := now.key(mayAsk); {
+		case asks && mayAsk:
 			if settled { // else the prompt may not be whole yet
 				r.answer(t, prompt, echo)
 			}

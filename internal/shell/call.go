@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,6 +32,10 @@ type Call struct {
 	Bounds Bounds
 	// Timeout does not count the time in which the call waits for a person. 0 means none.
 	Timeout time.Duration
+	// JobAfter, if set, lets the call go on as a job: after so long if it has no Timeout, or at [Manager.Detach].
+	JobAfter time.Duration
+	// Input, if set, is what a call without Streams reads.
+	Input io.Reader
 	// MaxBytes bounds [Outcome.Output].
 	MaxBytes int
 	// Live, if set, gets the output as it comes.
@@ -52,16 +57,21 @@ type Outcome struct {
 	Cut error
 	// Notes tell what the output may not: a refused host, a failure that the sandbox caused.
 	Notes []string
+	// Detached is all that is set for a call that goes on as a job.
+	Detached *Job
 }
 
 // The reasons, beside the end of its context, for which a call is cut.
 var (
 	ErrTimeout  = errors.New("timed out")
-	errKeyboard = errors.New("it waits for keys, and nobody types here; use its non-interactive form")
+	errKeyboard = errors.New("it waits for keys, and nobody types here; use its non-interactive form, or start it with background and type with the jobs tool")
 )
 
 // Run runs a line to its end, and ends it with all its processes when ctx ends. An error is efr's own.
 func (s *Session) Run(ctx context.Context, call Call) (Outcome, error) {
+	if call.JobAfter > 0 && ctx.Err() == nil {
+		return s.runDetachable(ctx, call)
+	}
 	run, err := s.launch(ctx, call, false)
 	if err != nil {
 		return Outcome{}, err
@@ -82,15 +92,24 @@ type running struct {
 	wiring  *wiring
 	state   *handback
 	process *Process
+	// screen is nil unless the call began as a job.
+	screen *screen
+	// detach asks the call to go on as a job, and detached says that it has.
+	detach   chan struct{}
+	detached atomic.Bool
 }
 
 func (s *Session) launch(ctx context.Context, call Call, background bool) (*running, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	r := &running{session: s, call: call, output: newCapture(call.MaxBytes, s.newSpill)}
+	r := &running{session: s, call: call, output: newCapture(call.MaxBytes, s.newSpill), detach: make(chan struct{}, 1)}
 	r.ctx, r.cut = context.WithCancelCause(ctx)
-	r.clock = startClock(call.Timeout, func() { r.cut(fmt.Errorf("%w after %s", ErrTimeout, call.Timeout)) })
+	if call.Timeout > 0 {
+		r.clock = startClock(call.Timeout, func() { r.cut(fmt.Errorf("%w after %s", ErrTimeout, call.Timeout)) })
+	} else {
+		r.clock = startClock(call.JobAfter, r.askToDetach)
+	}
 	if decide := call.Bounds.Proxy.Decide; decide != nil {
 		r.call.Bounds.Proxy.Decide = func(ctx context.Context, hostPort string) proxy.Verdict {
 			defer r.clock.hold()()
@@ -111,7 +130,7 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 	}
 	context.AfterFunc(r.ctx, r.terminate)
 	r.wiring.pump(r.ctx, r.process)
-	if t := r.wiring.terminal; t != nil && !t.Raw && !background {
+	if t := r.wiring.terminal; t != nil && !t.Raw {
 		go r.attend(t)
 	}
 	return r, nil
@@ -125,7 +144,12 @@ func (r *running) start(background bool) (err error) {
 		hidden = redact.NewRedactor(nil, call.Bounds.Env) // its own secret-like variables are not the user's
 		hidden.LearnLogins(call.Bounds.Grant.LoginFiles...)
 	}
-	r.sink = hidden.Writer(r.output)
+	var kept io.Writer = r.output
+	if background {
+		r.screen = &screen{size: jobSize, answers: answerer{r}}
+		kept = io.MultiWriter(r.screen, r.output)
+	}
+	r.sink = hidden.Writer(kept)
 	if r.wiring, err = wire(r.streams(background)); err != nil {
 		return err
 	}
@@ -135,7 +159,7 @@ func (r *running) start(background bool) (err error) {
 		return r.startCommand(command)
 	}
 	keep := call.Streams == nil && !background && MovesShell(call.Program, call.Line, call.State)
-	if call.Streams != nil {
+	if call.Streams != nil && IsZsh(call.Program) { // in other shells exec runs no builtin
 		call.Line = execLast(call.Line)
 	}
 	ordersFile, err := memoryFile(orders(call, keep))
@@ -164,12 +188,10 @@ func (r *running) startCommand(command sandbox.Command) (err error) {
 func (r *running) streams(background bool) Streams {
 	if r.call.Streams == nil {
 		screen := io.MultiWriter(r.sink, cmp.Or(r.call.Live, io.Discard))
-		// Many watchers end when their input does, so a job's is a terminal on which nobody types.
-		terminal := &Terminal{In: background, Out: true, Err: true, Size: hiddenSize, Screen: screen}
 		if background {
-			terminal.Size = jobSize
+			return Streams{Terminal: &Terminal{In: true, Out: true, Err: true, Raw: true, Size: jobSize, Screen: screen}}
 		}
-		return Streams{Terminal: terminal}
+		return Streams{In: r.call.Input, Terminal: &Terminal{Out: true, Err: true, Size: hiddenSize, Screen: screen}}
 	}
 	if r.call.Unrecorded {
 		return *r.call.Streams
@@ -218,7 +240,7 @@ func (r *running) wait() (Outcome, error) {
 	after, whole, err := parseState(state)
 	if err != nil {
 		outcome.Notes = append(outcome.Notes, err.Error())
-	} else if whole {
+	} else if whole && !r.detached.Load() {
 		before := r.call.State
 		before.Env = r.process.Env
 		r.session.remember(before, after, r.call.Bounds.Placement)
@@ -236,6 +258,9 @@ func (r *running) close() []byte {
 	}
 	_ = r.sink.Close() // a capture takes every write
 	r.output.close()
+	if r.screen != nil {
+		r.screen.close()
+	}
 	if r.state == nil {
 		return nil
 	}

@@ -26,7 +26,9 @@ type Job struct {
 	Line         string
 	Dir          string
 	Placement    rules.Placement
-	Started      time.Time
+	// Widened says that its sandbox has a grant.
+	Widened bool
+	Started time.Time
 	// Ports are those on which it listens now.
 	Ports []Port
 
@@ -38,6 +40,8 @@ type Job struct {
 	Done <-chan struct{}
 	// Stopped says that it was told to end.
 	Stopped bool
+	// EndHeard says that the model has waited for its end, and needs no notice of it.
+	EndHeard bool
 	// Outcome holds only the Output so far while it runs.
 	Outcome
 }
@@ -83,6 +87,8 @@ type job struct {
 	mu    sync.Mutex
 	info  Job
 	doors map[int]*door
+	// heard is how much of the output the model has had.
+	heard int64
 }
 
 var errStopped = errors.New("stopped")
@@ -94,51 +100,43 @@ func (s *Session) StartJob(ctx context.Context, call Call) (Job, error) {
 	if running := m.findJobs(func(j *job) bool { return j.conversation == s.conversation && !j.ended() }); len(running) >= maxRunningJobs {
 		return Job{}, fmt.Errorf("%d jobs run already; stop one with the jobs tool", len(running))
 	}
-	call.Live, call.Password = nil, nil
+	call.Live, call.Password, call.JobAfter = nil, nil, 0
+	call.Bounds.Env = append(slices.Clip(call.Bounds.Env), "TERM=xterm-256color")
 	run, err := s.launch(context.Background(), call, true)
 	if err != nil {
 		return Job{}, err
 	}
-	j := &job{conversation: s.conversation, run: run, done: make(chan struct{}), doors: map[int]*door{}}
+	j := m.adopt(run, run.wait)
+	// The next call must not race a server that is still starting.
+	const longestStart = 15 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, longestStart)
+	defer cancel()
+	j.await(ctx, func(idle time.Duration) bool { return len(j.describe().Ports) > 0 || j.rests(idle) })
+	return j.whole(), nil
+}
+
+// adopt makes a job of a call that runs.
+func (m *Manager) adopt(run *running, wait func() (Outcome, error)) *job {
+	call := run.call
+	j := &job{conversation: run.session.conversation, run: run, done: make(chan struct{}), doors: map[int]*door{}}
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.lastJob++
 	j.id = m.lastJob
 	j.info = Job{
-		ID: j.id, Conversation: s.conversation, Line: call.Line, Dir: call.State.Dir,
-		Placement: call.Bounds.Placement, Started: time.Now(), ForPhone: call.Bounds.Policy.FromPhone, Done: j.done,
+		ID: j.id, Conversation: j.conversation, Line: call.Line, Dir: call.State.Dir, Placement: call.Bounds.Placement,
+		Widened: call.Bounds.Lend != nil || call.Bounds.Grant.Describe() != "",
+		Started: time.Now(), ForPhone: call.Bounds.Policy.FromPhone, Done: j.done,
 	}
 	m.jobs = append(m.jobs, j)
-	m.mu.Unlock()
-	go m.watch(j)
-	return j.awaitUp(ctx), nil
+	go m.watch(j, wait)
+	return j
 }
 
-// awaitUp describes a job once it listens on a port, has ended or has come to rest, so that the next call
-// does not race a server that is still starting.
-func (j *job) awaitUp(ctx context.Context) Job {
-	const look, rest, most = 25 * time.Millisecond, 1500 * time.Millisecond, 15 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, most)
-	defer cancel()
-	var worked uint64
-	for active := time.Now(); ; {
-		select {
-		case <-j.done:
-		case <-ctx.Done():
-		case <-time.After(look):
-		}
-		if now := j.run.process.Worked(); now != worked {
-			worked, active = now, time.Now()
-		}
-		if info := j.describe(); len(info.Ports) > 0 || j.ended() || ctx.Err() != nil || time.Since(active) > rest {
-			return j.describe()
-		}
-	}
-}
-
-func (m *Manager) watch(j *job) {
+func (m *Manager) watch(j *job, wait func() (Outcome, error)) {
 	var watching sync.WaitGroup
 	watching.Go(j.watchPorts)
-	outcome, err := j.run.wait()
+	outcome, err := wait()
 	if err != nil {
 		outcome.Cut = err
 	}
@@ -181,6 +179,16 @@ func (j *job) describe() Job {
 		}
 	}
 	return info
+}
+
+// whole describes a job to the model with all of its output, or with its screen.
+func (j *job) whole() Job {
+	printed := j.run.output.size()
+	info := j.describe()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.heard = printed
+	return j.withScreen(info)
 }
 
 func (m *Manager) findJobs(match func(*job) bool) []*job {
@@ -233,23 +241,39 @@ func (v Jobs) List() []Job {
 	return list
 }
 
-// Get describes one job. Its error says that there is none.
-func (v Jobs) Get(id int) (Job, error) {
+func (v Jobs) find(id int) (*job, error) {
 	found := v.manager.findJobs(func(j *job) bool { return j.id == id && v.holds(j) })
 	if len(found) == 0 {
-		return Job{}, fmt.Errorf("there is no job %d", id)
+		return nil, fmt.Errorf("there is no job %d", id)
 	}
-	return found[0].describe(), nil
+	return found[0], nil
+}
+
+// Get describes one job. Its error says that there is none.
+func (v Jobs) Get(id int) (Job, error) {
+	j, err := v.find(id)
+	if err != nil {
+		return Job{}, err
+	}
+	return j.describe(), nil
+}
+
+// Read is [Jobs.Get] for the model, which reads a full-screen program as its screen.
+func (v Jobs) Read(id int) (Job, error) {
+	j, err := v.find(id)
+	if err != nil {
+		return Job{}, err
+	}
+	return j.whole(), nil
 }
 
 // Follow hands a job's output to show, as far as it is kept and then line by line, until the job or ctx ends.
 func (v Jobs) Follow(ctx context.Context, id int, show func(text string) error) error {
-	found := v.manager.findJobs(func(j *job) bool { return j.id == id && v.holds(j) })
-	if len(found) == 0 {
-		return fmt.Errorf("there is no job %d", id)
+	j, err := v.find(id)
+	if err != nil {
+		return err
 	}
-	var shown int64
-	for j := found[0]; ; {
+	for shown := int64(0); ; {
 		ended := j.ended()
 		var text string
 		if text, shown = j.run.output.since(shown, ended); text != "" {

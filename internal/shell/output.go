@@ -68,6 +68,12 @@ func (c *capture) save(p []byte) {
 	}
 }
 
+func (c *capture) size() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.total
+}
+
 func (c *capture) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

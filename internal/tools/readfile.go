@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -32,8 +34,8 @@ type ReadFile struct{}
 func (ReadFile) Spec() model.Tool {
 	return model.Tool{
 		Name: "read_file",
-		Description: "Read a text file or look at an image. You get the exact text, with no line numbers, up to 2000 lines or 64 KiB at a time; " +
-			"a note at the end says how to go on. To search or to list a directory, use the shell.",
+		Description: "Read a text file, up to 2000 lines or 64 KiB at a time, or look at an image. Each line comes after its number " +
+			"and a tab, which are not in the file. To search or to list a directory, use the shell.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` + pathField + `,` +
 			`"offset":{"type":"integer","description":"The first line to read, counted from 1."},` +
 			`"limit":{"type":"integer","description":"The most lines to read."}},"required":["path"]}`),
@@ -94,19 +96,53 @@ func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) 
 	if picture, description, err := ImageOf([]byte(state.content)); !errors.Is(err, errNoImage) {
 		return Result{Text: "[" + description + "]", Images: []model.Image{picture}}, err
 	}
-	text, err := readText(ctx, file, state, want)
+	lines, note, err := readText(ctx, file, state, want)
+	lines = strings.ToValidUTF8(patch.Plain(lines), "\uFFFD")
+	text := lines + strings.ToValidUTF8(patch.Plain(note), "\uFFFD")
 	if state.whole && !utf8.ValidString(state.content) {
 		text += "\n[the file is not UTF-8: \uFFFD stands for bytes that you cannot see, and the file tools will not change it]"
 	}
-	return Result{Text: strings.ToValidUTF8(patch.Plain(text), "\uFFFD")}, err
+	layout := func(shown string) string { return numbered(shown, text, want.first, len(splitLines(lines))) }
+	return Result{Text: text, Layout: layout}, err
 }
 
-func readText(ctx context.Context, file namedFile, state fileState, want excerpt) (string, error) {
+func splitLines(text string) []string { return slices.Collect(strings.Lines(text)) }
+
+// numbered puts numbers before the first count lines of what was read, as they are shown. Where hiding a
+// secret has joined lines, those below it are counted from the end, and those in doubt get no number.
+func numbered(shown, read string, first, count int) string {
+	lines, original := splitLines(shown), splitLines(read)
+	lost, above, below := len(original)-len(lines), len(lines), 0
+	if lost != 0 {
+		most := min(len(lines), len(original))
+		for above = 0; above < most && lines[above] == original[above]; {
+			above++
+		}
+		for above+below < most && lines[len(lines)-1-below] == original[len(original)-1-below] {
+			below++
+		}
+	}
+	var text strings.Builder
+	for i, line := range lines {
+		known := i < above
+		if i >= len(lines)-below {
+			i, known = i+lost, true
+		}
+		if known && i < count {
+			fmt.Fprintf(&text, "%d\t", first+i)
+		}
+		text.WriteString(line)
+	}
+	return text.String()
+}
+
+// readText returns lines of a file, and what is said below or instead of them.
+func readText(ctx context.Context, file namedFile, state fileState, want excerpt) (lines, note string, _ error) {
 	var source io.Reader = strings.NewReader(state.content)
 	if !state.whole {
 		huge, _, err := pinned.Open(file.OnHost)
 		if err != nil {
-			return "", err
+			return "", "", err
 		}
 		defer huge.Close()
 		_ = huge.SetReadDeadline(time.Now().Add(readPatience)) // only files that can block take one
@@ -115,16 +151,16 @@ func readText(ctx context.Context, file namedFile, state fileState, want excerpt
 	reader := bufio.NewReaderSize(source, 64<<10)
 	switch start, _ := reader.Peek(8000); {
 	case len(start) == 0:
-		return "[the file is empty]", nil
+		return "", "[the file is empty]", nil
 	case isBinary(string(start)):
-		return "", fmt.Errorf("it is binary or UTF-16 (%d bytes); look at it with file, xxd or iconv in the shell", state.stamp.Size)
+		return "", "", fmt.Errorf("it is binary or UTF-16 (%d bytes); look at it with file, xxd or iconv in the shell", state.stamp.Size)
 	}
 	if part := want.bytes / 8; want.ends && len(state.content) > 4*part {
 		head, tail := state.content[:part], state.content[len(state.content)-part:]
-		return fmt.Sprintf("%s\n[… this is the head and the tail of %d bytes; read_file gives the rest …]\n%s", head, len(state.content), tail), nil
+		return "", fmt.Sprintf("%s\n[… this is the head and the tail of %d bytes; read_file gives the rest …]\n%s", head, len(state.content), tail), nil
 	}
 	if err := skipLines(ctx, reader, want.first-1); err != nil {
-		return "", err
+		return "", "", err
 	}
 	return want.take(reader)
 }
@@ -151,23 +187,24 @@ func skipLines(ctx context.Context, reader *bufio.Reader, count int) error {
 }
 
 // take reads whole lines within the limits, and says what is left out.
-func (e excerpt) take(reader io.Reader) (string, error) {
+func (e excerpt) take(reader io.Reader) (lines, note string, _ error) {
 	data, err := io.ReadAll(io.LimitReader(reader, int64(e.bytes)+1))
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	text, end, count := string(data), 0, 0
+	text, end, count, numbers := string(data), 0, 0, 0
 	for line := range strings.Lines(text) {
-		if count == e.lines || end+len(line) > e.bytes {
+		if count == e.lines || numbers+end+len(line) > e.bytes {
 			break
 		}
+		numbers += len(strconv.Itoa(e.first+count)) + 1
 		end, count = end+len(line), count+1
 	}
 	switch {
 	case end == len(text):
-		return text, nil
+		return text, "", nil
 	case count == 0:
-		return fmt.Sprintf("%s\n[line %d is cut at %d bytes; for the next, use offset %d]", text[:e.bytes], e.first, e.bytes, e.first+1), nil
+		return text[:e.bytes], fmt.Sprintf("\n[line %d is cut at %d bytes; for the next, use offset %d]", e.first, e.bytes, e.first+1), nil
 	}
-	return fmt.Sprintf("%s[lines %d to %d; the file goes on at offset %d]", text[:end], e.first, e.first+count-1, e.first+count), nil
+	return text[:end], fmt.Sprintf("[lines %d to %d; the file goes on at offset %d]", e.first, e.first+count-1, e.first+count), nil
 }

@@ -24,12 +24,12 @@ func (Settings) Spec() model.Tool {
 	return model.Tool{
 		Name: "settings",
 		Description: "Read or change efr's own config.toml, when the user asks for that. They see the diff of each change and " +
-			"must approve it. read gives the settings in force, or one key. A rule is such as " +
+			"must approve it. remember adds value to their own AGENTS.md, for all later conversations. read gives the settings in force, or one key. A rule is such as " +
 			`{"action":"execute","resource":{"command":{"program":"cargo","args":["test"]}},"effect":"allow"}; ` +
 			`action: any, read, write, execute, network; resource: "any", "project", {"under":PATH}, {"host":HOST}, ` +
 			`{"class":CLASS} or a command; effect: allow, ask, deny. Only the user can change permissions.allow_full.`,
 		Schema: json.RawMessage(`{"type":"object","properties":{` +
-			`"op":{"type":"string","enum":["read","set","unset","add_rule","remove_rule"]},` +
+			`"op":{"type":"string","enum":["read","set","unset","add_rule","remove_rule","remember"]},` +
 			`"key":{"type":"string","description":"A dotted key, such as permissions.mode."},` +
 			`"value":{"type":"string","description":"For set, text as it is and all else as JSON. For add_rule, a rule. ` +
 			`For remove_rule, a rule or its position from 0."}},"required":["op"]}`),
@@ -52,6 +52,9 @@ func (Settings) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 	summary := strings.Join(strings.Fields(in.Op+" "+in.Key+" "+in.text()), " ")
 	if in.Op == "read" {
 		return readSettings(scope, summary, in.Key)
+	}
+	if in.Op == "remember" {
+		return remember(scope, in.text())
 	}
 	if strings.Contains(strings.ToLower(in.Key), "allow_full") {
 		return allowFullCall(summary), nil
@@ -103,7 +106,7 @@ func (in settingsInput) edit() (config.Edit, error) {
 		rule, err := config.ParseRule(in.text())
 		return config.RemoveRule(rule), err
 	}
-	return nil, fmt.Errorf("unknown op %.40q; choices: read, set, unset, add_rule, remove_rule", in.Op)
+	return nil, fmt.Errorf("unknown op %.40q; choices: read, set, unset, add_rule, remove_rule, remember", in.Op)
 }
 
 func readSettings(scope *Scope, summary, key string) (*Call, error) {

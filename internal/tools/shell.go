@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	defaultShellTimeout = 10 * time.Minute
+	// defaultShellTime is how long a call with no limit runs before it goes on as a job.
+	defaultShellTime = 10 * time.Minute
 	// maxShellTimeout bounds timeout_s where the config sets no limit. Longer work is a job.
 	maxShellTimeout = 24 * time.Hour
 	// maxLine is far above what a model writes in one call, and keeps reading a line quick.
@@ -38,6 +40,8 @@ type Shell struct {
 	// Streams are those of `efr run`, and nil for a model. With them a line starts from the scope's
 	// directory and environment alone, and has a time-out only if one is given.
 	Streams *shell.Streams
+	// stdin is set for a [Check].
+	stdin []byte
 }
 
 // ShellInput is the input of [Shell].
@@ -45,6 +49,7 @@ type ShellInput struct {
 	Command    string          `json:"command"`
 	TimeoutS   float64         `json:"timeout_s,omitempty"`
 	Background bool            `json:"background,omitempty"`
+	Workdir    string          `json:"workdir,omitempty"`
 	Needs      json.RawMessage `json:"needs,omitempty"`
 }
 
@@ -52,25 +57,23 @@ type ShellInput struct {
 func (Shell) Spec() model.Tool {
 	return model.Tool{
 		Name: "shell",
-		Description: "Run a command line. The shell is zsh, set up so that bash syntax works. The directory, exported " +
-			"variables and functions last from call to call. Nobody types: stdin is empty, and pagers and editors do not " +
-			"open. Long output comes back as its head and tail, with the rest in a file in $SCRATCH, which is also the " +
-			"place for your own temporary files. All processes end with the call, so start a server or a watcher with " +
-			"background, not with &.\n" +
-			"In auto mode the line runs in a sandbox that can write the project, $SCRATCH and a /tmp of its own, and " +
-			"reaches the package registries. When a result says that the sandbox caused a failure, call again with the " +
-			"narrowest needs that it names.",
+		Description: "Run a command line in a zsh that takes bash syntax. It is not the user's shell: their aliases and " +
+			"functions are not there, and cd or export do not reach them. Its directory, exports and functions last from " +
+			"call to call. stdin is empty. All processes end with the call, so start a server, or a program that you " +
+			"type into, with background, not with &. When a result says that the sandbox caused a failure, call again " +
+			"with the narrowest needs that it names.",
 		Schema: json.RawMessage(`{"type":"object","properties":{
 "command":{"type":"string"},
-"timeout_s":{"type":"number","description":"Seconds until the line is ended. Default 600; none for a job."},
-"background":{"type":"boolean","description":"Run as a job: the call returns its first output and its ports, and you are told when the job ends. Later calls and the user's browser can reach its ports."},
+"workdir":{"type":"string","description":"For this call only."},
+"timeout_s":{"type":"number","description":"Ends the line. Without it, a line goes on as a job after 600."},
+"background":{"type":"boolean","description":"Run as a job. Later calls and the user's browser can reach its ports."},
 "needs":{"type":"object","description":"What this one call needs beyond the sandbox. Each needs an approval.","properties":{
 "read":{"type":"array","items":{"type":"string"},"description":"Masked files to read, such as .env, or files in the user's own /tmp."},
 "write":{"type":"array","items":{"type":"string"},"description":"Paths to write. End a new directory with a slash."},
 "hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, as name or name:port."},
 "sockets":{"type":"array","items":{"type":"string"},"description":"Paths of Unix sockets."},
 "devices":{"type":"array","items":{"type":"string"},"description":"Paths below /dev."},
-"secrets":{"type":"array","items":{"type":"string"},"description":"Names of variables or .env keys whose real values the call needs in place of their stand-ins. With hosts, efr puts each value into the headers of HTTP requests to those hosts alone, and the call never sees it: prefer that. With no hosts the call gets the value itself, as a database's password needs."},
+"secrets":{"type":"array","items":{"type":"string"},"description":"Variables or .env keys whose real values the call needs. Prefer to name hosts too: the values then go only into HTTP headers for those. Without, the call gets them."},
 "outside":{"type":"boolean","description":"Run with no sandbox; only the user can allow that. The last resort."}},"additionalProperties":false}
 },"required":["command"],"additionalProperties":false}`),
 	}
@@ -85,18 +88,47 @@ func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, er
 	if advice := cmdline.Misquoted(in.Command); advice != "" && t.Streams == nil {
 		return nil, errors.New(advice)
 	}
+	shellDir := scope.Dir
+	if scope, err = scope.in(in.Workdir); err != nil {
+		return nil, err
+	}
 	line := &shellLine{ShellInput: in, needs: needs, scope: scope, streams: t.Streams}
 	sandboxed := scope.Policy.Mode == rules.Auto
 	effects, err := line.read(sandboxed)
 	if err != nil {
 		return nil, err
 	}
-	call := &Call{Summary: in.Command, Effects: effects, Run: line.run}
+	call := &Call{Summary: in.Command, Effects: effects}
+	call.Run = func(ctx context.Context, permit Permit) (Result, error) { return line.run(ctx, permit, t.stdin) }
+	if scope.Dir != shellDir {
+		call.Summary = Quote([]string{"cd", scope.Dir}) + " && " + in.Command
+	}
 	call.MovesShell = shell.MovesShell(scope.Config.Shell.Program, in.Command, *cmp.Or(line.inside, line.outside))
 	if sandboxed {
 		call.ReadUnconfined = func() ([]rules.Effect, error) { return line.read(false) }
 	}
 	return call, nil
+}
+
+// in returns the scope of a call that names its own directory. That call works on a copy of the shell, and so
+// leaves the shell where it is.
+func (s *Scope) in(workdir string) (*Scope, error) {
+	if workdir == "" {
+		return s, nil
+	}
+	dir, err := s.findFile(workdir, true)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("workdir: %w", err)
+	case !dir.Exists || !dir.Folder:
+		return nil, fmt.Errorf("the workdir %s is not a directory", workdir)
+	case dir.Path.Path == s.Dir:
+		return s, nil
+	}
+	moved := *s
+	moved.Dir, moved.Shell = dir.Path.Path, s.Shell.Fork()
+	moved.Shell.Chdir(moved.Dir)
+	return &moved, nil
 }
 
 func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) {
@@ -133,7 +165,7 @@ func readShellInput(input []byte) (in ShellInput, grant rules.Grant, err error) 
 	}, nil
 }
 
-func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
+func (l *shellLine) run(ctx context.Context, permit Permit, stdin []byte) (Result, error) {
 	state, err := l.stateFor(permit.Placement)
 	if err != nil {
 		return Result{Text: err.Error(), Failed: true, ExitCode: 1, Notices: l.forCaller(err.Error())}, nil
@@ -146,6 +178,11 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(ctx, permit),
 		Timeout: l.timeout(permit.Timeout), Live: permit.Output, Streams: l.streams,
 		MaxBytes: int(max(permit.MaxBytes-noteRoom, permit.MaxBytes/2)),
+	}
+	if stdin != nil {
+		call.Input = bytes.NewReader(stdin)
+	} else if l.streams == nil {
+		call.JobAfter = defaultShellTime
 	}
 	if permit.Grant.Password {
 		call.Password = permit.Password
@@ -165,9 +202,13 @@ func (l *shellLine) run(ctx context.Context, permit Permit) (Result, error) {
 		return l.startJob(ctx, call, permit)
 	}
 	outcome, err := l.scope.Shell.Run(ctx, call)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Result{}, err
+	case outcome.Detached != nil:
+		return jobResult(*outcome.Detached, "the command still runs, and goes on as", permit), nil
 	}
+	outcome.Notes = append(outcome.Notes, l.managerNotes(outcome.Output, permit.Placement)...)
 	return l.result(outcome, state.Dir), nil
 }
 
@@ -176,9 +217,13 @@ func (l *shellLine) startJob(ctx context.Context, call shell.Call, permit Permit
 	if err != nil {
 		return Result{}, err
 	}
-	fmt.Fprintf(permit.Output, "started job %d; see efr jobs\n", job.ID)
-	text := fmt.Sprintf("started job %d. The jobs tool shows its further output, and you are told when it ends.\n%s", job.ID, job.Report())
-	return Result{Text: text, JobEnded: job.Done}, nil
+	return jobResult(job, "started", permit), nil
+}
+
+func jobResult(job shell.Job, how string, permit Permit) Result {
+	fmt.Fprintf(permit.Output, "%s job %d; see efr jobs\n", how, job.ID)
+	text := fmt.Sprintf("%s job %d. The jobs tool shows its further output, and you are told when it ends.\n%s", how, job.ID, job.Report())
+	return Result{Text: text, JobEnded: job.Done}
 }
 
 // timeout returns what the input asks for, within the config's limit.
@@ -188,10 +233,8 @@ func (l *shellLine) timeout(limit time.Duration) time.Duration {
 		return asked
 	case asked > 0:
 		return min(asked, cmp.Or(limit, asked))
-	case l.streams != nil:
-		return limit
 	}
-	return cmp.Or(limit, defaultShellTimeout)
+	return limit
 }
 
 func (l *shellLine) result(outcome shell.Outcome, startedIn string) Result {

@@ -1,0 +1,73 @@
+package tools
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shell"
+)
+
+// shellFunctions are the version managers that live as functions in the user's shell, with the line that
+// loads each into another.
+var shellFunctions = map[string]string{
+	"nvm":        `. "${NVM_DIR:-$HOME/.nvm}/nvm.sh"`,
+	"sdk":        `. "${SDKMAN_DIR:-$HOME/.sdkman}/bin/sdkman-init.sh"`,
+	"rvm":        `. "$HOME/.rvm/scripts/rvm"`,
+	"conda":      `eval "$("${CONDA_EXE:-conda}" shell.posix hook)"`,
+	"mamba":      `eval "$("${MAMBA_EXE:-mamba}" shell hook -s posix)"`,
+	"micromamba": `eval "$("${MAMBA_EXE:-micromamba}" shell hook -s posix)"`,
+	"pyenv":      `eval "$(pyenv init -)"`,
+	"rbenv":      `eval "$(rbenv init -)"`,
+}
+
+var nodePrograms = []string{"node", "npm", "npx", "pnpm", "yarn", "corepack"}
+
+// missedFunction matches what zsh and bash say of an unknown name, in any language, and what the managers'
+// programs say when they are asked for what only their function can do.
+var missedFunction = regexp.MustCompile(`(?m)^zsh:.*: (\w+)$|: (\w+): command not found|` +
+	`'(conda|mamba|micromamba) (?:shell )?(?:init|activate)\b|'(mamba|micromamba)' is running as a subprocess|^(pyenv|rbenv): shell integration not enabled`)
+
+// managerNotes say where a line has missed a version manager that only the user's own shell has loaded.
+func (l *shellLine) managerNotes(output string, placement rules.Placement) []string {
+	runs := func(programs ...string) bool {
+		return slices.ContainsFunc(l.effects, func(e rules.Effect) bool { return e.Command != nil && slices.Contains(programs, e.Command.Program) })
+	}
+	if l.streams != nil || !runs(slices.AppendSeq(slices.Clone(nodePrograms), maps.Keys(shellFunctions))...) {
+		return nil
+	}
+	for _, found := range missedFunction.FindAllStringSubmatch(output, 8) {
+		if name := cmp.Or(found[1:]...); shellFunctions[name] != "" && runs(name) {
+			return []string{fmt.Sprintf("%s is a function of the user's shell, and this shell is not theirs; load it here with: %s", name, shellFunctions[name])}
+		}
+	}
+	if !runs(nodePrograms...) || runs("nvm") {
+		return nil
+	}
+	after := l.scope.Shell.State(shell.Start{Dir: l.scope.Dir, Env: l.scope.Env, Sandboxed: placement == rules.InSandbox})
+	if note := UnloadedNVM(after.Env, l.scope.Paths.Home); note != "" {
+		return []string{note}
+	}
+	return nil
+}
+
+// UnloadedNVM warns where the user has a Node of nvm's that PATH does not lead to, as when their shell loads
+// nvm only at its first use. It returns "" otherwise.
+func UnloadedNVM(env []string, home string) string {
+	dir, _ := rules.LookupEnv(env, "NVM_DIR")
+	dir = cmp.Or(dir, filepath.Join(home, ".nvm"))
+	path, _ := rules.LookupEnv(env, "PATH")
+	if strings.Contains(path, filepath.Join(dir, "versions")) {
+		return ""
+	}
+	if installed, _ := os.ReadDir(filepath.Join(dir, "versions", "node")); len(installed) == 0 {
+		return ""
+	}
+	return "the user has Node from nvm, which is not loaded here, so node may be another one; load it with: " + shellFunctions["nvm"]
+}
