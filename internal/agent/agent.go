@@ -8,11 +8,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/approval"
@@ -36,15 +38,17 @@ type Agent struct {
 	// outputs are what the last commands of the user's printed.
 	outputs []*efrv1.CommandOutput
 
-	mu    sync.Mutex
-	usage *efrv1.Usage
+	// changed says that a call of the turn has changed files.
+	changed atomic.Bool
+
+	mu sync.Mutex
 	// warned says that the user has been told of a small context.
 	warned bool
 }
 
 // New returns the agent of a turn. It adds delegate and recent_output to the others.
 func New(turn *gate.Turn, endpoint model.Endpoint, available []tools.Tool) *Agent {
-	a := &Agent{turn: turn, endpoint: endpoint, model: turn.Open(endpoint), usage: &efrv1.Usage{}}
+	a := &Agent{turn: turn, endpoint: endpoint, model: turn.Open(endpoint)}
 	a.tools = append(slices.Clip(available), recentOutput{a})
 	return a
 }
@@ -62,16 +66,20 @@ func (a *Agent) Start(ctx context.Context) error {
 		started.Tools = append(started.Tools, policyOf(tool, t.Setup.Config))
 	}
 	started.Terminal = a.takeTerminal(ctx, started.Terminal)
-	verdicts := t.Check(ctx, t.Main, config.StageInput, strings.TrimSpace(started.Prompt+"\n"+started.Attachment+"\n"+typed(started.Terminal)))
-	verdict, blocked := verdicts.Blocked()
-	if blocked {
-		started.Prompt, started.Attachment, started.Terminal = "", "", nil // no later turn may carry it to the model
+	scope := t.Scope(ctx, t.Main)
+	unusable := errors.Join(expandCommand(scope, started), fitImages(started.Images))
+	words := []string{started.Prompt, started.Command.GetText(), started.Attachment, typed(started.Terminal)}
+	verdicts := t.Check(ctx, t.Main, config.StageInput, strings.TrimSpace(strings.Join(slices.DeleteFunc(words, isEmpty), "\n")))
+	if verdict, blocked := verdicts.Blocked(); blocked {
+		unusable = errors.New(verdict.String())
+		// No later turn may carry it to the model.
+		started.Prompt, started.Command, started.Attachment, started.Terminal, started.Images = "", nil, "", nil, nil
 	}
-	told := a.dress(ctx, started)
+	told := a.dress(ctx, scope, started)
 	main.record(&efrv1.Event{Kind: &efrv1.Event_TurnStarted{TurnStarted: started}})
 	t.Note(t.Main, "", verdicts)
-	if blocked {
-		return a.end(ctx, errors.New(verdict.String()))
+	if unusable != nil {
+		return a.end(ctx, unusable)
 	}
 	if told != "" {
 		t.Stage(t.Main, gate.Notice(told, false))
@@ -79,6 +87,8 @@ func (a *Agent) Start(ctx context.Context) error {
 	_, err := main.run(ctx, started.Attached)
 	return a.end(ctx, err)
 }
+
+func isEmpty(text string) bool { return text == "" }
 
 // Compact runs a turn that only has the conversation summed up. Its error is a failure of the log.
 func (a *Agent) Compact(ctx context.Context, focus string) error {
@@ -100,8 +110,11 @@ func (a *Agent) Resume(ctx context.Context, events []*efrv1.Event) error {
 	a.turn.Resume(events)
 	a.resumed = events
 	for _, event := range events {
-		a.count(event.GetModelReplied().GetUsage())
+		a.turn.Meter.Add(cmp.Or(event.GetModelReplied().GetUsage(), event.GetSpent()))
 		a.budget.recall(event)
+		if event.GetCallFinished().GetChanged() {
+			a.changed.Store(true)
+		}
 	}
 	main := a.loop(a.turn.Main)
 	err := main.recall()
@@ -113,7 +126,7 @@ func (a *Agent) Resume(ctx context.Context, events []*efrv1.Event) error {
 
 func (a *Agent) end(ctx context.Context, failure error) error {
 	a.steers.close() // the next turn reads what this one had no time for
-	ended := &efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE, Usage: a.usage}
+	ended := &efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE, Usage: a.turn.Meter.Total()}
 	switch {
 	case errors.Is(failure, approval.ErrPaused):
 		a.turn.Leave()
@@ -129,14 +142,6 @@ func (a *Agent) end(ctx context.Context, failure error) error {
 		ended.Ending, ended.Error = efrv1.Ending_ENDING_FAILED, failure.Error()
 	}
 	return a.turn.End(ended)
-}
-
-func (a *Agent) count(usage *efrv1.Usage) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.usage.InputTokens += usage.GetInputTokens()
-	a.usage.CachedTokens += usage.GetCachedTokens()
-	a.usage.OutputTokens += usage.GetOutputTokens()
 }
 
 func policyOf(tool tools.Tool, cfg *config.Config) *efrv1.ToolPolicy {

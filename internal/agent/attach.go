@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
@@ -25,14 +26,13 @@ const (
 
 // dress makes a prompt ready for the model: long piped input goes to $SCRATCH, and each @path becomes a
 // call of read_file. It returns a line that tells the user what goes along from their terminal, or "".
-func (a *Agent) dress(ctx context.Context, started *efrv1.TurnStarted) string {
-	scope := a.turn.Scope(ctx, a.turn.Main)
+func (a *Agent) dress(ctx context.Context, scope *tools.Scope, started *efrv1.TurnStarted) string {
 	a.turn.LearnSecrets(ctx, scope)
 	if len(started.Attachment) > maxInline {
 		started.Attachment = a.spill(started.Attachment)
 	}
 	if started.Origin != efrv1.Origin_ORIGIN_JOB {
-		started.Attached = attachments(scope, started.Prompt)
+		started.Attached = attachments(scope, started.Prompt+"\n"+started.Command.GetText())
 	}
 	return sentAlong(started.Terminal)
 }
@@ -49,22 +49,41 @@ func (a *Agent) spill(text string) string {
 	return shorten(text, maxInline/2) + "\n" + note
 }
 
+// fitImages makes the pictures of a prompt ones that every provider takes.
+func fitImages(images []*efrv1.Image) error {
+	for i, image := range images {
+		fitted, _, err := tools.ImageOf(image.Data)
+		if err != nil {
+			return fmt.Errorf("picture %d of the prompt cannot be used: %w", i+1, err)
+		}
+		image.MediaType, image.Data = fitted.MediaType, fitted.Data
+	}
+	return nil
+}
+
 // mention matches @path, in which a space is quoted or follows a backslash.
 var mention = regexp.MustCompile(`(?:^|\s)@(?:"([^"]+)"|'([^']+)'|((?:\\ |\S)+))`)
 
-// attachments makes a call for each file that a prompt mentions. A word that names no file is only a word.
-func attachments(scope *tools.Scope, prompt string) (calls []*efrv1.Call) {
-	seen := map[string]bool{}
-	for _, found := range mention.FindAllStringSubmatch(prompt, -1) {
+// mentioned returns the files that a text names after an @. A word that names no file is only a word.
+func mentioned(text string, isFile func(string) bool) (paths []string) {
+	for _, found := range mention.FindAllStringSubmatch(text, -1) {
 		path := strings.ReplaceAll(cmp.Or(found[1:]...), `\ `, " ")
-		if !scope.IsFile(path) {
+		if !isFile(path) {
 			path = strings.TrimRight(path, `.,;:!?)'"`)
 		}
-		if !seen[path] && scope.IsFile(path) && len(calls) < maxAttached {
-			seen[path] = true
-			input, _ := json.Marshal(attachedInput{Path: path, Ends: true}) // a string and a flag
-			calls = append(calls, &efrv1.Call{Id: store.NewID(), Tool: tools.ReadFile{}.Spec().Name, Input: string(input)})
+		if !slices.Contains(paths, path) && isFile(path) {
+			paths = append(paths, path)
 		}
+	}
+	return paths
+}
+
+// attachments makes a call for each file that a prompt mentions.
+func attachments(scope *tools.Scope, prompt string) (calls []*efrv1.Call) {
+	paths := mentioned(prompt, scope.IsFile)
+	for _, path := range paths[:min(len(paths), maxAttached)] {
+		input, _ := json.Marshal(attachedInput{Path: path, Ends: true}) // a string and a flag
+		calls = append(calls, &efrv1.Call{Id: store.NewID(), Tool: tools.ReadFile{}.Spec().Name, Input: string(input)})
 	}
 	return calls
 }

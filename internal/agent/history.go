@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type history struct {
 	// request is the latest task, and userWords are all that the user has said. A summary quotes both.
 	request   string
 	userWords []string
+	// refusedTools holds the digests of the tools that the provider refuses.
+	refusedTools []string
 	// turn is where the latest turn starts.
 	turn turnStart
 }
@@ -38,6 +41,9 @@ type turnStart struct {
 	facts map[string]string
 	// told says that its facts have come, which stand before its prompt.
 	told bool
+	// checklist is the last one that the turn has set, and reminders are what it has been told to go on for.
+	checklist []*efrv1.ChecklistItem
+	reminders []string
 }
 
 type openCall struct {
@@ -61,14 +67,21 @@ func (h *history) add(event *efrv1.Event) {
 		}
 	case *efrv1.Event_Told:
 		h.learn(kind.Told.Facts)
+		h.remind(kind.Told.Reminder)
 		h.takeSteers()
+	case *efrv1.Event_LeftOut:
+		h.messages = without(model.Request{Messages: h.messages}, []*efrv1.LeftOut{kind.LeftOut}).Messages
+		if kind.LeftOut.Kind == refusedTool {
+			h.refusedTools = append(h.refusedTools, kind.LeftOut.Digest)
+		}
 	case *efrv1.Event_Undone:
 		h.say("[efr] " + kind.Undone.Summary)
 	case *efrv1.Event_TurnEnded:
 		h.end(event.TurnId, kind.TurnEnded.Ending)
 	case *efrv1.Event_Compacted:
 		*h = history{
-			open: map[string]openCall{}, facts: map[string]string{}, turn: turnStart{told: true},
+			open: map[string]openCall{}, facts: map[string]string{},
+			turn:   turnStart{told: true, checklist: h.turn.checklist, reminders: h.turn.reminders},
 			steers: h.steers, request: h.request, userWords: kind.Compacted.UserWords,
 		}
 		h.say(kind.Compacted.Summary)
@@ -85,10 +98,42 @@ func (h *history) say(text string) {
 	}
 }
 
+func (h *history) remind(text string) {
+	if text != "" {
+		h.turn.reminders = append(h.turn.reminders, text)
+		h.say("[efr] " + text)
+	}
+}
+
+// timesReminded counts the turn's reminders that start with some words.
+func (h *history) timesReminded(start string) (count int) {
+	for _, text := range h.turn.reminders {
+		if strings.HasPrefix(text, start) {
+			count++
+		}
+	}
+	return count
+}
+
+// lastWords returns the model's reply, if that has no calls and nothing has come after it.
+func (h *history) lastWords() (string, bool) {
+	if len(h.messages) == 0 || len(h.steers) > 0 {
+		return "", false
+	}
+	last := h.messages[len(h.messages)-1]
+	return last.Text, last.Role == model.Assistant
+}
+
+// size estimates the tokens of the next request.
+func (h *history) size() int64 {
+	const bytesPerToken = 4
+	return h.tokens + int64(bytesOf(h.messages[min(h.sent, len(h.messages)):])/bytesPerToken)
+}
+
 func (h *history) start(turnID string, started *efrv1.TurnStarted) {
 	h.takeSteers()
 	h.turn = turnStart{id: turnID, at: len(h.messages), facts: maps.Clone(h.facts)}
-	h.request = started.Prompt
+	h.request = cmp.Or(started.Command.GetText(), started.Prompt)
 	if started.Origin != efrv1.Origin_ORIGIN_JOB && started.Prompt != "" {
 		h.userWords = append(h.userWords, started.Prompt)
 	}
@@ -96,7 +141,9 @@ func (h *history) start(turnID string, started *efrv1.TurnStarted) {
 		h.request += "\n\n<piped-input>\n" + started.Attachment + "\n</piped-input>"
 	}
 	h.say(typed(started.Terminal))
-	h.say(h.request)
+	if h.request != "" || len(started.Images) > 0 {
+		h.messages = append(h.messages, model.Message{Role: model.User, Text: cmp.Or(h.request, "(see the image)"), Images: imagesOf(started.Images)})
+	}
 	for _, call := range started.Attached {
 		h.open[call.Id] = openCall{call, -1}
 	}
@@ -158,10 +205,10 @@ func (h *history) finish(finished *efrv1.CallFinished) {
 		return
 	}
 	delete(h.open, finished.CallId)
-	result := model.Message{Role: model.User}
-	for _, image := range finished.Images {
-		result.Images = append(result.Images, model.Image{MediaType: image.MediaType, Data: image.Data})
+	if len(finished.Checklist) > 0 {
+		h.turn.checklist = finished.Checklist
 	}
+	result := model.Message{Role: model.User, Images: imagesOf(finished.Images)}
 	switch {
 	case open.result < 0:
 		result.Text = fmt.Sprintf("<attached file=%q>\n%s\n</attached>", attachedPath(open.call), finished.Result)
@@ -175,6 +222,13 @@ func (h *history) finish(finished *efrv1.CallFinished) {
 		return
 	}
 	h.messages = append(h.messages, result)
+}
+
+func imagesOf(stored []*efrv1.Image) (images []model.Image) {
+	for _, image := range stored {
+		images = append(images, model.Image{MediaType: image.MediaType, Data: image.Data})
+	}
+	return images
 }
 
 // recall reads the actor's history from the log, back to its last summary.
@@ -209,10 +263,22 @@ func (l *loop) unfinished(events []*efrv1.Event) (calls []*efrv1.Call) {
 		}
 		calls = slices.Concat(calls, event.GetTurnStarted().GetAttached(), event.GetModelReplied().GetCalls())
 		decided := event.GetCallDecided().GetCall()
+		if event.GetModelReplied() != nil {
+			l.resumedChanges = nil
+		}
 		if i := slices.IndexFunc(calls, func(call *efrv1.Call) bool { return call.Id == decided.GetId() }); i >= 0 {
 			calls[i] = decided
 		}
-		calls = slices.DeleteFunc(calls, func(call *efrv1.Call) bool { return call.Id == event.GetCallFinished().GetCallId() })
+		finished := event.GetCallFinished()
+		if i := slices.IndexFunc(calls, func(call *efrv1.Call) bool { return call.Id == finished.GetCallId() }); i >= 0 {
+			if finished.Changed {
+				l.resumedChanges = append(l.resumedChanges, calls[i])
+			}
+			calls = slices.Delete(calls, i, i+1)
+		}
+		if dir := event.GetQuestion().GetDir(); dir != "" && l.actor.Parent != nil {
+			l.actor.Shell.Chdir(dir)
+		}
 	}
 	for _, call := range calls {
 		if _, known := l.history.open[call.Id]; !known { // a summary has come between

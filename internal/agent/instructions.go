@@ -1,111 +1,176 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
-	"io"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/bmatcuk/doublestar/v4"
 
+	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/tools"
-	"github.com/efr-dev/efr/internal/tools/pinned"
 )
 
 const (
-	maxInstructions = 32 << 10
-	maxSkills       = 100
+	// These bound the instructions in one request, whatever a repository holds.
+	maxInstructionFiles, maxAllInstructions = 100, 256 << 10
+	maxImportDepth                          = 5
+	maxTouched                              = 2000
 )
 
-// An instructionFile is one that efr reads for the model unasked.
-type instructionFile struct {
-	path, whose string
-	// root is the project that the file must lie in, or "" for a file of the user's own.
-	root string
+// touched holds the paths that calls have named.
+type touched struct {
+	paths map[string]bool
+	// fresh says that one has come since the instructions were last looked for.
+	fresh bool
 }
 
-// instructionFiles names the user's own AGENTS.md, and then each that applies in the shell's directory, from
-// the project's root down. Where a directory has none, its CLAUDE.md counts.
-func instructionFiles(scope *tools.Scope) (files []instructionFile) {
-	var disk rules.Disk
-	project := scope.Policy.Places.Project
-	for dir := disk.Resolve(scope.Dir, true).Path; rules.Within(dir, project); dir = filepath.Dir(dir) {
-		path := filepath.Join(dir, "AGENTS.md")
-		if !disk.Resolve(path, false).Exists {
-			path = filepath.Join(dir, "CLAUDE.md")
-		}
-		if files = append(files, instructionFile{path, "The project's", project}); dir == project {
-			break
+func (t *touched) add(effects []rules.Effect) {
+	for _, e := range effects {
+		t.note(e.Path)
+		if e.Command != nil {
+			t.note(e.Command.Dir)
 		}
 	}
-	files = append(files, instructionFile{path: filepath.Join(scope.Paths.Config, "AGENTS.md"), whose: "The user's own"})
-	slices.Reverse(files)
-	return files
 }
 
-// read returns a file's text, and what kept it from being whole. It reads only what a call in cautious
-// could: a repository can make the file a link to anything.
-func (f instructionFile) read(scope *tools.Scope) (text, problem string) {
-	policy := scope.Policy
-	policy.Mode, policy.Line = rules.Cautious, nil
-	target := new(rules.Disk).Resolve(f.path, true)
-	if !target.Exists {
-		return "", ""
+func (t *touched) note(path string) {
+	if t.paths == nil {
+		t.paths = map[string]bool{}
 	}
-	if f.root != "" && !rules.Within(target.Path, f.root) {
-		return "", "is left out: it leads out of the project"
+	if filepath.IsAbs(path) && !t.paths[path] && len(t.paths) < maxTouched {
+		t.paths[path], t.fresh = true, true
 	}
-	effects := []rules.Effect{{Kind: rules.Read, Source: rules.FromFileTool, Path: target.Path}}
-	if tools.GatherFacts(scope, effects); rules.Decide(policy, effects).Decision != rules.Allow {
-		return "", "is left out: the rules do not let it be read unasked"
-	}
-	file, stamp, err := pinned.Open(target.Path)
-	if err != nil {
-		return "", "is left out: " + err.Error()
-	}
-	defer file.Close()
-	// What could be read is still worth having.
-	data, _ := io.ReadAll(transform.NewReader(io.LimitReader(file, maxInstructions), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	if stamp.Size > maxInstructions {
-		problem = fmt.Sprintf("is cut: the model gets the first %d KiB of its %d", maxInstructions>>10, stamp.Size>>10)
-	}
-	return strings.TrimSpace(strings.ReplaceAll(string(data), "\r\n", "\n")), problem
 }
 
-// describeSkills lists the SKILL.md files of the project and of the user, by name and description.
-func describeSkills(scope *tools.Scope) string {
-	places := scope.Policy.Places
-	var lines []string
-	names := map[string]bool{}
-	for _, place := range []struct{ base, below, root string }{
-		{places.Project, ".agents/skills", places.Project}, {places.Project, ".claude/skills", places.Project},
-		{scope.Paths.Config, "skills", ""}, {places.Home, ".agents/skills", ""}, {places.Home, ".claude/skills", ""},
-	} {
-		if place.base == "" {
-			continue
+// instructions returns a fact for each file of instructions that applies, and tells the user of one that
+// the model does not get whole.
+func (l *loop) instructions(scope *tools.Scope) (facts []*efrv1.Fact) {
+	l.touched.note(new(rules.Disk).Resolve(scope.Dir, true).Path)
+	l.touched.fresh = false
+	for _, file := range findInstructions(scope, slices.Sorted(maps.Keys(l.touched.paths)), l.history.facts) {
+		text := file.text
+		if text != "" {
+			text = fmt.Sprintf("%s instructions, from %s:\n\n%s", file.whose(), file.path, text)
 		}
-		dir := filepath.Join(place.base, place.below)
-		entries, _ := os.ReadDir(dir) // most have none
-		for _, entry := range entries[:min(len(entries), maxSkills-len(lines))] {
-			file := instructionFile{path: filepath.Join(dir, entry.Name(), "SKILL.md"), root: place.root}
-			text, _ := file.read(scope)
-			var head struct{ Name, Description string }
-			front, _, _ := strings.Cut(strings.TrimPrefix(text, "---"), "\n---")
-			_ = yaml.Unmarshal([]byte(front), &head) // without one, the folder's name must do
-			if name := cmp.Or(head.Name, entry.Name()); text != "" && !names[name] {
-				names[name] = true
-				lines = append(lines, fmt.Sprintf("- %.64s (%s): %.1024s", name, file.path, strings.Join(strings.Fields(head.Description), " ")))
+		if file.problem != "" {
+			text = strings.TrimSpace(fmt.Sprintf("%s\n\n[%s %s]", text, file.path, file.problem))
+			if l.history.facts[file.path] != l.withoutSecrets(text) {
+				l.turn.Stage(l.actor, gate.Notice(scope.Policy.Places.Short(file.path)+" "+file.problem, true))
 			}
 		}
+		facts = append(facts, &efrv1.Fact{Topic: file.path, Text: text})
 	}
-	if len(lines) == 0 {
-		return ""
+	return facts
+}
+
+// instructionSearch gathers the files of instructions, the most general first.
+type instructionSearch struct {
+	scope *tools.Scope
+	// touched are the paths in the work tree that calls have named, and told holds the files that the model knows.
+	touched []string
+	told    map[string]string
+
+	found []document
+	seen  map[string]bool
+	bytes int
+}
+
+// findInstructions returns the user's own files, and those of each folder from the top of the work tree down
+// to a touched path.
+func findInstructions(scope *tools.Scope, touched []string, told map[string]string) []document {
+	root := workTree(scope)
+	outside := func(path string) bool { return root == "" || !rules.Within(path, root) }
+	s := instructionSearch{scope: scope, touched: slices.DeleteFunc(touched, outside), told: told, seen: map[string]bool{}}
+	s.addFirst("", tools.OwnInstructions(scope.Paths), tools.ClaudeInstructions(scope.Paths))
+	s.addRules("", scope.Paths.Home, root)
+
+	folders := map[string]bool{}
+	for _, path := range slices.Concat(s.touched, slices.DeleteFunc(slices.Collect(maps.Keys(told)), outside)) {
+		for ; !outside(path) && !folders[path]; path = filepath.Dir(path) {
+			folders[path] = true
+		}
 	}
-	return "Skills. When one fits the task, read its file first, and follow it:\n" + strings.Join(lines, "\n")
+	for _, dir := range slices.Sorted(maps.Keys(folders)) {
+		// A dependency's instructions are for its own developers.
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() || dependencies.MatchString(dir[len(root):]) {
+			continue
+		}
+		s.addFirst(root, filepath.Join(dir, "AGENTS.md"), filepath.Join(dir, "CLAUDE.md"))
+		s.addFirst(root, filepath.Join(dir, ".claude", "CLAUDE.md"))
+		s.addRules(root, dir, dir)
+		s.addFirst(root, filepath.Join(dir, "CLAUDE.local.md"))
+	}
+	return s.found
+}
+
+var dependencies = regexp.MustCompile(`/(node_modules|site-packages|\.git)(/|$)`)
+
+// addFirst adds the first of some files that exists.
+func (s *instructionSearch) addFirst(root string, paths ...string) {
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err == nil {
+			s.add(readDocument(s.scope, path, root), 0)
+			return
+		}
+	}
+}
+
+// addRules adds the files of a folder's .claude/rules. One with paths in its front matter applies once a call
+// has touched such a path below base.
+func (s *instructionSearch) addRules(root, dir, base string) {
+	folder, visited := filepath.Join(dir, ".claude", "rules"), 0
+	// Most folders have no rules.
+	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, _ fs.DirEntry, _ error) error {
+		if visited++; visited > 10*maxInstructionFiles {
+			return fs.SkipAll
+		}
+		if !strings.EqualFold(filepath.Ext(name), ".md") {
+			return nil
+		}
+		rule := readDocument(s.scope, filepath.Join(folder, name), root)
+		front, body := splitFront(rule.text)
+		if rule.text = body; len(front.Paths) == 0 || s.told[rule.path] != "" || s.touches(base, front.Paths) {
+			s.add(rule, 0)
+		}
+		return nil
+	})
+}
+
+func (s *instructionSearch) touches(base string, patterns []string) bool {
+	return slices.ContainsFunc(s.touched, func(path string) bool {
+		rel, below := strings.CutPrefix(path, base+"/")
+		return below && slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, rel) })
+	})
+}
+
+// code matches Markdown's code blocks and spans, in which an @ imports nothing.
+var code = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+
+// add takes a file and those that it imports.
+func (s *instructionSearch) add(file document, depth int) {
+	if (file.text == "" && file.problem == "") || s.seen[file.target] || len(s.found) > maxInstructionFiles {
+		return
+	}
+	s.seen[file.target] = true
+	if len(s.found) == maxInstructionFiles || s.bytes+len(file.text) > maxAllInstructions {
+		file.text, file.problem = "", "is left out: there are too many instructions"
+	}
+	s.found, s.bytes = append(s.found, file), s.bytes+len(file.text)
+	if depth == maxImportDepth {
+		return
+	}
+	for _, path := range mentioned(code.ReplaceAllString(file.text, " "), func(name string) bool {
+		info, err := os.Stat(file.resolve(s.scope, name))
+		return err == nil && info.Mode().IsRegular()
+	}) {
+		s.add(file.imported(s.scope, path), depth+1)
+	}
 }

@@ -37,9 +37,9 @@ type steers struct {
 	closed  bool
 }
 
-// tell hands the model the facts that are new, and the steers that wait. It holds the steers' lock, so that
+// tell hands the model the facts that are new, a reminder or "", and the steers that wait. It holds the steers' lock, so that
 // the log has each steer before the event that delivers it.
-func (l *loop) tell(facts []*efrv1.Fact) {
+func (l *loop) tell(facts []*efrv1.Fact, reminder string) {
 	if l.actor.Parent == nil {
 		l.steers.mu.Lock()
 		defer l.steers.mu.Unlock()
@@ -48,8 +48,8 @@ func (l *loop) tell(facts []*efrv1.Fact) {
 		}
 		l.steers.waiting = nil
 	}
-	if len(facts) > 0 || len(l.history.steers) > 0 {
-		l.record(&efrv1.Event{Kind: &efrv1.Event_Told{Told: &efrv1.Told{Facts: facts}}})
+	if len(facts) > 0 || reminder != "" || len(l.history.steers) > 0 {
+		l.record(&efrv1.Event{Kind: &efrv1.Event_Told{Told: &efrv1.Told{Facts: facts, Reminder: reminder}}})
 	}
 }
 

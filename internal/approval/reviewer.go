@@ -135,6 +135,9 @@ func consult(ctx context.Context, reviewer model.Model, cfg *config.Config, b br
 	} else if err != nil {
 		return 0, "", err
 	}
+	if reply.Unfinished != "" {
+		return 0, "", errors.New("its answer " + reply.Unfinished)
+	}
 	return readVerdict(reply.Message)
 }
 
@@ -178,6 +181,9 @@ func (p *Panel) userMessages(question *efrv1.Question) (messages []string, overr
 		text := event.GetSteered().GetText()
 		if started := event.GetTurnStarted(); started.GetOrigin() != efrv1.Origin_ORIGIN_JOB {
 			text += started.GetPrompt()
+			if command := started.GetCommand(); command.GetOwn() { // a project's file is not the user's word
+				text += "\n" + command.Text
+			}
 		}
 		answered, decided := event.GetAnswered(), event.GetCallDecided()
 		switch {

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,10 +74,17 @@ func policyFlags(cmd *cobra.Command) *efrv1.Settings {
 	return settings
 }
 
-// turnFlags adds --model and --effort to the [policyFlags].
+// turnFlags adds --model, --effort and --max-cost to the [policyFlags].
 func turnFlags(cmd *cobra.Command) *efrv1.Settings {
 	settings := policyFlags(cmd)
 	modelFlags(cmd, settings)
+	cmd.Flags().Func("max-cost", "ask whether to go on once the turn has cost so many `dollars`", func(text string) (err error) {
+		settings.MaxCost, err = strconv.ParseFloat(strings.TrimPrefix(text, "$"), 64)
+		if err != nil || !(settings.MaxCost > 0) || math.IsInf(settings.MaxCost, 0) {
+			return errors.New("give a number of dollars above zero, such as 2.50")
+		}
+		return nil
+	})
 	return settings
 }
 

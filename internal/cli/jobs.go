@@ -37,7 +37,11 @@ func newJobsCommand(a *app) *cobra.Command {
 		}
 		return a.printTable(rows)
 	}
-	cmd.AddCommand(newJobLogs(a), newJobCommand(a, "stop ID", "End a job with all its processes",
+	attach := newJobCommand(a, "attach ID", "See a job's screen and type into it; Ctrl+] leaves",
+		func(ctx context.Context, _ efrv1.RunServiceClient, request *efrv1.JobRequest) error {
+			return a.attachJob(ctx, request.Id)
+		})
+	cmd.AddCommand(newJobLogs(a), attach, newJobCommand(a, "stop ID", "End a job with all its processes",
 		func(ctx context.Context, client efrv1.RunServiceClient, request *efrv1.JobRequest) error {
 			job, err := client.StopJob(ctx, request)
 			if err == nil {

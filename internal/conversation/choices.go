@@ -62,6 +62,7 @@ func overlay(below, above *efrv1.Settings) *efrv1.Settings {
 	return &efrv1.Settings{
 		Mode: cmp.Or(above.GetMode(), below.GetMode()), Profile: cmp.Or(above.GetProfile(), below.GetProfile()),
 		Model: cmp.Or(above.GetModel(), below.GetModel()), Effort: cmp.Or(above.GetEffort(), below.GetEffort()),
+		MaxCost: cmp.Or(above.GetMaxCost(), below.GetMaxCost()),
 	}
 }
 

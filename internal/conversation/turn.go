@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -105,15 +106,15 @@ func (m *Manager) Start(o Opening) (*Turn, error) {
 	start.Number, start.Started.Provider, start.Started.Settings.Model = m.gate.Log.NextTurn(), endpoint.Provider, endpoint.Name
 	go func() {
 		turn := m.gate.Begin(start)
-		if o.compacts {
-			a := agent.New(turn, endpoint, nil)
-			running.drive(a, start.Started, func(ctx context.Context) error { return a.Compact(ctx, o.focus) })
-			return
-		}
+		// A summary is asked for with the tools too, since the provider's cache starts with them.
 		available, problems := m.toolsOf(running.ctx, turn)
 		start.Started.Notes = append(start.Started.Notes, problems...)
 		a := agent.New(turn, endpoint, available)
-		running.drive(a, start.Started, a.Start)
+		run := a.Start
+		if o.compacts {
+			run = func(ctx context.Context) error { return a.Compact(ctx, o.focus) }
+		}
+		running.drive(a, start.Started, run)
 	}()
 	return running, nil
 }
@@ -168,6 +169,13 @@ func (m *Manager) tellOfJobs(c *conversation) {
 	}
 	c.ended = nil
 	m.mu.Unlock()
+	jobs = slices.DeleteFunc(jobs, func(job shell.Job) bool {
+		now, _ := m.shells.Jobs().Get(job.ID) // one that is forgotten has not been heard of
+		return now.EndHeard
+	})
+	if len(jobs) == 0 {
+		return
+	}
 	o, err := m.remembered(c, efrv1.Origin_ORIGIN_JOB)
 	for _, job := range jobs {
 		// The notice holds no output: the model reads that with a call, where guardrails see it.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,21 +28,32 @@ type Setup struct {
 	// Env is the environment of the user's terminal, with its keys. efrd's own is never read: it is
 	// that of whichever terminal happened to start the daemon.
 	Env []string
+	// Run runs a provider's api_key_command, and returns what it prints.
+	Run func(ctx context.Context, command []string) (string, error)
 }
 
 // Server is a provider's address, and the key for it.
 type Server struct {
 	Provider string
 	API      config.API
-	BaseURL  *url.URL
+	// BaseURL has no query. Query and Headers go with each request, and may hold secrets.
+	BaseURL *url.URL
+	Query   string
+	Headers map[string]string
 	// Key is empty for a server that needs none.
 	Key string
+	// Bearer says that the key goes in an Authorization header, where Anthropic's protocol has its own.
+	Bearer bool
+	// FetchKey, if set, gives the key. It gives another than one that the server has refused, if it can.
+	FetchKey func(ctx context.Context, refused string) (string, error)
 	// KeyVariable is the variable that Key is read from first, if there is one.
 	KeyVariable string
-	// KeySource says for a message where Key came from: a variable's name, or [FromLogin].
+	// KeySource says for a message where Key came from: a variable's name, a config key or [FromLogin].
 	KeySource string
 	// Proxy holds the terminal's proxy variables.
 	Proxy httpproxy.Config
+	// Authorities are the files and folders of certificates that the terminal trusts beside the system's.
+	Authorities []string
 }
 
 // FromLogin is the source of a stored key.
@@ -51,8 +63,7 @@ const FromLogin = "efr login"
 type Endpoint struct {
 	Server
 	Name string
-	// ContextTokens is how long a request and its reply may be, as far as efr knows.
-	ContextTokens int
+	Listing
 	// OrChat says that the protocol is a guess, and that chat is spoken if the server does not know it.
 	OrChat bool
 }
@@ -61,7 +72,7 @@ var reasoningModel = regexp.MustCompile(`^(gpt-[5-9]|o\d)`)
 
 // Reasons reports whether a name is that of one of OpenAI's reasoning models.
 func Reasons(name string) bool {
-	return reasoningModel.MatchString(name) && !strings.Contains(name, "-chat")
+	return reasoningModel.MatchString(BaseName(name)) && !strings.Contains(name, "-chat")
 }
 
 // builtin is a provider that needs no table in the config.
@@ -74,7 +85,7 @@ type builtin struct {
 var builtins = map[string]builtin{
 	"openai": {
 		config.Provider{API: config.OpenAIResponses, BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
-		"OPENAI_BASE_URL", "gpt-5.4",
+		"OPENAI_BASE_URL", "gpt-6.2-sol",
 	},
 	"anthropic": {
 		config.Provider{API: config.Anthropic, BaseURL: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY"},
@@ -130,12 +141,10 @@ func (s Setup) Resolve(provider, name string) (Endpoint, error) {
 	if name == "" {
 		return Endpoint{}, fmt.Errorf("no model of %s is chosen; efr models lists them, and efr config set model.name NAME chooses one", provider)
 	}
-	configured := s.Config.Model
-	tokens := contextTokens(name)
-	if configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
-		tokens = configured.ContextTokens
+	endpoint := Endpoint{Server: server, Name: name, Listing: listing(s.Config, provider, name)}
+	if configured := s.Config.Model; configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
+		endpoint.Context = configured.ContextTokens
 	}
-	endpoint := Endpoint{Server: server, Name: name, ContextTokens: tokens}
 	// OpenAI's own models reason between calls only in responses, also behind a gateway.
 	if provider == "openai" && s.Config.Providers[provider].API == "" && server.API == config.OpenAIChat && Reasons(name) {
 		endpoint.API, endpoint.OrChat = config.OpenAIResponses, true
@@ -154,7 +163,7 @@ func (s Setup) defaultProvider(name string) string {
 	}
 	makers := []string{"openai", "anthropic", "openrouter", "gemini", "deepseek"}
 	for family, own := range map[string]string{"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek"} {
-		if strings.HasPrefix(name, family) {
+		if strings.HasPrefix(BaseName(name), family) {
 			makers = slices.Insert(makers, 0, own)
 		}
 	}
@@ -162,7 +171,8 @@ func (s Setup) defaultProvider(name string) string {
 		makers = slices.Insert(makers, 0, "openrouter")
 	}
 	for _, maker := range makers {
-		if s.getenv(builtins[maker].APIKeyEnv) != "" || hasStoredKey(s.Paths, maker) {
+		hasToken := maker == "anthropic" && s.getenv(anthropicToken) != ""
+		if hasToken || s.getenv(builtins[maker].APIKeyEnv) != "" || hasStoredKey(s.Paths, maker) {
 			return maker
 		}
 	}
@@ -182,9 +192,16 @@ func (s Setup) Address(provider string) (Server, error) {
 		address, source = fromTerminal, base.urlVariable
 	}
 	address = cmp.Or(address, base.BaseURL)
-	baseURL, err := url.Parse(strings.TrimRight(address, "/"))
+	baseURL, err := url.Parse(address)
 	if err != nil || baseURL.Host == "" || !slices.Contains([]string{"http", "https"}, baseURL.Scheme) {
 		return Server{}, fmt.Errorf("%s is not an http or https address; set it to one, such as http://127.0.0.1:8080/v1", source)
+	}
+	query := baseURL.RawQuery
+	baseURL.RawQuery, baseURL.Fragment = "", ""
+	baseURL.Path, baseURL.RawPath = strings.TrimRight(baseURL.Path, "/"), strings.TrimRight(baseURL.RawPath, "/")
+	headers, err := s.headers(provider)
+	if err != nil {
+		return Server{}, err
 	}
 	// Nearly every server that stands in for OpenAI speaks chat, and few speak responses.
 	if base.API == config.OpenAIResponses && baseURL.String() != base.BaseURL {
@@ -194,6 +211,9 @@ func (s Setup) Address(provider string) (Server, error) {
 		Provider:    provider,
 		API:         cmp.Or(table.API, base.API, config.OpenAIChat),
 		BaseURL:     baseURL,
+		Query:       query,
+		Headers:     headers,
+		Authorities: s.authorities(),
 		KeyVariable: cmp.Or(table.APIKeyEnv, base.APIKeyEnv),
 		Proxy: httpproxy.Config{
 			HTTPProxy:  cmp.Or(s.getenv("HTTP_PROXY"), s.getenv("http_proxy")),
@@ -203,16 +223,29 @@ func (s Setup) Address(provider string) (Server, error) {
 	}, nil
 }
 
-// Server finds a provider's address and key. The terminal's variable wins over a stored key.
+// Server finds a provider's address and key. The config's command goes first, then the terminal's variable,
+// and then a stored key.
 func (s Setup) Server(provider string) (Server, error) {
 	server, err := s.Address(provider)
 	if err != nil {
 		return Server{}, err
 	}
-	if key := s.getenv(server.KeyVariable); key != "" {
+	table, atMaker := s.Config.Providers[provider], server.BaseURL.String() == builtins[provider].BaseURL
+	if table.APIKeyCommand != nil {
+		server.FetchKey, server.KeySource = s.keyFetcher(server, table.APIKeyCommand), "providers."+provider+".api_key_command"
+		server.Bearer = !atMaker
+		return server, nil
+	}
+	key := s.getenv(server.KeyVariable)
+	// The token is a gateway's, which must not get a key of Anthropic's that is also set.
+	if token := s.getenv(anthropicToken); token != "" && provider == "anthropic" && table.APIKeyEnv == "" && (key == "" || !atMaker) {
+		server.Bearer = true
+		return server.WithKey(token, anthropicToken)
+	}
+	if key != "" {
 		return server.WithKey(key, server.KeyVariable)
 	}
-	key, err := loadKey(s.Paths, server)
+	key, err = loadKey(s.Paths, server)
 	if err != nil {
 		return Server{}, err
 	}
@@ -220,7 +253,7 @@ func (s Setup) Server(provider string) (Server, error) {
 		return server.WithKey(key, FromLogin)
 	}
 	// Any other server may need no key, and says so if it does.
-	if server.KeyVariable != "" && server.BaseURL.String() == builtins[provider].BaseURL {
+	if server.KeyVariable != "" && atMaker {
 		return Server{}, fmt.Errorf("there is no key for %s; %s", provider, server.KeyAdvice())
 	}
 	return server, nil
@@ -228,7 +261,12 @@ func (s Setup) Server(provider string) (Server, error) {
 
 // KeyAdvice says how to give the server a key.
 func (s Server) KeyAdvice() string {
-	if s.KeyVariable == "" {
+	switch {
+	case s.FetchKey != nil:
+		return "check what that command prints"
+	case s.KeySource == anthropicToken:
+		return "set a new " + anthropicToken
+	case s.KeyVariable == "":
 		return "run efr login " + s.Provider
 	}
 	return fmt.Sprintf("set %s, or run efr login %s", s.KeyVariable, s.Provider)
@@ -242,16 +280,4 @@ func (s Setup) getenv(name string) string {
 		}
 	}
 	return ""
-}
-
-// contextTokens errs on the low side for a known family. For any other model the server's own refusal,
-// [ErrContextFull], has the last word.
-func contextTokens(name string) int {
-	switch {
-	case strings.HasPrefix(name, "gpt-5"), strings.HasPrefix(name, "gpt-6"):
-		return 272_000
-	case strings.HasPrefix(name, "claude"), strings.HasPrefix(name, "gemini"):
-		return 200_000
-	}
-	return 128_000
 }

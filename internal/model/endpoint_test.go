@@ -28,7 +28,7 @@ func resolved(s Setup, provider, name string) string {
 	if err != nil {
 		return err.Error()
 	}
-	return fmt.Sprintf("%s %s %s %s key=%s %d", e.Provider, e.Name, e.API, e.BaseURL, e.Key, e.ContextTokens)
+	return fmt.Sprintf("%s %s %s %s key=%s %d", e.Provider, e.Name, e.API, e.BaseURL, e.Key, e.Context)
 }
 
 func TestResolve(t *testing.T) {
@@ -40,8 +40,8 @@ func TestResolve(t *testing.T) {
 	cases := []struct{ toml, env, provider, name, want string }{
 		{"", "", "", "", "no model is set up; run efr login"},
 		{"", "OPENAI_API_KEY=", "", "", "no model is set up"},
-		{"", both, "", "", "openai gpt-5.4 openai-responses https://api.openai.com/v1 key=O 272000"},
-		{"", "ANTHROPIC_API_KEY=A\r", "", "", "anthropic https://api.anthropic.com key=A 200000"},
+		{"", both, "", "", "openai gpt-6.2-sol openai-responses https://api.openai.com/v1 key=O 922000"},
+		{"", "ANTHROPIC_API_KEY=A\r", "", "", "anthropic https://api.anthropic.com key=A 1000000"},
 		{"", both, "", "claude-x", "anthropic claude-x anthropic https://api.anthropic.com key=A"},
 		{"", both + " OPENAI_BASE_URL=http://gw.test/v1", "", "", "openai-responses http://gw.test/v1 key=O"},
 		{"", both + " OPENAI_BASE_URL=https://api.openai.com/v1/", "", "", "openai-responses"},
@@ -54,9 +54,14 @@ func TestResolve(t *testing.T) {
 		{"[providers.openai]\napi = 'openai-responses'", both + " OPENAI_BASE_URL=http://gw.test", "", "", "openai-responses http://gw.test key=O"},
 		{local, both + " OPENAI_BASE_URL=http://gw.test", "", "", "local qwen3:8b openai-chat http://local.test/v1 key= 8000"},
 		{local, both, "", "openai/gpt-oss", "local openai/gpt-oss openai-chat http://local.test/v1 key= 128000"},
-		{local, both, "", "anthropic:claude-x", "anthropic claude-x anthropic https://api.anthropic.com key=A 200000"},
-		{local, both, "openai", "", "openai gpt-5.4 "},
+		{local, both, "", "anthropic:claude-x", "anthropic claude-x anthropic https://api.anthropic.com key=A 128000"},
+		{local, both, "openai", "", "openai gpt-6.2-sol "},
 		{local + "api_key_env = 'MINE'", both + " MINE=M", "", "", "http://local.test/v1 key=M"},
+		{"", "ANTHROPIC_AUTH_TOKEN=T", "", "", "anthropic https://api.anthropic.com key=T"},
+		{"", "ANTHROPIC_API_KEY=A ANTHROPIC_AUTH_TOKEN=T", "", "", "https://api.anthropic.com key=A"},
+		{"", "ANTHROPIC_API_KEY=A ANTHROPIC_AUTH_TOKEN=T ANTHROPIC_BASE_URL=http://gw.test/a/?v=1", "", "", "http://gw.test/a key=T"},
+		{table + "headers = { X-Team = '${TEAM}' }", "", "", "x", "providers.local.headers: "},
+		{table, "", "", "eu.anthropic.claude-haiku-4-5-20251001-v1:0", "key= 200000"},
 		{table, both, "", "x", "local x openai-chat"},
 	}
 	for _, c := range cases {

@@ -16,11 +16,15 @@ import (
 
 // KeyVariables names the variables that hold a key of a model, which no tool call may see.
 func KeyVariables(cfg *config.Config) []string {
-	names := []string{"OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "DEEPSEEK_API_KEY"}
+	names := []string{
+		"OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_API_KEY", anthropicToken, anthropicHeaders,
+		"OPENROUTER_API_KEY", "GEMINI_API_KEY", "DEEPSEEK_API_KEY",
+	}
 	for _, provider := range cfg.Providers {
 		if provider.APIKeyEnv != "" {
 			names = append(names, provider.APIKeyEnv)
 		}
+		names = append(names, provider.Headers.Variables()...)
 	}
 	return names
 }

@@ -16,14 +16,22 @@ import (
 
 // Model is one model at one provider.
 type Model interface {
-	// Stream sends a request, calls onDelta for each piece as it arrives, and returns the whole reply.
-	// A reply that was cut short is an error, never a partial Reply. It retries what is worth
-	// retrying, as long as no text has been delivered. Every call of a reply has an ID of its own.
+	// Stream sends a request, calls onDelta for each piece as it arrives, and returns the reply. It retries
+	// what is worth retrying, as long as no text has been delivered. Every call of a reply has an ID of
+	// its own. Beside an error, the reply holds only the text and the usage that had come.
 	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Reply, error)
 }
 
 // ErrContextFull is wrapped by the error of a request that is too long for the model.
 var ErrContextFull = errors.New("the conversation is too long for the model")
+
+// RefusedError is the error of a request that the provider takes for invalid. One with other contents may pass.
+type RefusedError struct {
+	// Reason is the provider's words.
+	Reason string
+}
+
+func (r *RefusedError) Error() string { return r.Reason }
 
 // Request is one call of a model.
 type Request struct {
@@ -33,6 +41,8 @@ type Request struct {
 	Effort   string
 	// CacheKey is the same for requests that share a prefix.
 	CacheKey string
+	// NoCalls asks for a reply in words. It costs the cache at some providers.
+	NoCalls bool
 }
 
 // Tool describes a tool to the model.
@@ -96,19 +106,22 @@ type Delta struct {
 	Wait  time.Duration
 }
 
-// Reply is a model's whole answer.
+// Reply is a model's answer.
 type Reply struct {
 	Message Message
 	Usage   Usage
-	// Truncated says that the model stopped at its output limit.
-	Truncated bool
+	// Unfinished says why the model has not come to its own end, and goes on from "the reply": it may be
+	// empty, cut or failed. The calls of such a reply are whole.
+	Unfinished string
 	// ContextTokens is the size of the context if the server has told it, else 0.
 	ContextTokens int
 }
 
-// Usage counts the tokens of one request. Input includes Cached.
+// Usage counts the tokens of one request. Input includes Cached and CacheWrite.
 type Usage struct {
-	Input, Cached, Output int64
+	Input, Cached, CacheWrite, Output int64
+	// Charged is in dollars, where the provider tells it.
+	Charged *float64
 }
 
 // SmallContext is the warning about a context of so few tokens that an agent cannot work in it.

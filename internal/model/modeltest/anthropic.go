@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -46,6 +47,8 @@ func (anthropic) parse(body []byte) (Request, error) {
 				return req, errors.New("tool_use.input: Input should be a valid dictionary")
 			case b.Type == "tool_use":
 				calls = append(calls, ToolCall{b.ID, b.Name, string(b.Input)})
+			case b.IsError && slices.ContainsFunc(b.Content, func(part block) bool { return part.Type != "text" }):
+				return req, errors.New("tool_result: all content must be type `text` if `is_error` is true")
 			case b.Type == "tool_result":
 				req.Messages = append(req.Messages, Message{Role: "tool", Text: b.Content.text(), CallID: b.ToolUseID})
 			case b.Type == "text" && m.Role == "user":
@@ -106,6 +109,6 @@ func (a anthropic) finish(out *stream, reply Reply) {
 	if reply.Truncated {
 		reason = "max_tokens"
 	}
-	out.event("message_delta", object{"delta": object{"stop_reason": reason}, "usage": object{"output_tokens": outputTokens}})
+	out.event("message_delta", object{"delta": object{"stop_reason": cmp.Or(reply.Stop, reason)}, "usage": object{"output_tokens": outputTokens}})
 	out.event("message_stop", object{})
 }

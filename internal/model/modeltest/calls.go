@@ -5,7 +5,7 @@ package modeltest
 func Calls(count int, line string) Reply {
 	return Reply{Repeat: true, Func: func(request Request) (reply Reply) {
 		switch {
-		case len(request.Tools) == 0:
+		case request.WantsSummary():
 			return Say("a summary")
 		case request.Messages[len(request.Messages)-1].Role == "tool":
 			return Reply{Text: "done", InputTokens: 1 << 30}

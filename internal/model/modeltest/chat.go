@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -90,7 +91,7 @@ func (c chat) finish(out *stream, reply Reply) {
 	if reply.Truncated {
 		reason = "length"
 	}
-	c.chunk(out, object{}, reason)
+	c.chunk(out, object{}, cmp.Or(reply.Stop, reason))
 	out.data(encode(object{"id": "chatcmpl-1", "object": "chat.completion.chunk", "choices": []object{}, "usage": object{
 		"prompt_tokens":         reply.InputTokens,
 		"prompt_tokens_details": object{"cached_tokens": cachedTokens},

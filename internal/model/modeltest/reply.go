@@ -12,6 +12,8 @@ type Reply struct {
 	Text      string // streamed word by word
 	Calls     []ToolCall
 	Truncated bool // the model stopped at its output limit
+	// Stop, if set, is the reason that the server gives for the end.
+	Stop string
 	// InputTokens is the usage to report; 0 means 100. Of those 10 are cached, and the output is 20.
 	InputTokens int
 

@@ -52,6 +52,11 @@ func (r Request) Last() string {
 	return strings.Join(texts, "\n")
 }
 
+// WantsSummary reports whether the request is efr's for a summary of the conversation.
+func (r Request) WantsSummary() bool {
+	return strings.Contains(r.Last(), "Answer with the summary only.")
+}
+
 // String is the whole request as lines that start with "model:", "effort:", "tools:", "system:",
 // "facts:", "user:", "assistant:", "call:" and "tool:", for a test to search.
 func (r Request) String() string {
@@ -105,6 +110,7 @@ type block struct {
 	Name      string
 	Input     json.RawMessage
 	ToolUseID string `json:"tool_use_id"`
+	IsError   bool   `json:"is_error"`
 	Content   content
 }
 

@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 )
@@ -80,8 +81,8 @@ func (responses) finish(out *stream, reply Reply) {
 		out.event("response.output_item.done", object{"output_index": i, "item": item})
 	}
 	status, details := "completed", object(nil)
-	if reply.Truncated {
-		status, details = "incomplete", object{"reason": "max_output_tokens"}
+	if reply.Truncated || reply.Stop != "" {
+		status, details = "incomplete", object{"reason": cmp.Or(reply.Stop, "max_output_tokens")}
 	}
 	out.event("response."+status, object{"response": object{
 		"id": "resp_1", "status": status, "incomplete_details": details, "output": items,

@@ -19,6 +19,8 @@ import (
 //	full                      the error for a conversation that is too long
 //	garbage                   a stream that is not JSON
 //	cut TEXT                  half a stream
+//	long TEXT                 text that ends at the output limit
+//	stop REASON TEXT          text that ends for a reason of the server's
 //	hang TEXT                 text, and then silence until the client leaves
 //
 // A line may start with, in this order: "@MODEL", for that model's own queue; "+", to join the reply
@@ -89,6 +91,10 @@ func parseReply(line string) (Reply, error) {
 		return Garbage(), nil
 	case "cut":
 		return Reply{Text: text, Cut: true}, nil
+	case "long":
+		return Reply{Text: text, Truncated: true}, nil
+	case "stop":
+		return Reply{Text: rest, Stop: first}, nil
 	case "hang":
 		return Hang(text), nil
 	}

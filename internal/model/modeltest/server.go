@@ -36,6 +36,8 @@ type Server struct {
 	mu       sync.Mutex
 	queues   map[string][]Reply // by model name; "" serves every model that has none of its own
 	requests []Request
+	// objection, if set, says why a request is invalid, or returns "".
+	objection func(Request) string
 }
 
 // New starts a server on loopback.
@@ -80,6 +82,13 @@ func (s *Server) AddFor(model string, replies ...Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queues[model] = append(s.queues[model], replies...)
+}
+
+// Refuse answers 400 to each request of which objection says something, and keeps the queue as it is.
+func (s *Server) Refuse(objection func(Request) string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.objection = objection
 }
 
 // Requests returns the requests so far, oldest first.
@@ -143,6 +152,11 @@ func (s *Server) next(req Request) (Reply, int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, req)
+	if s.objection != nil {
+		if reason := s.objection(req); reason != "" {
+			return Fail(http.StatusBadRequest, reason), len(s.requests)
+		}
+	}
 	name := req.Model
 	if _, own := s.queues[name]; !own {
 		name = ""

@@ -19,7 +19,7 @@ import (
 // anthropicAPI is Anthropic's messages.
 type anthropicAPI struct{}
 
-// anthropicMaxTokens is a required field. Every Claude since the fourth allows this much.
+// anthropicMaxTokens is for a model whose limit efr does not know, since the field is required.
 const anthropicMaxTokens = 32_000
 
 func (anthropicAPI) options(x *exchange) []option.RequestOption {
@@ -29,7 +29,11 @@ func (anthropicAPI) options(x *exchange) []option.RequestOption {
 		option.WithHTTPClient(x),
 		option.WithMaxRetries(0),
 	}
-	if x.server.Key != "" {
+	if x.server.Key != "" && x.server.Bearer {
+		options = append(options, option.WithAuthToken(x.server.Key))
+	}
+	// Gateways differ in where they look for a key that a command gives, so that one goes in both headers.
+	if x.server.Key != "" && (!x.server.Bearer || x.server.FetchKey != nil) {
 		options = append(options, option.WithAPIKey(x.server.Key))
 	}
 	return options
@@ -48,9 +52,10 @@ func (api anthropicAPI) list(ctx context.Context, x *exchange) ([]string, error)
 	return names, nil
 }
 
-func (api anthropicAPI) stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error {
+func (api anthropicAPI) stream(ctx context.Context, x *exchange, e model.Endpoint, req model.Request, out *draft) error {
+	x.field = "messages"
 	service := anthropic.NewMessageService(api.options(x)...)
-	stream := service.NewStreaming(ctx, anthropicParams(name, req))
+	stream := service.NewStreaming(ctx, anthropicParams(e, req))
 	defer stream.Close()
 
 	reply := anthropicReply{out: out}
@@ -72,33 +77,41 @@ func (api anthropicAPI) stream(ctx context.Context, x *exchange, name string, re
 	return errGarbage
 }
 
-func anthropicParams(name string, req model.Request) anthropic.MessageNewParams {
-	params := anthropic.MessageNewParams{Model: name, MaxTokens: anthropicMaxTokens}
+func anthropicParams(e model.Endpoint, req model.Request) anthropic.MessageNewParams {
+	params := anthropic.MessageNewParams{Model: e.Name, MaxTokens: int64(e.MaxOutput)}
 	setEffort(&params, req.Effort)
+	if req.NoCalls && len(req.Tools) > 0 {
+		params.ToolChoice.OfNone = new(anthropic.NewToolChoiceNoneParam())
+	}
 	for _, tool := range req.Tools {
 		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
 			Name:        tool.Name,
 			Description: anthropic.String(tool.Description),
-			InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Schema),
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](withItems(tool.Schema)),
 		}})
 	}
 	// Two cache marks: tools and system prompt outlast a compaction; the rest grows with each request.
 	if req.System != "" {
 		params.System = []anthropic.TextBlockParam{{Text: req.System, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
 	}
-	for i, m := range req.Messages {
+	return params
+}
+
+func (anthropicAPI) encode(_ model.Endpoint, part part) ([]byte, error) {
+	var messages []anthropic.MessageParam
+	for i, m := range part.messages {
 		role, blocks := anthropicBlocks(m)
-		if mark := blocks[len(blocks)-1].GetCacheControl(); mark != nil && i == len(req.Messages)-1 {
+		if mark := blocks[len(blocks)-1].GetCacheControl(); mark != nil && part.endsAt(i) {
 			*mark = anthropic.NewCacheControlEphemeralParam()
 		}
 		// The results of parallel calls must share one message.
-		if last := len(params.Messages) - 1; last >= 0 && params.Messages[last].Role == role {
-			params.Messages[last].Content = append(params.Messages[last].Content, blocks...)
+		if last := len(messages) - 1; last >= 0 && messages[last].Role == role {
+			messages[last].Content = append(messages[last].Content, blocks...)
 		} else {
-			params.Messages = append(params.Messages, anthropic.MessageParam{Role: role, Content: blocks})
+			messages = append(messages, anthropic.MessageParam{Role: role, Content: blocks})
 		}
 	}
-	return params
+	return json.Marshal(messages)
 }
 
 // budgeted matches the models from before adaptive thinking, which take a number of tokens instead.
@@ -108,12 +121,13 @@ func setEffort(params *anthropic.MessageNewParams, effort string) {
 	if effort == "minimal" { // OpenAI's word
 		effort = "low"
 	}
+	name := model.BaseName(params.Model)
 	switch {
 	case effort == "none":
-	case effort == "" && (budgeted.MatchString(params.Model) || !strings.HasPrefix(params.Model, "claude")):
-	case budgeted.MatchString(params.Model):
+	case effort == "" && (budgeted.MatchString(name) || !strings.HasPrefix(name, "claude")):
+	case budgeted.MatchString(name):
 		budgets := map[string]int64{"low": 2_000, "medium": 8_000}
-		params.Thinking = anthropic.ThinkingConfigParamOfEnabled(cmp.Or(budgets[effort], anthropicMaxTokens/2))
+		params.Thinking = anthropic.ThinkingConfigParamOfEnabled(min(cmp.Or(budgets[effort], 16_000), params.MaxTokens/2))
 	default:
 		// Newer models put what they say between calls into thinking, which by default comes back empty.
 		params.Thinking.OfAdaptive = &anthropic.ThinkingConfigAdaptiveParam{Display: anthropic.ThinkingConfigAdaptiveDisplaySummarized}
@@ -126,7 +140,8 @@ var notInID = regexp.MustCompile(`[^\w-]`)
 
 func anthropicBlocks(m model.Message) (role anthropic.MessageParamRole, blocks []anthropic.ContentBlockParamUnion) {
 	if m.Role == model.ToolResult {
-		result := anthropic.NewToolResultBlock(notInID.ReplaceAllString(m.CallID, "_"), m.Text, m.Failed)
+		isError := m.Failed && len(m.Images) == 0 // an error may hold only text
+		result := anthropic.NewToolResultBlock(notInID.ReplaceAllString(m.CallID, "_"), m.Text, isError)
 		for _, image := range m.Images {
 			result.OfToolResult.Content = append(result.OfToolResult.Content, anthropic.ToolResultBlockParamContentUnion{OfImage: anthropicImage(image).OfImage})
 		}

@@ -16,7 +16,9 @@ type anthropicReply struct {
 	out        *draft
 	began      bool
 	stopReason anthropic.StopReason
-	blocks     []*anthropicBlock
+	// stopDetails explains a refusal.
+	stopDetails string
+	blocks      []*anthropicBlock
 
 	fresh, cacheWritten, cacheRead, output int64
 }
@@ -37,7 +39,8 @@ func (r *anthropicReply) add(event *anthropic.MessageStreamEventUnion) error {
 		r.count(usage.InputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens)
 	case "message_delta":
 		usage := event.Usage
-		r.stopReason = event.Delta.StopReason
+		details := event.Delta.StopDetails
+		r.stopReason, r.stopDetails = event.Delta.StopReason, strings.Trim(string(details.Category)+": "+details.Explanation, ": ")
 		r.count(usage.InputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens)
 	case "content_block_start":
 		start := event.ContentBlock
@@ -65,18 +68,13 @@ func (r *anthropicReply) extend(block *anthropicBlock, text, thinking, input str
 func (r *anthropicReply) count(fresh, cacheWritten, cacheRead, output int64) {
 	r.fresh, r.output = cmp.Or(fresh, r.fresh), cmp.Or(output, r.output)
 	r.cacheWritten, r.cacheRead = cmp.Or(cacheWritten, r.cacheWritten), cmp.Or(cacheRead, r.cacheRead)
+	r.out.usage = model.Usage{Input: r.fresh + r.cacheWritten + r.cacheRead, Cached: r.cacheRead, CacheWrite: r.cacheWritten, Output: r.output}
 }
 
 func (r *anthropicReply) finish() (err error) {
 	if !r.began {
 		return errGarbage
 	}
-	if r.stopReason == anthropic.StopReasonRefusal {
-		return errFiltered
-	}
-	r.out.truncated = r.stopReason == anthropic.StopReasonMaxTokens || r.stopReason == anthropic.StopReasonModelContextWindowExceeded
-	r.out.usage = model.Usage{Input: r.fresh + r.cacheWritten + r.cacheRead, Cached: r.cacheRead, Output: r.output}
-
 	// Thinking must go back unchanged and in its place among the other blocks.
 	var native []anthropic.ContentBlockParamUnion
 	thought := false
@@ -96,8 +94,8 @@ func (r *anthropicReply) finish() (err error) {
 			native = append(native, anthropic.NewToolUseBlock(block.id, json.RawMessage(body), block.name))
 		}
 	}
-	if thought && !r.out.truncated {
+	if thought {
 		r.out.native, err = json.Marshal(native)
 	}
-	return err
+	return cmp.Or(err, r.out.stop(string(r.stopReason), r.stopDetails))
 }

@@ -16,8 +16,9 @@ import (
 // chatAPI is OpenAI's chat completions, as OpenAI and the servers that copy it speak it.
 type chatAPI struct{ openaiAPI }
 
-func (api chatAPI) stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error {
-	params := chatParams(name, req)
+func (api chatAPI) stream(ctx context.Context, x *exchange, e model.Endpoint, req model.Request, out *draft) error {
+	x.field = "messages"
+	params := chatParams(e, req)
 	// Other servers cache without being asked, and some refuse a field that they do not know.
 	if x.server.Provider == "openai" && req.CacheKey != "" {
 		params.PromptCacheKey = openai.String(req.CacheKey)
@@ -26,7 +27,7 @@ func (api chatAPI) stream(ctx context.Context, x *exchange, name string, req mod
 	stream := service.NewStreaming(ctx, params)
 	defer stream.Close()
 
-	reply := chatReply{out: out}
+	reply := chatReply{out: out, tellsCost: isOpenRouter(e)}
 	for stream.Next() {
 		reply.add(stream.Current())
 	}
@@ -38,28 +39,60 @@ func (api chatAPI) stream(ctx context.Context, x *exchange, name string, req mod
 	return reply.finish()
 }
 
-func chatParams(name string, req model.Request) openai.ChatCompletionNewParams {
+func isOpenRouter(e model.Endpoint) bool {
+	return e.Provider == "openrouter" || strings.HasSuffix("."+e.BaseURL.Hostname(), ".openrouter.ai")
+}
+
+func chatParams(e model.Endpoint, req model.Request) openai.ChatCompletionNewParams {
 	params := openai.ChatCompletionNewParams{
-		Model:           name,
+		Model:           e.Name,
 		ReasoningEffort: shared.ReasoningEffort(req.Effort),
 		StreamOptions:   openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
 	}
-	if len(req.Tools) > 0 && toolsOrEffort.MatchString(name) {
+	if len(req.Tools) > 0 && toolsOrEffort.MatchString(e.Name) {
 		params.ReasoningEffort = shared.ReasoningEffortNone
 	}
-	if req.System != "" {
-		params.Messages = append(params.Messages, openai.SystemMessage(req.System))
+	switch {
+	case e.MaxOutput == 0:
+	case model.Reasons(e.Name):
+		params.MaxCompletionTokens = openai.Int(int64(e.MaxOutput))
+	default:
+		params.MaxTokens = openai.Int(int64(e.MaxOutput))
 	}
-	for _, m := range alternating(req.Messages) {
-		params.Messages = append(params.Messages, chatMessage(name, m))
+	if req.NoCalls && len(req.Tools) > 0 {
+		params.ToolChoice.OfAuto = openai.String("none")
 	}
 	for _, tool := range req.Tools {
 		function := shared.FunctionDefinitionParam{Name: tool.Name, Description: openai.String(tool.Description)}
-		function.SetExtraFields(map[string]any{"parameters": tool.Schema}) // as written: a map would reorder it
+		function.SetExtraFields(map[string]any{"parameters": withItems(tool.Schema)}) // as written: a map would reorder it
 		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(function))
 		params.ParallelToolCalls = openai.Bool(true) // llama.cpp's default is false
 	}
 	return params
+}
+
+func (chatAPI) encode(e model.Endpoint, part part) ([]byte, error) {
+	name := model.BaseName(e.Name)
+	// Claude caches only up to a mark, which OpenRouter and the gateways that name models as it does pass on.
+	marks := strings.HasPrefix(name, "claude") && (isOpenRouter(e) || strings.Contains(e.Name, "anthropic/"))
+	var messages []openai.ChatCompletionMessageParamUnion
+	switch {
+	case part.system != "" && marks:
+		messages = append(messages, openai.SystemMessage([]openai.ChatCompletionContentPartTextParam{cacheMarked(part.system)}))
+	case part.system != "":
+		messages = append(messages, openai.SystemMessage(part.system))
+	}
+	part.messages = alternating(part.messages)
+	for i, m := range part.messages {
+		messages = append(messages, chatMessage(name, m, marks && part.endsAt(i)))
+	}
+	return json.Marshal(messages)
+}
+
+func cacheMarked(text string) openai.ChatCompletionContentPartTextParam {
+	part := openai.ChatCompletionContentPartTextParam{Text: text}
+	part.SetExtraFields(map[string]any{"cache_control": json.RawMessage(`{"type":"ephemeral"}`)})
+	return part
 }
 
 // toolsOrEffort matches the models for which OpenAI's chat refuses tools together with reasoning.
@@ -100,16 +133,21 @@ func alternating(messages []model.Message) (out []model.Message) {
 	return out
 }
 
-func chatMessage(name string, m model.Message) openai.ChatCompletionMessageParamUnion {
+func chatMessage(name string, m model.Message, marked bool) openai.ChatCompletionMessageParamUnion {
 	switch {
+	case m.Role == model.ToolResult && marked:
+		return openai.ToolMessage([]openai.ChatCompletionContentPartTextParam{cacheMarked(m.Text)}, m.CallID)
 	case m.Role == model.ToolResult:
 		return openai.ToolMessage(m.Text, m.CallID)
 	case m.Role == model.Assistant:
 		return chatAssistant(name, m)
-	case len(m.Images) == 0:
+	case len(m.Images) == 0 && !marked:
 		return openai.UserMessage(m.Text)
 	}
 	parts := []openai.ChatCompletionContentPartUnionParam{openai.TextContentPart(m.Text)}
+	if marked {
+		parts[0].OfText = new(cacheMarked(m.Text))
+	}
 	for _, image := range m.Images {
 		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: dataURL(image)}))
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/openai/openai-go/v3"
@@ -64,6 +65,9 @@ type chatReply struct {
 	out          *draft
 	began        bool
 	finishReason string
+	// nativeReason is that of the maker behind OpenRouter, and tellsCost says that the server's usage has dollars.
+	nativeReason string
+	tellsCost    bool
 	calls        []*chatCall
 	native       chatNative
 }
@@ -77,7 +81,13 @@ type chatCall struct {
 
 func (r *chatReply) add(chunk openai.ChatCompletionChunk) {
 	if usage := chunk.Usage; usage.PromptTokens > 0 {
-		r.out.usage = model.Usage{Input: usage.PromptTokens, Cached: usage.PromptTokensDetails.CachedTokens, Output: usage.CompletionTokens}
+		details := usage.PromptTokensDetails
+		// Gemini counts its thinking only in the total.
+		output := max(usage.CompletionTokens, usage.TotalTokens-usage.PromptTokens)
+		r.out.usage = model.Usage{Input: usage.PromptTokens, Cached: details.CachedTokens, CacheWrite: details.CacheWriteTokens, Output: output}
+		if cost, err := strconv.ParseFloat(usage.JSON.ExtraFields["cost"].Raw(), 64); err == nil && cost >= 0 && r.tellsCost {
+			r.out.usage.Charged = &cost
+		}
 	}
 	if len(chunk.Choices) == 0 {
 		return
@@ -85,6 +95,7 @@ func (r *chatReply) add(chunk openai.ChatCompletionChunk) {
 	choice := chunk.Choices[0]
 	r.began = true
 	r.finishReason = cmp.Or(choice.FinishReason, r.finishReason)
+	r.nativeReason = cmp.Or(stringOf([]byte(choice.JSON.ExtraFields["native_finish_reason"].Raw())), r.nativeReason)
 	r.addExtras(choice.Delta.RawJSON())
 	r.out.say(choice.Delta.Refusal)
 	for _, piece := range choice.Delta.ToolCalls {
@@ -149,10 +160,6 @@ func (r *chatReply) callOf(piece openai.ChatCompletionChunkChoiceDeltaToolCall) 
 }
 
 func (r *chatReply) finish() (err error) {
-	if r.finishReason == "content_filter" {
-		return errFiltered
-	}
-	r.out.truncated = r.finishReason == "length"
 	for i, call := range r.calls {
 		r.out.call(call.id, call.name, call.input.String())
 		if call.extra != nil {
@@ -162,5 +169,8 @@ func (r *chatReply) finish() (err error) {
 	if r.out.native, err = json.Marshal(r.native); string(r.out.native) == "{}" {
 		r.out.native = nil
 	}
-	return err
+	if strings.HasPrefix(r.nativeReason, "MALFORMED") { // OpenRouter may call that a stop
+		r.finishReason, r.nativeReason = r.nativeReason, ""
+	}
+	return cmp.Or(err, r.out.stop(r.finishReason, r.nativeReason))
 }

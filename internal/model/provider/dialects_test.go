@@ -124,14 +124,14 @@ func TestAGatewayWithoutResponsesGetsChatAndOllamaTellsItsContext(t *testing.T) 
 	equal(t, "context", s.must(t, hello).ContextTokens, 4096)
 }
 
-func TestImagesGoAlongUntilTheModelRefusesThem(t *testing.T) {
+func TestImagesGoAlongAlsoInAnError(t *testing.T) {
 	eachAPI(t, func(t *testing.T, server *modeltest.Server, s *subject) {
-		server.Add(modeltest.Shell("ls"), modeltest.Fail(400, "this model does not support image input"), modeltest.Say("ok"))
+		server.Add(modeltest.Shell("ls"), modeltest.Say("ok"))
 		req := continued(s.must(t, hello).Message)
 		req.Messages[0].Images = []model.Image{{MediaType: "image/png", Data: []byte("one")}}
 		req.Messages[2].Images = []model.Image{{MediaType: "image/png", Data: []byte("two")}}
+		req.Messages[2].Failed = true
 		s.must(t, req)
 		contains(t, string(server.Requests()[1].Body), "b25l", "dHdv")
-		contains(t, server.Requests()[2].Last(), "this model takes none")
 	})
 }

@@ -2,6 +2,9 @@ package provider
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/model"
@@ -13,11 +16,12 @@ type draft struct {
 	// shown says that the user has seen text, so that another attempt would repeat it.
 	shown bool
 
-	text      strings.Builder
-	calls     []model.Call
-	native    []byte
-	usage     model.Usage
-	truncated bool
+	text   strings.Builder
+	calls  []model.Call
+	native []byte
+	usage  model.Usage
+	// unfinished is that of the [model.Reply].
+	unfinished string
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
@@ -37,7 +41,43 @@ func (d *draft) say(text string) {
 
 func (d *draft) think(text string) { d.deliver(model.Delta{Reasoning: validText(text)}) }
 
-// call adds a whole call. Servers send no input at all for a tool without parameters.
+// call adds a call. Servers send no input at all for a tool without parameters.
 func (d *draft) call(id, name, input string) {
-	d.calls = append(d.calls, model.Call{ID: validText(id), Name: validText(name), Input: cmp.Or(validText(input), "{}")})
+	d.calls = append(d.calls, model.Call{ID: validText(id), Name: validText(name), Input: validText(input)})
+}
+
+// The reasons for which the makers, and the servers that copy them, say that a reply has stopped.
+var (
+	ownEnds  = []string{"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"}
+	callEnds = []string{"tool_calls", "tool_call", "function_call", "tool_use"}
+	limits   = []string{"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+	filters  = regexp.MustCompile(`^(refusal|content_filter|safety|recitation|prohibited_content|blocklist|spii)\b`)
+)
+
+// stop ends the reply for the server's reason, which details may explain. Only a reason that efr knows
+// to be the model's own makes a finished reply.
+func (d *draft) stop(reason, details string) error {
+	switch known := strings.ToLower(reason); {
+	case filters.MatchString(known):
+		return &refusal{withheld: true, message: cmp.Or(details, reason)}
+	case slices.Contains(limits, known):
+		d.unfinished = "was cut off at the model's output limit"
+		if last := len(d.calls) - 1; last >= 0 && !isObject(d.calls[last].Input) {
+			d.unfinished += fmt.Sprintf(", inside a call of %.64s, which did not run", d.calls[last].Name)
+			d.calls = d.calls[:last]
+		}
+	case !slices.Contains(ownEnds, known) && !slices.Contains(callEnds, known):
+		d.unfinished, d.calls = fmt.Sprintf("stopped for the reason %q", oneLine(strings.TrimSpace(reason+" "+details))), nil
+	case len(d.calls) > 0:
+	case slices.Contains(callEnds, known):
+		d.unfinished = "was to end in a tool call, and held none"
+	case strings.TrimSpace(d.text.String()) == "":
+		d.unfinished = "was empty"
+	}
+	return nil
+}
+
+// partial is what had come of a reply that broke off.
+func (d *draft) partial() model.Reply {
+	return model.Reply{Message: model.Message{Role: model.Assistant, Text: d.text.String()}, Usage: d.usage}
 }

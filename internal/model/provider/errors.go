@@ -1,13 +1,17 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,13 +29,12 @@ var (
 	errSilent  = errors.New("sent nothing")
 )
 
-// errFiltered is a reply that the provider withheld.
-var errFiltered = &refusal{message: "its content filter stopped the reply"}
-
 // unreachable is a request that got no response.
 type unreachable struct{ cause error }
 
 func (u *unreachable) Error() string { return fmt.Sprintf("cannot be reached (%v)", u.cause) }
+
+func (u *unreachable) Unwrap() error { return u.cause }
 
 // passing is true of a dropped connection. A server that is down or misnamed stays so for longer than
 // the user should wait.
@@ -47,6 +50,8 @@ type refusal struct {
 	message       string
 	retryAfter    time.Duration
 	hasRetryAfter bool
+	// withheld says that the model or a filter has declined to reply.
+	withheld bool
 }
 
 // newRefusal reads the makers' {"error": {"type", "code", "message"}}, Ollama's {"error": "..."}, and
@@ -55,14 +60,18 @@ func newRefusal(status int, header http.Header, body []byte) *refusal {
 	var fields struct {
 		Error, Code   json.RawMessage
 		Type, Message string
+		// OpenRouter passes on the maker's own error here.
+		Metadata struct{ Raw string }
 	}
 	var text string
+	body = bytes.Trim(body, "[] \n") // Gemini sends a list of one
 	// A body of another shape leaves the fields empty.
 	_ = json.Unmarshal(body, &fields)
 	inner := []byte(string(fields.Error))
 	_ = json.Unmarshal(inner, &text)
 	_ = json.Unmarshal(inner, &fields)
 	r := &refusal{status: status, kind: fields.Type + " " + string(fields.Code), message: cmp.Or(fields.Message, text, string(body))}
+	r.message = strings.TrimSpace(r.message + " " + fields.Metadata.Raw)
 	if location := header.Get("Location"); location != "" {
 		r.message = "moved to " + location
 	}
@@ -89,6 +98,9 @@ func parseRetryAfter(header http.Header) (time.Duration, bool) {
 }
 
 func (r *refusal) Error() string {
+	if r.withheld {
+		return "withheld its reply"
+	}
 	if r.status == 0 {
 		return "failed"
 	}
@@ -97,15 +109,16 @@ func (r *refusal) Error() string {
 
 var (
 	// fullContext matches the words of OpenAI, Anthropic, llama.cpp, vLLM and Ollama.
-	fullContext = regexp.MustCompile(`(?i)context[ _](length|window|size|limit)|prompt (is )?too long|request_too_large`)
+	fullContext = regexp.MustCompile(`(?i)context[ _](length|window|size|limit)|(prompt|input) (is )?too long|exceeds the maximum number of tokens|request_too_large`)
 	passingKind = regexp.MustCompile(`overloaded|server_error|api_error|rate_limit|\b(408|429|5\d\d)\b`) // OpenRouter's code is a status
 	// askedPause matches the words of OpenAI and Gemini, which inside a stream have no header for it.
-	askedPause = regexp.MustCompile(`(?i)(?:try again|retry) in ((?:[\d.]+(?:ms|s|m|h))+)`)
-	noCredit   = regexp.MustCompile(`(?i)insufficient_quota|billing_error|credit balance is too low|insufficient balance`)
+	askedPause  = regexp.MustCompile(`(?i)(?:try again|retry) in ((?:[\d.]+(?:ms|s|m|h))+)`)
+	invalidKind = regexp.MustCompile(`invalid_|\b400\b`)
+	noCredit    = regexp.MustCompile(`(?i)insufficient_quota|billing_error|credit balance is too low|insufficient balance`)
 )
 
 func (r *refusal) contextFull() bool {
-	if r.status == http.StatusTooManyRequests {
+	if r.status == http.StatusTooManyRequests || r.withheld {
 		return false
 	}
 	return r.status == http.StatusRequestEntityTooLarge || fullContext.MatchString(r.kind+" "+r.message)
@@ -119,11 +132,21 @@ func (r *refusal) unknownPath() bool {
 	return r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented
 }
 
-func (r *refusal) aboutImages() bool { return strings.Contains(strings.ToLower(r.message), "image") }
+// invalid reports whether the server objects to what the request holds.
+func (r *refusal) invalid() bool {
+	switch {
+	case r.outOfCredit() || r.withheld:
+		return false
+	case r.status == 0:
+		return invalidKind.MatchString(r.kind)
+	}
+	// For a model that takes no images, llama.cpp answers 500 and OpenRouter 404.
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity || strings.Contains(r.message, "image input")
+}
 
 func (r *refusal) passing() bool {
 	switch {
-	case r.contextFull() || r.outOfCredit():
+	case r.contextFull() || r.outOfCredit() || r.invalid():
 		return false
 	case r.status == 0:
 		return passingKind.MatchString(r.kind)
@@ -152,6 +175,8 @@ func explain(e model.Endpoint, err error) error {
 			f.is = model.ErrContextFull
 		case refused.status == http.StatusUnauthorized:
 			f.is = ErrBadKey
+		case refused.invalid():
+			f.is = &model.RefusedError{Reason: quote(e, refused)}
 		}
 	}
 	return f
@@ -160,26 +185,33 @@ func explain(e model.Endpoint, err error) error {
 // maxQuote keeps a proxy's error page from filling the screen.
 const maxQuote = 300
 
-// cause is one line of plain text, without the key, which some servers quote.
+// cause is one line of plain text.
 func cause(e model.Endpoint, err error) string {
 	text := fmt.Sprintf("the model provider %s %v", e.Provider, err)
-	refused, ok := errors.AsType[*refusal](err)
-	if !ok {
-		return text
+	if refused, ok := errors.AsType[*refusal](err); ok && quote(e, refused) != "" {
+		return text + ": " + quote(e, refused)
 	}
+	return text
+}
+
+// quote is the server's message without the keys, which some servers repeat.
+func quote(e model.Endpoint, refused *refusal) string {
 	message := refused.message
-	if len(e.Key) >= minSecretKey {
-		message = strings.ReplaceAll(message, e.Key, "[key]")
+	for _, secret := range slices.AppendSeq([]string{e.Key, e.Query}, maps.Values(e.Headers)) {
+		if secret = strings.TrimPrefix(secret, "Bearer "); len(secret) >= minSecretKey {
+			message = strings.ReplaceAll(message, secret, "[key]")
+		}
 	}
-	words := strings.FieldsFunc(message, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	quote := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))
-	switch {
-	case len(quote) == 0:
-		return text
-	case len(quote) > maxQuote:
-		quote = append(quote[:maxQuote], '…')
+	return oneLine(message)
+}
+
+func oneLine(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))
+	if len(line) > maxQuote {
+		line = append(line[:maxQuote], '…')
 	}
-	return text + ": " + string(quote)
+	return string(line)
 }
 
 // minSecretKey tells a key from a stand-in such as "x", whose letters also occur in ordinary words.
@@ -187,6 +219,9 @@ const minSecretKey = 6
 
 func advice(e model.Endpoint, err error) string {
 	checkAddress := fmt.Sprintf("check that %s is the base_url of an %s server", e.BaseURL.Redacted(), e.API)
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return "if your network has a certificate authority of its own, set SSL_CERT_FILE or NODE_EXTRA_CA_CERTS to its file"
+	}
 	if _, ok := errors.AsType[*unreachable](err); ok {
 		return "start it or check the network, and " + checkAddress
 	}
@@ -196,6 +231,8 @@ func advice(e model.Endpoint, err error) string {
 		return checkAddress
 	case !ok:
 		return "try again"
+	case refused.withheld:
+		return "word the prompt another way, or choose another model from efr models"
 	case refused.contextFull():
 		return "shorten the prompt, start again with efr new, or give the model a larger context"
 	case refused.status == http.StatusUnauthorized && e.Key == "":

@@ -8,7 +8,8 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/efr-dev/efr/internal/model"
@@ -23,25 +24,6 @@ const (
 	drainTime = 50 * time.Millisecond
 )
 
-// httpClient follows no redirect, which would carry Anthropic's key header to any host.
-var httpClient = &http.Client{
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Transport: &http.Transport{
-		Proxy: func(req *http.Request) (*url.URL, error) {
-			server, _ := req.Context().Value(serverKey{}).(model.Server)
-			return server.Proxy.ProxyFunc()(req.URL)
-		},
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 15 * time.Second,
-		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: 8,
-		ForceAttemptHTTP2:   true,
-	},
-}
-
-// serverKey carries the server, for its terminal's proxy variables, to the shared transport.
-type serverKey struct{}
-
 // exchange is the HTTP client that an SDK gets for one request, and then the body of the response. It
 // gives all protocols the same limits and the same errors.
 type exchange struct {
@@ -49,6 +31,10 @@ type exchange struct {
 	silence  time.Duration
 	watchdog *time.Timer
 	cancel   context.CancelCauseFunc
+
+	// field and items are a list that is added to the JSON object which the SDK sends.
+	field string
+	items [][]byte
 
 	body io.ReadCloser
 	read int64
@@ -73,7 +59,10 @@ func (x *exchange) end() {
 
 // Do sends the request. Any status but a success is a [refusal].
 func (x *exchange) Do(req *http.Request) (*http.Response, error) {
-	res, err := httpClient.Do(req)
+	if err := x.complete(req); err != nil {
+		return nil, err
+	}
+	res, err := clientFor(x.server.Authorities).Do(req)
 	if err != nil {
 		if x.failure = context.Cause(req.Context()); x.failure == nil {
 			x.failure = &unreachable{errors.Unwrap(err)}
@@ -88,6 +77,33 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	}
 	x.body, res.Body = res.Body, x
 	return res, nil
+}
+
+// complete adds to a request what the SDK was not given.
+func (x *exchange) complete(req *http.Request) error {
+	req.URL.RawQuery = strings.Trim(x.server.Query+"&"+req.URL.RawQuery, "&")
+	for name, value := range x.server.Headers {
+		req.Header.Set(name, value)
+	}
+	if x.field == "" {
+		return nil
+	}
+	object, err := io.ReadAll(req.Body)
+	if err != nil {
+		return err
+	}
+	object = bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}"))
+	parts := slices.Concat([][]byte{fmt.Appendf(object, ",%q:[", x.field)}, x.items, [][]byte{[]byte("]}")})
+	req.ContentLength = 0
+	for _, part := range parts {
+		req.ContentLength += int64(len(part))
+	}
+	req.GetBody = func() (io.ReadCloser, error) {
+		unread := net.Buffers(slices.Clone(parts))
+		return io.NopCloser(&unread), nil
+	}
+	req.Body, err = req.GetBody()
+	return err
 }
 
 func (x *exchange) Read(p []byte) (int, error) {

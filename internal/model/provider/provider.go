@@ -6,10 +6,14 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/http"
+	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +35,10 @@ const (
 
 // protocol is one wire format. It makes one request through x, and does not try again.
 type protocol interface {
-	stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error
+	// encode returns a JSON list of the messages of a part.
+	encode(e model.Endpoint, part part) ([]byte, error)
+	// stream sends a request, whose messages x holds.
+	stream(ctx context.Context, x *exchange, e model.Endpoint, req model.Request, out *draft) error
 	list(ctx context.Context, x *exchange) ([]string, error)
 }
 
@@ -48,6 +55,10 @@ func Open(endpoint model.Endpoint) model.Model {
 
 // List asks a server for the names of its models.
 func List(ctx context.Context, server model.Server) ([]string, error) {
+	server, err := withKey(ctx, server, "")
+	if err != nil {
+		return nil, err
+	}
 	ctx, x := newExchange(ctx, server, listSilence)
 	defer x.end()
 	names, err := protocols[server.API].list(ctx, x)
@@ -62,8 +73,12 @@ type client struct {
 	model.Endpoint
 	silence time.Duration
 	sleep   func(context.Context, time.Duration) error
-	// onlyChat and blind say that the server has refused responses, and images.
-	onlyChat, blind atomic.Bool
+	// onlyChat says that the server has refused responses.
+	onlyChat atomic.Bool
+	// maxOutput is set once the server has refused the model's own limit.
+	maxOutput atomic.Int64
+	// settled holds a *[encoded] for each cache key.
+	settled sync.Map
 	// loaded is what Ollama has said of its context, or 0.
 	loaded atomic.Int64
 }
@@ -72,70 +87,97 @@ type client struct {
 // wait nor retry an error that arrives inside a stream.
 func (c *client) Stream(ctx context.Context, req model.Request, onDelta func(model.Delta)) (model.Reply, error) {
 	var waited time.Duration
+	var refusedKey string
 	for attempt := 1; ; attempt++ {
-		out, dialect := &draft{onDelta: onDelta}, c.dialect()
-		sent, prefix := dialect.replayable(req)
-		err := c.try(ctx, dialect, sent, out)
+		e, err := c.current(ctx, refusedKey)
+		if err != nil {
+			return model.Reply{}, err
+		}
+		out := &draft{onDelta: onDelta}
+		reply, err := c.try(ctx, e, req, out)
+		refused, isRefusal := errors.AsType[*refusal](err)
 		switch {
 		case err == nil:
-			reply := dialect.finish(out, prefix)
 			reply.ContextTokens = c.loadedContext(ctx)
 			return reply, nil
 		case ctx.Err() != nil:
-			return model.Reply{}, ctx.Err()
+			return out.partial(), ctx.Err()
+		case isRefusal && refused.withheld:
+			return out.partial(), explain(e, err)
 		case out.shown:
-			return model.Reply{}, explain(dialect.Endpoint, err)
-		case c.adapt(dialect, sent, err):
+			reply = out.partial()
+			reply.Unfinished = "is not whole: " + cause(e, err)
+			return reply, nil
+		case isRefusal && refused.status == http.StatusUnauthorized && e.FetchKey != nil && refusedKey == "":
+			refusedKey = e.Key
+			continue
+		case isRefusal && c.adapt(e, refused):
 			continue
 		}
 		wait, worthIt := retryDelay(err, attempt)
 		if waited += wait; !worthIt || waited > maxRetryAfter {
-			return model.Reply{}, explain(dialect.Endpoint, err)
+			return out.partial(), explain(e, err)
 		}
-		out.deliver(model.Delta{Retry: cause(c.Endpoint, err), Wait: wait})
+		out.deliver(model.Delta{Retry: cause(e, err), Wait: wait})
 		if err := c.sleep(ctx, wait); err != nil {
 			return model.Reply{}, err
 		}
 	}
 }
 
-// A dialect is how requests are put to a server, by what has been learnt of it.
-type dialect struct {
-	model.Endpoint
-	blind bool
+// current is the endpoint with its key of the moment, and with what has been learnt of the server.
+func (c *client) current(ctx context.Context, refusedKey string) (e model.Endpoint, err error) {
+	e = c.Endpoint
+	if c.onlyChat.Load() {
+		e.API, e.OrChat = config.OpenAIChat, false
+	}
+	e.MaxOutput = cmp.Or(int(c.maxOutput.Load()), e.MaxOutput)
+	if e.API == config.Anthropic {
+		e.MaxOutput = cmp.Or(e.MaxOutput, anthropicMaxTokens)
+	}
+	e.Server, err = withKey(ctx, e.Server, refusedKey)
+	return e, err
 }
 
-func (c *client) dialect() dialect {
-	d := dialect{Endpoint: c.Endpoint, blind: c.blind.Load()}
-	if c.onlyChat.Load() {
-		d.API, d.OrChat = config.OpenAIChat, false
+func withKey(ctx context.Context, server model.Server, refusedKey string) (_ model.Server, err error) {
+	if server.FetchKey != nil {
+		server.Key, err = server.FetchKey(ctx, refusedKey)
 	}
-	return d
+	return server, err
 }
+
+// aboutOutputLimit matches the words of a server that allows less than the model, or that counts the limit
+// against the context or the credit.
+var aboutOutputLimit = regexp.MustCompile(`(?i)max_?(completion_|output_?)?tokens|in the (completion|output)`)
+
+// leastOutput is the lowest limit that is worth asking for.
+const leastOutput = 4000
 
 // adapt learns from a refusal what the server cannot take, and reports whether a new request will differ.
-func (c *client) adapt(d dialect, sent model.Request, err error) bool {
-	refused, ok := errors.AsType[*refusal](err)
+func (c *client) adapt(e model.Endpoint, refused *refusal) bool {
 	switch {
-	case !ok:
-		return false
-	case d.OrChat && refused.unknownPath():
+	case e.OrChat && refused.unknownPath():
 		c.onlyChat.Store(true)
 		return true
-	case refused.aboutImages() && slices.ContainsFunc(sent.Messages, func(m model.Message) bool { return len(m.Images) > 0 }):
-		c.blind.Store(true) // else every later prompt of the conversation would fail too
+	case e.MaxOutput/2 >= leastOutput && aboutOutputLimit.MatchString(refused.message):
+		c.maxOutput.Store(int64(e.MaxOutput / 2))
 		return true
 	}
 	return false
 }
 
-func (c *client) try(ctx context.Context, d dialect, req model.Request, out *draft) error {
-	ctx, x := newExchange(ctx, c.Server, c.silence)
+func (c *client) try(ctx context.Context, e model.Endpoint, req model.Request, out *draft) (model.Reply, error) {
+	ctx, x := newExchange(ctx, e.Server, c.silence)
 	defer x.end()
-	if err := protocols[d.API].stream(ctx, x, c.Name, req, out); err != nil {
-		return x.blame(err)
+	items, prefix, err := c.encode(e, req)
+	if err != nil {
+		return model.Reply{}, err
 	}
-	return nil
+	x.items = items
+	if err := protocols[e.API].stream(ctx, x, e, req, out); err != nil {
+		return model.Reply{}, x.blame(err)
+	}
+	return finish(e, out, prefix), nil
 }
 
 // retryDelay says whether, and when, to try again after a failed attempt.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -191,10 +192,31 @@ func TestABadReplyDoesNotSpoilTheConversation(t *testing.T) {
 	}
 }
 
-func TestTruncated(t *testing.T) {
+func TestUnfinishedRepliesSayWhy(t *testing.T) {
+	cutCall := modeltest.Shell("ls").And(modeltest.Call("write_file", `{"path": "a`))
+	cutCall.Truncated = true
+	cases := []struct {
+		reply modeltest.Reply
+		why   string
+		calls int
+	}{
+		{modeltest.Reply{Text: "long", Truncated: true}, "output limit", 0},
+		{cutCall, "inside a call of write_file", 1},
+		{modeltest.Reply{Reasoning: "hm", Text: " "}, "was empty", 0},
+		{modeltest.Reply{Text: "half a", Cut: true}, "broke off", 0},
+		{modeltest.Reply{Text: "so", Calls: modeltest.Shell("ls").Calls, Stop: "MALFORMED_FUNCTION_CALL"}, "MALFORMED_FUNCTION_CALL", 0},
+		{modeltest.Reply{Text: "so", Stop: "error"}, `"error"`, 0},
+		{modeltest.Reply{Text: "so", Stop: "a_reason_of_the_future"}, "a_reason_of_the_future", 0},
+	}
 	eachAPI(t, func(t *testing.T, server *modeltest.Server, s *subject) {
-		server.Add(modeltest.Reply{Text: "long", Truncated: true}, modeltest.Say("short"))
-		equal(t, "truncated", []bool{s.must(t, hello).Truncated, s.must(t, hello).Truncated}, []bool{true, false})
+		for _, c := range cases {
+			server.Add(c.reply)
+			reply := s.must(t, hello)
+			contains(t, reply.Unfinished, c.why)
+			equal(t, c.why, []any{reply.Message.Text, len(reply.Message.Calls)}, []any{c.reply.Text, c.calls})
+		}
+		server.Add(modeltest.Say("short"))
+		equal(t, "unfinished", s.must(t, hello).Unfinished, "")
 	})
 }
 
@@ -213,7 +235,6 @@ func TestFailuresSayTheWayOut(t *testing.T) {
 		"garbage":       {modeltest.Garbage(), 1, []string{"cannot read", "base_url"}},
 		"web page":      {modeltest.Reply{Raw: "<html>Welcome</html>"}, 1, []string{"cannot read", "base_url"}},
 		"other JSON":    {modeltest.Reply{Raw: "event: x\ndata: {\"a\":1}\n\ndata: [DONE]\n\n"}, 1, []string{"cannot read"}},
-		"half a stream": {modeltest.Reply{Text: "half a", Cut: true}, 1, []string{"broke off", "try again"}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -257,10 +278,10 @@ func TestSilenceEnds(t *testing.T) {
 	eachAPI(t, func(t *testing.T, server *modeltest.Server, s *subject) {
 		s.silence = 50 * time.Millisecond
 		server.Add(modeltest.Hang("so"), modeltest.Reply{Wait: make(chan struct{})})
-		for range 2 {
-			_, err := s.send(t.Context(), hello)
-			fails(t, err, "sent nothing for 50ms")
-		}
+		reply, err := s.send(t.Context(), hello) // a busy machine may not have had the text in time
+		contains(t, fmt.Sprint(reply.Unfinished, err), "sent nothing for 50ms")
+		_, err = s.send(t.Context(), hello)
+		fails(t, err, "sent nothing for 50ms")
 	})
 }
 

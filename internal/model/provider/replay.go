@@ -16,10 +16,14 @@ import (
 )
 
 // finish makes the reply to a request whose digest is prefix.
-func (c dialect) finish(d *draft, prefix hash.Hash) model.Reply {
+func finish(e model.Endpoint, d *draft, prefix hash.Hash) model.Reply {
 	message := model.Message{Role: model.Assistant, Text: d.text.String(), Calls: d.calls}
-	if d.native != nil {
-		message.Native = model.Native{Owner: c.owner(message, prefix), Data: d.native}
+	for i, call := range message.Calls {
+		message.Calls[i].Input = cmp.Or(call.Input, "{}")
+	}
+	// An unfinished reply may end in reasoning with nothing after it, which the makers refuse to take back.
+	if d.native != nil && d.unfinished == "" {
+		message.Native = model.Native{Owner: owner(e, message, prefix), Data: d.native}
 	}
 	// Some local servers leave IDs out, or give all calls of a reply the same.
 	taken := map[string]bool{"": true}
@@ -29,7 +33,7 @@ func (c dialect) finish(d *draft, prefix hash.Hash) model.Reply {
 		}
 		taken[call.ID] = true
 	}
-	return model.Reply{Message: message, Usage: d.usage, Truncated: d.truncated}
+	return model.Reply{Message: message, Usage: d.usage, Unfinished: d.unfinished}
 }
 
 // owner ties a message's native form to this model and to the message as the model wrote it. Once a
@@ -37,35 +41,29 @@ func (c dialect) finish(d *draft, prefix hash.Hash) model.Reply {
 //
 // Anthropic also binds thinking to the system prompt, the tools and every earlier message, and refuses a
 // request in which those differ. So there the owner holds their digest too.
-func (c dialect) owner(m model.Message, prefix hash.Hash) string {
+func owner(e model.Endpoint, m model.Message, prefix hash.Hash) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", m.Text, m.Calls))
-	owner := fmt.Sprintf("%s %s %s %x", c.API, c.Provider, c.Name, digest[:8])
-	if c.API == config.Anthropic {
+	owner := fmt.Sprintf("%s %s %s %x", e.API, e.Provider, e.Name, digest[:8])
+	if e.API == config.Anthropic {
 		owner += fmt.Sprintf(" %x", prefix.Sum(nil)[:8])
 	}
 	return owner
 }
 
-// replayable returns a request that no server refuses for what a model once wrote in it, as every later
-// prompt would fail too. It also returns the digest of all that is sent.
-func (c dialect) replayable(req model.Request) (model.Request, hash.Hash) {
-	prefix, messages := sha256.New(), req.Messages
-	fmt.Fprintf(prefix, "%q %q", req.System, req.Tools)
-	req.Messages = make([]model.Message, 0, len(messages))
+// replayable returns the messages in a form that no server refuses for what a model once wrote in them.
+// It adds them to the digest of all that is sent.
+func replayable(e model.Endpoint, messages []model.Message, prefix hash.Hash) (sent []model.Message) {
 	for _, m := range messages {
-		if m.Native.Data != nil && m.Native.Owner != c.owner(m, prefix) {
+		if m.Native.Data != nil && m.Native.Owner != owner(e, m, prefix) {
 			m.Native = model.Native{}
-		}
-		if c.blind && len(m.Images) > 0 {
-			m.Text, m.Images = m.Text+"\n[the image is left out: this model takes none]", nil
 		}
 		if m = mended(m); m.Text == "" && len(m.Calls) == 0 {
 			continue
 		}
-		req.Messages = append(req.Messages, m)
+		sent = append(sent, m)
 		fmt.Fprintf(prefix, "%d %d %s %q %q %t %d %t", m.Role, len(m.Text), m.Text, m.Calls, m.CallID, m.Failed, len(m.Images), m.Native.Data != nil)
 	}
-	return req, prefix
+	return sent
 }
 
 // mended replaces blank text, and calls that are not well-formed.

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -16,9 +17,10 @@ import (
 // and goes back with the next request.
 type responsesAPI struct{ openaiAPI }
 
-func (api responsesAPI) stream(ctx context.Context, x *exchange, name string, req model.Request, out *draft) error {
+func (api responsesAPI) stream(ctx context.Context, x *exchange, e model.Endpoint, req model.Request, out *draft) error {
+	x.field = "input"
 	service := responses.NewResponseService(api.options(x)...)
-	stream := service.NewStreaming(ctx, responsesParams(name, req))
+	stream := service.NewStreaming(ctx, responsesParams(e.Name, req))
 	defer stream.Close()
 
 	var items []responses.ResponseOutputItemUnion
@@ -48,12 +50,8 @@ func (api responsesAPI) stream(ctx context.Context, x *exchange, name string, re
 }
 
 func finishResponse(response *responses.Response, items []responses.ResponseOutputItemUnion, out *draft) (err error) {
-	if response.IncompleteDetails.Reason == "content_filter" {
-		return errFiltered
-	}
-	out.truncated = response.Status == responses.ResponseStatusIncomplete
-	usage := response.Usage
-	out.usage = model.Usage{Input: usage.InputTokens, Cached: usage.InputTokensDetails.CachedTokens, Output: usage.OutputTokens}
+	usage, details := response.Usage, response.Usage.InputTokensDetails
+	out.usage = model.Usage{Input: usage.InputTokens, Cached: details.CachedTokens, CacheWrite: details.CacheWriteTokens, Output: usage.OutputTokens}
 
 	var native []json.RawMessage
 	streamed, needed := out.shown, false
@@ -69,13 +67,21 @@ func finishResponse(response *responses.Response, items []responses.ResponseOutp
 			}
 		}
 	}
-	// A reply that was cut may end in reasoning with nothing after it, which OpenAI refuses to take back.
-	if needed && !out.truncated {
+	if needed {
 		out.native, err = json.Marshal(native)
 	}
-	return err
+	return cmp.Or(err, out.stop(cmp.Or(response.IncompleteDetails.Reason, string(response.Status)), ""))
 }
 
+func (responsesAPI) encode(_ model.Endpoint, part part) ([]byte, error) {
+	var items []responses.ResponseInputItemUnionParam
+	for _, m := range part.messages {
+		items = append(items, responseItems(m)...)
+	}
+	return json.Marshal(items)
+}
+
+// responsesParams sets no output limit, since the default here is all that the model allows.
 func responsesParams(name string, req model.Request) responses.ResponseNewParams {
 	params := responses.ResponseNewParams{
 		Model:     name,
@@ -91,16 +97,16 @@ func responsesParams(name string, req model.Request) responses.ResponseNewParams
 	if req.CacheKey != "" {
 		params.PromptCacheKey = param.NewOpt(req.CacheKey)
 	}
-	if !strings.HasPrefix(name, "gpt-4") { // these do not reason, and refuse the field
+	if !strings.HasPrefix(model.BaseName(name), "gpt-4") { // these do not reason, and refuse the field
 		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
 	}
-	for _, m := range req.Messages {
-		params.Input.OfInputItemList = append(params.Input.OfInputItemList, responseItems(m)...)
+	if req.NoCalls && len(req.Tools) > 0 {
+		params.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsNone)
 	}
 	for _, tool := range req.Tools {
 		// Strict, the default, would make every optional parameter required.
 		function := &responses.FunctionToolParam{Name: tool.Name, Description: param.NewOpt(tool.Description), Strict: param.NewOpt(false)}
-		function.SetExtraFields(map[string]any{"parameters": tool.Schema})
+		function.SetExtraFields(map[string]any{"parameters": withItems(tool.Schema)})
 		params.Tools = append(params.Tools, responses.ToolUnionParam{OfFunction: function})
 	}
 	return params

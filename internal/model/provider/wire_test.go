@@ -3,6 +3,7 @@ package provider
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -62,7 +63,7 @@ var wireCases = map[string]struct {
 	"chat: CRLF, comments and a stray byte": {api: config.OpenAIChat, text: "a\uFFFDb",
 		stream: ": wait\r\n\r\ndata:{\"choices\":[{\"delta\":{\"content\":\"a\xffb\"}}]}\r\n\r\ndata: [DONE]\r\n\r\n"},
 	"chat: refusal": {api: config.OpenAIChat, text: "No.", stream: events(`{"choices":[{"delta":{"refusal":"No."},"finish_reason":"stop"}]}`)},
-	"chat: filter":  {api: config.OpenAIChat, err: "content filter", stream: events(`{"choices":[{"delta":{},"finish_reason":"content_filter"}]}`)},
+	"chat: filter":  {api: config.OpenAIChat, err: "withheld its reply: content_filter", stream: events(`{"choices":[{"delta":{},"finish_reason":"content_filter"}]}`)},
 	"chat: cut in a call": {api: config.OpenAIChat, err: "broke off", stream: events(`
 		{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"shell","arguments":"{}"}}]}}]}`)},
 	"chat: error in the stream": {api: config.OpenAIChat, err: "failed: The server had an error", stream: events(`
@@ -91,7 +92,7 @@ var wireCases = map[string]struct {
 	"responses: error event": {api: config.OpenAIResponses, err: "failed: Something went wrong", stream: events(`
 		{"type":"error","code":"ERR_SOMETHING","message":"Something went wrong","param":null}`)},
 
-	"anthropic: thinking": {api: config.Anthropic, calls: "a{}", usage: model.Usage{Input: 23, Cached: 11, Output: 8},
+	"anthropic: thinking": {api: config.Anthropic, calls: "a{}", usage: model.Usage{Input: 23, Cached: 11, CacheWrite: 7, Output: 8},
 		back: []string{`"thinking":"","type":"thinking"},{"data":"R","type":"redacted_thinking"},{"id":"1"`},
 		stream: events(anthropicStart + `
 		{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":"","signature":""}}
@@ -102,8 +103,8 @@ var wireCases = map[string]struct {
 		{"type":"content_block_delta","index":2,"delta":{"type":"input_json_delta","partial_json":""}}
 		{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":8}}
 		{"type":"message_stop"}`)},
-	"anthropic: refusal": {api: config.Anthropic, err: "content filter", stream: events(anthropicStart + `
-		{"type":"message_delta","delta":{"stop_reason":"refusal"}}
+	"anthropic: refusal": {api: config.Anthropic, err: "withheld its reply: cyber: It looks like malware", stream: events(anthropicStart + `
+		{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"type":"refusal","category":"cyber","explanation":"It looks like malware."}}}
 		{"type":"message_stop"}`)},
 	"anthropic: overloaded": {api: config.Anthropic, err: "failed: Overloaded; try again later", stream: events(anthropicStart + `
 		{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`)},
@@ -118,8 +119,8 @@ func TestWireFormats(t *testing.T) {
 			server.Add(modeltest.Reply{Raw: c.stream}.Forever())
 			s := open(t, c.api, server.URL)
 			if c.err != "" {
-				_, err := s.send(t.Context(), hello)
-				fails(t, err, c.err)
+				reply, err := s.send(t.Context(), hello)
+				contains(t, fmt.Sprint(reply.Unfinished, err), c.err)
 				return
 			}
 			reply := s.must(t, hello)
@@ -139,8 +140,8 @@ func TestAnErrorInTheStreamIsRetriedUntilTextIsShown(t *testing.T) {
 	for name, want := range map[string]int{"anthropic: overloaded": maxAttempts, "chat: error in the stream": 1} {
 		server := modeltest.Start(t)
 		server.Add(modeltest.Reply{Raw: wireCases[name].stream}.Forever())
-		_, err := open(t, wireCases[name].api, server.URL).send(t.Context(), hello)
-		fails(t, err)
+		reply, err := open(t, wireCases[name].api, server.URL).send(t.Context(), hello)
+		contains(t, fmt.Sprint(reply.Unfinished, err), "failed")
 		equal(t, name, len(server.Requests()), want)
 	}
 }
@@ -182,6 +183,10 @@ func TestRequestFields(t *testing.T) {
 		{config.Anthropic, "anthropic", "claude-sonnet-4-6", "minimal", `"effort":"low"`, "budget_tokens"},
 		{config.Anthropic, "anthropic", "claude-opus-5", "max", `"type":"adaptive"`, "budget_tokens"},
 		{config.Anthropic, "anthropic", "claude-haiku-4-5-20251001", "medium", `"budget_tokens":8000`, "effort"},
+		{config.Anthropic, "gateway", "us.anthropic.claude-haiku-4-5-20251001-v1:0", "medium", `"budget_tokens":8000`, "effort"},
+		{config.Anthropic, "gateway", "claude-opus-5@20260101", "", `"type":"adaptive"`, "budget_tokens"},
+		{config.OpenAIChat, "openrouter", "anthropic/claude-opus-5", "", `{"text":"hello","type":"text","cache_control":{"type":"ephemeral"}}`, "prompt_cache_key"},
+		{config.OpenAIChat, "openrouter", "openai/gpt-5.5", "", `"content":"hello"`, "cache_control"},
 	}
 	for _, c := range cases {
 		server := modeltest.Start(t)
