@@ -65,7 +65,7 @@ func newRoot(a *app) *cobra.Command {
 		newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation"),
 		newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal"),
 		newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
-		newJobsCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
+		newJobsCommand(a), newCommandsCommand(a), newCostCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
 	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a), newKeysCommand(a))...)
 	group("The gate:", newExplainCommand(a), newRunCommand(a), newWrapCommand(a), newSandboxCommand(a), newMCPCommand(a), newACPCommand(), newHookCommand(a))
 	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))

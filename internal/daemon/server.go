@@ -43,6 +43,7 @@ func (d *Daemon) register(server grpc.ServiceRegistrar) {
 	efrv1.RegisterUndoServiceServer(server, undoService{daemon: d})
 	efrv1.RegisterSandboxServiceServer(server, sandboxService{daemon: d})
 	efrv1.RegisterModelServiceServer(server, modelService{Daemon: d})
+	efrv1.RegisterAgentServiceServer(server, agentService{Daemon: d})
 	efrv1.RegisterMcpServiceServer(server, mcpService{Daemon: d})
 	efrv1.RegisterHighlightServiceServer(server, highlightService{})
 	efrv1.RegisterPhoneServiceServer(server, phoneService{Daemon: d})
