@@ -36,12 +36,14 @@ require (
 
 require github.com/coder/acp-go-sdk v0.20.0
 
+require github.com/tiktoken-go/tokenizer v0.10.0 // indirect
+
 require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect
 	github.com/JohannesKaufmann/html-to-markdown/v2 v2.5.2 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect
 	github.com/alecthomas/chroma/v2 v2.27.0
-	github.com/dlclark/regexp2/v2 v2.2.1 // indirect
+	github.com/dlclark/regexp2/v2 v2.5.1 // indirect
 	github.com/jdx/go-netrc v1.0.0 // indirect
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
 	github.com/vektah/gqlparser/v2 v2.5.67 // indirect

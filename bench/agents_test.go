@@ -2,12 +2,14 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/model/modeltest"
+	"github.com/tiktoken-go/tokenizer"
 )
 
 // An agent is one of the three that the same scripted turns are put to.
@@ -17,10 +19,13 @@ type agent struct {
 	call func(line string) modeltest.Reply
 }
 
+const claudeSandbox = `{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}`
+
 // raceAgents reports each agent's median time between a reply and the next request, summed over a turn, so
 // that its start and the server's checks are left out. script returns the replies of one turn, given how the agent calls a command line.
 func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []modeltest.Reply) {
 	claude, codex := rig.Npm(b, rig.ClaudeCode, "claude"), rig.Npm(b, rig.Codex, "codex")
+	rig.NeedProgram(b, "socat") // for Claude Code's sandbox
 	if !rig.Offline(b) {
 		return
 	}
@@ -34,24 +39,14 @@ func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []m
 	}
 	agents := []agent{
 		{"efr", []string{"efr", "new", "--mode", "auto", "go"}, modeltest.Shell},
-		{"claude", []string{claude, "-p", "go", "--dangerously-skip-permissions"}, caller("Bash", "command")},
+		{"claude", []string{claude, "-p", "go", "--dangerously-skip-permissions", "--settings", claudeSandbox}, caller("Bash", "command")},
 		{"codex", []string{codex, "exec", "--sandbox", "workspace-write", "go"}, caller("exec_command", "cmd")},
 	}
 	times := make([][]time.Duration, len(agents))
 	for b.Loop() {
 		for range 5 {
 			for i, a := range agents {
-				var answered time.Time
-				took := make(chan time.Duration, 100)
-				for _, reply := range append(script(a.call), modeltest.Say("done")) {
-					server.Add(modeltest.Reply{Func: func(request modeltest.Request) modeltest.Reply {
-						if !answered.IsZero() {
-							took <- request.Arrived.Sub(answered)
-						}
-						answered = time.Now()
-						return reply
-					}})
-				}
+				took := timeReplies(server, script(a.call))
 				process(a.name, home, app, a.argv...).run(b)
 				if requests := server.Requests(); server.Pending() > 0 || !strings.Contains(string(requests[len(requests)-1].Body), "result-42") {
 					b.Fatalf("%s did not run its calls: %s", a.name, requests[len(requests)-1].Last())
@@ -69,6 +64,71 @@ func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []m
 		b.ReportMetric(medianMs(times[i]), a.name+"-ms")
 	}
 	b.ReportMetric(medianMs(times[0])/min(medianMs(times[1]), medianMs(times[2])), "efr/faster-peer")
+}
+
+// timeReplies queues the replies of a turn. The channel gets the time from each to the next request.
+func timeReplies(server *modeltest.Server, replies []modeltest.Reply) <-chan time.Duration {
+	var answered time.Time
+	took := make(chan time.Duration, len(replies))
+	for _, reply := range append(replies, modeltest.Say("done")) {
+		server.Add(modeltest.Reply{Func: func(request modeltest.Request) modeltest.Reply {
+			if !answered.IsZero() {
+				took <- request.Arrived.Sub(answered)
+			}
+			answered = time.Now()
+			return reply
+		}})
+	}
+	return took
+}
+
+// BenchmarkFirstRequest counts the tokens of the whole body of a first request in auto, as OpenAI's models split it.
+func BenchmarkFirstRequest(b *testing.B) {
+	rig.NeedSandbox(b)
+	home, server := rig.NewHome(b), modeltest.Start(b)
+	app := home.Project("app", map[string]string{"a.txt": "a\n"})
+	home.Config(server.Config("anthropic"))
+	server.Add(modeltest.Say("done").Forever())
+	codec, err := tokenizer.Get(tokenizer.O200kBase)
+	rig.Must(b, err)
+	for b.Loop() {
+		home.MustEfr(app, "new", "--mode", "auto", "go")
+	}
+	tokens, err := codec.Count(string(server.Requests()[0].Body))
+	rig.Must(b, err)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(tokens), "tokens")
+}
+
+// BenchmarkCallAfterMany compares the first calls of a turn with those that follow 2,000 others.
+func BenchmarkCallAfterMany(b *testing.B) {
+	rig.NeedSandbox(b)
+	const timed, others, inOneReply = 20, 2000, 20
+	home, server := rig.NewHome(b), modeltest.Start(b)
+	app := home.Project("app", nil)
+	home.Config(server.Config("anthropic"))
+	for b.Loop() {
+		serial := 0
+		replies := func(count, callsEach int) []modeltest.Reply {
+			list := make([]modeltest.Reply, count)
+			for i := range count * callsEach {
+				serial++
+				list[i%count] = list[i%count].And(modeltest.Shell(fmt.Sprint("echo ", serial)))
+			}
+			return list
+		}
+		took := timeReplies(server, slices.Concat(replies(timed, 1), replies(others/inOneReply, inOneReply), replies(timed, 1)))
+		home.MustEfr(app, "new", "--quiet", "--mode", "auto", "go")
+		var times []time.Duration
+		for len(took) > 0 {
+			times = append(times, <-took)
+		}
+		first, last := medianMs(times[:timed]), medianMs(times[len(times)-timed:])
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(first, "first-ms")
+		b.ReportMetric(last, "last-ms")
+		b.ReportMetric(last/first, "last/first")
+	}
 }
 
 // BenchmarkReadsOfOneReply times four reads of a second each.
