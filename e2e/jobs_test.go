@@ -69,3 +69,21 @@ func TestAJobsEndStartsATurnWithAtMostAuto(t *testing.T) {
 		t.Errorf("the model got:\n%s\nthe user saw:\n%s", last, shown)
 	}
 }
+
+func TestTheUserTypesIntoAFullScreenJob(t *testing.T) {
+	rig.NeedSandbox(t)
+	rig.NeedProgram(t, "less")
+	home, server, app := withModel(t, "[permissions]\nmode = 'auto'")
+	home.Write("app/show.sh", "printf '\\033]52;c;clipboard\\a'\nseq -f 'line %g' 200 >$SCRATCH/lines\nLESS= less $SCRATCH/lines\n")
+	server.Add(modeltest.Call("shell", `{"command":"sh show.sh","background":true}`), modeltest.Say("started").Forever())
+	home.MustEfr(app, "send", "show it")
+
+	screen := rig.OnScreen(t, home.Command(app, "efr", "jobs", "attach", "1"), 60, 12)
+	screen.Expect("line 10")
+	screen.Type("G")
+	screen.Expect("line 200")
+	screen.Type("\x1d")
+	if code := screen.Wait(); code != 0 || !firstJob(t, home).Running || strings.Contains(screen.Raw(), "clipboard") {
+		t.Errorf("leaving must keep the job, and pass on no code of its: exit %d, %q", code, screen.Raw())
+	}
+}

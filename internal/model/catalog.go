@@ -68,7 +68,7 @@ func PricesDate() string { return catalog().Date }
 
 // cloudAffix matches what clouds and gateways put around a model's name, as in
 // "us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-opus-4-5@20251101" and "openai/gpt-5.5:online".
-var cloudAffix = regexp.MustCompile(`^([a-z-]+\.)?(anthropic|openai)\.|^databricks-|-v\d+(:\d+)?$|[@:\[].*$`)
+var cloudAffix = regexp.MustCompile(`^([a-z-]+\.)?(anthropic|openai)\.|^databricks-|-v1(:\d+)?$|-v\d+:\d+$|[@:\[].*$`)
 
 // BaseName is a model's name as its maker spells it.
 func BaseName(name string) string {

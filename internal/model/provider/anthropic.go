@@ -105,7 +105,7 @@ func (anthropicAPI) encode(_ model.Endpoint, part part) ([]byte, error) {
 			*mark = anthropic.NewCacheControlEphemeralParam()
 		}
 		// The results of parallel calls must share one message.
-		if last := len(messages) - 1; last >= 0 && messages[last].Role == role {
+		if last := len(messages) - 1; last >= 0 && m.Role != model.Assistant && messages[last].Role == role {
 			messages[last].Content = append(messages[last].Content, blocks...)
 		} else {
 			messages = append(messages, anthropic.MessageParam{Role: role, Content: blocks})

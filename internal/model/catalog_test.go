@@ -1,0 +1,62 @@
+package model
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func TestTheTableHasItsDateAndTheDefaultModels(t *testing.T) {
+	if _, err := time.Parse(time.DateOnly, PricesDate()); err != nil {
+		t.Error(err)
+	}
+	for provider, b := range builtins {
+		if found := catalog().Models[b.defaultModel]; provider != "ollama" && provider != "openrouter" && (found.MaxOutput == 0 || len(found.Price) == 0) {
+			t.Errorf("the table has %+v for %s", found, b.defaultModel)
+		}
+	}
+}
+
+func TestBaseName(t *testing.T) {
+	for name, want := range map[string]string{
+		"us.anthropic.claude-haiku-4-5-20251001-v1:0":                                  "claude-haiku-4-5-20251001",
+		"arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-opus-5": "claude-opus-5",
+		"claude-opus-4-5@20251101":                                                     "claude-opus-4-5",
+		"anthropic/claude-sonnet-4.6:online":                                           "claude-sonnet-4-6",
+		"claude-opus-5[1m]":                                                            "claude-opus-5",
+		"azure/GPT-5.5":                                                                "gpt-5.5",
+		"deepseek-v3":                                                                  "deepseek-v3",
+	} {
+		if got := BaseName(name); got != want {
+			t.Errorf("BaseName(%q) = %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestCost(t *testing.T) {
+	cfg := newSetup(t, "[prices.mine]\ninput = 1\noutput = 2").Config
+	short := Usage{Input: 100_000, Cached: 60_000, CacheWrite: 30_000, Output: 1000}
+	cases := []struct {
+		provider, name string
+		usage          Usage
+		want           string
+	}{
+		{"openai", "gpt-6.2-sol", short, "0.1110"},
+		{"openai", "gpt-6.2-sol", Usage{Input: 300_000}, "1.2000"},
+		{"local", "mine", short, "0.1020"},
+		{"openrouter", "openai/gpt-6.2-sol", Usage{Input: 1, Charged: new(0.5)}, "0.5000"},
+		{"gateway", "openai/gpt-6.2-sol", short, "unknown"},
+		{"openai", "gpt-6.2-sol-next", short, "unknown"},
+		{"ollama", "deepseek-r1", short, "unknown"},
+		{"openai", "gpt-6.2-sol", Usage{}, "unknown"},
+	}
+	for _, c := range cases {
+		got := "unknown"
+		if cost := listing(cfg, c.provider, c.name).Price.Cost(c.usage); cost != nil {
+			got = fmt.Sprintf("%.4f", *cost)
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
