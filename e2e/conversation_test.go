@@ -70,7 +70,8 @@ func TestAPausedTurnGoesOnAfterAnotherPrompt(t *testing.T) {
 	var waiting []struct{ ID string }
 	rig.Must(t, json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting))
 	wantParts(t, home.MustEfr(app, "approvals", "approve", waiting[0].ID), "went on")
-	if wantGrowing(t, server.Requests()); !home.Exists("app/made") {
+	wantGrowing(t, server.Requests())
+	if !home.Exists("app/made") {
 		t.Error("the approved call did not run")
 	}
 }
@@ -81,7 +82,8 @@ func TestModelsCheckNamesWhatFails(t *testing.T) {
 	wantParts(t, home.MustEfr(app, "models", "check"), "ok      a tool call", "ok      a second prompt", "ok      a reviewer verdict", "!failed")
 	server.Add(modeltest.Say("I cannot"), modeltest.Fail(400, "Your credit balance is too low"))
 	got := home.Efr(app, "models", "check")
-	if wantParts(t, got.Stdout, "failed  a tool call", "failed  a reviewer verdict", "credit"); got.Code != 1 {
+	wantParts(t, got.Stdout, "failed  a tool call", "failed  a reviewer verdict", "credit")
+	if got.Code != 1 {
 		t.Errorf("it exits with %d", got.Code)
 	}
 }
@@ -153,7 +155,8 @@ func TestARunawayTurnIsStopped(t *testing.T) {
 		return modeltest.Shell(fmt.Sprint("echo ", len(r.Messages)))
 	}})
 	got := home.Efr(app, "send", "go")
-	if wantParts(t, got.Stderr, "turn.max_requests"); len(server.Requests()) != 13 {
+	wantParts(t, got.Stderr, "turn.max_requests")
+	if len(server.Requests()) != 13 {
 		t.Errorf("the model got %d requests, want 13", len(server.Requests()))
 	}
 }

@@ -62,7 +62,8 @@ func (h *history) add(event *efrv1.Event) {
 	case *efrv1.Event_TurnStarted:
 		h.start(event.TurnId, kind.TurnStarted)
 	case *efrv1.Event_Steered:
-		if h.steers = append(h.steers, kind.Steered.Text); !kind.Steered.Queued {
+		h.steers = append(h.steers, kind.Steered.Text)
+		if !kind.Steered.Queued {
 			h.takeSteers()
 		}
 	case *efrv1.Event_Told:
@@ -171,7 +172,8 @@ func (h *history) takeSteers() {
 
 func (h *history) learn(facts []*efrv1.Fact) {
 	beforePrompt := !h.turn.told && h.sent <= h.turn.at
-	if h.turn.told = true; len(facts) == 0 {
+	h.turn.told = true
+	if len(facts) == 0 {
 		return
 	}
 	var texts []string
@@ -244,7 +246,8 @@ func (l *loop) recall() error {
 		if event.Delegate != l.actor.ID {
 			continue
 		}
-		if events = append(events, event); event.GetCompacted() != nil {
+		events = append(events, event)
+		if event.GetCompacted() != nil {
 			break
 		}
 	}

@@ -129,7 +129,8 @@ func (s *instructionSearch) addRules(root, dir, base string) {
 	folder, visited := filepath.Join(dir, ".claude", "rules"), 0
 	// Most folders have no rules.
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, _ fs.DirEntry, _ error) error {
-		if visited++; visited > 10*maxInstructionFiles {
+		visited++
+		if visited > 10*maxInstructionFiles {
 			return fs.SkipAll
 		}
 		if !strings.EqualFold(filepath.Ext(name), ".md") {
@@ -137,7 +138,8 @@ func (s *instructionSearch) addRules(root, dir, base string) {
 		}
 		rule := readDocument(s.scope, filepath.Join(folder, name), root)
 		front, body := splitFront(rule.text)
-		if rule.text = body; len(front.Paths) == 0 || s.told[rule.path] != "" || s.touches(base, front.Paths) {
+		rule.text = body
+		if len(front.Paths) == 0 || s.told[rule.path] != "" || s.touches(base, front.Paths) {
 			s.add(rule, 0)
 		}
 		return nil

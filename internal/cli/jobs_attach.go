@@ -49,7 +49,8 @@ func (a *app) attachJob(ctx context.Context, id int64) error {
 		}
 	}
 	for frame := last; err == nil; frame, err = stream.Recv() {
-		if last = frame; interactive {
+		last = frame
+		if interactive {
 			drawFrame(frame, id)
 		}
 	}

@@ -28,14 +28,16 @@ func (c *clock) hold() (resume func()) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.holds++; c.holds == 1 {
+	c.holds++
+	if c.holds == 1 {
 		c.timer.Stop()
 		c.left -= time.Since(c.since)
 	}
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.holds--; c.holds == 0 {
+		c.holds--
+		if c.holds == 0 {
 			c.since = time.Now()
 			c.timer.Reset(c.left)
 		}

@@ -46,7 +46,8 @@ func newCapture(maxBytes int, create func() (*os.File, error)) *capture {
 func (c *capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.total += int64(len(p)); c.total > int64(c.limit) {
+	c.total += int64(len(p))
+	if c.total > int64(c.limit) {
 		if c.spill == nil && c.spillErr == nil {
 			c.spill, c.spillErr = c.create()
 			c.save(c.head)

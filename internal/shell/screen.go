@@ -56,7 +56,8 @@ func (s *screen) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.redrawn = s.redrawn || cursorCode.Match(p)
-	if s.undrawn = append(s.undrawn, p...); urgentCode.Match(p) || s.isFull() {
+	s.undrawn = append(s.undrawn, p...)
+	if urgentCode.Match(p) || s.isFull() {
 		s.draw()
 	} else if len(s.undrawn) > 2*maxUndrawn {
 		s.undrawn = keepEnd(s.undrawn, nil, maxUndrawn)
@@ -95,7 +96,8 @@ func (s *screen) look(readsKeys bool) (string, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	interactive := s.isFull() || (s.redrawn && readsKeys)
-	if s.redrawn = false; !interactive || s.last != nil {
+	s.redrawn = false
+	if !interactive || s.last != nil {
 		return "", false
 	}
 	s.draw()
@@ -131,7 +133,8 @@ func (s *screen) drawnFrame() Frame {
 func (s *screen) resize(size Size) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size = size; s.emulator != nil {
+	s.size = size
+	if s.emulator != nil {
 		s.draw()
 		s.emulator.Resize(int(size.Columns), int(size.Rows))
 	}

@@ -90,7 +90,8 @@ func readExcerpt(ctx context.Context, seen *Seen, file namedFile, want excerpt) 
 	if err != nil {
 		return Result{}, err
 	}
-	if seen.note(file.Path, state); !state.exists {
+	seen.note(file.Path, state)
+	if !state.exists {
 		return Result{}, file.missing()
 	}
 	if picture, description, err := ImageOf([]byte(state.content)); !errors.Is(err, errNoImage) {

@@ -71,7 +71,8 @@ func Respell(available []Tool, name, input string) (_, _ string) {
 		if respelled[own] != nil {
 			return name, input
 		}
-		if changed = changed || own != field || string(newValue) != string(value); own != "" {
+		changed = changed || own != field || string(newValue) != string(value)
+		if own != "" {
 			respelled[own] = newValue
 		}
 	}

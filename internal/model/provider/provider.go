@@ -115,7 +115,8 @@ func (c *client) Stream(ctx context.Context, req model.Request, onDelta func(mod
 			continue
 		}
 		wait, worthIt := retryDelay(err, attempt)
-		if waited += wait; !worthIt || waited > maxRetryAfter {
+		waited += wait
+		if !worthIt || waited > maxRetryAfter {
 			return out.partial(), explain(e, err)
 		}
 		out.deliver(model.Delta{Retry: cause(e, err), Wait: wait})
