@@ -50,7 +50,7 @@ func (l *lines) reach(ctx context.Context, hostPort string) tools.Reach {
 
 func (l *lines) decideHost(ctx context.Context, hostPort string) tools.Reach {
 	ruled := l.ruleOn(ctx, hostPort)
-	reach, rule := tools.Reach{Allowed: true, Private: ruled.Private}, decidingRule(ruled.Ruling)
+	reach, rule := tools.Reach{Allowed: true, Private: ruled.Private, ReadOnly: ruled.ReadOnly}, decidingRule(ruled.Ruling)
 	switch {
 	case ruled.Decision == rules.Deny:
 		reach = tools.Reach{Reason: strings.Join(ruled.Reasons, "; ")}
