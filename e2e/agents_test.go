@@ -17,7 +17,8 @@ import (
 // the test that is not yet offline.
 func claudeHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, claude string) {
 	t.Parallel()
-	if claude = rig.Npm(t, rig.ClaudeCode, "claude"); !rig.Offline(t) {
+	claude = rig.Npm(t, rig.ClaudeCode, "claude")
+	if !rig.Offline(t) {
 		return nil, nil, "", ""
 	}
 	home, server = rig.NewHome(t), modeltest.Start(t)
@@ -141,7 +142,8 @@ func TestWrappedClaudeCodeKeepsItsSettingsAndSeesNoKey(t *testing.T) {
 
 func codexHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, codex string) {
 	t.Parallel()
-	if codex = rig.Npm(t, rig.Codex, "codex"); !rig.Offline(t) {
+	codex = rig.Npm(t, rig.Codex, "codex")
+	if !rig.Offline(t) {
 		return nil, nil, "", ""
 	}
 	home, server = rig.NewHome(t), modeltest.Start(t)

@@ -66,7 +66,8 @@ func (a *app) relay(ctx context.Context, hook *claude.Hook, settings *efrv1.Sett
 		return nil, err
 	}
 	request := hook.Request
-	if request.Caller, request.Settings = a.caller(), settings; hook.Dir != "" {
+	request.Caller, request.Settings = a.caller(), settings
+	if hook.Dir != "" {
 		request.Caller.Dir = []byte(hook.Dir)
 	}
 	return turns.Relay(ctx, request)

@@ -117,7 +117,8 @@ func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 		tool = tools.Shell{Streams: c.streams}
 	} else {
 		c.ended, c.done = make(chan tools.AgentOutcome, 1), make(chan struct{})
-		if tool = (tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended}); req.Tool != (tools.WebFetch{}).Spec().Name {
+		tool = (tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended})
+		if req.Tool != (tools.WebFetch{}).Spec().Name {
 			actor.Mode = rules.OwnToolMode(actor.Mode)
 		}
 	}
@@ -132,7 +133,8 @@ func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 	if admitted.NeedsYes() {
 		out.Decision = efrv1.Decision_DECISION_ASK
 	}
-	if r.calls[call.Id] = c; c.streams != nil {
+	r.calls[call.Id] = c
+	if c.streams != nil {
 		c.admitted, c.line, out.Ticket = admitted, admitted.Summary(), call.Id
 		return out, nil
 	}

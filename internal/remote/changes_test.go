@@ -21,7 +21,8 @@ func TestADiffIsSplitByFileHoweverItArrives(t *testing.T) {
 		for part := range slices.Chunk([]byte(diff), size) {
 			list.write(string(part))
 		}
-		if list.endFile(); !slices.Equal(list.files, want) {
+		list.endFile()
+		if !slices.Equal(list.files, want) {
 			t.Errorf("in parts of %d bytes: %.60v", size, list.files)
 		}
 	}

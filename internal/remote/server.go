@@ -124,7 +124,8 @@ type Invitation struct {
 func (s *Server) Pair(name string) (Invitation, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.apply(s.settings); s.site == nil {
+	s.apply(s.settings)
+	if s.site == nil {
 		return Invitation{}, s.problem
 	}
 	code, expires, err := s.devices.invite(name)

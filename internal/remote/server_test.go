@@ -115,7 +115,8 @@ func TestNothingHappensWithoutAKey(t *testing.T) {
 		for _, wrong := range []string{"Accept: */*", "Authorization: Bearer ", key + "x", "Authorization: Bearer " + devices[0].KeyHash} {
 			f.want(http.StatusUnauthorized, line, body, wrong)
 		}
-		if f.do(line, body, key); f.daemon.calls.Load() != 1 {
+		f.do(line, body, key)
+		if f.daemon.calls.Load() != 1 {
 			t.Errorf("%s: the daemon got %d calls, want the one with the key", line, f.daemon.calls.Load())
 		}
 	}
