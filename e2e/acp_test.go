@@ -34,6 +34,7 @@ func TestAnEditorGetsTheAgentWithItsGateAndUndo(t *testing.T) {
 	s.home.Config(s.model.Config("openai-chat"))
 	s.app = s.home.Project("app", map[string]string{"a.txt": "one\ntwo\n", "my notes.txt": "linked words\n"})
 	s.run("sessions", "new")
+	defer s.run("sessions", "close") // or its server stays
 	s.filesImagesAndDiffs()
 	s.questions()
 	s.autoAndUndo()
@@ -41,7 +42,7 @@ func TestAnEditorGetsTheAgentWithItsGateAndUndo(t *testing.T) {
 }
 
 func (s *editorScene) arguments(args ...string) []string {
-	return append([]string{"--agent", rig.Bin("efr") + " acp", "--format", "json", "--ttl", "1"}, args...)
+	return append([]string{"--agent", rig.Bin("efr") + " acp", "--format", "json", "--ttl", "120"}, args...)
 }
 
 // run returns the messages that acpx and efr have exchanged.
@@ -60,7 +61,7 @@ func (s *editorScene) filesImagesAndDiffs() {
 		modeltest.Call("edit", `{"path":"a.txt","old":"two","new":"three"}`), modeltest.Say("It is edited."))
 	wantParts(s.t, s.run("prompt", "--file", s.home.Path("prompt.json")),
 		`"content":"edit it"`, `"oldText":"one\ntwo\n"`, `"newText":"one\nthree\n"`, `"path":"`+s.app+`/a.txt"`, `"text":"edited."`, "end_turn", "!fs/")
-	wantParts(s.t, string(s.model.Requests()[0].Body), "linked words", "embedded words")
+	wantParts(s.t, string(s.model.Requests()[0].Body), "linked words", "embedded words", encoded)
 }
 
 func (s *editorScene) questions() {

@@ -115,6 +115,8 @@ func (s *phoneScene) openInMidReply() {
 	s.waitFor("some words")
 	s.tap("#stop")
 	s.waitUntilIdle()
+	s.do(chromedp.Reload())
+	s.waitFor("some words")
 }
 
 func (s *phoneScene) anInquiry() {
