@@ -61,21 +61,6 @@ func bucketCopy(in *invocation) {
 	}
 }
 
-func forge(in *invocation) {
-	if in.command.Program == "gh" {
-		in.ghRunsGit()
-	}
-	switch method := strings.ToUpper(in.last("-X")); {
-	case in.is("api") && method == "DELETE":
-		in.does(rules.RemoteDelete)
-	case in.is("api graphql") && !in.has("--input") && !slices.ContainsFunc(in.args, mayMutate):
-	case in.is("api") && sends(method), in.is("api") && method == "" && in.has("-f", "-F", "--input"):
-		in.does(rules.Upload)
-	case in.is("extension|ext|alias"):
-		in.runsUnread("it runs or sets up other code")
-	}
-}
-
 var destructiveQuery = regexp.MustCompile(`(?i)\b(drop\s+(database|schema|table|keyspace|owned|user|role)|truncate\s+\w|delete\s+from|flushall|flushdb)|\.(dropDatabase|drop|deleteMany)\s*\(`)
 
 func database(in *invocation) {

@@ -18,6 +18,13 @@ type Machine interface {
 	SetByAgent(gitrepo.Setting) bool
 	// CallsCanWrite reports whether a sandboxed call of any conversation can write a path.
 	CallsCanWrite(path string) bool
+	// ServingMayRunCode reports whether this machine's sshd, asked by git for a path, may run what a call has
+	// written, or hand out a secret.
+	ServingMayRunCode(path string) bool
+	// MayBePartial reports whether the repository of a work tree may be a partial clone.
+	MayBePartial(workTree string) bool
+	// HasNetrc reports whether the user's .netrc has a login for a host.
+	HasNetrc(host string) bool
 	// HasHooks reports whether a push to the repository at a path may run code.
 	HasHooks(path string) bool
 

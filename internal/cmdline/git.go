@@ -41,6 +41,7 @@ func gitOverrides(in *invocation) {
 			in.runScript(value, posixShell)
 		}
 	}
+	in.gitNeedsObjects()
 }
 
 // gitRoot returns the top of the work tree that the command acts on, or "".

@@ -12,7 +12,7 @@ import (
 
 // pushed is what a push may do to the remote's refs.
 type pushed struct {
-	refs            []string
+	refs, options   []string
 	forces, deletes bool
 }
 
@@ -27,6 +27,7 @@ func gitPush(in *invocation) {
 	remote := cmp.Or(in.operand(0), in.last("--repo"), config.PushRemote(repo.Branch))
 	mirrors := in.has("--mirror") || config.Bool("remote."+remote+".mirror")
 	p := pushed{forces: mirrors || in.has("-f", "--force-with-lease"), deletes: mirrors || in.has("-d", "--prune")}
+	p.options = slices.Concat(in.values("-o"), config.All("push.pushoption"))
 	refspecs := in.operandsFrom(1)
 	switch {
 	case mirrors:
@@ -98,6 +99,10 @@ func (in *invocation) gitPushesTo(remote string, p pushed) {
 		}
 		if use != nil {
 			use.Write, use.Refs, use.Forces, use.Deletes = true, p.refs, p.forces, p.deletes
+			use.Args = p.options
+			if in.command.Args[in.command.Verb] == "lfs" && in.is("lock|unlock") {
+				use.Program = rules.GitLock
+			}
 		}
 		if address.Transport == gitrepo.Local {
 			in.gitPushesHere(address.Path)

@@ -3,7 +3,6 @@ package cmdline
 import (
 	"cmp"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -86,12 +85,7 @@ func (in *invocation) gitUse(address gitrepo.Address, remote string) *rules.Logi
 	case gitrepo.SSH:
 		use.Kind = rules.GitSSH
 		in.overSSH(use)
-		// Git's own server runs none of the agent's code, unless the agent can have written that repository.
-		path := in.Places.Expand(strings.Replace("~/"+address.Path, "~/~/", "~/", 1))
-		if filepath.IsAbs(address.Path) {
-			path = filepath.Clean(address.Path)
-		}
-		use.ThisMachine = use.ThisMachine && (in.Machine.CallsCanWrite(path) || in.Places.IsSecret(in.physical(path)))
+		use.ThisMachine = use.ThisMachine && in.Machine.ServingMayRunCode(address.Path)
 		return use
 	case gitrepo.Helper:
 		in.runsUnread("the address names a helper program")
@@ -129,29 +123,67 @@ func (in *invocation) gitFetchesModules() {
 	}
 }
 
-// gitReads reads a fetch from an address, or from any repository of its host.
-func (in *invocation) gitReads(text string, anyRepository bool, remote string) {
+// gitReads reads a fetch from an address, or from any repository of its host. It returns the use of a login, if that takes one.
+func (in *invocation) gitReads(text string, anyRepository bool, remote string) *rules.LoginUse {
 	address, configured := gitrepo.ParseAddress(text), in.gitConfig().HasRemote(remote)
 	use := in.gitUse(address, remote)
-	hasPassword := slices.ContainsFunc(in.gitConfig().OutsideRepository(), func(s gitrepo.Setting) bool { return s.GivesPasswordFor(address) })
 	switch {
 	case address.Transport == gitrepo.Local:
 		in.mention(address.Path)
-	case use != nil && (use.Kind == rules.GitSSH || hasPassword):
+	case use != nil && (use.Kind == rules.GitSSH || in.lendsFor(address, remote)):
 		if anyRepository {
-			use.Repository, use.ThisMachine = rules.AnyRepository, false
+			use.Repository = rules.AnyRepository
 		}
 		in.useLogin(rules.Login, use, true)
+		return use
 	case address.Transport != gitrepo.Helper:
 		in.add(rules.Effect{Kind: rules.Connect, Part: in.part, Command: in.command, Host: hostOfURL(text), Implied: configured})
+	}
+	return nil
+}
+
+// lendsFor reports whether the user's own git has something for an HTTP address that the sandbox's lacks.
+func (in *invocation) lendsFor(address gitrepo.Address, remote string) bool {
+	config := in.repository().Config
+	return config.LendsFor(address) || config.Get("remote."+remote+".proxy") != "" || in.Machine.HasNetrc(address.Host)
+}
+
+// gitClones reads a clone into a directory, by whose config the login is then chosen.
+func (in *invocation) gitClones(address string, anyRepository bool, dir string) {
+	target, _ := in.locate(dir, true)
+	if use := in.gitReads(address, anyRepository, ""); use != nil && target.Path != "" {
+		use.WorkTree = in.disk.Host(target.Path)
+	}
+}
+
+// gitNeedsObjects reads the fetch by which a partial clone gets the contents of a file that it lacks. Outside the
+// sandbox a fetch would make most reads ask, so there it counts only for the commands that surely fetch.
+func (in *invocation) gitNeedsObjects() {
+	surely := in.is("blame|annotate")
+	perhaps := gitChecksOut[in.operand(0)] || in.is("show|diff|grep|cat-file|archive|sparse-checkout|range-diff|format-patch; log -p|--patch|--stat|--numstat|-S|-G|-L|--follow")
+	counts := surely || (perhaps && in.Tmp != "" && !in.is("clone"))
+	if !counts || in.gitRoot() == "" || !in.Machine.MayBePartial(in.disk.Host(in.gitRoot())) {
+		return
+	}
+	for _, remote := range in.gitConfig().Promisors() {
+		in.gitFetches(remote)
+	}
+}
+
+// gitArchive reads a fetch of files, for which the server may run a filter that its repository names.
+func gitArchive(in *invocation) {
+	if remote := in.last("--remote"); remote != "" {
+		if use := in.gitReads(in.gitConfig().FetchAddress(remote), false, remote); use != nil {
+			use.Program = rules.GitArchive
+		}
 	}
 }
 
 func gitClone(in *invocation) {
 	config := in.gitConfig()
-	in.gitReads(config.FetchAddress(in.operand(0)), in.spells("--recursive|--recurse-submodules"), "")
 	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(in.operand(0), ":", "/")), ".git")
 	dir := cmp.Or(in.operand(1), name)
+	in.gitClones(config.FetchAddress(in.operand(0)), in.spells("--recursive|--recurse-submodules"), dir)
 	in.touch(fills, dir)
 	in.command.PlainGit = !in.has("-u", "-c", "--template")
 	if target, ok := in.locate(dir, true); ok && !target.Exists && len(in.repositories) < maxRepositories {

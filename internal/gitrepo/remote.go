@@ -124,9 +124,3 @@ func SubmoduleAddress(url, super string) string {
 		url, base, separator = rest, base[:last], base[last:last+1]
 	}
 }
-
-// GivesPasswordFor reports whether a setting names a credential helper that may answer for an address.
-func (s Setting) GivesPasswordFor(address Address) bool {
-	section, url, name := splitKey(s.Key)
-	return section == "credential" && name == "helper" && s.Value != "" && (url == "" || strings.Contains(url, address.Host) || strings.Contains(url, "*"))
-}

@@ -1,192 +1,186 @@
 package login
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/protocol"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// Git reaches a server over HTTP through efrd as its proxy, in plain text: an https address is given to
-// it as an http one. So efrd sees each request and adds the password, and opens no TLS.
+// The services of a repository, as the ends of their paths; see gitprotocol-http(5).
+const (
+	advertise   = "info/refs"
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+	lfsAPI      = "info/lfs/"
+)
 
-// loopbackAlias stands for a server on this machine, which git would try to reach with no proxy.
-const loopbackAlias = "localhost.efr.invalid"
-
-// asShown is the host and port by which the call's git knows a use's server.
-func asShown(use rules.LoginUse) string {
-	host := use.Host
-	if rules.Loopback(host) {
-		host = loopbackAlias
-	}
-	if use.Port == "443" {
-		return host
-	}
-	return net.JoinHostPort(host, use.Port)
-}
-
-func origin(use rules.LoginUse) *url.URL {
-	parsed, _ := url.Parse(use.URL) // cmdline has parsed it
-	return &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, User: parsed.User}
-}
-
-// servers lists a use for each HTTP server that the call's git is to reach through the loan.
-func (l *Loan) servers() (uses []rules.LoginUse) {
-	for _, use := range l.Grant.Logins {
-		if use.Kind == rules.GitHTTP {
-			uses = append(uses, use)
-		}
-	}
-	if l.Lend != nil { // which server a wrapped agent will want is not known
-		uses = append(uses, rules.LoginUse{Kind: rules.GitHTTP, URL: "https://github.com/", Host: "github.com", Port: "443", Repository: rules.AnyRepository})
-	}
-	return uses
-}
-
-func (l *Loan) httpSettings() (settings gitrepo.Config) {
-	for _, use := range l.servers() {
-		shown, actual := "http://"+asShown(use)+"/", origin(use).String()+"/"
-		if use.Write { // a push to another repository of the host is then refused by name
-			settings = append(settings, gitrepo.Setting{Key: "url." + shown + ".pushInsteadOf", Value: actual})
-		}
-		if use.Repository != rules.AnyRepository { // other repositories of the host stay public reads
-			name := strings.TrimSuffix(strings.TrimPrefix(use.Repository, "/"), ".git")
-			shown, actual = shown+name, actual+name
-		}
-		server := "http.http://" + asShown(use) + "/"
-		settings = append(settings, gitrepo.Config{
-			{Key: "url." + shown + ".insteadOf", Value: actual},
-			{Key: server + ".proxy", Value: "http://efr:" + l.secret + "@" + l.web},
-			{Key: server + ".proxyAuthMethod", Value: "basic"},
-			{Key: "credential.http://" + l.web + ".helper"}, // or git asks the user's helpers to keep the loan's secret
-		}...)
-	}
-	return settings
-}
-
-var gitPath = regexp.MustCompile(`^(/.+?)/(info/refs|git-upload-pack|git-receive-pack|info/lfs/.+)$`)
-
-func (l *Loan) gitHTTP(w http.ResponseWriter, r *http.Request) error {
-	if name, isTransfer := strings.CutPrefix(r.URL.Path, transferPath); isTransfer && r.URL.Host == "" {
-		return l.transfer(w, r, name)
-	}
-	servers := l.servers()
-	at := slices.IndexFunc(servers, func(use rules.LoginUse) bool {
-		return strings.TrimSuffix(asShown(use), ":80") == strings.TrimSuffix(r.URL.Host, ":80")
+// gitServersAt lists the uses of git at a host.
+func (l *Loan) gitServersAt(hostPort string) []rules.LoginUse {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(l.servers), func(use rules.LoginUse) bool {
+		return use.Kind != rules.GitHTTP || !proxy.SameHost(serverOf(use), hostPort)
 	})
-	parts := gitPath.FindStringSubmatch(r.URL.Path)
-	if at < 0 || r.Header.Get("Proxy-Authorization") != basic("efr", l.secret) {
-		return errors.New("efr lends this call no login for that server")
-	}
-	server, to := servers[at], origin(servers[at])
-	asked := rules.LoginUse{Kind: rules.GitHTTP, Program: "git", User: server.User, Host: server.Host, Port: server.Port, Repository: r.URL.Path}
-	if parts == nil {
-		return l.refuse(asked, "it is no request of git's")
-	}
-	asked.Repository, asked.URL = parts[1], to.JoinPath(parts[1]).String()
-	to.User, to.Path = nil, r.URL.Path
-	body, err := l.readGitRequest(r, parts[2], &asked, to)
-	if err != nil {
-		return err
-	}
-	config, _ := gitrepo.In(l.Places).Effective("/") // then the system's certificates must do
-	via := l.transport(cmp.Or(l.Places.Getenv("GIT_SSL_CAINFO"), config.Get("http.sslcainfo")))
-	response, err := l.withPassword(r, asked, func(header http.Header) (*http.Response, error) { return forward(via, r, to, body(), header) })
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if parts[2] == "info/lfs/objects/batch" {
-		return l.answerBatch(w, response, asked, via)
-	}
-	answer(w, response, response.Body)
-	return nil
 }
 
-// readGitRequest holds a request against the grant. It returns its body, which can be had again unless it is a pack.
-func (l *Loan) readGitRequest(r *http.Request, service string, asked *rules.LoginUse, to *url.URL) (func() io.Reader, error) {
-	if service == "git-receive-pack" {
-		asked.Write = true
-		granted, err := l.permit(r.Context(), *asked)
+// splitGitPath cuts the path of a request into a repository and one of its services.
+func splitGitPath(req *http.Request) (repository, service string, isGit bool) {
+	urlPath := req.URL.Path
+	if !proxy.PlainPath(req) || strings.Contains(strings.ToLower(req.URL.RawPath), "%2f") {
+		return "", "", false
+	}
+	if repository, below, isLFS := strings.Cut(urlPath, "/"+lfsAPI); isLFS {
+		return repository, lfsAPI + below, repository != ""
+	}
+	for _, service := range []string{advertise, uploadPack, receivePack} {
+		if repository, found := strings.CutSuffix(urlPath, "/"+service); found {
+			return repository, service, repository != ""
+		}
+	}
+	return "", "", false
+}
+
+// sendGit holds a request of git's against the grant, and sends it with the user's login.
+func (l *Loan) sendGit(req *http.Request, servers []rules.LoginUse, repository, service string, ordinary proxy.Sender) (*http.Response, error) {
+	asked, sameScheme := askedAt(servers, req.URL.Scheme, repository)
+	if !sameScheme {
+		return ordinary(req)
+	}
+	if err := readGitRequest(req, service, &asked); err != nil {
+		return nil, l.refuse(asked, err.Error())
+	}
+	if _, covered := l.covering(asked); !covered && !asked.Write {
+		// Any other repository of the host can be read as far as it is public.
+		resp, err := ordinary(req)
+		if err != nil || resp.StatusCode != http.StatusUnauthorized {
+			return resp, err
+		}
+		_ = resp.Body.Close()
+	}
+	granted, err := l.permit(req.Context(), asked)
+	if err != nil {
+		return nil, err
+	}
+	if service == receivePack {
+		stream, err := l.checkedPush(req.Context(), req.Body, asked, cmp.Or(granted.WorkTree, l.Places.Project))
 		if err != nil {
 			return nil, err
 		}
-		if r.Header.Get("Content-Encoding") != "" {
-			return nil, l.refuse(*asked, "a compressed push cannot be held to the grant")
-		}
-		stream, err := l.checkedPush(r.Context(), r.Body, *asked, cmp.Or(granted.WorkTree, l.Places.Project))
-		return func() io.Reader { return stream }, err
+		req.Body = io.NopCloser(stream)
 	}
-	const maxRequest = 32 << 20
-	data, err := io.ReadAll(io.LimitReader(r.Body, maxRequest))
-	if err != nil {
-		return nil, err
+	asked.WorkTree, asked.Remote = granted.WorkTree, granted.Remote
+	account := l.accountFor(asked)
+	send := l.directly(account.route)
+	if service == lfsAPI+lfsBatch {
+		send = l.keepingActions(send, asked)
 	}
-	switch wanted := r.URL.Query().Get("service"); service {
-	case "info/refs":
-		asked.Write, to.RawQuery = wanted != "git-upload-pack" || r.Method != http.MethodGet, "service="+url.QueryEscape(wanted)
-	case "git-upload-pack":
-		asked.Write = r.Method != http.MethodPost
-	default:
-		asked.Write, to.RawQuery = lfsWrites(r.Method, service, data), r.URL.RawQuery
+	resp, err := l.sendAs(account, send, req)
+	if err == nil && service == advertise {
+		l.followMove(granted, resp)
 	}
-	_, err = l.permit(r.Context(), *asked)
-	return func() io.Reader { return bytes.NewReader(data) }, err
+	return resp, err
 }
 
-// withPassword sends a request, with the user's password once the server has asked for it.
-func (l *Loan) withPassword(r *http.Request, use rules.LoginUse, send func(http.Header) (*http.Response, error)) (*http.Response, error) {
+// askedAt returns a read of a repository, at the server as the grant spells it. A login goes in plain text only
+// to a server whose address says so.
+func askedAt(servers []rules.LoginUse, scheme, repository string) (asked rules.LoginUse, found bool) {
+	for _, server := range servers {
+		address, err := url.Parse(server.URL)
+		if err != nil || address.Scheme != scheme {
+			continue
+		}
+		address.Path, address.RawPath = repository, ""
+		asked = rules.LoginUse{
+			Kind: rules.GitHTTP, Program: "git", User: server.User, Host: server.Host, Port: server.Port, Repository: repository, URL: address.String(),
+		}
+		if found = true; server.Covers(asked) {
+			break // two remotes of a host may name different users
+		}
+	}
+	return asked, found
+}
+
+// readGitRequest fills in what a request would do, or says why it is none of git's.
+func readGitRequest(req *http.Request, service string, asked *rules.LoginUse) error {
+	switch request := req.Method + " " + service + "?" + req.URL.RawQuery; request {
+	case "GET " + advertise + "?service=" + uploadPack, "GET " + advertise + "?service=" + receivePack:
+		asked.Write = strings.HasSuffix(request, receivePack)
+		if req.ContentLength != 0 {
+			return errors.New("it is a GET with a body")
+		}
+		return nil
+	case "POST " + uploadPack + "?":
+		if body, err := proxy.ReadBody(req); err != nil || !protocol.IsFetch(body) {
+			return errors.New("it is no fetch")
+		}
+		return nil
+	case "POST " + receivePack + "?":
+		asked.Write = true
+		if req.Header.Get("Content-Encoding") != "" || req.Body == nil {
+			return errors.New("a push that is compressed or empty cannot be held to the grant")
+		}
+		return nil
+	}
+	if endpoint, isLFS := strings.CutPrefix(service, lfsAPI); isLFS {
+		return readLFSRequest(req, endpoint, asked)
+	}
+	return errors.New("it is no request of git's")
+}
+
+// sendAs sends a request with an account's headers, and with each of its passwords in turn once the server asks for one.
+func (l *Loan) sendAs(a *account, send proxy.Sender, req *http.Request) (*http.Response, error) {
+	for {
+		header, attempt := a.header(req.URL)
+		if own := req.Header.Get("Authorization"); header.Get("Authorization") == "" && own != "" && !proxy.HoldsStandIn(own) {
+			header.Set("Authorization", own) // the remote's address has a password in it
+		}
+		resp, err := sendWith(send, req, req.URL, header)
+		if err != nil || resp.StatusCode != http.StatusUnauthorized {
+			return resp, err
+		}
+		// Git must not see the 401, or it would ask for a password inside the sandbox.
+		_ = resp.Body.Close()
+		if err := a.nextPassword(req.Context(), attempt); err != nil {
+			return nil, l.refuse(a.use, err.Error())
+		}
+		if req.Body != nil && req.GetBody == nil {
+			return nil, fmt.Errorf("the server asked for %s only after the push was sent; push again", a.use.Name())
+		}
+	}
+}
+
+// followMove lets a grant follow its repository to the address that the server redirects git to. It never follows
+// to another host, since any remote could then have the user's login for that host read any repository there.
+func (l *Loan) followMove(granted rules.LoginUse, resp *http.Response) {
+	to, err := resp.Location()
+	if err != nil || resp.StatusCode/100 != 3 || !strings.EqualFold(to.Hostname(), granted.Host) {
+		return
+	}
+	repository, isGit := strings.CutSuffix(to.Path, "/"+advertise)
+	hostPort, err := proxy.HostPort(to)
+	from := gitrepo.ParseAddress(granted.URL)
+	toHTTPS := from.Scheme == "http" && to.Scheme == "https"
+	if !isGit || err != nil || (!toHTTPS && (to.Scheme != from.Scheme || hostPort != serverOf(granted))) {
+		return
+	}
+	moved := granted
+	moved.URL, moved.Port = to.Scheme+"://"+to.Host+repository, hostPort[strings.LastIndexByte(hostPort, ':')+1:]
+	if granted.Repository != rules.AnyRepository {
+		moved.Repository = repository
+	}
 	l.mu.Lock()
-	_, needed := l.passwords[use.Name()]
-	l.mu.Unlock()
-	if !needed {
-		response, err := send(nil)
-		if err != nil || response.StatusCode != http.StatusUnauthorized {
-			return response, err
-		}
-		_ = response.Body.Close()
+	defer l.mu.Unlock()
+	if !slices.ContainsFunc(l.granted, func(use rules.LoginUse) bool { return use.URL == moved.URL && use.Covers(moved) }) {
+		l.granted, l.servers = append(l.granted, moved), append(l.servers, moved)
 	}
-	authorization, err := l.once(use.Name(), func() (string, error) { return l.credential(r.Context(), use) })
-	if err != nil {
-		return nil, err
-	}
-	response, err := send(http.Header{"Authorization": {authorization}})
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("the server does not accept %s", use.Name())
-	}
-	return response, err
-}
-
-// credential asks the user's own helpers, away from every repository.
-func (l *Loan) credential(ctx context.Context, use rules.LoginUse) (string, error) {
-	cmd, err := l.command(ctx, "git", "credential", "fill")
-	if err != nil {
-		return "", err
-	}
-	cmd.Stdin = strings.NewReader("url=" + use.URL + "\n\n")
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("git has no password for %s", use.URL)
-	}
-	fields := strings.Split(string(out), "\n")
-	name, _ := rules.LookupEnv(fields, "username")
-	password, _ := rules.LookupEnv(fields, "password")
-	return basic(name, password), nil
-}
-
-func basic(name, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+password))
 }

@@ -5,22 +5,28 @@
 //	refusals := loan.Close()
 //
 // Git, ssh, scp, rsync and gh run in the sandbox, with their hooks. For the one step that needs a secret
-// they reach this package, through a stub or over plain HTTP. All that comes from there is untrusted: each
-// request is read into a [rules.LoginUse] and held against the grant, and the real command is built anew.
+// they reach this package, through a stub or through the proxy. All that comes from there is untrusted: each
+// request is parsed into a [rules.LoginUse] and held against the grant, and the real command is built anew. The
+// package holds a request to its place and its kind, and not to its text: what a comment says, or what a commit holds.
 package login
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/standin"
 )
 
 // Terms are what one call is lent.
@@ -31,8 +37,17 @@ type Terms struct {
 	Env []string
 	// Stub is the path of efr-sandbox.
 	Stub string
-	// Listen listens on the call's loopback.
-	Listen func(port int) (net.Listener, error)
+	// Trust has the roots by which a server is checked, and Deny is network.deny.
+	Trust *trust.Bundle
+	Deny  []string
+	// Secrets holds the values that the grant lends, by name.
+	Secrets map[string][]standin.Pair
+	// ConfigIsSettled reports whether no other call is running that may write a repository's config.
+	ConfigIsSettled func() bool
+	// SSHHost returns the name behind an alias of the user's ssh config.
+	SSHHost func(alias string) string
+	// ServingMayRunCode reports whether this machine's sshd, asked by git for a path, may run what a call has written.
+	ServingMayRunCode func(path string) bool
 	// OnHost says where a path of the call's view lies.
 	OnHost func(path string) string
 	// Lend, if set, decides a use that the grant does not cover. Its error is the refusal.
@@ -48,16 +63,19 @@ type Loan struct {
 	Terms
 	// dir holds "shown", which the call sees, and what it must not.
 	dir string
-	// secret tells the call's requests from those of another call on the same loopback.
-	secret string
-	web    string
+	// projectConfig is git's and forge is gh's, as they were before the call.
+	projectConfig gitrepo.Config
+	forge         gitrepo.ForgeConfig
+	subjects      subjects
 
 	ctx     context.Context
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
 
-	mu       sync.Mutex
-	granted  []rules.LoginUse
+	mu      sync.Mutex
+	granted []rules.LoginUse
+	// servers has a use for each server of git or gh to which a login is lent over HTTP, or may be.
+	servers  []rules.LoginUse
 	refusals []string
 	// recorded holds the uses that are in the log already.
 	recorded map[string]bool
@@ -65,16 +83,23 @@ type Loan struct {
 	passwords map[string]func() (string, error)
 	// transfers are what LFS servers have handed out, by the name that the call has for each.
 	transfers map[string]transfer
-	// redirected holds the hosts to which a forge has sent gh on.
-	redirected map[string]bool
+	// downloads holds the addresses to which a forge has sent gh on, each with its host.
+	downloads map[string]string
+	accounts  map[string]func() *account
+	gateways  map[route]*proxy.Gateway
 }
 
-// Open starts to serve a call.
+// Open starts to serve a call, which must not have started yet.
 func Open(terms Terms) (_ *Loan, err error) {
 	l := &Loan{
-		Terms: terms, secret: rand.Text(), granted: slices.Clone(terms.Grant.Logins),
-		recorded: map[string]bool{}, passwords: map[string]func() (string, error){}, transfers: map[string]transfer{}, redirected: map[string]bool{},
+		Terms: terms, granted: slices.Clone(terms.Grant.Logins), forge: gitrepo.ReadForgeConfig(terms.Places),
+		recorded: map[string]bool{}, passwords: map[string]func() (string, error){}, transfers: map[string]transfer{},
+		downloads: map[string]string{}, accounts: map[string]func() *account{}, gateways: map[route]*proxy.Gateway{},
 	}
+	if terms.Lend != nil || slices.ContainsFunc(l.granted, func(use rules.LoginUse) bool { return use.Program != "gh" && use.Kind != rules.SecretValue }) {
+		l.projectConfig = l.readProjectConfig()
+	}
+	l.servers = l.findServers()
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
@@ -86,10 +111,32 @@ func Open(terms Terms) (_ *Loan, err error) {
 	if l.dir, err = os.MkdirTemp(terms.Places.DataDir, "lent-"); err != nil {
 		return nil, err
 	}
-	if err := l.furnish(); err != nil {
+	if err := l.writeShown(); err != nil {
 		return nil, err
 	}
 	return l, l.listen()
+}
+
+func (l *Loan) findServers() []rules.LoginUse {
+	servers := slices.DeleteFunc(slices.Clone(l.granted), func(use rules.LoginUse) bool { return use.Kind != rules.GitHTTP && use.Kind != rules.Forge })
+	if l.Lend == nil {
+		return servers
+	}
+	// Which server a wrapped agent will want is not known.
+	addresses := []string{"https://" + gitrepo.GitHub + "/"}
+	for _, remote := range l.projectConfig.Remotes() {
+		addresses = slices.Concat(addresses, []string{l.projectConfig.FetchAddress(remote)}, l.projectConfig.PushAddresses(remote))
+	}
+	for _, text := range addresses {
+		if a := gitrepo.ParseAddress(text); a.Transport == gitrepo.HTTP {
+			port := cmp.Or(a.Port, map[string]string{"http": "80", "https": "443"}[a.Scheme])
+			servers = append(servers, rules.LoginUse{Kind: rules.GitHTTP, URL: a.URL, User: a.User, Host: a.Host, Port: port, Repository: a.Path})
+		}
+	}
+	for _, host := range append(slices.Sorted(maps.Keys(l.forge.Accounts)), gitrepo.GitHub) {
+		servers = append(servers, rules.LoginUse{Kind: rules.Forge, Host: host})
+	}
+	return servers
 }
 
 // Dir is what the call is to see at [plan.LentDir].
@@ -101,31 +148,17 @@ func (l *Loan) listen() error {
 		return err
 	}
 	defer dir.Close()
-	for name, serve := range map[string]func(net.Listener){
-		"shown/socket": func(on net.Listener) { l.serveStubs(on, l.stubs()) },
-		"askpass":      func(on net.Listener) { l.serveStubs(on, map[string]stub{"askpass": l.askpass}) },
-		"shown/forge":  func(on net.Listener) { l.serveHTTP(on, l.forge) },
-	} {
+	for name, stubs := range map[string]map[string]stub{"shown/socket": l.stubs(), "askpass": {"askpass": l.askpass}} {
 		// An address holds 108 bytes, and a path through the directory's descriptor always fits.
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)})
 		if err != nil {
 			return err
 		}
 		listener.SetUnlinkOnClose(false)
-		l.serve(listener, serve)
+		context.AfterFunc(l.ctx, func() { _ = listener.Close() })
+		l.serving.Go(func() { l.serveStubs(listener, stubs) })
 	}
-	listener, err := l.Listen(0)
-	if err != nil {
-		return err
-	}
-	l.web = listener.Addr().String()
-	l.serve(listener, func(on net.Listener) { l.serveHTTP(on, l.gitHTTP) })
 	return nil
-}
-
-func (l *Loan) serve(listener net.Listener, serve func(net.Listener)) {
-	context.AfterFunc(l.ctx, func() { _ = listener.Close() })
-	l.serving.Go(func() { serve(listener) })
 }
 
 // Close ends every use, and returns a sentence for each that was refused.
@@ -137,29 +170,48 @@ func (l *Loan) Close() []string {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, gateway := range l.gateways {
+		gateway.Close()
+	}
 	return l.refusals
+}
+
+// covering returns a granted use that covers a real one.
+func (l *Loan) covering(asked rules.LoginUse) (rules.LoginUse, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at := slices.IndexFunc(l.granted, func(granted rules.LoginUse) bool { return granted.Covers(asked) })
+	if at < 0 {
+		return asked, false
+	}
+	return l.granted[at], true
 }
 
 // permit returns the granted use that covers a real one, and records that before it is made.
 func (l *Loan) permit(ctx context.Context, asked rules.LoginUse) (rules.LoginUse, error) {
-	l.mu.Lock()
-	at := slices.IndexFunc(l.granted, func(granted rules.LoginUse) bool { return granted.Covers(asked) })
-	if at >= 0 {
-		granted := l.granted[at]
-		l.mu.Unlock()
+	if granted, covered := l.covering(asked); covered {
 		return granted, l.record(asked, "")
 	}
-	l.mu.Unlock()
 	if l.Lend == nil {
 		return asked, l.refuse(asked, "that is not what this call was shown to do; run it as a command of its own")
 	}
-	if err := l.Lend(ctx, asked); err != nil {
+	offered := l.withLikelyRefs(asked)
+	if err := l.Lend(ctx, offered); err != nil {
 		return asked, l.refuse(asked, err.Error())
 	}
 	l.mu.Lock()
-	l.granted = append(l.granted, asked)
+	l.granted = append(l.granted, offered)
 	l.mu.Unlock()
-	return asked, l.record(asked, "")
+	return offered, l.record(asked, "")
+}
+
+// withLikelyRefs adds the project's current branch to the start of a push, which names no refs yet. So a plain push
+// takes one question.
+func (l *Loan) withLikelyRefs(use rules.LoginUse) rules.LoginUse {
+	if repo, found := gitrepo.At(l.Places.Project); found && use.Program == "git" && use.Write && len(use.Refs) == 0 && repo.Branch() != "" {
+		use.Refs = []string{"refs/heads/" + repo.Branch()}
+	}
+	return use
 }
 
 // maxRecorded bounds what one call can put in the log.
@@ -184,7 +236,9 @@ func (l *Loan) record(use rules.LoginUse, refusal string) error {
 func (l *Loan) refuse(use rules.LoginUse, why string) error {
 	const maxShown = 5
 	what := use.Name()
-	if destination := use.Destination(); destination != "" {
+	if destination := use.Destination(); use.Kind == rules.SecretValue {
+		what += " to " + destination
+	} else if destination != "" {
 		what += map[bool]string{false: " to read from ", true: " to write to "}[use.Write] + destination
 	}
 	refusal := fmt.Sprintf("efr refused %.400s: %.400s", what, why)
@@ -194,7 +248,7 @@ func (l *Loan) refuse(use rules.LoginUse, why string) error {
 	if len(l.refusals) < maxShown && !slices.Contains(l.refusals, refusal) {
 		l.refusals = append(l.refusals, refusal)
 	}
-	return errors.New(refusal)
+	return &proxy.Refusal{Text: refusal}
 }
 
 // once asks for a secret one time in a call.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,11 +37,24 @@ func (l *Loan) toSign(ctx context.Context, r request) (payload []byte, config gi
 	if err != nil {
 		return nil, nil, err
 	}
-	workTree := cmp.Or(granted.WorkTree, l.Places.Project, "/")
-	if config, err = gitrepo.In(l.Places).Effective(workTree); workTree != l.Places.Project {
-		config = config.OutsideRepository() // only the project's own config is kept from calls
+	return payload, l.configIn(granted.WorkTree), nil
+}
+
+// defaultKey runs the command by which the user's git finds a key when none is set.
+func (l *Loan) defaultKey(ctx context.Context, command string) (string, error) {
+	if command == "" || l.mentionsWritable(command) {
+		return "", errors.New("your git config sets neither user.signingkey nor a gpg.ssh.defaultKeyCommand that no call can write")
 	}
-	return payload, config, err
+	cmd, err := l.command(ctx, "sh", "-c", command)
+	if err != nil {
+		return "", err
+	}
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("gpg.ssh.defaultKeyCommand failed: %s", err.Error())
+	}
+	first, _, _ := strings.Cut(string(out), "\n")
+	return "key::" + strings.TrimPrefix(first, "key::"), nil
 }
 
 func (l *Loan) signSSH(ctx context.Context, r request) error {
@@ -49,9 +63,12 @@ func (l *Loan) signSSH(ctx context.Context, r request) error {
 		return err
 	}
 	key := config.Get("user.signingkey")
+	if key == "" {
+		if key, err = l.defaultKey(ctx, config.Get("gpg.ssh.defaultkeycommand")); err != nil {
+			return err
+		}
+	}
 	switch public := strings.TrimPrefix(key, "key::"); {
-	case key == "":
-		return errors.New("user.signingkey is not set in your git config")
 	case public != key, strings.HasPrefix(key, "ssh-"):
 		key = filepath.Join(l.dir, "signing.pub") // ssh-keygen then asks the agent
 		if err := os.WriteFile(key, []byte(public+"\n"), 0o600); err != nil {

@@ -87,6 +87,10 @@ func (line *sshLine) set(option byte, value string) {
 }
 
 func (l *Loan) ssh(ctx context.Context, r request) error {
+	if len(r.args) == 2 && r.args[0] == "-G" && plainWord.MatchString(r.args[1]) { // gh asks where an alias leads
+		_, err := fmt.Fprintln(r.out, "hostname", l.SSHHost(r.args[1]))
+		return err
+	}
 	line, err := readSSH(r.args)
 	asked, service := readRemoteCommand(line.command, line.subsystem)
 	asked.User, asked.Host, asked.Port, asked.Identity = line.user, line.host, line.port, line.identity
@@ -96,6 +100,9 @@ func (l *Loan) ssh(ctx context.Context, r request) error {
 	granted, err := l.permit(ctx, asked)
 	if err != nil {
 		return err
+	}
+	if asked.Kind == rules.GitSSH && granted.ServerIsHere && !granted.ThisMachine && l.ServingMayRunCode(asked.Repository) {
+		return l.refuse(asked, "the server is this machine, and would run outside the sandbox what a call can write; run it as a command of its own")
 	}
 	cmd, err := l.sshCommand(ctx, line, granted, service)
 	if err != nil {
@@ -109,6 +116,7 @@ func (l *Loan) ssh(ctx context.Context, r request) error {
 	case strings.HasPrefix(service, "git-receive-pack"):
 		return l.relayPush(ctx, cmd, r, asked)
 	case strings.HasPrefix(service, "git-lfs-authenticate"):
+		asked.WorkTree = granted.WorkTree
 		return l.relayLFSLogin(cmd, r, asked)
 	}
 	return cmd.Run()

@@ -60,6 +60,9 @@ var packageEndings = strings.Fields(".tgz .gz .bz2 .xz .zst .zip .whl .egg .jar 
 func isPackage(req *http.Request, resp *http.Response) bool {
 	named := slices.ContainsFunc(packageEndings, func(ending string) bool { return strings.HasSuffix(req.URL.Path, ending) })
 	kind := resp.Header.Get("Content-Type")
+	if strings.HasPrefix(kind, "application/x-git-") {
+		return true // the lengths of its packets must hold
+	}
 	return named && resp.StatusCode/100 == 2 && slices.ContainsFunc([]string{"octet-stream", "zip", "archive", "tar", "compressed"},
 		func(word string) bool { return strings.Contains(kind, word) })
 }

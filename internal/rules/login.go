@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -27,6 +28,12 @@ const (
 // before it.
 const AnyRepository = "*"
 
+// These commands of git's do more at a server than to fetch or to push, so a yes to those does not cover them.
+const (
+	GitArchive = "git archive"
+	GitLock    = "git lfs lock"
+)
+
 // LoginUse is one use of a login. In an [Effect] it is what the reviewer or the user is shown, and in
 // a [Grant] the same value is what each real use is held against.
 type LoginUse struct {
@@ -40,7 +47,10 @@ type LoginUse struct {
 	// Address is the "host:port" that is really reached, if the user's ssh config leads elsewhere.
 	Address string
 	// ThisMachine says that the destination is the machine that efrd runs on.
+	// For git it is set only if the repository there may run what a call has written.
 	ThisMachine bool
+	// ServerIsHere says that the server is this machine, whatever the repository.
+	ServerIsHere bool
 
 	// URL is git's whole address, after insteadOf and without a password.
 	URL string
@@ -57,11 +67,16 @@ type LoginUse struct {
 	// AgentSetRemote says that a call of the agent's set or changed that remote, or may have.
 	AgentSetRemote bool
 
-	// Program is the command that uses the login: git, gh, ssh, scp, sftp, rsync, or a tool's name.
+	// Program is the command that uses the login: git, [GitArchive], [GitLock], gh, ssh, scp, sftp, rsync, or a tool's name.
 	Program string
-	// Args are the words that ssh runs at the destination, the remote paths of scp and rsync, or gh's
-	// own arguments.
+	// Args are the words that ssh runs at the destination, the remote paths of scp and rsync, or the options that a
+	// push sends. For gh they are its command, such as "pr merge", and then the options that widen it; for a
+	// request of gh's, the options that it needs.
 	Args []string
+	// Method and Endpoint are a request to a forge: an HTTP method and a path, or [Mutation] and its name.
+	Method, Endpoint string
+	// Subjects are names of the pull request, issue, release or the like that gh changes. A grant with none covers any.
+	Subjects []string
 	// Identity is the key file that the command names with -i.
 	Identity string
 
@@ -131,6 +146,9 @@ func (u *LoginUse) Destination() string {
 	}
 	if u.Kind == SSH && u.Program != "ssh" && len(u.Args) > 0 {
 		destination += ":" + unknownText.ReplaceAllString(strings.Join(u.Args, " "), "…")
+	}
+	if u.Kind == Forge && u.Write && u.Method != "" {
+		destination += fmt.Sprintf(" (%s %.100s)", u.Method, unknownText.ReplaceAllString(u.Endpoint, "…"))
 	}
 	if len(u.Refs) > 0 {
 		destination += " (" + strings.Join(u.Refs, ", ") + ")"

@@ -3,6 +3,7 @@ package shell
 import (
 	"net"
 	"slices"
+	"sync/atomic"
 
 	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/proxy"
@@ -13,11 +14,15 @@ import (
 type connection struct {
 	network *proxy.Call
 	loan    *login.Loan
+	// writers is the count that the call is in, if it may write a repository's config.
+	writers *atomic.Int64
 }
 
 // networks is what the connections of all calls share.
 type networks struct {
 	authority *trust.Authority
+	// configWriters counts the running calls that may write a repository's config.
+	configWriters atomic.Int64
 }
 
 // connect is for a call that is about to start. It adds to the bounds what the call must see, and returns the
@@ -31,23 +36,34 @@ func (c *connection) connect(shared *networks, lease *lease, bounds *Bounds, env
 	bounds.Shown = options.Trust.Shown()
 	if bounds.Lend != nil {
 		terms := *bounds.Lend
-		terms.Listen = lease.box.Listen
+		terms.Trust, terms.ConfigIsSettled = options.Trust, func() bool { return shared.configWriters.Load() == 0 }
 		if terms.Stub, err = lease.box.Stub(); err != nil {
 			return nil, err
 		}
 		if c.loan, err = login.Open(terms); err != nil {
 			return nil, err
 		}
-		bounds.Lent, added = c.loan.Dir(), c.loan.Variables(env)
+		bounds.Lent, options.Lender, options.Forward = c.loan.Dir(), c.loan, slices.Concat(options.Forward, c.loan.Hosts())
+	}
+	if bounds.Grant.PlainGit {
+		c.writers = &shared.configWriters
+		c.writers.Add(1)
 	}
 	if c.network, err = lease.proxy.Begin(options); err != nil {
 		return nil, err
 	}
-	return slices.Concat(c.network.Env(env), added), nil
+	added = c.network.Env(env)
+	if c.loan != nil {
+		added = append(added, c.loan.Variables(slices.Concat(env, added))...)
+	}
+	return added, nil
 }
 
 // disconnect returns a sentence for each host and each use of a login that the call was refused.
 func (c *connection) disconnect() (notes []string) {
+	if c.writers != nil {
+		c.writers.Add(-1)
+	}
 	if c.network != nil {
 		notes = c.network.End()
 	}

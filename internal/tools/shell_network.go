@@ -2,9 +2,12 @@ package tools
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/cmdline/machine"
 	"github.com/efr-dev/efr/internal/login"
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/proxy/registry"
@@ -12,15 +15,16 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
+	"github.com/efr-dev/efr/internal/standin"
 )
 
 // addNetwork gives a sandboxed call its proxy and its loan.
-func (s *Scope) addNetwork(_ context.Context, bounds *shell.Bounds, permit Permit) {
+func (s *Scope) addNetwork(ctx context.Context, bounds *shell.Bounds, permit Permit) {
 	trusted := spawn.In(s.Policy.Places)
 	settings := registry.ReadSettings(s.Env, trusted)
 	bounds.Env = append(bounds.Env, settings.Variables...)
 	bounds.Roots = trust.UsersRoots(s.Env, settings.CAFiles, trusted.Writable)
-	bounds.Lend = s.loanTerms(permit)
+	bounds.Lend = s.loanTerms(ctx, permit)
 	bounds.Proxy = proxy.Options{
 		Policy: proxy.Policy{
 			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
@@ -39,15 +43,59 @@ func (s *Scope) addNetwork(_ context.Context, bounds *shell.Bounds, permit Permi
 }
 
 // loanTerms returns what a sandboxed call is lent, or nil for nothing.
-func (s *Scope) loanTerms(permit Permit) *login.Terms {
+func (s *Scope) loanTerms(ctx context.Context, permit Permit) *login.Terms {
 	if len(permit.Grant.Logins) == 0 && len(permit.Grant.Signals) == 0 && permit.Lend == nil {
 		return nil
 	}
+	facts := machine.New(s.Policy.Places)
 	return &login.Terms{
 		Grant: permit.Grant, Places: s.Policy.Places, Env: s.Env, Lend: permit.Lend, Used: permit.LoginUsed, Password: permit.Password,
+		Deny: s.Policy.Network.Deny, Secrets: s.lentSecrets(ctx, permit.Grant), ServingMayRunCode: facts.ServingMayRunCode,
+		SSHHost: func(alias string) string { return facts.SSHTarget("", alias, "").Host },
 		OnHost: func(path string) string {
 			found, _ := cmdline.Resolve(path, true, s.view(true)) // nothing can be read from ""
 			return found.OnHost
 		},
 	}
+}
+
+// lentSecrets finds the values that a grant lends, each with the stand-in that the call has for it. A name may have
+// one value in the terminal and others in the project's .env files.
+func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][]standin.Pair {
+	secrets := map[string][]standin.Pair{}
+	for _, use := range grant.Logins {
+		if use.Kind == rules.SecretValue {
+			secrets[use.Variables[0]] = nil
+		}
+	}
+	if len(secrets) == 0 {
+		return nil
+	}
+	key, err := standin.LoadKey(s.Paths.Secrets())
+	if err != nil {
+		return nil // the call has no stand-ins either
+	}
+	var entries []standin.Entry
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		entries = append(entries, standin.Entry{Name: name, Value: value})
+	}
+	for _, file := range s.EnvFiles(ctx) {
+		entries = append(entries, standin.Entries(s.readOwnEnvFile(file))...)
+	}
+	for _, entry := range entries {
+		if pairs, isLent := secrets[entry.Name]; isLent {
+			secrets[entry.Name] = append(pairs, key.For(s.Policy.Places.Project).Pairs(entry.Name, entry.Value)...)
+		}
+	}
+	return secrets
+}
+
+// readOwnEnvFile reads a regular file of the project. A yes to this project's secret is none to another's.
+func (s *Scope) readOwnEnvFile(file string) string {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || !rules.Within(file, s.Policy.Places.Project) {
+		return ""
+	}
+	text, _ := os.ReadFile(file) // then it has no values
+	return string(text)
 }

@@ -1,10 +1,13 @@
 package machine
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 func (m machine) Repository(dir string) (cmdline.Repository, error) {
@@ -40,4 +43,24 @@ func (m machine) HasHooks(path string) bool {
 	names := []string{path + "/.git", path, path + ".git/.git", path + ".git"}
 	at := slices.IndexFunc(names, gitrepo.IsGitDir)
 	return at < 0 || gitrepo.In(m.places).MayRunCode(names[at])
+}
+
+func (m machine) MayBePartial(workTree string) bool {
+	repo, found := gitrepo.At(workTree)
+	return found && repo.MayBePartial()
+}
+
+// Git's own server runs none of the agent's code, unless the agent can have written that repository.
+func (m machine) ServingMayRunCode(path string) bool {
+	path = strings.TrimPrefix(strings.TrimPrefix(path, "/~/"), "~/")
+	if strings.HasPrefix(strings.TrimPrefix(path, "/"), "~") {
+		return true // the home of an account that is named may be this one
+	}
+	if !filepath.IsAbs(path) {
+		path = m.places.Home + "/" + path
+	}
+	// These are the names that the server tries.
+	return slices.ContainsFunc([]string{path + "/.git", strings.TrimRight(path, "/") + ".git/.git"}, func(name string) bool {
+		return m.CallsCanWrite(name) || m.places.IsSecret(new(rules.Disk).Resolve(name, true).Path)
+	})
 }

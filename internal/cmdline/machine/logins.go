@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/netrc"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -124,25 +126,15 @@ func appendServer(hosts []string, address string) []string {
 	return append(hosts, host)
 }
 
-var (
-	forgeHost     = regexp.MustCompile(`^["']?([^\s"'#]+?)["']?:\s*(\{\})?$`)
-	forgeProtocol = regexp.MustCompile(`(?m)^\s*git_protocol:\s*["']?(\w+)`)
-)
-
 func (m machine) Forges() map[string]string {
-	dir := cmp.Or(m.places.Getenv("GH_CONFIG_DIR"), filepath.Join(cmp.Or(m.places.Getenv("XDG_CONFIG_HOME"), m.places.Home+"/.config"), "gh"))
-	usual := "https"
-	if entry := forgeProtocol.FindStringSubmatch(readSmall(dir + "/config.yml")); entry != nil {
-		usual = entry[1]
-	}
-	forges, host := map[string]string{}, ""
-	for line := range strings.Lines(readSmall(dir + "/hosts.yml")) {
-		if entry := forgeHost.FindStringSubmatch(line); entry != nil {
-			host = strings.ToLower(entry[1])
-			forges[host] = usual
-		} else if entry := forgeProtocol.FindStringSubmatch(line); entry != nil && host != "" {
-			forges[host] = entry[1]
-		}
+	forges := map[string]string{}
+	for host, account := range gitrepo.ReadForgeConfig(m.places).Accounts {
+		forges[host] = account.Protocol
 	}
 	return forges
+}
+
+func (m machine) HasNetrc(host string) bool {
+	_, found := netrc.Find(netrc.Path(m.places.Env), host)
+	return found
 }

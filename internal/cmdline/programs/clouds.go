@@ -44,11 +44,15 @@ func cloudPrograms() []Row {
 		{Names: "restic borg", Signs: []Sign{{"forget|prune|delete", destroys}}},
 		{Names: "ansible ansible-playbook", Signs: []Sign{{"--syntax-check", nil}, {"*", does(rules.Upload, rules.Login)}}},
 		{Names: "gh glab", Then: "forge", Options: `-R,--repo= -t,--title= -b,--body= -F,--body-file,--notes-file,--field=path -f,--raw-field= --input=read -X,--method= -H,--header,--head=
-			-B,--base= -l,--label= -q,--jq= --json= -n,--notes= -L,--limit= -m,--message= -d,--description=?`, Signs: []Sign{
+			-B,--base= -l,--label= -q,--jq= --json= -n,--notes= -L,--limit= -m,--message= -d,--description=? --hostname= --add-label= --remove-label=
+			--add-reviewer= --remove-reviewer= --add-assignee= --remove-assignee= --add-project= --remove-project= --milestone= --subject=
+			--match-head-commit= --reason= --ref= --color=`, Signs: []Sign{
 			{"help|completion|version", nil},
-			{"repo|release|secret|variable|gist|issue|run|cache|codespace|project|ssh-key|gpg-key delete|delete-asset", destroys},
+			{"repo|release|secret|variable|gist|issue|run|cache|codespace|project|ssh-key|gpg-key delete|delete-asset; label delete; pr merge|close -d|--delete-branch", destroys},
 			{"release create|upload|edit; repo edit --visibility; repo sync --force; repo create --public; gist create --public|-p", publishes},
+			{"issue develop -l|--list", logsIn},
 			{"* create|comment|edit|merge|close|reopen|review|ready|set|add|fork|sync|rename|archive|rerun|cancel|note|approve|update; workflow run", uploads},
+			{"* update-branch|revert|lock|unlock|pin|unpin|develop|transfer|unarchive|enable|disable|item-add|item-create|item-edit|item-archive", uploads},
 			{"*", logsIn},
 		}},
 		{Names: "dropdb dropuser pg_dropcluster", Does: destroys},

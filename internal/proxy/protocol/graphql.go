@@ -56,24 +56,29 @@ func ParseGraphQL(body []byte) (*GraphQL, error) {
 	return &GraphQL{Operation: operation, fragments: document.Fragments, variables: request.Object("variables")}, nil
 }
 
-// Fields returns the fields of a selection, with those of its fragments.
+// Fields returns the fields of a selection, with those of its fragments. A directive is an error, since it may
+// keep a field out of the answer.
 func (g *GraphQL) Fields(selection ast.SelectionSet) (fields []*ast.Field, err error) {
 	pending := append(ast.SelectionSet{}, selection...)
 	for i := 0; i < len(pending); i++ {
 		if len(pending) > maxFields {
 			return nil, errors.New("it selects too many fields")
 		}
+		var directives ast.DirectiveList
 		switch s := pending[i].(type) {
 		case *ast.Field:
-			fields = append(fields, s)
+			fields, directives = append(fields, s), s.Directives
 		case *ast.InlineFragment:
-			pending = append(pending, s.SelectionSet...)
+			pending, directives = append(pending, s.SelectionSet...), s.Directives
 		case *ast.FragmentSpread:
 			fragment := g.fragments.ForName(s.Name)
 			if fragment == nil {
 				return nil, fmt.Errorf("it lacks the fragment %.20q", s.Name)
 			}
-			pending = append(pending, fragment.SelectionSet...)
+			pending, directives = append(pending, fragment.SelectionSet...), s.Directives
+		}
+		if len(directives) > 0 {
+			return nil, errors.New("it has a directive")
 		}
 	}
 	return fields, nil
@@ -93,7 +98,7 @@ func (g *GraphQL) Argument(field *ast.Field, name, key string) string {
 	case value == nil:
 	case value.Kind == ast.Variable:
 		return g.variables.Text(value.Raw)
-	case value.Kind == ast.StringValue, value.Kind == ast.IntValue:
+	case value.Kind == ast.StringValue, value.Kind == ast.IntValue, value.Kind == ast.EnumValue:
 		return value.Raw
 	}
 	return ""

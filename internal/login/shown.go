@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
@@ -21,10 +23,13 @@ var stubbed = []string{"ssh", "scp", "sftp"}
 // Stubs reports whether the call finds a program in [plan.LentDir].
 func Stubs(program string) bool { return slices.Contains(stubbed, program) }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+func quote(word string) string {
+	quoted, _ := syntax.Quote(word, syntax.LangPOSIX) // a word with a control character comes out empty, and names nothing
+	return quoted
+}
 
-// furnish writes the stubs, and a config for gh that holds no token.
-func (l *Loan) furnish() error {
+// writeShown writes the stubs, and a config for gh that holds no token.
+func (l *Loan) writeShown() error {
 	stub := func(socket, name string) string {
 		return fmt.Sprintf(`exec %s %s %s %s "$@"`, quote(l.Stub), wire.Stub, quote(socket), name)
 	}
@@ -39,12 +44,14 @@ func (l *Loan) furnish() error {
 	}
 	scripts := map[string]string{
 		"askpass.sh": "cd " + quote(l.dir) + " && " + stub("askpass", "askpass"),
-		"shown/ssh":  `case $1 in -V | -G) exec ` + installed("ssh") + ` "$@" ;; esac` + "\n" + inside("ssh"),
+		"shown/ssh":  `case $1 in -V) exec ` + installed("ssh") + ` "$@" ;; esac` + "\n" + inside("ssh"),
 		// The old protocol names its paths in the remote command, where they can be held to the grant.
 		"shown/scp":  "exec " + installed("scp") + " -O -S " + plan.LentDir + `/ssh "$@"`,
 		"shown/sftp": "exec " + installed("sftp") + " -S " + plan.LentDir + `/ssh "$@"`,
 		// Git names the file to sign last, and reads the signature from beside it.
 		"shown/sign-ssh": `[ "$2" = sign ] || exec ` + installed("ssh-keygen") + ` "$@"` + "\nfor file; do :; done\n" + inside("sign-ssh") + ` <"$file" >"$file.sig"`,
+		// Git wants some key before it signs. efrd picks the real one.
+		"shown/some-key": "echo key::ssh-lent efr",
 		"shown/sign-gpg": `[ "$2" = -bsau ] || exec ` + installed("gpg") + ` "$@"` + "\n" + inside("sign-gpg"),
 	}
 	if len(l.Grant.Signals) > 0 {
@@ -57,7 +64,7 @@ func (l *Loan) furnish() error {
 	for name, script := range scripts {
 		err = errors.Join(err, os.WriteFile(filepath.Join(l.dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	}
-	return errors.Join(err, l.furnishForge())
+	return errors.Join(err, l.writeForgeConfig())
 }
 
 // Variables returns the variables that lead a call's programs to the loan, given those that it has.
@@ -68,11 +75,20 @@ func (l *Loan) Variables(env []string) []string {
 		"PATH=" + plan.LentDir + ":" + path, "GIT_CONFIG_COUNT=" + count,
 		"GIT_SSH_COMMAND=" + plan.LentDir + "/ssh", "GIT_SSH_VARIANT=ssh", "GH_CONFIG_DIR=" + plan.LentDir + "/gh", "GH_NO_UPDATE_NOTIFIER=1",
 	}
-	for _, setting := range append(l.httpSettings(), gitrepo.Config{
+	settings := gitrepo.Config{
 		{Key: "gpg.ssh.program", Value: plan.LentDir + "/sign-ssh"},
+		{Key: "gpg.ssh.defaultkeycommand", Value: plan.LentDir + "/some-key"},
 		{Key: "gpg.openpgp.program", Value: plan.LentDir + "/sign-gpg"},
 		{Key: "lfs.ssh.automultiplex", Value: "false"},
-	}...) {
+	}
+	// A proxy of git's own is efrd's to take. The call's git must come to the sandbox's.
+	ours, _ := rules.LookupEnv(env, "https_proxy")
+	for _, s := range l.projectConfig {
+		if strings.HasSuffix(s.Key, ".proxy") {
+			settings = append(settings, gitrepo.Setting{Key: s.Key, Value: ours})
+		}
+	}
+	for _, setting := range settings {
 		added = gitrepo.WithSetting(added, setting.Key, setting.Value)
 	}
 	return added

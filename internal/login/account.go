@@ -1,0 +1,252 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/netrc"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
+)
+
+// An account is what the user's own git would bring to a repository over HTTP.
+type account struct {
+	use     rules.LoginUse
+	route   route
+	headers http.Header
+	// cookies is the text of http.cookieFile.
+	cookies string
+	// sources each give a value for the Authorization header, or "". They are tried in turn.
+	sources []func(context.Context) (string, error)
+
+	mu sync.Mutex
+	// tried counts the sources that have been asked, and password is the last one's answer.
+	tried    int
+	password string
+}
+
+// configIn returns the user's git config as it is in a work tree, includes and all. A repository's own settings count
+// only if no call can have written them: they name programs, and say where a password goes.
+func (l *Loan) configIn(workTree string) gitrepo.Config {
+	if workTree == "" || workTree == l.Places.Project {
+		return l.projectConfig
+	}
+	git, trust := gitrepo.In(l.Places), spawn.In(l.Places)
+	config, err := git.Effective(workTree)
+	if err != nil {
+		config, _ = git.Effective("/") // then git must do with none
+	}
+	if trust.Writable(workTree + "/.git") {
+		return config.OutsideRepository()
+	}
+	return config
+}
+
+// readProjectConfig must run before the call starts, which may get to write that config until efr checks it.
+func (l *Loan) readProjectConfig() gitrepo.Config {
+	git := gitrepo.In(l.Places)
+	wasSettled := l.ConfigIsSettled()
+	config, err := git.Effective(cmp.Or(l.Places.Project, "/"))
+	if err != nil {
+		config, _ = git.Effective("/") // then git must do with none
+	}
+	if !wasSettled || !l.ConfigIsSettled() {
+		return config.OutsideRepository()
+	}
+	return config
+}
+
+func (l *Loan) accountFor(use rules.LoginUse) *account {
+	key := use.WorkTree + "\x00" + strings.TrimSuffix(use.URL, ".git")
+	l.mu.Lock()
+	if l.accounts[key] == nil {
+		l.accounts[key] = sync.OnceValue(func() *account { return l.newAccount(use) })
+	}
+	get := l.accounts[key]
+	l.mu.Unlock()
+	return get()
+}
+
+func (l *Loan) newAccount(use rules.LoginUse) *account {
+	config, trust := l.configIn(use.WorkTree), spawn.In(l.Places)
+	// Git matches its settings against the remote's address, to which Git LFS and a redirect add ".git".
+	address := gitrepo.ParseAddress(use.URL)
+	settings := config.HTTP(address)
+	if address.Path = strings.TrimSuffix(address.Path, ".git"); len(config.HTTP(address)) > len(settings) {
+		settings = config.HTTP(address)
+	}
+	file := func(variable, key string) string {
+		if path := cmp.Or(l.Places.Getenv(variable), settings.Get(key)); path != "" && !trust.Writable(l.Places.Expand(path)) {
+			return l.Places.Expand(path)
+		}
+		return ""
+	}
+	a := &account{use: use, headers: extraHeaders(settings), route: route{
+		roots:       [2]string{file("GIT_SSL_CAINFO", "http.sslcainfo"), file("GIT_SSL_CAPATH", "http.sslcapath")},
+		certificate: file("GIT_SSL_CERT", "http.sslcert"), key: file("GIT_SSL_KEY", "http.sslkey"),
+		unverified: l.Places.Getenv("GIT_SSL_NO_VERIFY") != "" || (settings.Get("http.sslverify") != "" && !settings.Bool("http.sslverify")),
+	}}
+	if proxies := append(settings.All("http.proxy"), config.All("remote."+use.Remote+".proxy")...); len(proxies) > 0 {
+		a.route.proxy, a.route.ownProxy = proxies[len(proxies)-1], true
+	}
+	if name := settings.Get("http.cookiefile"); name != "" {
+		a.cookies = readRegular(l.Places.Expand(name))
+	}
+	a.sources = append(a.sources, func(context.Context) (string, error) {
+		if entry, found := netrc.Find(netrc.Path(l.Env), use.Host); found && (use.User == "" || use.User == entry.Login) {
+			return proxy.BasicAuth(entry.Login, entry.Password), nil
+		}
+		return "", nil
+	}, func(ctx context.Context) (string, error) { return l.credential(ctx, use, config) })
+	return a
+}
+
+func readRegular(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	text, _ := os.ReadFile(path) // git cannot read it either
+	return string(text)
+}
+
+func extraHeaders(settings gitrepo.Config) http.Header {
+	headers := http.Header{}
+	for _, line := range settings.All("http.extraheader") {
+		if line == "" {
+			clear(headers)
+		} else if name, value, ok := strings.Cut(line, ":"); ok {
+			headers.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return headers
+}
+
+// header returns what goes with a request, and which attempt at a password that is.
+func (a *account) header(to *url.URL) (header http.Header, attempt int) {
+	header = a.headers.Clone()
+	if cookies := cookiesFor(a.cookies, to); cookies != "" {
+		header.Set("Cookie", cookies)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.password != "" {
+		header.Set("Authorization", a.password)
+	}
+	return header, a.tried
+}
+
+// nextPassword moves on from an attempt that the server has refused, unless a parallel request has done so.
+func (a *account) nextPassword(ctx context.Context, refused int) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tried > refused {
+		return nil
+	}
+	for a.tried < len(a.sources) {
+		password, err := a.sources[a.tried](ctx)
+		a.tried++
+		if password != "" || err != nil {
+			a.password = password
+			return err
+		}
+	}
+	return errors.New("the server does not accept it")
+}
+
+// cookiesFor picks from a cookie file in curl's format.
+func cookiesFor(file string, to *url.URL) string {
+	var cookies []string
+	for line := range strings.Lines(file) {
+		fields := strings.Split(strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "#HttpOnly_"), "\t")
+		if len(fields) != 7 || strings.HasPrefix(fields[0], "#") {
+			continue
+		}
+		domain, host := strings.ToLower(strings.TrimPrefix(fields[0], ".")), strings.ToLower(to.Hostname())
+		withSubdomains, path, secureOnly := fields[1] == "TRUE" || strings.HasPrefix(fields[0], "."), fields[2], fields[3] == "TRUE"
+		expires, _ := strconv.ParseInt(fields[4], 10, 64) // 0 is never
+		switch {
+		case host != domain && (!withSubdomains || !strings.HasSuffix(host, "."+domain)):
+		case !strings.HasPrefix(to.Path, path):
+		case secureOnly && to.Scheme != "https" && !rules.Loopback(host):
+		case expires != 0 && expires < time.Now().Unix():
+		default:
+			cookies = append(cookies, fields[5]+"="+fields[6])
+		}
+	}
+	return strings.Join(cookies, "; ")
+}
+
+// credential asks the helpers of a config. They run away from every repository, so git is handed the settings.
+func (l *Loan) credential(ctx context.Context, use rules.LoginUse, config gitrepo.Config) (string, error) {
+	settings := gitrepo.Config{{Key: "credential.helper"}} // it clears the list that git finds by itself
+	for _, s := range config {
+		if strings.HasPrefix(s.Key, "credential.") && !l.namesWritableCode(s) {
+			s.Value = withAbsoluteStore(s.Value, cmp.Or(use.WorkTree, l.Places.Project))
+			settings = append(settings, s)
+		}
+	}
+	// The repositories of a server share a password unless a setting tells them apart. It may have been typed.
+	key, _ := strings.CutSuffix(use.URL, use.Repository)
+	if slices.ContainsFunc(settings, func(s gitrepo.Setting) bool {
+		return strings.HasSuffix(s.Key, ".usehttppath") || strings.Count(s.Key, "/") > 2
+	}) {
+		key = use.URL
+	}
+	return l.once(fmt.Sprint(key, settings), func() (string, error) {
+		cmd, err := l.command(ctx, "git", "credential", "fill")
+		if err != nil {
+			return "", err
+		}
+		for _, s := range settings {
+			cmd.Env = gitrepo.WithSetting(cmd.Env, s.Key, s.Value)
+		}
+		cmd.Stdin = strings.NewReader("url=" + use.URL + "\n\n")
+		out, err := cmd.Output()
+		if err != nil {
+			return "", errors.New("git has no password for it")
+		}
+		fields := strings.Split(string(out), "\n")
+		name, _ := rules.LookupEnv(fields, "username")
+		password, _ := rules.LookupEnv(fields, "password")
+		return proxy.BasicAuth(name, password), nil
+	})
+}
+
+// namesWritableCode reports whether a helper is a program that a call can write, which must not run outside.
+func (l *Loan) namesWritableCode(s gitrepo.Setting) bool {
+	return strings.HasSuffix(s.Key, ".helper") && !isPlainStore(s.Value) && l.mentionsWritable(s.Value)
+}
+
+// mentionsWritable reports whether a command of the user's config names a place that a call can write.
+func (l *Loan) mentionsWritable(command string) bool {
+	spelledOut := strings.NewReplacer("~/", l.Places.Home+"/", "$HOME", l.Places.Home, "${HOME}", l.Places.Home, "!", " ").Replace(command)
+	entry := "COMMAND=" + spelledOut
+	return !slices.Contains(spawn.In(l.Places).Env([]string{entry}), entry)
+}
+
+// isPlainStore reports whether a helper is git's own store with no word that a shell would run.
+func isPlainStore(helper string) bool {
+	return strings.HasPrefix(helper, "store ") && !strings.ContainsAny(helper, "$`;&|<>()\n")
+}
+
+// withAbsoluteStore finds a store's file from the work tree, where the user's git would look for it.
+func withAbsoluteStore(helper, workTree string) string {
+	words := strings.Fields(strings.Replace(helper, "--file=", "--file ", 1))
+	if !isPlainStore(helper) || len(words) != 3 || words[1] != "--file" || strings.ContainsAny(words[2][:1], `/~"'`) {
+		return helper
+	}
+	return "store --file " + quote(filepath.Join(workTree, words[2]))
+}
