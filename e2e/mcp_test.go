@@ -158,6 +158,9 @@ func TestAnMCPLoginIsStoredRenewedAndBoundToItsServer(t *testing.T) {
 	tracker.change(func() { tracker.denies = false })
 	home.MustEfr(app, "login", "mcp:tracker")
 	expect("after the login", "t0 got")
+	if got := fmt.Sprint(model.Requests()); !strings.Contains(got, "Search before you file.") {
+		t.Errorf("the model was not told the instructions of the server:\n%s", got)
+	}
 	for range 2 {
 		tracker.change(func() { tracker.access = "" })
 		expect("after the token's end", "t0 got")
@@ -237,5 +240,32 @@ func TestAProjectsMCPServerStartsOnlyAfterAYes(t *testing.T) {
 	rig.Must(t, model.Script("call mcp__tracker__t0 {}\necho"))
 	if got := home.MustEfr(home.Project("other", nil), "new", "go"); strings.Contains(got, "t0 got") {
 		t.Error("another project has the server too")
+	}
+}
+
+func TestManyMCPToolsAreDescribedOnDemandAndJudgedByTheirOwnNames(t *testing.T) {
+	tracker := httptest.NewServer(serveTools(60))
+	t.Cleanup(tracker.Close)
+	home, model, app := withModel(t, fmt.Sprintf("[mcp.tracker]\nurl = %q\n[tools.mcp__tracker__t0]\nmax_calls = 2\n", tracker.URL))
+	rig.Must(t, model.Script(`
+		call mcp_tool {"name": "mcp__tracker__t0"}
+		call mcp_tool {"name": "mcp__tracker__t0", "input": "{\"ticket_number\": 1}"}
+		call mcp__tracker__t0 {"ticket_number": 2}
+		call mcp_tool {"name": "mcp__tracker__t0", "input": {"ticket_number": 3}}
+		call mcp_tool {"name": "mcp__tracker__t1", "input": {}}
+		say done`))
+	home.MustEfr(app, "send", "go")
+	requests := model.Requests()
+	first, last := fmt.Sprint(requests[0]), fmt.Sprint(requests[len(requests)-1])
+	if tools := regexp.MustCompile(`(?m)^tools:.*`); strings.Contains(tools.FindString(first), "mcp__") || tools.FindString(first) != tools.FindString(last) {
+		t.Errorf("first %s, and then %s", tools.FindString(first), tools.FindString(last))
+	}
+	for _, want := range []string{"Input schema: ", "Search before you file.", `t0 got {"ticket_number":1}`, `t0 got {"ticket_number":2}`, "max_calls", "not approved"} {
+		if !strings.Contains(last, want) {
+			t.Errorf("the model did not read %q:\n%s", want, last)
+		}
+	}
+	if log := home.MustEfr(app, "log", "--json"); strings.Count(log, `"tool":"mcp__tracker__t`) != 4 {
+		t.Errorf("the log is\n%s", log)
 	}
 }
