@@ -19,9 +19,9 @@ func (t *Turn) PrintsSecret(ctx context.Context, command *efrv1.TypedCommand) bo
 		return true
 	}
 	input, _ := json.Marshal(tools.ShellInput{Command: "cd " + dir + " || exit\n" + command.GetLine()}) // plain fields
+	reader := *t.Main
+	reader.Mode, reader.Profile = rules.Cautious, rules.Standard
 	// The call names no tool, so that a policy which withholds the shell does not keep the line from being read.
-	call := t.decide(ctx, Request{
-		Call: &efrv1.Call{Input: string(input)}, Tool: tools.Shell{}, Actor: &Actor{Mode: rules.Cautious, Profile: rules.Standard},
-	})
+	call := t.decide(ctx, Request{Call: &efrv1.Call{Input: string(input)}, Tool: tools.Shell{}, Actor: &reader})
 	return call.unreadable != nil || call.ruling.ReadsSecret()
 }
