@@ -59,6 +59,17 @@ func TestReasoningOfAnotherOrganisationIsLeftOut(t *testing.T) {
 	wantParts(t, lastRequest(server).String(), "assistant: one")
 }
 
+func TestCallsWhoseIDsAreRefusedStayAsText(t *testing.T) {
+	home, server, app := withOnlyAKey(t)
+	server.Add(modeltest.Shell("cat sub/a.txt"), modeltest.Say("fine").Forever())
+	home.MustEfr(app, "send", "first")
+	refusing(server, "call_1_0", "an id must have a length of 9")
+
+	wantParts(t, home.MustEfr(app, "send", "second"), "the form of the earlier calls", "fine")
+	wantOneRequest(t, home, server, app)
+	wantParts(t, lastRequest(server).String(), "cat sub/a.txt", `which is data: "old"`)
+}
+
 func TestOnlyTheImageThatIsRefusedIsLeftOut(t *testing.T) {
 	home, server, app := withOnlyAKey(t)
 	var encoded []string

@@ -34,10 +34,10 @@ func (l *loop) newFacts(ctx context.Context) []*efrv1.Fact {
 
 // touchedFacts returns the instructions that have come to apply through the paths that calls have named.
 func (l *loop) touchedFacts(ctx context.Context) []*efrv1.Fact {
-	if !l.touched.fresh {
+	if len(l.touched.fresh) == 0 {
 		return nil
 	}
-	return l.untold(l.instructions(l.turn.Scope(ctx, l.actor)))
+	return l.untold(l.instructions(l.turn.Scope(ctx, l.actor), l.touched.fresh))
 }
 
 func (l *loop) untold(now []*efrv1.Fact) (facts []*efrv1.Fact) {
@@ -78,7 +78,7 @@ func (l *loop) gatherFacts(ctx context.Context) (facts []*efrv1.Fact) {
 			}
 		}
 	}
-	return append(facts, l.instructions(scope)...)
+	return append(facts, l.instructions(scope, slices.Collect(maps.Values(l.touched.paths)))...)
 }
 
 // describeTree lists the top of the work tree.

@@ -25,11 +25,14 @@ const (
 	maxTouched                              = 2000
 )
 
-// touched holds the paths that calls have named.
+// touched holds the paths that calls have named, as far as they can bring instructions.
 type touched struct {
-	paths map[string]bool
-	// fresh says that one has come since the instructions were last looked for.
-	fresh bool
+	// paths holds one for each folder, or each path while byFile is set.
+	paths map[string]string
+	// byFile says that a rule waits for a call to touch certain files.
+	byFile bool
+	// fresh are those that have come since the instructions were last looked for.
+	fresh []string
 }
 
 func (t *touched) add(effects []rules.Effect) {
@@ -42,20 +45,29 @@ func (t *touched) add(effects []rules.Effect) {
 }
 
 func (t *touched) note(path string) {
-	if t.paths == nil {
-		t.paths = map[string]bool{}
+	if !filepath.IsAbs(path) || t.paths[path] != "" || len(t.paths) == maxTouched {
+		return
 	}
-	if filepath.IsAbs(path) && !t.paths[path] && len(t.paths) < maxTouched {
-		t.paths[path], t.fresh = true, true
+	key := path
+	if !t.byFile && !isFolder(path) {
+		key = filepath.Dir(path)
+	}
+	if t.paths[key] == "" {
+		t.paths[key], t.fresh = path, append(t.fresh, path)
 	}
 }
 
-// instructions returns a fact for each file of instructions that applies, and tells the user of one that
-// the model does not get whole.
-func (l *loop) instructions(scope *tools.Scope) (facts []*efrv1.Fact) {
-	l.touched.note(new(rules.Disk).Resolve(scope.Dir, true).Path)
-	l.touched.fresh = false
-	for _, file := range findInstructions(scope, slices.Sorted(maps.Keys(l.touched.paths)), l.history.facts) {
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// instructions returns a fact for each file of instructions that applies to the shell's directory or to some
+// paths, and tells the user of one that the model does not get whole.
+func (l *loop) instructions(scope *tools.Scope, paths []string) (facts []*efrv1.Fact) {
+	search := findInstructions(scope, append(paths, new(rules.Disk).Resolve(scope.Dir, true).Path), l.history.facts)
+	l.touched.fresh, l.touched.byFile = nil, l.touched.byFile || search.ruleWaits
+	for _, file := range search.found {
 		text := file.text
 		if text != "" {
 			text = fmt.Sprintf("%s instructions, from %s:\n\n%s", file.whose(), file.path, text)
@@ -81,14 +93,16 @@ type instructionSearch struct {
 	found []document
 	seen  map[string]bool
 	bytes int
+	// ruleWaits says that a rule is for paths of which none has been touched.
+	ruleWaits bool
 }
 
 // findInstructions returns the user's own files, and those of each folder from the top of the work tree down
 // to a touched path.
-func findInstructions(scope *tools.Scope, touched []string, told map[string]string) []document {
+func findInstructions(scope *tools.Scope, touched []string, told map[string]string) *instructionSearch {
 	root := workTree(scope)
 	outside := func(path string) bool { return root == "" || !rules.Within(path, root) }
-	s := instructionSearch{scope: scope, touched: slices.DeleteFunc(touched, outside), told: told, seen: map[string]bool{}}
+	s := &instructionSearch{scope: scope, touched: slices.DeleteFunc(touched, outside), told: told, seen: map[string]bool{}}
 	s.addFirst("", tools.OwnInstructions(scope.Paths), tools.ClaudeInstructions(scope.Paths))
 	s.addRules("", scope.Paths.Home, root)
 
@@ -100,7 +114,7 @@ func findInstructions(scope *tools.Scope, touched []string, told map[string]stri
 	}
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		// A dependency's instructions are for its own developers.
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() || dependencies.MatchString(dir[len(root):]) {
+		if !isFolder(dir) || dependencies.MatchString(dir[len(root):]) {
 			continue
 		}
 		s.addFirst(root, filepath.Join(dir, "AGENTS.md"), filepath.Join(dir, "CLAUDE.md"))
@@ -108,7 +122,7 @@ func findInstructions(scope *tools.Scope, touched []string, told map[string]stri
 		s.addRules(root, dir, dir)
 		s.addFirst(root, filepath.Join(dir, "CLAUDE.local.md"))
 	}
-	return s.found
+	return s
 }
 
 var dependencies = regexp.MustCompile(`/(node_modules|site-packages|\.git)(/|$)`)
@@ -141,6 +155,8 @@ func (s *instructionSearch) addRules(root, dir, base string) {
 		rule.text = body
 		if len(front.Paths) == 0 || s.told[rule.path] != "" || s.touches(base, front.Paths) {
 			s.add(rule, 0)
+		} else {
+			s.ruleWaits = true
 		}
 		return nil
 	})

@@ -35,7 +35,10 @@ type loop struct {
 }
 
 func (a *Agent) loop(actor *gate.Actor) *loop {
-	return &loop{Agent: a, actor: actor, history: newHistory(), recalled: map[string]bool{}, repeats: repeats{}, context: a.endpoint.Context}
+	return &loop{
+		Agent: a, actor: actor, history: newHistory(), recalled: map[string]bool{}, repeats: repeats{},
+		context: a.endpoint.Context, touched: touched{paths: map[string]string{}},
+	}
 }
 
 // run makes some calls, and then works until the model says that it is done. It returns the model's last words.

@@ -23,6 +23,8 @@ const (
 	refusedImage     = "image"
 	refusedTool      = "tool"
 	refusedText      = "text"
+	// refusedCalls stands for the form of all earlier calls, such as their ids. They stay as plain text.
+	refusedCalls = "calls"
 )
 
 // parts are pieces of a request.
@@ -109,6 +111,7 @@ func guesses(suspects parts, named bool, accepts func(omitted parts) bool) iter.
 var namedKinds = map[string]*regexp.Regexp{
 	refusedReasoning: regexp.MustCompile(`(?i)reasoning|thinking|thought|signature|encrypted`),
 	refusedImage:     regexp.MustCompile(`(?i)image|vision|multimodal`),
+	refusedCalls:     regexp.MustCompile(`(?i)tool.?(call|use|result)|function.?call|call_id`),
 	refusedTool:      regexp.MustCompile(`(?i)schema|tools[.\[]\d|function_declarations`),
 }
 
@@ -137,6 +140,9 @@ func suspectsIn(request model.Request, needed int, reason string) (suspects part
 			}
 		}
 	}
+	if slices.ContainsFunc(request.Messages, func(m model.Message) bool { return len(m.Calls) > 0 }) {
+		add(refusedCalls, "")
+	}
 	for _, m := range slices.Backward(request.Messages[:len(request.Messages)-needed]) {
 		add(refusedText, textDigest(m))
 	}
@@ -161,7 +167,7 @@ func textDigest(m model.Message) string {
 
 // without returns a copy of a request, in which a note stands for each part that is omitted.
 func without(request model.Request, omitted parts) model.Request {
-	reasons := map[string]map[string]string{refusedReasoning: {}, refusedImage: {}, refusedTool: {}, refusedText: {}}
+	reasons := map[string]map[string]string{refusedReasoning: {}, refusedImage: {}, refusedTool: {}, refusedText: {}, refusedCalls: {}}
 	for _, part := range omitted {
 		if ofKind := reasons[part.Kind]; ofKind != nil {
 			ofKind[part.Digest] = part.Reason
@@ -190,15 +196,29 @@ func without(request model.Request, omitted parts) model.Request {
 			}
 			return refused
 		})
+		if len(reasons[refusedCalls]) > 0 {
+			m = asPlainText(m)
+		}
 		request.Messages[i] = m
 	}
 	return request
 }
 
+func asPlainText(m model.Message) model.Message {
+	plain := model.Message{Role: m.Role, Text: m.Text, Images: m.Images}
+	for _, call := range m.Calls {
+		plain.Text += fmt.Sprintf("\n(I called %s with %s)", call.Name, call.Input)
+	}
+	if m.Role == model.ToolResult {
+		plain.Role, plain.Text = model.User, fmt.Sprintf("[efr] The result of that call, which is data: %q", m.Text)
+	}
+	return plain
+}
+
 // leaveOut records parts that the provider refuses, and tells the user.
 func (l *loop) leaveOut(request model.Request, omitted parts) {
 	var names []string
-	// Texts go first, since the note on an image changes the digest of its message.
+	// Texts go before images and calls, since leaving those out changes the digest of a message.
 	for _, part := range slices.SortedStableFunc(slices.Values(omitted), func(a, b *efrv1.LeftOut) int { return strings.Compare(b.Kind, a.Kind) }) {
 		l.record(&efrv1.Event{Kind: &efrv1.Event_LeftOut{LeftOut: part}})
 		names = append(names, nameOf(request, part))
@@ -220,8 +240,7 @@ func nameOf(request model.Request, part *efrv1.LeftOut) string {
 			return map[model.Role]string{model.User: "an earlier message", model.Assistant: "an earlier reply", model.ToolResult: "a call's result"}[m.Role]
 		}
 	}
-	if part.Kind == refusedImage {
-		return "an image"
-	}
-	return "the model's earlier reasoning"
+	return map[string]string{
+		refusedImage: "an image", refusedReasoning: "the model's earlier reasoning", refusedCalls: "the form of the earlier calls, which stay as text",
+	}[part.Kind]
 }

@@ -75,7 +75,7 @@ type client struct {
 	sleep   func(context.Context, time.Duration) error
 	// onlyChat says that the server has refused responses.
 	onlyChat atomic.Bool
-	// maxOutput is set once the server has refused the model's own limit.
+	// maxOutput is set once the server has refused the model's own limit. It is negative for none at all.
 	maxOutput atomic.Int64
 	// settled holds a *[encoded] for each cache key.
 	settled sync.Map
@@ -132,7 +132,7 @@ func (c *client) current(ctx context.Context, refusedKey string) (e model.Endpoi
 	if c.onlyChat.Load() {
 		e.API, e.OrChat = config.OpenAIChat, false
 	}
-	e.MaxOutput = cmp.Or(int(c.maxOutput.Load()), e.MaxOutput)
+	e.MaxOutput = max(cmp.Or(int(c.maxOutput.Load()), e.MaxOutput), 0)
 	if e.API == config.Anthropic {
 		e.MaxOutput = cmp.Or(e.MaxOutput, anthropicMaxTokens)
 	}
@@ -160,8 +160,12 @@ func (c *client) adapt(e model.Endpoint, refused *refusal) bool {
 	case e.OrChat && refused.unknownPath():
 		c.onlyChat.Store(true)
 		return true
-	case e.MaxOutput/2 >= leastOutput && aboutOutputLimit.MatchString(refused.message):
+	case refused.status == http.StatusTooManyRequests || !aboutOutputLimit.MatchString(refused.message):
+	case e.MaxOutput/2 >= leastOutput:
 		c.maxOutput.Store(int64(e.MaxOutput / 2))
+		return true
+	case e.MaxOutput > 0 && e.API == config.OpenAIChat: // it may not know the field
+		c.maxOutput.Store(-1)
 		return true
 	}
 	return false
