@@ -92,7 +92,7 @@ func allSteps() map[programs.StepName]func(*invocation) {
 			in.listAll(in.operands, depthOf(in.last("-L")))
 		},
 
-		"gitChanges": gitChanges, "gitClean": gitClean, "gitClone": gitClone, "gitCommits": gitCommits, "gitConfig": gitConfig,
+		"gitArchive": gitArchive, "gitChanges": gitChanges, "gitClean": gitClean, "gitClone": gitClone, "gitCommits": gitCommits, "gitConfig": gitConfig,
 		"gitFetch": gitFetch, "gitLists": gitLists, "gitPush": gitPush, "gitRemote": gitRemote,
 		"gitSearchesOutside": gitSearchesOutside, "gitStash": gitStash, "gitSubmodule": gitSubmodule, "gitSwitches": gitSwitches,
 		"gitTag": gitTag, "gitWorktree": gitWorktree,

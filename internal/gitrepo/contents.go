@@ -65,12 +65,6 @@ func (g Git) plumbing(workTree, input string, args ...string) (string, error) {
 	return g.run(workTree, env, input, append([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...)...)
 }
 
-// Descends reports whether the repository that holds a directory shows one commit to descend from another.
-func (g Git) Descends(dir, commit, ancestor string) bool {
-	_, err := g.plumbing(dir, "", "--no-replace-objects", "-c", "core.commitGraph=false", "merge-base", "--is-ancestor", ancestor, commit)
-	return err == nil
-}
-
 // Tracked returns those of some files below a directory that the index of its repository lists. In doubt
 // a file is not tracked.
 func (g Git) Tracked(dir string, rels []string) []string {

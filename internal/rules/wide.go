@@ -93,6 +93,8 @@ func (j *judgement) reserveLogin(use *LoginUse, plain *PlainCommand) *reservatio
 		return unreadWithLogin // a login file may name a program
 	case slices.ContainsFunc(plain.Words[1:], tool.diverts):
 		return divertsLogin
+	case mintsLogin(plain.Words[1:]):
+		return makesLogin
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func gitChangingVerbs() []Row {
 		{Names: "apply", Options: "--unsafe-paths=?code", Then: "gitChanges"},
 		{Names: "init", Options: "-b,--initial-branch= --template=code --separate-git-dir=fill", Then: "git init"},
 		{Names: "clean", Options: "-X,-x -n,--dry-run -e,--exclude=", Then: "gitClean"},
-		{Names: "archive format-patch", Options: "-o,--output=write --output-directory=fill --remote= --exec=code"},
+		{Names: "archive format-patch", Options: "-o,--output=write --output-directory=fill --remote= --exec=code", Then: "gitArchive"},
 		{Names: "bisect", Then: "git bisect"},
 		{Names: "maintenance", Signs: []Sign{{"start|register", does(rules.Outlive)}}},
 		{Names: "credential credential-store credential-cache", Then: "git credential"},
