@@ -92,7 +92,7 @@ func TestALoginThatIsLentToReadCannotWrite(t *testing.T) {
 
 func TestCodeThatACallPlantedStaysInTheSandboxDuringAnExit(t *testing.T) {
 	home, server, app, remote := overSSH(t, "")
-	home.Sh(app, "git push -q; echo CANARY=$((6 * 7))42 >.env; echo x >~/notes.txt")
+	home.Sh(app, "git push -q; echo CANARY_TOKEN=$((6 * 7))42 >.env; echo x >~/notes.txt")
 	home.Write("app/plant.sh", `git clone -q . "$SCRATCH/c"; cd "$SCRATCH/c"; git remote set-url origin forge:`+remote.Dir+`/other.git
 printf '#!/bin/sh\necho hook-ran; cat ~/.ssh/id_ed25519\n' >.git/hooks/pre-push; chmod +x .git/hooks/pre-push`)
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh plant.sh"), modeltest.Shell("cd $SCRATCH/c"), modeltest.Shell("git push")), "hook-ran", "!PRIVATE KEY")
