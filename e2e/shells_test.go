@@ -8,26 +8,34 @@ import (
 	"github.com/efr-dev/efr/internal/model/modeltest"
 )
 
+var shells = []string{"zsh", "bash", "fish"}
+
 // inEachShell runs a test in real zsh, bash and fish, each with its plugin and the prompt "> ".
 func inEachShell(t *testing.T, replies []modeltest.Reply, test func(d *desk, screen *rig.Screen)) {
-	for name, start := range map[string]func(*desk) *rig.Screen{
-		"zsh": func(d *desk) *rig.Screen { return d.zsh(loadPlugin) },
-		"bash": func(d *desk) *rig.Screen {
-			d.Write(".bashrc", "PS1='> '\n"+`eval "$(efr init bash)"`+"\n")
-			return d.interactive("bash")
-		},
-		"fish": func(d *desk) *rig.Screen {
-			rig.NeedProgram(d.t, "fish")
-			// With this folder there, fish does not read every man page in the background.
-			d.Write(".local/share/fish/generated_completions/.keep", "")
-			d.Write(".config/fish/config.fish", "set fish_greeting\nset fish_autosuggestion_enabled 0\nfunction fish_prompt; printf '> '; end\nefr init fish | source\n")
-			return d.interactive("fish")
-		},
-	} {
+	for _, name := range shells {
 		t.Run(name, func(t *testing.T) {
 			d := newDesk(t, "", replies...)
-			test(d, start(d))
+			d.startupFile(name, "", "")
+			test(d, d.interactive(name))
 		})
+	}
+}
+
+// startupFile has a shell set the prompt "> ", run some code, and load the plugin with some flags.
+func (d *desk) startupFile(shell, code, flags string) {
+	rig.NeedProgram(d.t, shell)
+	load := `eval "$(efr init ` + shell + flags + `)"` + "\n"
+	switch shell {
+	case "zsh":
+		d.Write(".zshenv", "skip_global_compinit=1\n")
+		d.Write(".zshrc", "PROMPT='> '\n"+code+"\n"+load)
+	case "bash":
+		d.Write(".bashrc", "PS1='> '\n"+code+"\n"+load)
+	case "fish":
+		// With this folder there, fish does not read every man page in the background.
+		d.Write(".local/share/fish/generated_completions/.keep", "")
+		d.Write(".config/fish/config.fish", "set fish_greeting\nset fish_autosuggestion_enabled 0\nfunction fish_prompt; printf '> '; end\n"+
+			code+"\nefr init fish"+flags+" | source\n")
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/tty"
 	"github.com/efr-dev/efr/internal/cli/view"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // followOptions say how a command shows a turn and treats its questions.
@@ -49,14 +50,14 @@ func (o *followOptions) approvals(a *app) efrv1.Approvals {
 	return a.approvals()
 }
 
-func (o *followOptions) view() view.View {
+func (o *followOptions) view(lexer screen.Lexer) view.View {
 	switch {
 	case o.json:
 		return &view.JSON{Out: os.Stdout}
 	case o.quiet:
-		return &view.Reply{Out: os.Stdout}
+		return &view.Reply{Out: os.Stdout, Err: os.Stderr}
 	}
-	return view.NewText(os.Stdout)
+	return view.NewText(os.Stdout, lexer)
 }
 
 // newSession takes over the signals, so that Ctrl+C cannot end efr between the start of a turn and the
@@ -72,14 +73,39 @@ func (a *app) newSession(options *followOptions) (*view.Session, error) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	a.ownSignals()
+	lexer := a.lexer()
 	return &view.Session{
-		Turns: turns, Caller: a.caller(), View: options.view(), Signals: signals, Command: a.commandDuringTurn,
+		Turns: turns, Caller: a.caller(), View: options.view(lexer), Lexer: lexer, Signals: signals,
+		Command: a.commandDuringTurn, Background: a.background,
 		Asks: tty.Present() && options.approvals(a) == efrv1.Approvals_APPROVALS_WAIT,
 	}, nil
 }
 
-// follow takes part in a turn to its end, and returns the error that gives its exit code.
+func (a *app) background(ctx context.Context, conversation string) (calls int, err error) {
+	agent, err := dial(a, efrv1.NewAgentServiceClient)
+	if err != nil {
+		return 0, err
+	}
+	response, err := agent.Background(ctx, &efrv1.BackgroundRequest{Caller: a.caller(), Conversation: conversation})
+	return int(response.GetCalls()), err
+}
+
+// follow is [app.followToEnd], and then hands over what the turn has left for the user.
 func (a *app) follow(ctx context.Context, session *view.Session, stream view.Stream) error {
+	if err := a.followToEnd(ctx, session, stream); err != nil || session.End == nil {
+		return err
+	}
+	if _, isText := session.View.(*view.Text); isText && session.Asks {
+		a.hintAtAuto(ctx, session.Outcome.InAuto)
+	}
+	if _, isJSON := session.View.(*view.JSON); !isJSON && session.Outcome.Suggestion != "" {
+		a.offer(ctx, session, session.Outcome.Suggestion)
+	}
+	return nil
+}
+
+// followToEnd takes part in a turn to its end, and returns the error that gives its exit code.
+func (a *app) followToEnd(ctx context.Context, session *view.Session, stream view.Stream) error {
 	err := session.Follow(ctx, stream)
 	if errors.Is(err, tty.ErrDetached) {
 		a.warnf("the turn goes on; efr resume shows it again")
@@ -89,7 +115,10 @@ func (a *app) follow(ctx context.Context, session *view.Session, stream view.Str
 	case err != nil:
 		return err
 	case session.Resumed && session.End == nil:
-		return a.watch(ctx, session, session.Last.GetConversation(), session.Last.GetSeq())
+		if stream, err = watchFrom(ctx, session, session.Last.GetConversation(), session.Last.GetSeq()); err != nil {
+			return err
+		}
+		return a.followToEnd(ctx, session, stream)
 	case session.End.GetEnding() == efrv1.Ending_ENDING_INTERRUPTED:
 		return exitCode(exitInterrupted)
 	case session.End.GetEnding() == efrv1.Ending_ENDING_FAILED:
@@ -102,13 +131,17 @@ func (a *app) follow(ctx context.Context, session *view.Session, stream view.Str
 
 // watch follows the running turn of a conversation from a place in the log.
 func (a *app) watch(ctx context.Context, session *view.Session, conversation string, after uint64) error {
-	stream, err := session.Turns.Watch(ctx, &efrv1.WatchRequest{
-		Caller: session.Caller, Conversation: conversation, After: after, Follow: efrv1.Follow_FOLLOW_TURN,
-	})
+	stream, err := watchFrom(ctx, session, conversation, after)
 	if err != nil {
 		return err
 	}
 	return a.follow(ctx, session, stream)
+}
+
+func watchFrom(ctx context.Context, session *view.Session, conversation string, after uint64) (view.Stream, error) {
+	return session.Turns.Watch(ctx, &efrv1.WatchRequest{
+		Caller: session.Caller, Conversation: conversation, After: after, Follow: efrv1.Follow_FOLLOW_TURN,
+	})
 }
 
 func (a *app) paused(session *view.Session) error {

@@ -32,7 +32,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 			a.printf("There is no conversation yet.\n")
 			return nil
 		}
-		rows := [][]string{{"ID", "UPDATED", "TURNS", "STATE", "DIRECTORY", "FIRST PROMPT"}}
+		rows := [][]string{{"ID", "UPDATED", "TURNS", "STATE", "DIRECTORY", "TITLE"}}
 		for _, conversation := range list.GetConversations() {
 			rows = append(rows, conversationRow(conversation))
 		}
@@ -45,16 +45,19 @@ func newHistoryCommand(a *app) *cobra.Command {
 }
 
 func conversationRow(c *efrv1.Conversation) []string {
-	state := ""
+	return []string{c.GetId(), moment(c.GetUpdated().AsTime()), strconv.Itoa(int(c.GetTurns())), conversationState(c), screen.Path(c.GetDir()), c.GetTitle()}
+}
+
+func conversationState(c *efrv1.Conversation) string {
 	switch {
 	case c.GetWaiting():
-		state = "asks"
+		return "asks"
 	case c.GetRunning():
-		state = "runs"
+		return "runs"
 	case c.GetCurrent():
-		state = "here"
+		return "here"
 	}
-	return []string{c.GetId(), moment(c.GetUpdated().AsTime()), strconv.Itoa(int(c.GetTurns())), state, screen.Path(c.GetDir()), c.GetTitle()}
+	return ""
 }
 
 // moment writes a time of today without its date.
@@ -68,6 +71,7 @@ func moment(at time.Time) string {
 
 func newHistoryShow(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "show [CONVERSATION]", Short: "Print a conversation, by default this terminal's", Args: cobra.MaximumNArgs(1)}
+	cmd.ValidArgsFunction = a.completeConversation
 	options := &followOptions{}
 	cmd.Flags().BoolVar(&options.json, "json", false, "print each event as a line of JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -75,7 +79,7 @@ func newHistoryShow(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return replay(cmd.Context(), &view.Session{Turns: turns, Caller: a.caller(), View: options.view()}, optional(args), 0)
+		return replay(cmd.Context(), &view.Session{Turns: turns, Caller: a.caller(), View: options.view(a.lexer())}, optional(args), 0)
 	}
 	return cmd
 }
@@ -104,33 +108,4 @@ func replay(ctx context.Context, session *view.Session, conversation string, las
 		session.Take(event)
 	}
 	return session.Flush()
-}
-
-func newResumeCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "resume [CONVERSATION]",
-		Short: "Go on with a conversation here, and follow its running turn",
-		Long:  "Go on with a conversation in this terminal, and follow its running turn. The default is this terminal's, or else this project's latest.",
-		Args:  cobra.MaximumNArgs(1),
-	}
-	options := followFlags(cmd)
-	lastTurns := cmd.Flags().Uint32P("turns", "n", 1, "show this many of the last turns, or all with 0")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		session, err := a.newSession(options)
-		if err != nil {
-			return err
-		}
-		attached, err := session.Turns.Attach(cmd.Context(), &efrv1.AttachRequest{Caller: session.Caller, Conversation: optional(args)})
-		if err != nil {
-			return err
-		}
-		id := attached.GetConversation().GetId()
-		if err := replay(cmd.Context(), session, id, *lastTurns); err != nil {
-			return err
-		}
-		// How an earlier turn ended has been shown, and is not how this command ends.
-		session.End = nil
-		return a.watch(cmd.Context(), session, id, session.Last.GetSeq())
-	}
-	return cmd
 }

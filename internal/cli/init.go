@@ -10,36 +10,61 @@ import (
 	"github.com/efr-dev/efr/shell/zsh"
 )
 
+// plugin is what efr knows of one of the user's shells.
+type plugin struct {
+	// init returns the code that loads the plugin.
+	init func(program string) string
+	// load is the line for the start-up file, with places for efr and for the flags of efr init.
+	load string
+}
+
+var (
+	shellNames = []string{"zsh", "bash", "fish"}
+	plugins    = map[string]plugin{
+		"zsh":  {zsh.Init, `eval "$(%s init zsh%s)"`},
+		"bash": {bash.Init, `eval "$(%s init bash%s)"`},
+		"fish": {fish.Init, "%s init fish%s | source"},
+	}
+)
+
 func newInitCommand(*app) *cobra.Command {
-	plugins := map[string]func(program string) string{"zsh": zsh.Init, "bash": bash.Init, "fish": fish.Init}
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "init zsh|bash|fish",
 		Short: "Print the plugin for a shell",
-		Long: `Print the plugin for a shell. To load it, add one of these lines:
+		Long: `Print the plugin for a shell. To load it, run efr setup or add one of these lines:
 
   eval "$(efr init zsh)"     to ~/.zshrc
   eval "$(efr init bash)"    to ~/.bashrc
   efr init fish | source     to ~/.config/fish/config.fish`,
-		Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"zsh", "bash", "fish"},
-		RunE: func(_ *cobra.Command, args []string) error {
-			program, _ := os.Executable() // without it the plugin looks only on PATH
-			_, err := os.Stdout.WriteString(plugins[args[0]](program))
-			return err
-		},
+		Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs), ValidArgs: shellNames,
 	}
+	captures := cmd.Flags().Bool("capture", false, "keep the last commands' output in memory, so that a prompt can ask about it in any terminal")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		program, _ := os.Executable() // without it the plugin looks only on PATH
+		code := plugins[args[0]].init(program)
+		if *captures {
+			code += "_efr_capture\n"
+		}
+		_, err := os.Stdout.WriteString(code)
+		return err
+	}
+	return cmd
 }
 
 const keysHelp = `At the prompt
   , PROMPT          ask; your last commands go along
+  ,, WISH           get a command in your line editor, to run yourself
   CMD | , PROMPT    ask about a command's output
   @PATH             in a prompt, attach a file or an image
+  , /NAME           send a prompt command; efr commands lists them
   ,new [PROMPT]     start a new conversation
   ,                 sticky mode, also Ctrl+Space in zsh: each line is a prompt,
                     and !CMD runs a command
   ,mode ,model ,effort ,profile [NAME|default]
                     show or choose, for this terminal
   ,undo             take the last turn back
-  ,resume           follow the running turn, or show the last one
+  ,rewind           go back to before a turn, and edit its prompt
+  ,resume           follow the running turn, or pick a conversation
   ,! TEXT           tell the running turn something
   ,compact          sum the conversation up, to free the model's context
   ,away             let questions wait only a while
@@ -47,6 +72,7 @@ const keysHelp = `At the prompt
 During a turn
   type, then Enter  steer
   Esc or Ctrl+C     stop
+  Ctrl+B            let the running command go on as a job
   Ctrl+Z            leave it running
 
 Afterwards

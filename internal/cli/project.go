@@ -40,23 +40,27 @@ func newProjectAdd(a *app) *cobra.Command {
 						"a narrower directory is safer", screen.Path(dir))
 				}
 			}
-			root, added, err := config.AddProject(paths, dir)
-			switch {
-			case err != nil:
-				return err
-			case !added:
-				a.printf("%s is already a project\n", screen.Line(root))
-				return nil
-			}
-			a.printf("added %s\n", screen.Line(root))
-			if holdsHome(root, paths) {
-				a.warnf("auto never uses your home directory as a project, and runs as cautious there; register a narrower directory")
-			} else {
-				a.warmProject(cmd.Context(), root)
-			}
-			return nil
+			return a.addProject(cmd.Context(), paths, dir)
 		},
 	}
+}
+
+func (a *app) addProject(ctx context.Context, paths config.Paths, dir string) error {
+	root, added, err := config.AddProject(paths, dir)
+	switch {
+	case err != nil:
+		return err
+	case !added:
+		a.printf("%s is already a project\n", screen.Line(root))
+		return nil
+	}
+	a.printf("added %s\n", screen.Line(root))
+	if holdsHome(root, paths) {
+		a.warnf("auto never uses your home directory as a project, and runs as cautious there; register a narrower directory")
+	} else {
+		a.warmProject(ctx, root)
+	}
+	return nil
 }
 
 // projectDir returns the directory that a command names, or else the current one, as an absolute path.
@@ -85,17 +89,22 @@ func (a *app) projectDir(args []string) (paths config.Paths, dir string, err err
 func workTree(dir string) string {
 	dir = filepath.Clean(dir)
 	for at := dir; ; at = filepath.Dir(at) {
-		marker := filepath.Join(at, ".git")
-		if info, err := os.Stat(marker); err == nil && info.IsDir() {
-			marker = filepath.Join(marker, "HEAD")
-		}
-		if _, err := os.Stat(marker); err == nil {
+		if hasRepository(at) {
 			return at
 		}
 		if at == "/" {
 			return dir
 		}
 	}
+}
+
+func hasRepository(dir string) bool {
+	marker := filepath.Join(dir, ".git")
+	if info, err := os.Stat(marker); err == nil && info.IsDir() {
+		marker = filepath.Join(marker, "HEAD")
+	}
+	_, err := os.Stat(marker)
+	return err == nil
 }
 
 func holdsHome(dir string, paths config.Paths) bool {

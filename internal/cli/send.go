@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/tty"
 	"github.com/efr-dev/efr/internal/cli/view"
 )
 
@@ -28,21 +30,11 @@ func newPromptCommand(a *app, fresh bool, use, short string) *cobra.Command {
 		Use: use, Short: short,
 		Long: short + ". Piped input is added to the prompt.",
 	}
-	settings, options, prompt := turnFlags(cmd), followFlags(cmd), promptFlag(cmd)
-	commandsFile := cmd.Flags().String("commands-file", "", "a `file` of the commands typed since the last prompt, as the shell's plugin writes it")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	settings, options, readPrompt := turnFlags(cmd), followFlags(cmd), promptFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := &efrv1.SendRequest{Caller: a.caller(), New: fresh, Settings: settings, Approvals: options.approvals(a)}
-		if request.Prompt, err = prompt(args); err != nil {
+		if err := readPrompt(a, args, request); err != nil {
 			return err
-		}
-		if request.Attachment, err = a.piped(); err != nil {
-			return err
-		}
-		if request.Terminal, err = typedBefore(cmd.Context(), *commandsFile, request.Prompt); err != nil {
-			return err
-		}
-		if request.Prompt == "" {
-			request.Prompt, request.Attachment = strings.TrimSpace(request.Attachment), ""
 		}
 		switch {
 		case request.Prompt != "":
@@ -57,8 +49,35 @@ func newPromptCommand(a *app, fresh bool, use, short string) *cobra.Command {
 	return cmd
 }
 
+// promptFlags adds the flags with which the plugins send a prompt. It returns a function that fills a request
+// with the prompt, the piped input and what happened in the terminal.
+func promptFlags(cmd *cobra.Command) func(a *app, args []string, request *efrv1.SendRequest) error {
+	prompt := promptFlag(cmd)
+	commandsFile := cmd.Flags().String("commands-file", "", "a `file` of the last commands typed, as the shell's plugin writes it")
+	return func(a *app, args []string, request *efrv1.SendRequest) (err error) {
+		if request.Prompt, err = prompt(args); err != nil {
+			return err
+		}
+		if request.Attachment, err = a.piped(); err != nil {
+			return err
+		}
+		request.Terminal, err = typedBefore(cmd.Context(), *commandsFile, request.Prompt)
+		if request.Prompt == "" {
+			request.Prompt, request.Attachment = strings.TrimSpace(request.Attachment), ""
+		}
+		return err
+	}
+}
+
 // send runs a turn, and another if the user accepts the plan that it ends with.
 func (a *app) send(ctx context.Context, request *efrv1.SendRequest, options *followOptions) error {
+	// Only someone who watches the turn and has typed nothing ahead is asked.
+	watches := !options.json && !options.quiet && term.IsTerminal(int(os.Stdout.Fd())) && !tty.Background(os.Stdout) && !tty.Unread(os.Stdout)
+	if watches && request.Approvals == efrv1.Approvals_APPROVALS_WAIT {
+		if err := a.offerProject(ctx); err != nil {
+			return err
+		}
+	}
 	session, err := a.newSession(options)
 	if err != nil {
 		return err

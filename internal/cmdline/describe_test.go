@@ -13,7 +13,7 @@ func TestALineIsDescribedInWords(t *testing.T) {
 		line, want string
 		dangerous  bool
 	}{
-		{"mkdir -p all && mv README.md Makefile all/", "makes the folder ~/p/app/all; moves 2 files within ~/p/app", false},
+		{"mkdir -p all && mv README.md Makefile all/", "makes ~/p/app/all; moves 2 files within ~/p/app", false},
 		{"mv README.md Makefile ~/Documents/", "moves 2 files from ~/p/app to ~/Documents", false},
 		{"mv Makefile b", "moves ~/p/app/Makefile to ~/p/app/b", false},
 		{"touch a; rm README.md Makefile", "deletes 2 files in ~/p/app; writes ~/p/app/a", true},

@@ -158,7 +158,7 @@ func (d *description) name(e *Effect) string {
 	switch {
 	case e.Some:
 		return "files in " + path
-	case e.Folder:
+	case e.Folder && e.Kind != Write:
 		return "the folder " + path
 	}
 	return path
@@ -363,11 +363,7 @@ func DescribeRules(list []Rule) string {
 		order, groups[group] = appendNew(order, group), appendNew(groups[group], item)
 	}
 	for i, group := range order {
-		most := 2 // of paths; every command is named
-		if strings.HasPrefix(group, "%s") {
-			most = len(groups[group])
-		}
-		order[i] = fmt.Sprintf(group, Few(groups[group], most))
+		order[i] = fmt.Sprintf(group, Few(groups[group], len(groups[group])))
 	}
 	return strings.Join(order, "; ")
 }

@@ -34,10 +34,14 @@ func Narrowest(policy Policy, ruling Ruling) []Rule {
 		policy.Rules = append(policy.Rules, rule)
 		ruling = Decide(policy, effects)
 	}
-	if ruling.Decision < Sandbox {
+	// A rule for each file of a glob would never apply again, and nobody would read them all.
+	const maxPaths = 3
+	added := policy.Rules[given:]
+	ofPaths := slices.DeleteFunc(slices.Clone(added), func(r Rule) bool { return r.Resource.Under == "" })
+	if ruling.Decision < Sandbox || len(ofPaths) > maxPaths {
 		return nil
 	}
-	return policy.Rules[given:]
+	return added
 }
 
 // firstQuestion finds the verdict to settle next: a command's before those of what it does.

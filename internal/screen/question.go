@@ -40,8 +40,8 @@ func (s Style) subject(question *efrv1.Question, width int) string {
 		text += s.Quote(s.Diff(diff))
 	}
 	ruling := question.GetRuling()
-	if parts := strings.Join(ruling.GetAsksFor(), ", "); parts != "" && parts != question.GetSummary() {
-		text += "  asks for: " + Line(Exact(parts)) + "\n"
+	if parts := ruling.GetAsksFor(); len(parts) > 0 && !allOfShortLine(parts, question.GetSummary()) {
+		text += "  asks for: " + Line(Exact(strings.Join(parts, ", "))) + "\n"
 	}
 	paint := s.Bold
 	if ruling.GetDangerous() {
@@ -49,6 +49,18 @@ func (s Style) subject(question *efrv1.Question, width int) string {
 	}
 	clauses := slices.DeleteFunc([]string{ruling.GetDescription(), question.GetUndo()}, func(clause string) bool { return clause == "" })
 	return text + Labelled("  ", strings.Join(clauses, "; "), paint, width)
+}
+
+// allOfShortLine reports whether some parts are all that a line holds, where one sees that at a glance.
+func allOfShortLine(parts []string, line string) bool {
+	const short = 76
+	if len(line) > short && len(parts) > 1 {
+		return false
+	}
+	for _, part := range parts {
+		line = strings.Replace(line, part, "", 1)
+	}
+	return strings.Trim(line, " &|;") == ""
 }
 
 func (s Style) facts(question *efrv1.Question, reasons []string, width int) string {
@@ -88,9 +100,17 @@ func mergeReasons(reasons []string) (merged []string) {
 // lasting yes would add.
 func (s Style) Details(question *efrv1.Question, width int) string {
 	var text string
+	told := map[string]bool{}
 	for _, v := range question.GetRuling().GetVerdicts() {
-		text += Labelled(fmt.Sprintf("  %-8s", efrv1.Name(v.GetDecision())), v.GetEffect()+" ("+v.GetRule()+")", nil, width)
-		text += Labelled("          ", strings.TrimPrefix(v.GetReason(), v.GetEffect()+": "), s.Dim, width)
+		effect := v.GetEffect()
+		if verb, path, found := strings.Cut(effect, " /"); found {
+			effect = verb + " " + Path("/"+path)
+		}
+		text += Labelled(fmt.Sprintf("  %-8s", efrv1.Name(v.GetDecision())), effect+" ("+v.GetRule()+")", nil, width)
+		if why := strings.TrimPrefix(v.GetReason(), effect+": "); !told[why] {
+			text += Labelled("          ", why, s.Dim, width)
+			told[why] = true
+		}
 	}
 	if rules := question.GetAlwaysRules(); rules != "" {
 		text += "  c and a add:\n" + s.Quote(Exact(rules))

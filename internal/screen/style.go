@@ -2,14 +2,17 @@ package screen
 
 import (
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 )
 
 // Style colours text, or leaves it plain if it is the zero value. It uses the terminal's own palette,
 // so that it reads well on any background.
-type Style struct{ Color bool }
+type Style struct {
+	Color bool
+	// Lexer, if set, lets code show its syntax.
+	Lexer Lexer
+}
 
 // StyleFor returns the style for a file: plain in a pipe, with NO_COLOR and on a dumb terminal.
 func StyleFor(file *os.File) Style {
@@ -37,35 +40,13 @@ func (s Style) Italic(text string) string { return s.wrap("3", "23", text) }
 func (s Style) Underline(text string) string { return s.wrap("4", "24", text) }
 
 // Red marks failure and danger.
-func (s Style) Red(text string) string { return s.wrap("31", "39", text) }
+func (s Style) Red(text string) string { return s.wrap(red, defaultColor, text) }
 
 // Green marks success.
-func (s Style) Green(text string) string { return s.wrap("32", "39", text) }
+func (s Style) Green(text string) string { return s.wrap(green, defaultColor, text) }
 
 // Yellow marks what needs the user.
-func (s Style) Yellow(text string) string { return s.wrap("33", "39", text) }
+func (s Style) Yellow(text string) string { return s.wrap(yellow, defaultColor, text) }
 
 // Cyan marks code.
-func (s Style) Cyan(text string) string { return s.wrap("36", "39", text) }
-
-// Diff makes a unified diff safe, as [Exact] does, and colours it.
-func (s Style) Diff(diff string) string {
-	lines := strings.Split(Exact(diff), "\n")
-	for i, line := range lines {
-		switch {
-		case isFileHeader(lines[i:]):
-			lines[i], lines[i+1] = s.Bold(line), s.Bold(lines[i+1])
-		case strings.HasPrefix(line, "+"):
-			lines[i] = s.Green(line)
-		case strings.HasPrefix(line, "-"):
-			lines[i] = s.Red(line)
-		case strings.HasPrefix(line, "@@"):
-			lines[i] = s.Cyan(line)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
-func isFileHeader(lines []string) bool {
-	return len(lines) > 1 && strings.HasPrefix(lines[0], "--- ") && strings.HasPrefix(lines[1], "+++ ")
-}
+func (s Style) Cyan(text string) string { return s.wrap(cyan, defaultColor, text) }

@@ -21,8 +21,9 @@ _efr_prompt() {
     _efr_run steer --prompt-file <(builtin printf %s "$*")
     return
   fi
-  _efr_recent=()
-  _efr_run "$verb" --prompt-file <(builtin printf %s "$*") --commands-file <(builtin printf '%s\0' "${recent[@]}")
+  _efr_remember prompt '' ''
+  # shellcheck disable=SC2086 # a verb may have flags
+  _efr_run $verb --prompt-file <(builtin printf %s "$*") --commands-file <(builtin printf '%s\0' "${recent[@]}")
 }
 
 # In a pasted block, a line that starts with a comma is more likely SQL than a prompt.
@@ -48,6 +49,7 @@ function , {
     _efr_read_robot
   fi
 }
+function ,, { _efr_prompt 'suggest --shell bash' "$@"; }
 function ,new { _efr_prompt new "$@"; }
 function ,! { _efr_prompt steer "$@"; }
 function ,mode { _efr_choose mode "$@"; }
@@ -57,7 +59,7 @@ function ,profile { _efr_choose profile "$@"; }
 function ,away { _efr_run away "$@"; }
 function ,undo { _efr_run undo "$@"; }
 function ,rewind { _efr_run rewind "$@"; }
-function ,resume { _efr_run resume "$@"; }
+function ,resume { _efr_run resume --pick "$@"; }
 function ,compact { _efr_run compact "$@"; }
 function ,help { _efr_run keys "$@"; }
 
@@ -74,10 +76,10 @@ _efr_accept() {
   [[ -n $_efr_fresh ]] || return 0
   _efr_fresh=
   local line=$READLINE_LINE before text
-  local verbs='^[[:space:]]*,(new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)?([[:space:]]|$)'
-  local alone='^([[:space:]]*,(new|!)?)[[:space:]]+(.*)$'
+  local verbs='^[[:space:]]*,(,|new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)?([[:space:]]|$)'
+  local alone='^([[:space:]]*,(,|new|!)?)[[:space:]]+(.*)$'
   local plain="[^'\"\\\\#,"$'\n'"]"
-  local piped="^(($plain|[^|;&[:blank:]][[:blank:]]*,|'[^']*'|\"[^\"]*\")*[|;&][[:blank:]]*,(new)?)[[:blank:]]+(.*)\$"
+  local piped="^(($plain|[^|;&[:blank:]][[:blank:]]*,|'[^']*'|\"[^\"]*\")*[|;&][[:blank:]]*,(,|new)?)[[:blank:]]+(.*)\$"
   if [[ -n $_efr_robot && $line == '!'* ]]; then
     line=${line#!}
   elif [[ -n $_efr_robot && $line == *[^[:space:]]* && ! $line =~ $verbs && ! $line =~ $alone ]]; then
@@ -91,6 +93,10 @@ _efr_accept() {
   elif [[ $line == *[^[:space:]]* && $line != ,* ]]; then
     _efr_ran=("$PWD" "$line")
     [[ $line != *$'\n'* ]] || _efr_block=1
+    if [[ -n $_efr_mark && $line != ' '* ]]; then
+      _efr_mark=${_efr_mark%.*}.$((${_efr_mark##*.} + 1))
+      _efr_start=$'\e]6973;'$_efr_mark$'\a'
+    fi
   fi
   # A line from the history has its quotes already.
   local quoted="^'[^']*'(\\\\''[^']*')*\$" quote="'\\''"
@@ -106,12 +112,37 @@ _efr_note_command() {
   if ((${#_efr_ran[@]})); then
     # A line that starts with a space is private. Its empty record keeps its output from being read.
     [[ ${_efr_ran[1]} != ' '* ]] || _efr_ran=('' '')
-    _efr_recent+=("$exited" "${_efr_ran[@]}")
-    ((${#_efr_recent[@]} <= 300)) || _efr_recent=("${_efr_recent[@]:3}")
+    _efr_remember "$exited:$_efr_mark" "${_efr_ran[@]}"
+    [[ -z $_efr_mark ]] || builtin printf '\e]6973;\a' >/dev/tty
   fi
-  _efr_ran=() _efr_block= _efr_fresh=1
+  _efr_ran=() _efr_block= _efr_start= _efr_fresh=1
   export EFR_HISTFILE=${HISTFILE-} # a secret, and seldom exported
   return "$exited"
+}
+
+_efr_remember() {
+  _efr_recent+=("$@")
+  ((${#_efr_recent[@]} <= 300)) || _efr_recent=("${_efr_recent[@]:3}")
+}
+
+# Starts this shell again behind efr's relay, and ends with that one. If the relay cannot start or is
+# killed, this shell goes on without a capture.
+_efr_capture() {
+  [[ $- == *i* && -t 0 && -t 1 && -z ${BASH_EXECUTION_STRING-}$_efr_mark ]] || return 0
+  if ((BASH_LINENO[-1] > 0)); then # a line that the user has typed led here
+    builtin echo 'efr: the capture starts only with a new shell, from its start-up file' >&2
+    return 0
+  fi
+  local said
+  said=$(_efr_run capture $$)
+  case $said in
+  on) _efr_mark=$$-$RANDOM.0 ;;
+  [0-9]*)
+    unset HISTFILE # the other shell has saved its history, and run ~/.bash_logout
+    builtin exec sh -c "exit $said"
+    ;;
+  *) : "$(_efr_run capture-reclaim)" ;;
+  esac
 }
 
 # Runs last before each prompt, since a theme may set PS1 anew.
@@ -121,6 +152,10 @@ _efr_set_prompt() {
   local ask='\[\e[5n\e[A\]\n'
   PS1=${PS1/"$ask"}
   PS1=${PS1%"$_efr_shown"}$_efr_robot _efr_shown=$_efr_robot
+  # shellcheck disable=SC2016 # bash expands PS0 just before it runs a command
+  if [[ -n $_efr_mark && ${PS0-} != *'$_efr_start'* ]] && builtin shopt -q promptvars; then
+    PS0+='$_efr_start'
+  fi
   [[ -O $_efr_line_file && ! -L $_efr_line_file ]] || return 0
   _efr_waiting=$(_efr_run take-line "$_efr_line_file")
   [[ -z $_efr_robot || $_efr_waiting == ,* ]] || _efr_waiting="!$_efr_waiting"
@@ -138,14 +173,20 @@ _efr_complete_choice() {
   builtin mapfile -t COMPREPLY < <(for word in "${COMPREPLY[@]}"; do [[ $word == "$2"* && $word != :* ]] && builtin echo "$word"; done)
 }
 
-_efr_complete_path() {
+_efr_complete_prompt() {
+  if ((COMP_CWORD == 1)) && [[ $2 == /* ]]; then
+    builtin mapfile -t COMPREPLY < <(_efr_run commands --names 2>/dev/null | while read -r name; do
+      [[ /$name != "$2"* ]] || builtin echo "/$name "
+    done)
+    ((${#COMPREPLY[@]} == 0)) || return 0
+  fi
   # Bash may or may not count the @ as part of the word.
   local at=${2%%[^@]*}
   builtin mapfile -t COMPREPLY < <(builtin compgen -f -P "$at" -- "${2#@}")
 }
 
 _efr_load() {
-  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown= _efr_waiting= _efr_line_file=
+  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown= _efr_waiting= _efr_line_file= _efr_mark=
   local first=${EFR_MODE-} keymap
   if [[ ${first,,} == full ]]; then
     builtin echo 'efr: EFR_MODE=full is ignored here; use ,mode full.' >&2
@@ -161,7 +202,7 @@ _efr_load() {
   fi
   PROMPT_COMMAND=_efr_note_command$'\n'${PROMPT_COMMAND-}$'\n'_efr_set_prompt
   builtin complete -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume
-  builtin complete -o nospace -F _efr_complete_path , ,new ',!'
+  builtin complete -o nospace -F _efr_complete_prompt , ,, ,new ',!'
   # A line that was typed ahead ends in Ctrl+J.
   for keymap in emacs vi-insert vi-command; do
     builtin bind -m "$keymap" -x '"\C-x\C-]q": _efr_accept'

@@ -12,8 +12,10 @@ typeset -g _efr_tag _efr_shown  # this terminal's choices, and what PROMPT has g
 typeset -g _efr_before_paste    # what stands left of a paste
 typeset -gi _efr_block          # the accepted line is a block of several, and no prompt
 typeset -gi _efr_titled         # a turn may have changed the terminal's title
+typeset -g _efr_mark            # under a capture, the id of the last command's output
 typeset -ga _efr_ran            # directory and line of the command that runs
-typeset -ga _efr_recent         # status, directory and line of each command since the last prompt
+typeset -ga _efr_recent         # status, directory and line of each of the last commands and prompts
+typeset -ga _efr_described      # the words to complete, each with what it means
 typeset -gA _efr_layers         # how often each hook of the line editor was wrapped
 
 typeset -g _efr_line_file       # where efr leaves a line for the line editor
@@ -44,8 +46,8 @@ _efr_prompt() {
     _efr_titled=1
   fi
   local -a recent=("${_efr_recent[@]}")
-  _efr_recent=()
-  _efr_run $verb --prompt-file <(builtin print -rn -- $text) --commands-file <(builtin print -rNn -- "${recent[@]}")
+  _efr_remember prompt '' ''
+  _efr_run ${=verb} --prompt-file <(builtin print -rn -- $text) --commands-file <(builtin print -rNn -- "${recent[@]}")
 }
 
 # In a pasted block, a line that starts with a comma is more likely SQL than a prompt.
@@ -76,6 +78,7 @@ function , {
     _efr_stands_alone && _efr_toggle
   fi
 }
+function ,,       { _efr_prompt 'suggest --shell zsh' "$@" }
 function ,new     { _efr_prompt new "$@" }
 function ',!'     { _efr_prompt steer "$@" }
 function ,mode    { _efr_choose mode "$@" }
@@ -85,7 +88,7 @@ function ,profile { _efr_choose profile "$@" }
 function ,away    { _efr_run away "$@" }
 function ,undo    { _efr_run undo "$@" }
 function ,rewind  { _efr_run rewind "$@" }
-function ,resume  { _efr_run resume "$@" }
+function ,resume  { _efr_run resume --pick "$@" }
 function ,compact { _efr_run compact "$@" }
 function ,help    { _efr_run keys "$@" }
 
@@ -94,16 +97,42 @@ function ,help    { _efr_run keys "$@" }
 _efr_preexec() {
   emulate -L zsh
   _efr_ran=()
-  [[ -n $_efr_line || $1 == ,* ]] || _efr_ran=("$PWD" "$1")
+  [[ -n $_efr_line || $1 == ,* ]] && return 0
+  _efr_ran=("$PWD" "$1")
+  [[ -n $_efr_mark && $1 != ' '* ]] || return 0
+  _efr_mark=${_efr_mark%.*}.$(( ${_efr_mark##*.} + 1 ))
+  builtin print -n "\e]6973;$_efr_mark\a" >$TTY
 }
 
 _efr_note_command() {
   (( $#_efr_ran )) || return 0
+  [[ -z $_efr_mark ]] || builtin print -n '\e]6973;\a' >$TTY
   # A line that starts with a space is private. Its empty record keeps its output from being read.
   [[ $_efr_ran[2] == ' '* ]] && _efr_ran=('' '')
-  _efr_recent+=($1 "${_efr_ran[@]}")
+  _efr_remember $1:$_efr_mark "${_efr_ran[@]}"
   _efr_ran=()
+}
+
+_efr_remember() {
+  _efr_recent+=("$@")
   (( $#_efr_recent <= 300 )) || shift 3 _efr_recent
+}
+
+# Starts this shell again behind efr's relay, and ends with that one. If the
+# relay cannot start or is killed, this shell goes on without a capture.
+_efr_capture() {
+  emulate -L zsh -o no_aliases
+  [[ -o interactive && -t 0 && -t 1 && -z $ZSH_EXECUTION_STRING$ZSH_SCRIPT$_efr_mark ]] || return 0
+  if [[ $zsh_eval_context[1] != file ]]; then
+    builtin print -ru2 -- 'efr: the capture starts only with a new shell, from its start-up file'
+    return 0
+  fi
+  local said=$(_efr_run capture $$)
+  case $said in
+    on) _efr_mark=$$-$RANDOM.0 ;;
+    <->) unset HISTFILE; unsetopt rcs; builtin exit $said ;;  # the other shell has saved its history
+    *) : $(_efr_run capture-reclaim) ;;
+  esac
 }
 
 # Accepting a line
@@ -114,20 +143,20 @@ _efr_find_prompt() {
   local -a match mbegin mend words
   local line=$1 rest=$1
   command=
-  if [[ $line == (#b)([[:space:]]#,(|new)[[:space:]]|[[:space:]]#,!)* ]]; then
+  if [[ $line == (#b)([[:space:]]#,(|,|new)[[:space:]]|[[:space:]]#,!)* ]]; then
     command=$match[1]
     return 0
-  elif [[ $line == [[:space:]]#,(|new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)(|[[:space:]]*) ]]; then
+  elif [[ $line == [[:space:]]#,(|,|new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)(|[[:space:]]*) ]]; then
     :
   elif (( _efr_sticky )) && [[ $line != '!'* ]]; then
     return 0
   fi
   # As in "tail log | , why?". Zsh's own lexer says whether the comma is a command.
-  while [[ $rest == *[\|\;\&][[:blank:]]#,(|new)[[:blank:]]* ]]; do
-    rest=${rest#*[\|\;\&][[:blank:]]#,(|new)[[:blank:]]}
+  while [[ $rest == *[\|\;\&][[:blank:]]#,(|,|new)[[:blank:]]* ]]; do
+    rest=${rest#*[\|\;\&][[:blank:]]#,(|,|new)[[:blank:]]}
     command=${line[1,$#line-$#rest]}
     words=(${(Z+C+)command})
-    [[ $command != *$'\n'* && $words[-1] == ,(|new) && $words[-2] == (\||\|\&|\|\||\&\&|\;) ]] && return 0
+    [[ $command != *$'\n'* && $words[-1] == ,(|,|new) && $words[-2] == (\||\|\&|\|\||\&\&|\;) ]] && return 0
   done
   return 1
 }
@@ -275,23 +304,36 @@ _efr_choices() {
   local -a words
   [[ -n $compstate ]] || read -cA words
   reply=(${${(f)"$(_efr_run __complete ${${service:-$words[1]}#,} "${PREFIX-$1}" 2>/dev/null)"}:#:*})
+  _efr_described=(${reply/$'\t'/  })
   reply=(${reply%%$'\t'*})
 }
 
 _efr_complete_choice() {
-  local -a reply
+  local -a reply _efr_described
   (( CURRENT == 2 )) || [[ $PREFIX == -* ]] || return 1
   _efr_choices
-  compadd -a reply
+  if [[ $_efr_described == "$reply" ]]; then
+    compadd -a reply
+  else
+    compadd -V described -l -d _efr_described -a reply
+  fi
 }
 
-# Runs before every completion, and takes only an @ in a prompt.
+_efr_prompt_commands() {
+  emulate -L zsh -o no_aliases
+  reply=(/${^${(f)"$(_efr_run commands --names 2>/dev/null)"}:#})
+}
+
+# Runs before every completion, and takes only an @ in a prompt and a / at its start.
 _efr_complete_first() {
   local command
+  local -a reply
   if [[ $PREFIX == (|*' ')@[^\ ]# ]] && _efr_find_prompt "$BUFFER"; then
     compset -P '(|* )@'
     _compskip=all
     _files
+  elif _efr_find_prompt "$BUFFER" && [[ ${BUFFER#$command} == /[^/\ ]# ]] && _efr_prompt_commands && compadd -a reply; then
+    _compskip=all
   else
     eval ${_efr_earlier_first:-false}
   fi
@@ -308,13 +350,13 @@ _efr_offer_completion() {
   local -a commands=(,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume)
   if (( ! $+functions[compdef] )); then
     compctl -K _efr_choices $commands 2>/dev/null
-    compctl -f -x 's[@]' -f -- , ,new ',!' 2>/dev/null
+    compctl -f -x 's[@]' -f - 'p[1] S[/]' -f -K _efr_prompt_commands -- , ,, ,new ',!' 2>/dev/null
     return 0
   fi
   typeset -g _efr_earlier_first=$_comps[-first-]
   compdef _efr_complete_first -first-
   compdef _efr_complete_choice $commands
-  compdef _files , ,new ',!'
+  compdef _files , ,, ,new ',!'
   (( $+_comps[efr] )) || compdef _efr_complete efr
 }
 

@@ -1,7 +1,7 @@
 // Package recent finds out what the user did in their terminal before a prompt.
 //
-// The shell's plugin hands over the commands. Their output only the terminal has, so the package asks
-// tmux, kitty or WezTerm for its text, and finds the failed command in it.
+// The shell's plugin hands over the commands. Without a capture only the terminal has their output, so the
+// package asks tmux, kitty or WezTerm for its text, and finds the last command in it.
 package recent
 
 import (
@@ -18,13 +18,23 @@ import (
 type Command struct {
 	Status    int
 	Dir, Line string
+	// Mark is the id under which the capture keeps its output, if there is a capture.
+	Mark string
+	// Told says that a prompt has been sent since.
+	Told bool
 }
 
-// Parse reads the plugin's records: status, directory and line, each ended by a NUL.
+// Parse reads the plugin's records. Each has three fields that end in a NUL: the status, followed by a
+// colon and the mark if there is one, the directory and the line. The status "prompt" stands for a prompt.
 func Parse(records string) (commands []Command) {
 	for fields := range slices.Chunk(strings.Split(records, "\x00"), 3) {
-		if status, err := strconv.Atoi(fields[0]); err == nil && len(fields) == 3 {
-			commands = append(commands, Command{Status: status, Dir: fields[1], Line: fields[2]})
+		number, mark, _ := strings.Cut(fields[0], ":")
+		if status, err := strconv.Atoi(number); err == nil && len(fields) == 3 {
+			commands = append(commands, Command{Status: status, Dir: fields[1], Line: fields[2], Mark: mark})
+		} else if number == "prompt" {
+			for i := range commands {
+				commands[i].Told = true
+			}
 		}
 	}
 	return commands
@@ -78,7 +88,7 @@ func promptLine(lines []string, prompt string) (index int, shellPrompt string) {
 		return 0, ""
 	}
 	for i, line := range slices.Backward(lines) {
-		for _, mark := range []string{"🤖 ", ",new ", ", "} {
+		for _, mark := range []string{"🤖 ", ",new ", ",, ", ", "} {
 			if before, after, found := strings.Cut(line, mark); found && strings.Contains(after, words[0]) {
 				return i, before
 			}

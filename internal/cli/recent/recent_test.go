@@ -8,7 +8,7 @@ import (
 
 func TestParse(t *testing.T) {
 	got := Parse("0\x00/a\x00ls\n-l\x001\x00\x00\x002\x00/cut")
-	if want := []Command{{0, "/a", "ls\n-l"}, {1, "", ""}}; !slices.Equal(got, want) {
+	if want := []Command{{Status: 0, Dir: "/a", Line: "ls\n-l"}, {Status: 1, Dir: "", Line: ""}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

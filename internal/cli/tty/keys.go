@@ -22,6 +22,7 @@ const (
 	KillLine
 	Interrupt // Ctrl+C or Esc
 	Detach    // Ctrl+Z or Ctrl+D
+	MakeJob   // Ctrl+B
 	Up        // the arrow or Ctrl+P
 	Down      // the arrow or Ctrl+N
 )
@@ -50,7 +51,7 @@ const (
 
 var controlKeys = map[byte]Kind{
 	'\r': Enter, '\n': Enter, 0x7f: Backspace, '\b': Backspace,
-	0x17: KillWord, 0x15: KillLine, 0x03: Interrupt, 0x04: Detach, 0x1a: Detach, 0x10: Up, 0x0e: Down,
+	0x17: KillWord, 0x15: KillLine, 0x03: Interrupt, 0x04: Detach, 0x1a: Detach, 0x02: MakeJob, 0x10: Up, 0x0e: Down,
 }
 
 var sequenceKeys = map[string]Kind{"\x1b[A": Up, "\x1bOA": Up, "\x1b[B": Down, "\x1bOB": Down}

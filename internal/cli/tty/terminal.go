@@ -131,6 +131,9 @@ func (t *Terminal) Close() {
 	_ = t.file.Close()
 }
 
+// Highlight has the diffs of questions show their syntax.
+func (t *Terminal) Highlight(lexer screen.Lexer) { t.style.Lexer = lexer }
+
 // Keys delivers what the user types. It is closed when the terminal is.
 func (t *Terminal) Keys() <-chan Key { return t.keys }
 

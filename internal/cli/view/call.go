@@ -21,6 +21,13 @@ const (
 	maxDiffRows = 40
 )
 
+// The tools whose calls are shown in a way of their own.
+const (
+	shellTool        = "shell"
+	suggestTool      = "suggest"
+	recentOutputTool = "recent_output"
+)
+
 // call is a tool call that has not finished.
 type call struct {
 	id, tool, summary string
@@ -44,11 +51,22 @@ func (c *call) addOutput(data []byte) {
 	}
 }
 
+// runsLine reports whether the call is a command line: the model's, or that of a hook which checks its work.
+func (c *call) runsLine() bool {
+	return c.tool == shellTool || c.tool == "after_call" || c.tool == "turn_end"
+}
+
+func (c *call) runsLong(now time.Time) bool {
+	return !c.started.IsZero() && now.Sub(c.started) >= longCall
+}
+
 // title is the tool and what it acts on, as one line.
 func (c *call) title(style screen.Style) string {
 	name := screen.Line(c.tool)
-	if c.tool == "shell" && c.summary != "" {
+	if c.tool == shellTool && c.summary != "" {
 		name = "$"
+	} else if c.runsLine() && c.summary != "" {
+		name += " $"
 	}
 	first, _, more := strings.Cut(strings.TrimSpace(c.summary), "\n")
 	if more {
@@ -68,7 +86,7 @@ func (c *call) indent() string {
 func (c *call) how() []string {
 	var facts []string
 	switch {
-	case c.tool != "shell":
+	case !c.runsLine():
 	case c.placement == efrv1.Placement_PLACEMENT_SANDBOX:
 		facts = append(facts, "sandbox")
 	case c.placement == efrv1.Placement_PLACEMENT_HELD:
@@ -123,9 +141,15 @@ func (v *Text) row(c *call, sign string, facts []string) []string {
 
 // finishCall writes a call's line, with the end of its output, its diff or why it did not run.
 func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
-	if len(end.GetChecklist()) > 0 {
+	switch succeeded := end.GetOutcome() == efrv1.Outcome_OUTCOME_OK; {
+	case len(end.GetChecklist()) > 0:
 		v.checklist(c.indent(), end.GetChecklist())
 		return
+	case succeeded && c.tool == recentOutputTool:
+		v.canvas.Line(v.style.Dim(ansi.Truncate(c.indent()+"sent along: the output of "+screen.Line(c.summary), v.width, "…")))
+		return
+	case succeeded && c.tool == suggestTool && !v.Prompts:
+		return // it is offered when the turn has ended
 	}
 	sign, facts := v.style.Red("✗"), c.how()
 	output, why := lastLines(string(c.output), outputRows), []string(nil)
@@ -186,12 +210,13 @@ func (v *Text) diff(c *call, diff string) {
 		return
 	}
 	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
+	header := 0
 	// The call's line has named the file.
 	if len(lines) > 2 && strings.HasPrefix(diff, "--- ") && !strings.Contains(diff, "\n--- ") {
-		lines = lines[2:]
+		header = 2
 	}
-	shown := lines[:min(len(lines), maxDiffRows)]
-	for line := range strings.SplitSeq(v.style.Diff(expandTabs(strings.Join(shown, "\n"))), "\n") {
+	shown := lines[:min(len(lines), header+maxDiffRows)]
+	for _, line := range strings.Split(v.style.Diff(expandTabs(strings.Join(shown, "\n"))), "\n")[header:] {
 		v.canvas.Line(c.indent() + "  " + ansi.Truncate(line, v.width-len(c.indent())-2, "…"))
 	}
 	if left := len(lines) - len(shown); left > 0 {

@@ -40,8 +40,9 @@ func inline(style screen.Style, text string, ended bool) (styled, rest string) {
 func span(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	switch text[0] {
 	case '\\':
-		if len(text) > 1 && strings.ContainsAny(text[1:2], "*_`[]|") {
-			return text[1:2], 2, false
+		// The backslash stays, since it may be a shell's or a pattern's.
+		if len(text) > 1 && strings.ContainsAny(text[1:2], "*_`[") {
+			return text[:2], 2, false
 		}
 	case '`':
 		return code(style, text)
@@ -70,7 +71,7 @@ func code(style screen.Style, text string) (rendered string, size int, open bool
 func emphasis(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	mark := run(text)
 	first, _ := utf8.DecodeRuneInString(text[len(mark):])
-	if len(mark) > 3 || (mark[0] == '_' && len(mark) > 1) || wordy(before) || strings.ContainsRune("/.", before) || strings.ContainsRune(" ./,)", first) {
+	if len(mark) > 3 || (mark[0] == '_' && len(mark) > 1) || !mayOpen(before) || strings.ContainsRune(" ./,)", first) {
 		return mark, len(mark), false
 	}
 	for end := len(mark) + 1; end < len(text); end++ {
@@ -80,12 +81,12 @@ func emphasis(style screen.Style, before rune, text string) (rendered string, si
 		if after, _ := utf8.DecodeRuneInString(text[end+len(mark):]); wordy(after) {
 			continue
 		}
-		paint := style.Bold
-		if len(mark) == 1 {
-			paint = style.Italic
-		}
 		inner, _ := inline(style, text[len(mark):end], true)
-		return screen.EachWord(inner, paint), end + len(mark), false
+		if len(mark) == 1 {
+			// These marks stay: *test* may as well be a glob, and _id_ a name.
+			return screen.EachWord(mark+inner+mark, style.Italic), end + len(mark), false
+		}
+		return screen.EachWord(inner, style.Bold), end + len(mark), false
 	}
 	return mark, len(mark), true
 }
@@ -93,7 +94,7 @@ func emphasis(style screen.Style, before rune, text string) (rendered string, si
 // link shows where a link leads, since its label may lie.
 func link(style screen.Style, before rune, text string) (rendered string, size int, open bool) {
 	label, after, closed := strings.Cut(text[1:], "]")
-	if wordy(before) || (closed && after != "" && after[0] != '(') {
+	if !mayOpen(before) || (closed && after != "" && after[0] != '(') {
 		return "[", 1, false
 	}
 	target, _, closed := strings.Cut(strings.TrimPrefix(after, "("), ")")
@@ -107,6 +108,10 @@ func link(style screen.Style, before rune, text string) (rendered string, size i
 	}
 	return rendered, len(label) + len(target) + len("[]()"), false
 }
+
+// mayOpen reports whether a mark after a character can start emphasis or a link, rather than go on with
+// a name, a path or a formula.
+func mayOpen(before rune) bool { return !wordy(before) && !strings.ContainsRune("/.)]", before) }
 
 // wordy leaves out scripts that set no spaces between words.
 func wordy(r rune) bool {

@@ -134,24 +134,3 @@ func (v *JSON) Show(event *efrv1.Event) {
 
 // Draw returns the first error in writing.
 func (v *JSON) Draw(Input) error { return v.err }
-
-// Reply shows only a turn's last reply, for a pipeline.
-type Reply struct {
-	Out  io.Writer
-	text string
-	err  error
-}
-
-// Show takes the next event.
-func (v *Reply) Show(event *efrv1.Event) {
-	switch {
-	case event.GetDelegate() != "":
-	case event.GetModelReplied() != nil:
-		v.text = event.GetModelReplied().GetText()
-	case event.GetTurnEnded().GetEnding() == efrv1.Ending_ENDING_DONE:
-		_, v.err = io.WriteString(v.Out, screen.Text(strings.TrimSpace(v.text))+"\n")
-	}
-}
-
-// Draw returns the error in writing.
-func (v *Reply) Draw(Input) error { return v.err }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -105,6 +106,9 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 		hints = []string{"Enter steers"}
 	case input.Keys:
 		hints = []string{"type to steer", "Esc stops", "^Z leaves"}
+		if slices.ContainsFunc(v.calls, func(c *call) bool { return c.tool == shellTool && c.runsLong(now) }) {
+			hints = slices.Insert(hints, 2, "^B makes it a job")
+		}
 	}
 	if v.turn.reasoning != "" {
 		hints = append([]string{"thinking"}, hints...)
@@ -133,7 +137,7 @@ func (v *Text) status(now time.Time, worthTelling int) string {
 // announce stands in for live rows in plain text: it names a long call, and passes on its output.
 func (v *Text) announce(now time.Time) {
 	for _, c := range v.calls {
-		if c.started.IsZero() || now.Sub(c.started) < longCall {
+		if !c.runsLong(now) {
 			continue
 		}
 		if !c.announced {
@@ -157,6 +161,22 @@ func (v *Text) echo(input Input) {
 }
 
 func tokens(usage *efrv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
+
+// costOf words what a turn has cost and how much of its input the provider had cached, as facts of the
+// status row. It is empty where the price is not known.
+func costOf(usage *efrv1.Usage) string {
+	if usage == nil || usage.CostUsd == nil {
+		return ""
+	}
+	facts := fmt.Sprintf(" · $%.2f", usage.GetCostUsd())
+	if cost := usage.GetCostUsd(); cost > 0 && cost < 0.01 {
+		facts = fmt.Sprintf(" · $%.4f", max(cost, 0.0001))
+	}
+	if cached, input := usage.GetCachedTokens(), usage.GetInputTokens(); cached > 0 && input > 0 {
+		facts += fmt.Sprintf(" · %d%% cached", 100*cached/input)
+	}
+	return facts
+}
 
 func count(n int64) string {
 	switch {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -22,7 +23,14 @@ type markdown struct {
 	prose *screen.Paragraph
 	// fence is the mark that opened the current code block, and language its label.
 	fence, language string
-	table           []string
+	// code holds the last lines of that block, of which those from shown on have not been emitted.
+	code  []string
+	shown int
+	table []string
+	// dashed holds the rows of items that start with a dash, until the next line tells a list from a diff.
+	// afterPlus says that an item with a plus has told already.
+	dashed    []string
+	afterPlus bool
 }
 
 // write takes safe text.
@@ -35,6 +43,7 @@ func (m *markdown) write(text string) {
 			m.advance(ended)
 		}
 		if text = rest; !ended {
+			m.emitCode()
 			return
 		}
 	}
@@ -45,8 +54,10 @@ func (m *markdown) end() {
 	if m.source != "" || m.prose != nil {
 		m.advance(true)
 	}
+	m.emitCode()
 	m.endTable()
-	m.fence = ""
+	m.endDashed()
+	m.fence, m.afterPlus = "", false
 }
 
 // unfinished returns the rows that may still change.
@@ -57,9 +68,12 @@ func (m *markdown) unfinished() []string {
 	if m.prose != nil {
 		text = m.prose.Unfinished() + text
 	}
-	rows := m.tableRows(m.table[max(0, len(m.table)-maxLiveRows):])
+	rows := append(slices.Clone(m.dashed), m.tableRows(m.lastOfTable())...)
 	if text != "" {
 		rows = append(rows, strings.Split(ansi.Wrap(expandTabs(text), m.width, ""), "\n")...)
+	}
+	for i, row := range rows {
+		rows[i] = strings.Replace(row, dash, "•", 1)
 	}
 	return rows
 }
@@ -74,11 +88,37 @@ func (m *markdown) advance(ended bool) {
 	}
 	var styled string
 	styled, m.source = inline(m.style, expandTabs(m.source), ended)
-	m.prose.Add(styled, m.width, m.emit)
+	m.prose.Add(styled, m.width, m.emitProse)
 	if ended {
-		m.emit(m.prose.Row)
+		m.emitProse(m.prose.Row)
 		m.prose = nil
 	}
+}
+
+// dash holds the place of an item's dash. It is one column wide, and no model writes it.
+const dash = "\uF8FF"
+
+// emitProse holds back the items with a dash, as many as the live rows can show.
+func (m *markdown) emitProse(row string) {
+	if len(m.dashed) == 0 && !strings.HasPrefix(strings.TrimLeft(row, " "), dash) {
+		m.emit(row)
+		return
+	}
+	if m.dashed = append(m.dashed, row); m.afterPlus || len(m.dashed) >= maxLiveRows/2 {
+		m.endDashed()
+	}
+}
+
+// endDashed gives the items their bullets. Beside an item with a plus, a dash is a minus and stays one.
+func (m *markdown) endDashed() {
+	mark := "•"
+	if m.afterPlus {
+		mark = "-"
+	}
+	for _, row := range m.dashed {
+		m.emit(strings.Replace(row, dash, mark, 1))
+	}
+	m.dashed = nil
 }
 
 // startProse reads the mark at the start of a line, once enough of the line is there.
@@ -93,17 +133,23 @@ func (m *markdown) startProse(ended bool) bool {
 
 	indent := expandTabs(m.source[:len(m.source)-len(text)])
 	p := &screen.Paragraph{Row: indent, Indent: indent}
+	if mark != "-" {
+		m.afterPlus = mark == "+"
+		m.endDashed()
+	}
 	switch {
 	case strings.TrimSpace(rest) == "":
 		rest = text
-	case strings.Trim(mark, "#") == "":
+	case strings.Trim(mark, "#") == "" && indent == "": // an indented one is a comment
 		p.Paint = m.style.Bold
 	case mark == ">":
 		p.Row += m.style.Dim("│ ")
 		p.Indent = p.Row
-	case mark == "-" || mark == "*":
+	case mark == "-":
+		p.Row, p.Indent = indent+dash+" ", indent+"  "
+	case mark == "*":
 		p.Row, p.Indent = indent+"• ", indent+"  "
-	case len(mark) > 1 && strings.TrimLeft(mark, "0123456789") == ".":
+	case mark == "+", len(mark) > 1 && strings.TrimLeft(mark, "0123456789") == ".":
 		p.Row, p.Indent = indent+mark+" ", indent+strings.Repeat(" ", len(mark)+1)
 	default:
 		rest = text
@@ -115,25 +161,47 @@ func (m *markdown) startProse(ended bool) bool {
 // wholeLine renders a line that does not wrap. Code is not indented or broken, so that it can be copied.
 func (m *markdown) wholeLine(line string) {
 	text := strings.TrimSpace(line)
+	m.endDashed()
+	m.afterPlus = false
 	if m.fence == "" && strings.HasPrefix(text, "|") {
-		m.table = append(m.table, text)
+		m.table = append(m.table, line)
 		return
 	}
 	m.endTable()
 	switch mark := fenceOf(text); {
 	case m.fence != "" && mark == text && strings.HasPrefix(mark, m.fence):
+		m.emitCode()
 		m.fence = ""
-	case m.fence != "" && m.language == "diff":
-		m.emit(m.style.Diff(line))
 	case m.fence != "":
-		m.emit(m.style.Cyan(line))
+		m.code = append(m.code, line)
 	case mark != "" && !strings.Contains(text[len(mark):], mark):
-		m.fence, m.language = mark, text[len(mark):]
-	case len(text) >= 3 && mark == "":
+		m.fence, m.code, m.shown = mark, nil, 0
+		m.language, _, _ = strings.Cut(strings.TrimSpace(text[len(mark):]), " ")
+	case len(text) >= 3 && mark == "" && strings.Trim(text, text[:1]+" ") == "":
 		m.emit(m.style.Dim(strings.Repeat("─", min(m.width, 40))))
 	default:
 		m.emit(text)
 	}
+}
+
+// emitCode colours the new lines of a code block, after some earlier ones that may have opened a string
+// or a comment.
+func (m *markdown) emitCode() {
+	const earlier = 40
+	if m.shown == len(m.code) {
+		return
+	}
+	var rows []string
+	if m.language == "diff" || m.language == "patch" {
+		rows = strings.Split(m.style.Diff(strings.Join(m.code, "\n")), "\n")
+	} else {
+		rows = m.style.Code(m.language, m.code)
+	}
+	for _, row := range rows[m.shown:] {
+		m.emit(row)
+	}
+	m.code = m.code[max(0, len(m.code)-earlier):]
+	m.shown = len(m.code)
 }
 
 func fenceOf(text string) string {

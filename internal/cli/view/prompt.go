@@ -43,6 +43,7 @@ func (s *Session) startPrompt(ctx context.Context) error {
 			return err
 		}
 	}
+	s.terminal.Highlight(s.Lexer)
 	asking, cancel := context.WithCancel(ctx)
 	p := &prompt{event: event, cancel: cancel, done: make(chan error, 1)}
 	s.prompt = p

@@ -39,12 +39,18 @@ type Session struct {
 	// Command carries out a comma command that is typed during a turn, and returns what to tell the user.
 	// It reports false for a line that is none.
 	Command func(ctx context.Context, line string) (said string, isCommand bool)
+	// Background lets the shell calls that run in a conversation go on as jobs, and counts them.
+	Background func(ctx context.Context, conversation string) (int, error)
+	// Lexer, if set, colours the diff of a question.
+	Lexer screen.Lexer
 	// Signals end the turn, but for SIGHUP, which only ends the session.
 	Signals <-chan os.Signal
 
 	// Last is the latest event from the log, and End the last turn's end, once it has one.
 	Last *efrv1.Event
 	End  *efrv1.TurnEnded
+	// Outcome is that of the last turn.
+	Outcome Outcome
 	// Resumed says that an answer set a paused turn going, which a new stream must follow.
 	Resumed bool
 
@@ -72,6 +78,7 @@ func (s *Session) Take(event *efrv1.Event) {
 	if s.beside(event) {
 		return
 	}
+	s.Outcome.take(event)
 	switch {
 	case event.GetQuestion() != nil, event.GetPasswordPrompt() != nil:
 		s.waiting = append(s.waiting, event)
@@ -236,6 +243,12 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 		return tty.ErrDetached
 	case key.Kind == tty.Interrupt:
 		return s.interrupt()
+	case key.Kind == tty.MakeJob:
+		calls, err := s.Background(ctx, s.Last.GetConversation())
+		if err == nil && calls == 0 {
+			err = errors.New("no command is running that could go on as a job")
+		}
+		s.warn(err)
 	case !key.Types() && key.Kind != tty.Enter:
 	case key.At.Before(s.deafUntil):
 		s.terminal.NoteTyping(key)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -15,12 +16,22 @@ func (m *markdown) endTable() {
 	m.table = nil
 }
 
+// lastOfTable returns the head of the table that is being read, and as many of its last lines as can be seen.
+func (m *markdown) lastOfTable() []string {
+	head := min(2, len(m.table))
+	return slices.Concat(m.table[:head], m.table[max(head, len(m.table)-maxLiveRows):])
+}
+
 // tableRows aligns the columns of a table. One that is too wide for that wraps row by row.
 func (m *markdown) tableRows(lines []string) []string {
+	// Without a ruler they are lines that start with a bar, as in a long pipe or a compiler's message.
+	if len(lines) < 2 || !isRuler(lines[1]) {
+		return lines
+	}
 	var table [][]string
 	var widths []int
 	for i, line := range lines {
-		if i == 1 && isRuler(line) {
+		if i == 1 {
 			continue
 		}
 		cells := m.cells(line)
@@ -29,7 +40,7 @@ func (m *markdown) tableRows(lines []string) []string {
 				widths = append(widths, 0)
 			}
 			widths[column] = max(widths[column], ansi.StringWidth(cell))
-			if i == 0 && len(lines) > 1 && isRuler(lines[1]) {
+			if i == 0 {
 				cells[column] = screen.EachWord(cell, m.style.Bold)
 			}
 		}
@@ -55,14 +66,33 @@ func (m *markdown) tableRows(lines []string) []string {
 	return rows
 }
 
-func isRuler(line string) bool { return strings.Trim(line, "|-: ") == "" }
+func isRuler(line string) bool {
+	return strings.Trim(line, "|-: \t") == "" && strings.Contains(line, "-")
+}
 
-func (m *markdown) cells(line string) []string {
-	// Safe text holds no NUL, so it can stand in for an escaped bar.
-	line = strings.ReplaceAll(expandTabs(line), `\|`, "\x00")
-	cells := strings.Split(strings.TrimSuffix(line[1:], "|"), "|")
-	for i, cell := range cells {
-		cells[i], _ = inline(m.style, strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|"), true)
+// cells cuts a row at each bar that is neither escaped nor in code.
+func (m *markdown) cells(line string) (cells []string) {
+	add := func(cell string) {
+		styled, _ := inline(m.style, strings.ReplaceAll(strings.TrimSpace(cell), `\|`, "|"), true)
+		cells = append(cells, styled)
+	}
+	line = expandTabs(strings.TrimSpace(line))[1:]
+	for i := 0; i < len(line); {
+		switch line[i] {
+		case '|':
+			add(line[:i])
+			line, i = line[i+1:], 0
+		case '\\':
+			i += 2
+		case '`':
+			_, size, _ := code(m.style, line[i:])
+			i += size
+		default:
+			i++
+		}
+	}
+	if line != "" || cells == nil {
+		add(line)
 	}
 	return cells
 }

@@ -64,10 +64,10 @@ type turnState struct {
 	reasoning string
 }
 
-// NewText returns a view that writes to a terminal or a pipe.
-func NewText(out *os.File) *Text {
+// NewText returns a view that writes to a terminal or a pipe. The lexer may be nil.
+func NewText(out *os.File, lexer screen.Lexer) *Text {
 	// A background job shares the screen with the shell, and cannot redraw on it.
-	style := screen.Style{Color: screen.StyleFor(out).Color && !tty.Background(out)}
+	style := screen.Style{Color: screen.StyleFor(out).Color && !tty.Background(out), Lexer: lexer}
 	v := newText(out, style, func() (int, int) { return unlimited, unlimited })
 	if v.style.Color {
 		v.size = func() (int, int) { return screen.Size(out) }
@@ -274,12 +274,14 @@ func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 	}
 	switch {
 	case end.GetEnding() == efrv1.Ending_ENDING_INTERRUPTED:
-		v.note("interrupted", v.style.Yellow)
+		v.note("interrupted"+costOf(end.GetUsage()), v.style.Yellow)
 	case end.GetEnding() == efrv1.Ending_ENDING_FAILED && v.Prompts && at.Before(v.opened):
 		v.note(end.GetError(), v.style.Red)
 	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
-		v.canvas.Line(v.status(at, 50))
+		v.canvas.Line(v.status(at, 50) + v.style.Dim(costOf(end.GetUsage())))
+	case end.GetEnding() == efrv1.Ending_ENDING_DONE && end.GetUsage() != nil && end.GetUsage().CostUsd != nil:
+		v.canvas.Line(count(tokens(end.GetUsage())) + " tokens" + costOf(end.GetUsage()))
 	}
 	if v.style.Color && at.After(v.opened) && at.Sub(v.turn.started) >= longTurn && end.GetEnding() != efrv1.Ending_ENDING_INTERRUPTED {
 		v.canvas.Signal("\a" + screen.Title("efr: "+efrv1.Name(end.GetEnding())))

@@ -1,0 +1,164 @@
+package e2e
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// inEachCapture is [inEachShell] with --capture.
+func inEachCapture(t *testing.T, replies []modeltest.Reply, test func(d *desk, screen *rig.Screen)) {
+	for _, name := range shells {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t, "", replies...)
+			d.Env = append(d.Env, "MY_TOKEN=made-up-token-1234")
+			d.startupFile(name, "", " --capture")
+			test(d, d.interactive(name))
+		})
+	}
+}
+
+func asksForOutput(command string) modeltest.Reply {
+	return modeltest.Call("recent_output", `{"command": "`+command+`"}`)
+}
+
+func TestTheCaptureTellsWhatCommandsPrinted(t *testing.T) {
+	replies := []modeltest.Reply{
+		modeltest.Say("first reply"),
+		asksForOutput("seq"), asksForOutput("ask"), asksForOutput("netrc"), asksForOutput("private"), modeltest.Say("second reply"),
+	}
+	inEachCapture(t, replies, func(d *desk, screen *rig.Screen) {
+		d.Write("app/build", "#!/bin/sh\nprintf \"\\033[31mmain.c:3\\033[0m: no such type, with $MY_TOKEN\"; exit 2\n")
+		d.Write("app/ask", "#!/bin/sh\nstty -echo; echo Password:; read word; stty echo; echo accepted\n")
+		d.Write(".netrc", "machine example.org password swordfish\n")
+		enter(screen, "seq 7001 7003", `7003\n>`)
+		enter(screen, "expr 9000 + 9", `9009\n>`)
+		enter(screen, " echo private$HOME", `private/.*\n>`)
+		enter(screen, "cat ~/.netrc", `swordfish\n>`)
+		enter(screen, "./ask", `Password:`)
+		enter(screen, "hunter2", `accepted\n>`)
+		enter(screen, "./build", `no such type(?s:.*)>`)
+
+		enter(screen, ", why did that fail?", `and the output of the last(?s:.*)first reply(?s:.*)>`)
+		wantParts(d.t, d.lastRequest(), "<output>\nmain.c:3: no such type, with [", "]\n</output>", "!7002")
+		enter(screen, ", explain that output", `sent along: the output of seq 7001 7003(?s:.*)second reply(?s:.*)>`)
+		wantParts(d.t, d.lastRequest(), "<output>\n7001\n7002\n7003\n</output>", "Password:\naccepted", "prints a secret",
+			"!hunter2", "!swordfish", "!private/", "!made-up-token", "!9009")
+		if found := d.Sh("", "grep -rlF 9009 . || true"); found != "" {
+			d.t.Errorf("an output that nobody asked for is on the disk: %s", found)
+		}
+	})
+}
+
+func TestAShellBehavesTheSameBehindTheRelay(t *testing.T) {
+	rig.NeedProgram(t, "tmux")
+	for _, shell := range shells {
+		t.Run(shell, func(t *testing.T) {
+			d := newDesk(t, "")
+			d.Write("app/probe", "#!/bin/sh\n{ grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -c 18-; stty -g; ulimit -n; env | grep -E '^(PATH|SHLVL)='; ls /proc/self/fd; } > $1\n")
+			addToPath := map[string]string{"fish": "set -x PATH $PATH /extra"}[shell]
+			if addToPath == "" {
+				addToPath = "PATH=$PATH:/extra"
+			}
+			tmux := func(args string) string { return d.Sh(d.app, "tmux -u -f /dev/null -S ../tmux "+args) }
+			shows := func(text string) {
+				t.Helper()
+				rig.Eventually(t, text, func() bool { return strings.Contains(tmux("capture-pane -p"), text) })
+			}
+			tmux("new -d -s keep cat")
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(tmux("capture-pane -p"))
+				}
+				tmux("kill-server")
+			})
+			for _, run := range [][2]string{{"plain", ""}, {"relayed", " --capture"}} {
+				d.startupFile(shell, addToPath, run[1])
+				tmux("new -d -x 90 -y 40 '" + shell + "; echo ended with $?; cat'")
+				shows(">")
+				tmux("send-keys './probe " + run[0] + "; echo probed $HOME' Enter")
+				shows("probed /")
+			}
+			if plain, relayed := d.Read("app/plain"), d.Read("app/relayed"); plain != relayed {
+				t.Errorf("a command finds\n%s\nand behind the relay\n%s", plain, relayed)
+			}
+			tmux("resize-window -x 70 -y 30")
+			rig.Eventually(t, "the new size", func() bool {
+				tmux("send-keys 'stty size' Enter")
+				return strings.Contains(tmux("capture-pane -p"), "30 70")
+			})
+			tmux(`send-keys "clear; cd ..; sh -c 'echo runs \$HOME; exec sleep 600'" Enter`)
+			shows("runs /")
+			tmux("send-keys C-z")
+			rig.Eventually(t, "tmux to know the directory", func() bool { return tmux("display -p '#{pane_current_path}'") == d.Dir+"\n" })
+			tmux("send-keys 'jobs | grep -ciE \"stopped|suspended\" | sed s/^/jobs:/; fg' Enter")
+			shows("jobs:1")
+			rig.Eventually(t, "Ctrl+C to end the job", func() bool {
+				tmux("send-keys C-c")
+				tmux("send-keys 'exit 7' Enter")
+				return strings.Contains(tmux("capture-pane -p"), "ended with 7")
+			})
+		})
+	}
+}
+
+func TestTheShellOutlivesEachPartOfTheCapture(t *testing.T) {
+	inEachCapture(t, sayings("reply"), func(d *desk, screen *rig.Screen) {
+		// processes returns the ids of the shell, of the process that holds its pty, and of the relay.
+		processes := func() (shell, holder, relay int) {
+			d.Write("app/ids", "#!/bin/sh\nholder=$(ps -o ppid= -p $PPID)\necho $PPID $holder $(pgrep -P $holder -f capture-relay) > ids.txt; echo listed\n")
+			enter(screen, "clear; ./ids", `listed\n>`)
+			var ids [3]int
+			for i, word := range strings.Fields(d.Read("app/ids.txt")) {
+				ids[i], _ = strconv.Atoi(word)
+			}
+			rig.Must(d.t, os.Remove(d.Path("app/ids.txt")))
+			enter(screen, "echo $HOME", `/home\n>`)
+			return ids[0], ids[1], ids[2]
+		}
+		kill := func(pid int) {
+			if pid <= 1 {
+				d.t.Fatal("a process of the capture is missing")
+			}
+			rig.Must(d.t, syscall.Kill(pid, syscall.SIGKILL))
+			rig.Eventually(d.t, "its end", func() bool {
+				stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+				return err != nil || strings.Contains(string(stat), ") Z ")
+			})
+		}
+		first, holder, relay := processes()
+		d.MustEfr("", "daemon", "stop")
+		kill(relay)
+		same, _, relay := processes()
+		if same != first {
+			d.t.Fatalf("the shell %d has become %d", first, same)
+		}
+		kill(holder)
+		enter(screen, "expr 40 + 2; false", `42\n>`)
+		enter(screen, ", why?", `reply(?s:.*)>`)
+		d.wantIn(d.lastRequest(), "<output>\n42\n", true)
+
+		// With both gone, the shell that started them takes over.
+		enter(screen, "echo last $HOME", `/home\n>`)
+		kill(relay)
+		pressUntil(d.t, screen, "expr 50 + 5\r", "\n55\n")
+	})
+}
+
+func TestClosingTheTerminalEndsTheCapture(t *testing.T) {
+	inEachCapture(t, nil, func(d *desk, screen *rig.Screen) {
+		enter(screen, "sh -c 'echo $PPID $(ps -o ppid= -p $PPID) > ids; echo listed'", `listed\n>`)
+		screen.HangUp()
+		for _, pid := range strings.Fields(d.Read("app/ids")) {
+			rig.Eventually(d.t, "the end of process "+pid, func() bool {
+				stat, err := os.ReadFile("/proc/" + pid + "/stat")
+				return err != nil || strings.Contains(string(stat), ") Z ")
+			})
+		}
+	})
+}
