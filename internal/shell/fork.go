@@ -9,7 +9,7 @@ func (s *Session) Fork() *Session {
 	defer s.mu.Unlock()
 	fork := s.manager.newSession(s.conversation)
 	fork.preview, fork.dir, fork.tmp = s.preview, s.dir, s.tmp
-	fork.terminalDir, fork.terminalEnv = s.terminalDir, s.terminalEnv
+	fork.terminalEnv = s.terminalEnv
 	fork.user, fork.sandboxed = s.user.clone(), s.sandboxed.clone()
 	return fork
 }
