@@ -97,7 +97,7 @@ func TestAutoNeverTakesTheHomeForAProject(t *testing.T) {
 	must(t, err)
 	turn := r.begin(efrv1.Mode_MODE_CAUTIOUS, 0)
 	for mode, want := range map[rules.Mode]string{rules.Cautious: r.Paths.Home, rules.Auto: ""} {
-		if got := turn.Scope(t.Context(), &Actor{Mode: mode}).Policy.Places.Project; got != want {
+		if got := turn.Scope(t.Context(), &Actor{Mode: mode, Shell: turn.Main.Shell}).Policy.Places.Project; got != want {
 			t.Errorf("in %s the project is %q", mode, got)
 		}
 	}
