@@ -34,7 +34,7 @@ func (*app) leaveInEditor(text string) bool {
 
 // newPluginCommands are those that only the shells' plugins run.
 func newPluginCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{newSuggestCommand(a), newSetupCommand(a), newTakeLineCommand(a), newCaptureCommand(a), newRelayCommand(a), newReclaimCommand()}
+	return []*cobra.Command{newTakeLineCommand(a), newCaptureCommand(a), newRelayCommand(a), newReclaimCommand()}
 }
 
 func newTakeLineCommand(a *app) *cobra.Command {

@@ -15,8 +15,8 @@ import (
 
 const introduction = `efr is an AI agent in your zsh, behind a permission gate.
 
-  eval "$(efr init zsh)"    load the plugin; this line belongs in ~/.zshrc
-  efr project add           let the agent write in this git work tree
+  efr setup                 choose a model, and add the plugin to your shell
+  ,, list large files       get a command to run yourself
   , fix the failing test    send a prompt
   efr undo                  take the turn back`
 
@@ -64,11 +64,11 @@ func newRoot(a *app) *cobra.Command {
 	group("Turns:",
 		newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation"),
 		newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal"),
-		newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
+		newSuggestCommand(a), newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
 		newJobsCommand(a), newCommandsCommand(a), newCostCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
 	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a), newKeysCommand(a))...)
 	group("The gate:", newExplainCommand(a), newRunCommand(a), newWrapCommand(a), newSandboxCommand(a), newMCPCommand(a), newACPCommand(), newHookCommand(a))
-	group("Setting up:", newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
+	group("Setting up:", newSetupCommand(a), newInitCommand(a), newLoginCommand(a), newModelsCommand(a), newProjectCommand(a), newConfigCommand(a), newPhoneCommand(a))
 	root.SetCompletionCommandGroupID("Setting up:")
 	root.AddCommand(newDaemonCommand(a), newCollectCommand(a), newPathsCommand(a), newVersionCommand(a))
 	root.AddCommand(newPluginCommands(a)...)
