@@ -20,7 +20,7 @@ install_packages() {
 
 PATH=$PWD/.tools/go/bin:$PATH
 missing=
-for pair in bwrap:bubblewrap zsh:zsh git:git make:make cc:gcc go:golang-go; do
+for pair in bwrap:bubblewrap zsh:zsh git:git curl:curl make:make cc:gcc go:golang-go; do
 	command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -e /usr/include/stdio.h ] || ! command -v apt-get >/dev/null || missing="$missing libc6-dev"
