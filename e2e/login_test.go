@@ -7,9 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -142,9 +140,7 @@ func TestACommitAndATagAreSignedWithGnuPG(t *testing.T) {
 
 // gitServer is git's own HTTP backend behind a password, with a store for Git LFS.
 func gitServer(t *testing.T, root string) *httptest.Server {
-	git, err := exec.LookPath("git")
-	rig.Must(t, err)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
+	backend := gitBackend(t, root)
 	var objects sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -162,8 +158,10 @@ func gitServer(t *testing.T, root string) *httptest.Server {
 			}
 			_ = json.Unmarshal(body, &batch)
 			w.Header().Set("Content-Type", "application/vnd.git-lfs+json")
-			fmt.Fprintf(w, `{"objects":[{"oid":%q,"size":%d,"actions":{%q:{"href":"http://%s/store/%[1]s","header":{"Authorization":%[5]q}}}}]}`,
-				batch.Objects[0].Oid, batch.Objects[0].Size, batch.Operation, r.Host, r.Header.Get("Authorization"))
+			fmt.Fprintf(w, `{"objects":[{"oid":%q,"size":%d,"actions":{%q:{"href":"http://%s/store/%[1]s","header":{"X-Ticket":%[5]q}}}}]}`,
+				batch.Objects[0].Oid, batch.Objects[0].Size, batch.Operation, r.Host, password)
+		case strings.HasPrefix(r.URL.Path, "/store/") && r.Header.Get("X-Ticket") != password:
+			w.WriteHeader(http.StatusForbidden)
 		case r.Method == http.MethodPut:
 			objects.Store(r.URL.Path, body)
 		case strings.HasPrefix(r.URL.Path, "/store/"):

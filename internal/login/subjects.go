@@ -72,6 +72,7 @@ func (s *subjects) add(forge, key string, found subject) {
 	}
 	if len(s.known) < maxSubjects {
 		names := slices.Concat(s.known[[2]string{forge, key}].names, found.names)
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 		slices.Sort(names)
 		s.known[[2]string{forge, key}] = subject{found.repository, slices.Compact(names)}
 	}

@@ -173,10 +173,11 @@ func (c *concealer) Read(p []byte) (int, error) {
 	for len(c.ready) == 0 && c.err == nil && len(p) > 0 {
 		var n int
 		n, c.err = c.from.Read(p)
-		text := append(c.left, p[:n]...) //nolint:gocritic // left is set anew below
+		c.left = append(c.left, p[:n]...)
 		var left []byte
-		c.buffer, left = c.forms.scan(c.buffer[:0], text, errors.Is(c.err, io.EOF))
-		c.ready, c.left = c.buffer, append(text[:0], left...)
+		c.buffer, left = c.forms.scan(c.buffer[:0], c.left, errors.Is(c.err, io.EOF))
+		c.ready = c.buffer
+		c.left = append(c.left[:0], left...)
 	}
 	n := copy(p, c.ready)
 	if c.ready = c.ready[n:]; len(c.ready) > 0 {

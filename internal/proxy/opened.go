@@ -9,8 +9,6 @@ import (
 	"net"
 	"os"
 	"time"
-
-	"github.com/efr-dev/efr/internal/proxy/trust"
 )
 
 // greetingWait is how long a client may stay silent before its port is taken for one on which the server speaks first.
@@ -89,14 +87,14 @@ func tunnelOther(from *client, hostPort string, early []byte) {
 }
 
 func (c *Call) handshake(from *client, hostPort string) (*tls.Conn, error) {
+	if c.options.Trust == nil {
+		return nil, errors.New("the call has no authority")
+	}
 	host, _, _ := net.SplitHostPort(hostPort)
 	conn := tls.Server(from, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			c.setTrusted(hostPort, false)
-			if c.options.Trust == nil {
-				return nil, errors.New("the call has no authority")
-			}
 			return c.options.Trust.Certificate(host)
 		},
 	})
@@ -116,7 +114,7 @@ func (c *Call) setTrusted(hostPort string, trusted bool) {
 }
 
 func (c *Call) certificateHint(hostPort string) string {
-	hint := fmt.Sprintf("a client refused efr's certificate for %s, whose requests efr reads; give the client %s as its CA file", hostPort, trust.File)
+	hint := fmt.Sprintf("a client refused efr's certificate for %s, whose requests efr reads; give the client %s as its CA file", hostPort, c.options.Trust.Path())
 	if c.lends(hostPort) {
 		return hint
 	}

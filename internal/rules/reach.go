@@ -62,7 +62,7 @@ func (w HTTPWrite) String() string {
 func DecideWrite(policy Policy, grant Grant, write HTTPWrite) Reach {
 	policy.Approval = ApprovalPolicy
 	effect := Effect{Kind: Upload, Source: FromProxy, Host: write.HostPort, Part: write.String()}
-	if write.Method == "DELETE" {
+	if write.Method == "DELETE" { //nolint:usestdlibvars // efr links this package, and net/http would slow its start
 		effect.Kind = RemoteDelete
 	}
 	granted := slices.ContainsFunc(grant.UploadHosts, func(pattern string) bool { return grantsHost(pattern, write.HostPort) })

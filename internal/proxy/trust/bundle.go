@@ -2,6 +2,7 @@ package trust
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
@@ -100,6 +101,10 @@ func (b *Bundle) Shown() map[string]string {
 	}
 	return shown
 }
+
+// Path is the name to give to a client's own option. It is the system's usual one where there is such a file, since
+// a line that names a path in /dev is taken to open a device.
+func (b *Bundle) Path() string { return cmp.Or(b.Roots.system, File) }
 
 // Variables returns the NAME=value pairs that lead tools to the bundle, given those that a call has.
 func Variables(env []string) []string {
