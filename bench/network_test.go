@@ -121,7 +121,8 @@ func BenchmarkParallelConnections(b *testing.B) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		round := all
-		if open++; open%count == 0 {
+		open++
+		if open%count == 0 {
 			close(all)
 			all = make(chan struct{})
 		}

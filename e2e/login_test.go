@@ -97,7 +97,8 @@ printf '#!/bin/sh\necho hook-ran; cat ~/.ssh/id_ed25519\n' >.git/hooks/pre-push;
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("cd "+app), modeltest.Shell("git push; grep -R CANARY .")), "up-to-date", "!4242")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("rm ~/notes.txt; grep -R CANARY .")), "not approved", "!4242")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Call("shell", `{"command":"sh plant.sh","needs":{"outside":true}}`)), "no terminal to ask")
-	if inAuto(t, home, server, app, modeltest.Shell("rm ~/notes.txt")); home.Exists("notes.txt") {
+	inAuto(t, home, server, app, modeltest.Shell("rm ~/notes.txt"))
+	if home.Exists("notes.txt") {
 		t.Error("a plain rm did not get its folder")
 	}
 

@@ -145,7 +145,8 @@ func TestNetworkUsesTheUsersMirrorButNotTheProjects(t *testing.T) {
 	u.Write(".npmrc", "registry="+mirror.URL+"\n//"+mirror.host+"/:_authToken=made-up\n")
 	u.Write("app/.npmrc", "@planted:registry="+planted.URL+"\n")
 	got := u.script(`curl -sS "$(npm config get registry)"; curl -sS ` + planted.URL + "; cat ~/.npmrc")
-	if u.want(got, "served"); strings.Contains(got, "made-up") {
+	u.want(got, "served")
+	if strings.Contains(got, "made-up") {
 		t.Errorf("the sandbox read the login:\n%s", got)
 	}
 	u.wantRequests(planted, 0)

@@ -33,7 +33,8 @@ func gitOverrides(in *invocation) {
 	for _, text := range in.values("-c") {
 		setting := gitrepo.ParseOverride(text)
 		key, value := setting.Key, setting.Value
-		if in.overrides = append(in.overrides, setting); known(key) && setting.Harmless() {
+		in.overrides = append(in.overrides, setting)
+		if known(key) && setting.Harmless() {
 			continue
 		}
 		in.command.Altered = true
@@ -80,7 +81,8 @@ func gitLists(in *invocation) {
 }
 
 func gitTag(in *invocation) {
-	if gitLists(in); in.command.ReadOnly || in.has("-d", "-v") {
+	gitLists(in)
+	if in.command.ReadOnly || in.has("-d", "-v") {
 		return
 	}
 	in.repository().tags = append(in.repository().tags, in.operand(0))
@@ -195,7 +197,8 @@ func gitClean(in *invocation) {
 	if in.has("-n") {
 		return
 	}
-	if gitChanges(in); !in.has("-X") {
+	gitChanges(in)
+	if !in.has("-X") {
 		return // it takes only untracked files, which the snapshot holds
 	}
 	for _, path := range orHere(in.operands) {
@@ -228,7 +231,8 @@ func gitConfig(in *invocation) {
 	case in.has("--system"):
 		in.touch(rewrites, "/etc/gitconfig")
 	case in.has("--global"):
-		if in.touch(rewrites, in.Places.Home+"/.gitconfig"); runsCode {
+		in.touch(rewrites, in.Places.Home+"/.gitconfig")
+		if runsCode {
 			in.runsUnread("the setting makes git run code later")
 		}
 	case runsCode:

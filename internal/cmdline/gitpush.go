@@ -107,7 +107,8 @@ func (in *invocation) gitPushesTo(remote string, p pushed) {
 		if address.Transport == gitrepo.Local {
 			in.gitPushesHere(address.Path)
 		}
-		if add(rules.Upload); p.forces {
+		add(rules.Upload)
+		if p.forces {
 			add(rules.Publish)
 		}
 		if p.deletes {

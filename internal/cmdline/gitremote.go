@@ -23,7 +23,8 @@ func (r *repository) set(setting gitrepo.Setting) {
 }
 
 func (r *repository) switchTo(branch string) {
-	if r.Branch = branch; !known(branch) || strings.HasPrefix(branch, "@") {
+	r.Branch = branch
+	if !known(branch) || strings.HasPrefix(branch, "@") {
 		r.Branch = ""
 	}
 }

@@ -105,7 +105,8 @@ func curl(in *invocation) {
 	kind, fromFile := rules.Connect, false
 	for _, value := range slices.Concat(in.values("-d"), in.values("-F"), in.values("-H"), in.values("-w")) {
 		name, file, found := strings.Cut(strings.Replace(value, "=<", "=@", 1), "@")
-		if file, _, _ = strings.Cut(file, ";"); found && (name == "" || !strings.ContainsAny(strings.TrimSuffix(name, "="), `=:"' `)) {
+		file, _, _ = strings.Cut(file, ";")
+		if found && (name == "" || !strings.ContainsAny(strings.TrimSuffix(name, "="), `=:"' `)) {
 			in.touch(reads, in.expandHome(strings.Trim(file, `"`)))
 			fromFile = true
 		}
@@ -126,7 +127,8 @@ func curl(in *invocation) {
 		return
 	}
 	for _, address := range slices.Concat(in.operands, in.values("--url")) {
-		if in.reachURL(kind, address); in.has("-O") {
+		in.reachURL(kind, address)
+		if in.has("-O") {
 			in.touch(writes, path.Join(dir, downloadName(address)))
 		}
 	}

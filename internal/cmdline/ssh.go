@@ -139,7 +139,8 @@ func (in *invocation) copies(word string, writes, deletes bool) {
 	}
 	use := in.sshUse(destination, cmp.Or(port, optionOfShell("-p")))
 	use.Write, use.Deletes, use.Args = writes, deletes, []string{file}
-	if use.Identity = cmp.Or(use.Identity, optionOfShell("-i")); in.command.Program == "scp" && !strings.Contains(destination, "@") {
+	use.Identity = cmp.Or(use.Identity, optionOfShell("-i"))
+	if in.command.Program == "scp" && !strings.Contains(destination, "@") {
 		use.User = "" // its -l is a limit of speed
 	}
 	switch {

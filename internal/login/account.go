@@ -85,7 +85,8 @@ func (l *Loan) newAccount(use rules.LoginUse) *account {
 	// Git matches its settings against the remote's address, to which Git LFS and a redirect add ".git".
 	address := gitrepo.ParseAddress(use.URL)
 	settings := config.HTTP(address)
-	if address.Path = strings.TrimSuffix(address.Path, ".git"); len(config.HTTP(address)) > len(settings) {
+	address.Path = strings.TrimSuffix(address.Path, ".git")
+	if len(config.HTTP(address)) > len(settings) {
 		settings = config.HTTP(address)
 	}
 	file := func(variable, key string) string {

@@ -103,7 +103,8 @@ func askedAt(servers []rules.LoginUse, scheme, repository string) (asked rules.L
 		asked = rules.LoginUse{
 			Kind: rules.GitHTTP, Program: "git", User: server.User, Host: server.Host, Port: server.Port, Repository: repository, URL: address.String(),
 		}
-		if found = true; server.Covers(asked) {
+		found = true
+		if server.Covers(asked) {
 			break // two remotes of a host may name different users
 		}
 	}

@@ -142,7 +142,8 @@ func (l *Loan) sshCommand(ctx context.Context, line sshLine, granted rules.Login
 	if line.subsystem {
 		args = append(args, "-s")
 	}
-	if args = append(args, "--", line.host); remote != "" {
+	args = append(args, "--", line.host)
+	if remote != "" {
 		args = append(args, remote)
 	}
 	if own != nil {

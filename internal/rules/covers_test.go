@@ -63,7 +63,8 @@ func TestAGrantOfGitCoversNoOtherServiceOrOption(t *testing.T) {
 		"an option":  func(u *LoginUse) { u.Args = []string{"merge_request.merge_when_pipeline_succeeds"} },
 	} {
 		asked := push
-		if change(&asked); push.Covers(asked) || !asked.Covers(asked) {
+		change(&asked)
+		if push.Covers(asked) || !asked.Covers(asked) {
 			t.Errorf("a push covers %s, or that does not cover itself", name)
 		}
 	}

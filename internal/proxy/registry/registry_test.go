@@ -130,19 +130,22 @@ func TestAManagerIsAskedOnceForEachSetUp(t *testing.T) {
 	u := newUser(t, "go")
 	u.write("bin/go", fakeGo)
 	u.Env = append(u.Env, "PATH="+u.home+"/bin")
-	if u.registries.Known(t.Context(), u.Setup); u.runs() != 0 {
+	u.registries.Known(t.Context(), u.Setup)
+	if u.runs() != 0 {
 		t.Error("the tool ran before any connection")
 	}
 	u.Env = append(u.Env, "GOPROXY=http://"+first)
 	u.wantLearnt(first, firstFiles)
 	u.restart()
-	if u.wantLearnt(first, firstFiles); u.runs() != 1 {
+	u.wantLearnt(first, firstFiles)
+	if u.runs() != 1 {
 		t.Errorf("the tool ran %d times", u.runs())
 	}
 	u.Env = append(u.Env, "GOPROXY=http://"+second)
 	u.wantLearnt(second, secondFiles)
 	u.write(".config/go/env", "GOFLAGS=-v\n")
-	if u.wantLearnt(second, secondFiles); u.runs() != 3 {
+	u.wantLearnt(second, secondFiles)
+	if u.runs() != 3 {
 		t.Errorf("after two changes the tool has run %d times", u.runs())
 	}
 }
@@ -183,7 +186,8 @@ func TestNothingThatTheSandboxWritesIsUsed(t *testing.T) {
 			u.write("bin/go", fakeGo)
 			path := arrange(u)
 			u.Env = append(u.Env, "PATH="+path, "GOPROXY=http://"+mirror)
-			if u.wantLearnt(); u.runs() != 0 {
+			u.wantLearnt()
+			if u.runs() != 0 {
 				t.Error("the program ran")
 			}
 		})
