@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/cgi"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -137,6 +139,13 @@ func TestACommitAndATagAreSignedWithGnuPG(t *testing.T) {
 	result := inAuto(t, home, server, app, modeltest.Shell("git commit --allow-empty -m x && git tag -sm v v1 && echo text | $(git config gpg.openpgp.program) --status-fd=2 -bsau test"))
 	wantParts(t, result, "only a commit or a tag is signed")
 	wantParts(t, home.Sh(app, "git log -1 --format=%G?; git tag -v v1 2>&1"), "G\n", "Good signature")
+}
+
+// gitBackend is git's own HTTP server, open to all.
+func gitBackend(t *testing.T, root string) http.Handler {
+	git, err := exec.LookPath("git")
+	rig.Must(t, err)
+	return &cgi.Handler{Path: git, Stderr: io.Discard, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
 }
 
 // gitServer is git's own HTTP backend behind a password, with a store for Git LFS.

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -51,6 +52,9 @@ func (a *Authority) start() (err error) {
 		return err
 	}
 	if err := os.MkdirAll(a.dir, 0o700); err != nil {
+		return err
+	}
+	if a.dir, err = filepath.EvalSymlinks(a.dir); err != nil { // a sandbox mounts no path with a link in it
 		return err
 	}
 	a.root, err = issue(&x509.Certificate{

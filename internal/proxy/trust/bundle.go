@@ -44,9 +44,10 @@ func (a *Authority) Bundle(roots Roots) (*Bundle, error) {
 	if known := a.bundles[stamp]; known != nil {
 		return known, nil
 	}
-	b := &Bundle{authority: a, dir: filepath.Join(a.dir, strconv.Itoa(len(a.bundles))), Roots: roots, TLS: sync.OnceValue(roots.TLS)}
+	b := &Bundle{authority: a, Roots: roots, TLS: sync.OnceValue(roots.TLS)}
 	err := a.start()
 	if err == nil {
+		b.dir = filepath.Join(a.dir, strconv.Itoa(len(a.bundles)))
 		err = b.write(a.root.Leaf.Raw)
 	}
 	if err != nil {
