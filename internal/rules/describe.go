@@ -345,7 +345,7 @@ func DescribeRules(list []Rule) string {
 	var order []string
 	groups := map[string][]string{}
 	for _, rule := range list {
-		group, item := "%s", ""
+		var group, item string
 		switch resource := rule.Resource; {
 		case resource.Command != nil:
 			group, item = "%s"+strings.ReplaceAll(describeScope(rule), "%", "%%"), resource.Command.describe()
