@@ -108,7 +108,8 @@ func TestAWaitingQuestionOutlastsTheDaemon(t *testing.T) {
 			id := waitingQuestion(t, home)
 			stop(t, home)
 			wait()
-			if home.MustEfr(app, "approvals", "approve", id); !home.Exists("app/made") {
+			home.MustEfr(app, "approvals", "approve", id)
+			if !home.Exists("app/made") {
 				t.Error("the approved call did not run")
 			}
 		})
@@ -136,7 +137,8 @@ func TestAFailedSnapshotAsks(t *testing.T) {
 	if got.Code != 4 || !strings.Contains(got.Stdout+got.Stderr, "the snapshot failed") || home.Exists("app/other.txt") {
 		t.Fatalf("want a question that says why, got %+v", got)
 	}
-	if home.MustEfr(app, "approvals", "approve", waitingQuestion(t, home)); !home.Exists("app/other.txt") {
+	home.MustEfr(app, "approvals", "approve", waitingQuestion(t, home))
+	if !home.Exists("app/other.txt") {
 		t.Error("the approved call did not run")
 	}
 }

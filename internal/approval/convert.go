@@ -57,7 +57,8 @@ func Describe(mode rules.Mode, places *rules.Places, ruling rules.Ruling) *efrv1
 		if v.Decision <= ruling.Decision {
 			count = &deciding
 		}
-		if *count++; *count <= most {
+		*count++
+		if *count <= most {
 			out.Verdicts = append(out.Verdicts, &efrv1.Verdict{
 				Effect: v.Effect.String(), Decision: APIDecision(v.Decision), Rule: v.Rule, Reason: v.Reason, Routine: v.Routine(),
 			})

@@ -25,7 +25,8 @@ func (t *Turn) question(call decidedCall) *efrv1.Question {
 	if call.prepared.Preview != nil {
 		// The model must not read this error before a yes: it could tell what a masked file holds.
 		diff, err := call.prepared.Preview()
-		if question.Diff = diff; err != nil {
+		question.Diff = diff
+		if err != nil {
 			question.Ruling.Reasons = append(slices.Clip(question.Ruling.Reasons), "the change will fail: "+err.Error())
 		}
 	}

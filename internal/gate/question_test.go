@@ -38,7 +38,8 @@ func TestAYesEndsWhenTheCallComesToNeedALocalOne(t *testing.T) {
 	call.Tool = tool
 	r.answer(&efrv1.Answered{Answer: efrv1.Answer_ANSWER_YES}, func() {})
 	finished, err := r.begin(efrv1.Mode_MODE_CAUTIOUS, efrv1.Approvals_APPROVALS_WAIT).Do(t.Context(), call)
-	if must(t, err); finished.Outcome != efrv1.Outcome_OUTCOME_REFUSED || r.ran.Load() > 0 {
+	must(t, err)
+	if finished.Outcome != efrv1.Outcome_OUTCOME_REFUSED || r.ran.Load() > 0 {
 		t.Errorf("it ends as %v", finished)
 	}
 }
@@ -48,7 +49,8 @@ func TestACallThatWasUnderWayDoesNotRunAgain(t *testing.T) {
 	turn, call := r.begin(efrv1.Mode_MODE_FULL, 0), r.writes(r.project+"/f", "{}")
 	turn.Resume([]*efrv1.Event{{Kind: &efrv1.Event_CallStarted{CallStarted: &efrv1.CallStarted{CallId: call.Call.Id}}}})
 	finished, err := turn.Do(t.Context(), call)
-	if must(t, err); finished.Outcome != efrv1.Outcome_OUTCOME_INTERRUPTED || r.ran.Load() > 0 {
+	must(t, err)
+	if finished.Outcome != efrv1.Outcome_OUTCOME_INTERRUPTED || r.ran.Load() > 0 {
 		t.Errorf("it ends as %v", finished)
 	}
 }
@@ -57,7 +59,8 @@ func TestAnAlwaysThatCannotBeSavedIsAYesForOnce(t *testing.T) {
 	r := newRoad(t)
 	r.answer(&efrv1.Answered{Answer: efrv1.Answer_ANSWER_ALWAYS}, func() { _ = os.WriteFile(r.Paths.ConfigFile(), []byte("[broken"), 0o600) })
 	finished, err := r.begin(efrv1.Mode_MODE_MANUAL, efrv1.Approvals_APPROVALS_WAIT).Do(t.Context(), r.writes(r.project+"/f", "{}"))
-	if must(t, err); finished.Outcome != efrv1.Outcome_OUTCOME_OK {
+	must(t, err)
+	if finished.Outcome != efrv1.Outcome_OUTCOME_OK {
 		t.Errorf("it ends as %v", finished)
 	}
 	wantPart(t, r.notices(), "this is a yes for once")

@@ -124,7 +124,8 @@ func Labelled(label, text string, paint func(string) string, width int) string {
 	if text == "" {
 		return ""
 	}
-	if text = Line(Exact(text)); paint != nil {
+	text = Line(Exact(text))
+	if paint != nil {
 		text = EachWord(text, paint)
 	}
 	indent := label[:len(label)-len(strings.TrimLeft(label, " "))] + "    "

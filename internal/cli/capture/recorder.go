@@ -95,7 +95,8 @@ func (r *recorder) noteOutput(data []byte) {
 			r.partial = slices.Clone(code)
 			return
 		}
-		if data = code[size:]; size == 0 {
+		data = code[size:]
+		if size == 0 {
 			r.keep(code[:1])
 			data = rest
 		}

@@ -26,7 +26,8 @@ func inline(style screen.Style, text string, ended bool) (styled, rest string) {
 			break
 		}
 		out.WriteString(rendered)
-		if i += size; rendered == " " {
+		i += size
+		if rendered == " " {
 			settledOut, settledIn = out.Len(), i
 		}
 	}

@@ -42,7 +42,8 @@ func (m *markdown) write(text string) {
 		if ended || strings.Contains(line, " ") {
 			m.advance(ended)
 		}
-		if text = rest; !ended {
+		text = rest
+		if !ended {
 			m.emitCode()
 			return
 		}

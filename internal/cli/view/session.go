@@ -252,7 +252,8 @@ func (s *Session) press(ctx context.Context, key tty.Key, open bool) error {
 	case !key.Types() && key.Kind != tty.Enter:
 	case key.At.Before(s.deafUntil):
 		s.terminal.NoteTyping(key)
-		if s.deafUntil = key.At.Add(deafPause); key.Kind == tty.Enter {
+		s.deafUntil = key.At.Add(deafPause)
+		if key.Kind == tty.Enter {
 			s.deafUntil = time.Time{}
 		}
 	case key.Kind == tty.Enter:
@@ -276,7 +277,8 @@ func (s *Session) steer(ctx context.Context) {
 		_, err := s.Turns.Steer(ctx, &efrv1.SteerRequest{
 			Caller: s.Caller, Conversation: s.Last.GetConversation(), Text: text,
 		})
-		if s.warn(err); err != nil {
+		s.warn(err)
+		if err != nil {
 			return
 		}
 		if view, ok := s.View.(*Text); ok {
