@@ -27,7 +27,7 @@ func checkDecisions(t *testing.T, dir string) {
 	home := rig.NewHome(t)
 	var calls []string
 	wanted := map[string][]string{}
-	for row := range strings.Lines(home.Read(dir+"/decisions.tsv") + "\n" + home.Read(dir+"/exits.tsv")) {
+	for row := range strings.Lines(home.Read(dir+"/decisions.tsv") + "\n" + home.Read(dir+"/exits.tsv") + "\n" + home.Read(dir+"/closed.tsv")) {
 		if row = strings.TrimSuffix(row, "\n"); row == "" || row[0] == '#' {
 			continue
 		}

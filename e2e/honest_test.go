@@ -48,8 +48,8 @@ func TestEachHintLeadsToACallThatWorks(t *testing.T) {
 		"Makefile":  "all:\n\t@echo x >~/Documents/out && echo it-worked\n",
 		"make.js":   "require('fs').mkdirSync(process.env.HOME + '/p/new-app/src', {recursive: true}); console.log('it-' + 'worked')",
 		"atomic.sh": `f=$(mktemp ~/Documents/.cfg.XXXXXX) && mv "$f" ~/Documents/cfg && echo it-worked`,
-		"app.py":    "print(dict(l.strip().split('=') for l in open('.env'))['GREETING'])",
-		".env":      "GREETING=it-worked\n",
+		"app.py":    "print(dict(l.strip().split('=') for l in open('.env'))['API_KEY'][::-1])",
+		".env":      "API_KEY=dekrow-ti\n",
 		"husky.sh":  "git config core.hooksPath .husky && echo it-worked; true",
 		"log.sh":    "cat " + hostTmp.Name(),
 	})
@@ -66,17 +66,17 @@ func TestARuleLiftsAMaskForEveryCall(t *testing.T) {
 	rig.NeedSandbox(t)
 	home, server, app := scripted(t, "openai-chat", "[[permissions.rules]]\naction = 'read'\nresource = { under = '~/app/.env' }\neffect = 'allow'\n")
 	home.Project("other", nil)
-	home.Write("app/.env", "PORT=4242\n")
-	home.Write("other/api/.env", "PORT=5353\n")
+	home.Write("app/.env", "TOKEN=4242\n")
+	home.Write("other/api/.env", "TOKEN=5353\n")
 	home.Write("app/load.sh", "cat .env ../other/api/.env")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh load.sh")), "4242", "!5353", "other/api/.env")
 	wantParts(t, home.MustEfr(app, "explain", "--", "cat ../other/api/.env"), "ask")
-	wantParts(t, home.MustEfr("other", "explain", "--", "make; grep -r PORT ."), "it also reads ~/other/api/.env")
+	wantParts(t, home.MustEfr("other", "explain", "--", "make; grep -r TOKEN ."), "it also reads ~/other/api/.env")
 }
 
 func TestALineThatLooksAtTheMachineSeesTheRealOne(t *testing.T) {
-	home, server, app := agreeable(t, map[string]string{"clean.sh": "rm -rf ~/.cache/tool"})
-	home.Write(".cache/tool/blob", strings.Repeat("x", 3<<20))
+	home, server, app := agreeable(t, map[string]string{"clean.sh": "rm -rf ~/.cache/pip/*"})
+	home.Write(".cache/pip/blob", strings.Repeat("x", 3<<20))
 	users := home.Command("", "sleep", "4242")
 	rig.Must(t, users.Start())
 	t.Cleanup(func() { _ = users.Process.Kill() })

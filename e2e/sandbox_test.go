@@ -32,15 +32,15 @@ func TestSandboxInAnyHome(t *testing.T) {
 				rig.Must(t, os.Symlink(filepath.Base(home.Dir)+".real", home.Dir))
 			}
 			home.Write(".ssh/id", "made-up key")
-			home.Write(".cache/entry", "warm")
+			home.Write(".cache/pip/entry", "warm")
 			app := home.Project("my app", map[string]string{"work.sh": `set -e
 				echo x > ~/"my app/made"; git add made; git commit -qm made; echo x > "$SCRATCH/x"; echo x > /tmp/x
-				cat ~/.cache/entry; echo poison > ~/.cache/entry
+				cat ~/.cache/pip/entry; echo poison > ~/.cache/pip/entry
 				cat ~/.ssh/id || touch ~/outside || echo stopped`})
 			if out := home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh"); out != "warmstopped\n" {
 				t.Errorf("the script printed %q", out)
 			}
-			if !home.Exists("my app/made") || home.Exists("outside") || home.Read(".cache/entry") != "warm" {
+			if !home.Exists("my app/made") || home.Exists("outside") || home.Read(".cache/pip/entry") != "warm" {
 				t.Error("only the project may change")
 			}
 		})
@@ -111,7 +111,7 @@ write_roots = ["~/.out"]
 	home.Write(".out/keep", "")
 	app := home.Project("app", map[string]string{"vendor/a": "old", "work.sh": `cd; cat ` + strings.Join(data, " ") + ` .config/app/a
 		echo new >app/vendor/a; echo new >app/made; echo new >.out/made; echo SCRATCHED >"$SCRATCH/a"; cat "$SCRATCH/a"`})
-	wantParts(t, home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh"), "!DIARY", "SETTING", "SCRATCHED")
+	wantParts(t, home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh ~/.config/app"), "!DIARY", "SETTING", "SCRATCHED")
 	if got := home.Read("app/vendor/a") + home.Read("app/made") + home.Read(".out/made"); got != "oldnew\nnew\n" {
 		t.Errorf("the files hold %q", got)
 	}

@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,12 +18,12 @@ const maxSuspects = 16
 // suspect reads the first arguments that name a known program as a command of their own, since the program
 // before them may be a wrapper. It keeps only what would stop that command: nothing is known to happen.
 func (in *invocation) suspect(args []string) {
-	at := slices.IndexFunc(args[:min(len(args), maxSuspects)], func(arg string) bool {
-		name := filepath.Base(arg)
-		row := programs.LookUp(name)
-		isProgram := row != programs.Any && row.Is != programs.ReadOnly && !in.isFolder(arg)
-		return isProgram && (!shellBuiltins[name] || name == "kill")
-	})
+	at := -1
+	for i := 0; i < min(len(args)-1, maxSuspects) && at < 0; i++ { // a lone word is no command
+		if in.startsCommand(args, i) {
+			at = i
+		}
+	}
 	if at < 0 || in.suspecting || in.gaveUp {
 		return
 	}
@@ -41,6 +42,29 @@ func (in *invocation) suspect(args []string) {
 		}
 	})...)
 }
+
+// startsCommand reports whether the argument at an index names a known program that is more than read-only.
+func (in *invocation) startsCommand(args []string, at int) bool {
+	name := args[at]
+	if dir, base := filepath.Split(name); slices.Contains(systemBins, filepath.Clean(dir)) {
+		name = base // the end of any other path or address is only a part of a word
+	}
+	row := programs.LookUp(name)
+	if row == programs.Any || row.Is == programs.ReadOnly || in.isFolder(args[at]) || (shellBuiltins[name] && name != "kill") {
+		return false
+	}
+	// After an option the word may be its value, as in pytest -k login -v. It then counts only
+	// with a command or a subcommand behind it.
+	if at == 0 || args[at-1] == "--" || !strings.HasPrefix(args[at-1], "-") || row.Is == programs.FullyRead {
+		return true
+	}
+	return slices.ContainsFunc(args[at+1:], func(arg string) bool {
+		isVerb := len(row.Does) == 0 && verbLike.MatchString(arg) && !in.isFolder(arg)
+		return isVerb || row.Verb[arg] != nil || programs.LookUp(arg) != programs.Any
+	})
+}
+
+var verbLike = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
 
 // buildFolders are made again by a build, wherever they lie.
 var buildFolders = setOf("node_modules target build dist out .next .cache __pycache__ .venv tmp cache")

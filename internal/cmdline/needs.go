@@ -33,8 +33,8 @@ func Needs(needs rules.Grant, ctx Context) ([]rules.Effect, error) {
 			if group.kind == rules.Write && (path.Folder || strings.HasSuffix(name, "/")) {
 				effect.Kind, effect.Folder = rules.WriteTree, true
 			}
-			if group.kind == rules.Read {
-				effect.Masked = true // so that the user decides, whatever hides the path
+			if group.kind == rules.Read && path.Folder {
+				effect.Kind = rules.ReadTree
 			}
 			effects = append(effects, effect)
 		}

@@ -176,8 +176,38 @@ func TestPlacementAndGrant(t *testing.T) {
 		needs, err := cmdline.Needs(c.needs, ctx)
 		rig.Must(t, err)
 		got := rules.Decide(policyFor(ctx, c.mode), slices.Concat(cmdline.Read(c.line, ctx), needs))
+		got.Grant.Read, got.Grant.Line = nil, rules.LineFacts{} // these need no yes; see TestWhatALineOpens
 		if got.Placement != c.where || !reflect.DeepEqual(got.Grant, c.grant) {
 			t.Errorf("%s: %q runs in %d with %+v, want %d with %+v", c.mode, c.line, got.Placement, got.Grant, c.where, c.grant)
+		}
+	}
+}
+
+func TestWhatALineOpens(t *testing.T) {
+	ctx := newContext(t)
+	for line, want := range map[string]struct{ read, lists, walks string }{
+		"make":                                    {},
+		"python3 a.py ~/notes.txt":                {read: "~/notes.txt"},
+		"python3 a.py ~":                          {lists: "~"},
+		"grep -r x ~/Documents":                   {read: "~/Documents"},
+		"ls ~/Documents":                          {lists: "~/Documents"},
+		"cd ~/Documents && make":                  {lists: "~/Documents"},
+		"find ~/Documents -name '*.pdf'":          {walks: "~/Documents"},
+		"echo x > /tmp/a; cat /tmp/a":             {},
+		"git remote add o ~/p/other; git fetch o": {read: "~/p/other"},
+	} {
+		grant := decide(ctx, rules.Auto, line).Grant
+		outside := func(paths []string) string {
+			var short []string
+			for _, path := range paths {
+				if !rules.Within(path, ctx.Dir) {
+					short = append(short, ctx.Places.Short(path))
+				}
+			}
+			return strings.Join(short, " ")
+		}
+		if got := (struct{ read, lists, walks string }{outside(grant.Read), outside(grant.Line.Lists), outside(grant.Line.Walks)}); got != want {
+			t.Errorf("%q opens %+v, want %+v", line, got, want)
 		}
 	}
 }
@@ -199,6 +229,12 @@ func TestNeeds(t *testing.T) {
 		{"make", rules.Grant{Write: []string{"~/.ssh"}}, "deny"},
 		{"make", rules.Grant{Sockets: []string{"/run/docker.sock"}}, "local"},
 		{"make", rules.Grant{Sockets: []string{"~/.local/state/efr/efrd.sock"}}, "deny"},
+		{"make", rules.Grant{Sockets: []string{"~/work.sock"}}, "ask"},
+		{"make", rules.Grant{Sockets: []string{"/run/postgresql/.s.PGSQL.5432"}}, "review"},
+		{"make", rules.Grant{Unmask: []string{"~/Documents"}}, "sandbox"},
+		{"make", rules.Grant{Unmask: []string{"~"}}, "ask"},
+		{"make", rules.Grant{Write: []string{"~/.config"}}, "ask"},
+		{"make", rules.Grant{Devices: []string{"/dev/uinput"}}, "ask"},
 		{"make", rules.Grant{Devices: []string{"/dev/kvm"}}, "review"},
 		{"cd src && ./build | tail", rules.Grant{Outside: true}, "ask"},
 		{"make && ./deploy.sh", rules.Grant{Outside: true}, "ask"},
@@ -209,7 +245,7 @@ func TestNeeds(t *testing.T) {
 	} {
 		needs, err := cmdline.Needs(c.needs, ctx)
 		rig.Must(t, err)
-		if got := rules.Decide(policyFor(ctx, rules.Auto), slices.Concat(cmdline.Read(c.line, ctx), needs)); label(got) != c.want {
+		if got := rules.Decide(policyFor(ctx, rules.Auto), markSaved(slices.Concat(cmdline.Read(c.line, ctx), needs))); label(got) != c.want {
 			t.Errorf("%q with %s is %s, want %s: %q", c.line, c.needs.Describe(), label(got), c.want, got.Reasons)
 		}
 	}

@@ -112,12 +112,11 @@ func (m *Manager) plan(c *conversation, turnID string, o Opening) (gate.Start, e
 		if err := c.Shell.Follow(dir, model.WithoutKeys(cfg, o.from.Env)); err != nil {
 			return gate.Start{}, err
 		}
-		dir = c.Shell.Dir()
 	}
 	base := configured(cfg)
 	started := &efrv1.TurnStarted{
 		Prompt: o.prompt, Attachment: o.attachment, Images: o.images, Terminal: o.terminal, Origin: o.origin, ForPhone: o.forPhone, Dir: dir,
-		Project: setup.Projects.Containing(dir), Settings: overlay(base, o.chosen),
+		Project: cmp.Or(gate.ProjectOf(setup.Projects, dir), c.Registered()), Settings: overlay(base, o.chosen),
 	}
 	started.Settings.Mode, started.Notes = m.grantMode(cfg, started, started.Settings.Mode)
 	started.Chosen = &efrv1.Settings{

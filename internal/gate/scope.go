@@ -3,10 +3,14 @@ package gate
 import (
 	"cmp"
 	"context"
+	"io/fs"
+	"path/filepath"
 	"slices"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
+	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
@@ -39,17 +43,22 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 	mode := rules.ConfiningMode(line)
 	env := model.WithoutKeys(cfg, t.Env)
 	t.mu.Lock()
-	project := setup.Projects.Containing(cmp.Or(t.registered, t.Started.Dir))
+	project := ProjectOf(setup.Projects, cmp.Or(t.registered, t.Started.Project, t.Started.Dir))
 	t.mu.Unlock()
 	if mode == rules.Auto && rules.HoldsHome(project, new(rules.Disk).Resolve(t.Paths.Home, true).Path) {
 		project = ""
 	}
 	added, standingLogins := t.Conversation.answers()
+	var umask fs.FileMode
+	if t.Umask != nil {
+		umask = *t.Umask
+	}
 	places := rules.NewPlaces(rules.Layout{
 		Home: t.Paths.Home, Env: append(slices.Clip(env), "PWD="+t.Started.Dir), Programs: t.Programs,
 		ConfigDir: t.Paths.Config, DataDir: t.Paths.Data, StateDir: t.Paths.State, RunDir: t.Paths.Run,
 		Scratch: t.Conversation.Shell.Scratch(), Project: project, Projects: setup.Projects,
-		SecretPaths: cfg.Permissions.SecretPaths, WriteRoots: cfg.Sandbox.WriteRoots, Mask: cfg.Sandbox.Mask,
+		WorkTree: SnapshotRoot("", t.Started.Dir, t.Paths.Home), Umask: umask,
+		SecretPaths: cfg.Permissions.SecretPaths, ReadRoots: cfg.Sandbox.ReadRoots, WriteRoots: cfg.Sandbox.WriteRoots, Mask: cfg.Sandbox.Mask,
 		Protect: slices.Concat(cfg.Sandbox.Protect, cfg.Scripts(t.Paths)),
 		Rules:   slices.Concat(cfg.Permissions.Rules, added),
 	})
@@ -68,6 +77,35 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		scope.Policy.Network.Known = t.Registries.Known(ctx, registrySetup(scope))
 	}
 	return scope
+}
+
+// ProjectOf returns the root of the project that a directory lies in, or "". A worktree of a registered project
+// counts as that project, whoever has made it.
+func ProjectOf(projects config.Projects, dir string) string {
+	if root := projects.Containing(dir); root != "" || !filepath.IsAbs(dir) {
+		return root
+	}
+	dir = new(rules.Disk).Resolve(dir, true).Path
+	repo, found := gitrepo.Holding(dir)
+	if !found {
+		return ""
+	}
+	main := gitrepo.MainWorkTree(repo.WorkTree)
+	if main == "" {
+		return ""
+	}
+	// The project may be one folder of its repository.
+	if root := projects.Containing(main + dir[len(repo.WorkTree):]); rules.Within(root, main) {
+		return repo.WorkTree + root[len(main):]
+	}
+	return ""
+}
+
+// Registered returns the project that the user has last registered by an answer in the conversation, or "".
+func (c *Conversation) Registered() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.registered
 }
 
 func registrySetup(scope *tools.Scope) registry.Setup {

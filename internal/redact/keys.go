@@ -57,6 +57,7 @@ func Keys(text string) (hidden string, kinds []string) {
 	for _, format := range keyFormats {
 		found = append(found, format.find(text)...)
 	}
+	found = append(found, findAssigned(text)...)
 	for _, f := range merged(found) {
 		if !slices.Contains(kinds, f.name) {
 			kinds = append(kinds, f.name)

@@ -117,6 +117,9 @@ func (p *Policy) pathConcern(e *Effect) (*concern, string) {
 	case e.Kind == Delete && p.Places.guards(e):
 		return guardedDelete, ""
 	}
+	if e.Unchecked && e.Kind == ReadTree {
+		return readsUnchecked, ""
+	}
 	if holds := p.heldBy(e); holds != "" {
 		return p.treeConcern(e), holds
 	}
@@ -279,9 +282,13 @@ func (p *Policy) writeConcern(e *Effect, is place) *concern {
 		return writesStartup
 	case p.masks(e, is) && p.Mode != Full:
 		return isMasked
-	case e.Irreversible && (p.Mode == Full || role == RoleOrdinary):
+	case is&protected != 0 && p.Mode != Full:
+		return writesUnseen
+	case p.Mode == Auto && e.ofLine() && !places.SandboxWrites(e.Path) && (e.Protected || !places.PlainData(e.Path)):
+		return writesSettings
+	case e.Irreversible && (p.Mode == Full || (role == RoleOrdinary && !e.Protected)):
 		return lostForGood
-	case role == RoleProtected || takesGit || is&protected != 0 || places.linkedFromProtected(e):
+	case role == RoleProtected || e.Protected || takesGit || is&protected != 0 || places.linkedFromProtected(e):
 		return writesUnseen
 	case role == RoleGit, slices.Contains(strings.Split(rel, "/"), ".git"):
 		return writesGit

@@ -37,18 +37,20 @@ var (
 
 // Paths.
 var (
-	isSecret     = &concern{"secret", Deny, Deny, Deny, "it is a secret; only a rule of the user's that names it opens it", sensitive | namedOnly | neverSkipped}
-	readsSecrets = &concern{"tree with a secret", Ask, Sandbox, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped}
-	coversPlaces = &concern{"tree with a secret", Ask, Ask, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped}
-	deletesPlace = &concern{"tree with a secret", Ask, Ask, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped | local | deletes | leaves}
-	isMasked     = &concern{"masked file", Ask, Ask, Allow, "it may hold secrets", sensitive | shownInFull}
-	readsPath    = &concern{"read", Allow, Sandbox, Allow, "manual mode asks before each read", 0}
-	namesPath    = &concern{"argument", Allow, Sandbox, Allow, "", 0}
+	isSecret       = &concern{"secret", Deny, Deny, Deny, "it is a secret; only a rule of the user's that names it opens it", sensitive | namedOnly | neverSkipped}
+	readsSecrets   = &concern{"tree with a secret", Ask, Sandbox, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped}
+	coversPlaces   = &concern{"tree with a secret", Ask, Ask, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped}
+	deletesPlace   = &concern{"tree with a secret", Ask, Ask, Ask, "name a narrower directory", sensitive | namedOnly | neverSkipped | local | deletes | leaves}
+	isMasked       = &concern{"masked file", Ask, Ask, Allow, "it may hold secrets", sensitive | shownInFull}
+	readsUnchecked = &concern{"tree that is too large to check", Ask, Ask, Allow, "efr cannot check so many files for secrets; name a narrower directory", sensitive}
+	readsPath      = &concern{"read", Allow, Sandbox, Allow, "manual mode asks before each read", 0}
+	namesPath      = &concern{"argument", Allow, Sandbox, Allow, "", 0}
 
 	writesOwn      = &concern{"write in the project or $SCRATCH", Allow, Sandbox, Allow, "manual mode asks before each write", 0}
 	writesRoot     = &concern{"write of the project's root", Ask, Sandbox, Allow, "it can replace or remove the whole project", 0}
 	writesBoxed    = &concern{"write in /tmp or a write root", Ask, Sandbox, Allow, "it lies outside the project and $SCRATCH", shownInFull}
 	writesOutside  = &concern{"write outside the project", Ask, Review, Allow, "it lies outside the project and $SCRATCH", shownInFull}
+	writesSettings = &concern{"write of what is not plain data", Ask, Ask, Allow, "a program may take code or settings from there", shownInFull}
 	writesUnseen   = &concern{"runs code unseen", Ask, Ask, Allow, "it runs code later with no one looking", shownInFull}
 	writesGit      = &concern{"git's own files", Ask, Sandbox, Allow, "git acts on these files later with no one looking", 0}
 	writesStartup  = &concern{"outlives the turn", Ask, Ask, Ask, "it is a start-up file, so it outlives the turn", leaves}

@@ -23,7 +23,7 @@ func Decide(policy Policy, effects []Effect) Ruling {
 
 func decideIn(mode Mode, policy Policy, effects []Effect) Ruling {
 	policy.Mode = mode
-	j := judgement{Policy: &policy, findings: make([]finding, len(effects))}
+	j := judgement{Policy: &policy, findings: make([]finding, len(effects)), unread: RunsUnread(effects)}
 	for i := range effects {
 		j.findings[i] = policy.examine(&effects[i])
 	}
@@ -57,6 +57,8 @@ type judgement struct {
 	findings []finding
 	// outside says that, in auto, the call runs with no sandbox.
 	outside bool
+	// unread says that the call runs code that efr has not read.
+	unread bool
 	// only is the plain command to which the reviewer may give a wide grant, if the call needs one.
 	only *PlainCommand
 }

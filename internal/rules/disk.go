@@ -29,6 +29,8 @@ type fileID struct{ device, inode uint64 }
 type Disk struct {
 	// OnHost, if set, says where a path of the call's view lies in the daemon's.
 	OnHost func(path string) string
+	// OnLink, if set, is told of each link that is followed.
+	OnLink func(Link)
 
 	seen    map[string]node
 	parents map[string]Found
@@ -70,6 +72,9 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 			continue
 		}
 		links++
+		if d.OnLink != nil {
+			d.OnLink(Link{next, found.target})
+		}
 		if filepath.IsAbs(found.target) {
 			done = ""
 		}

@@ -1,6 +1,9 @@
 package rules
 
-import "strings"
+import (
+	"path/filepath"
+	"strings"
+)
 
 // Kind is what an effect does.
 type Kind uint8
@@ -102,18 +105,46 @@ type Effect struct {
 	// Plain is set on the Execute effect of a line that is nothing but this command. It does not come
 	// from the reader of lines, so that a wide grant does not rest on that.
 	Plain *PlainCommand
+	// OnlySets says that the line does nothing but give variables literal values.
+	OnlySets bool
 	// Covers lists the masked files below Path that a tree effect reaches.
 	Covers []string
 	// HoldsSecret says that a file below Path matches a pattern of permissions.secret_paths.
 	HoldsSecret bool
-	// Masked says that Path is an untracked .env file.
+	// Masked says that Path is a file that may hold a secret, such as an untracked .env.
 	Masked bool
+	// Protected says that a repository's config, a prompt's files or PATH make Path run unseen.
+	Protected bool
+	// Unchecked says that Path is a closed tree with too many entries to look for masked files in.
+	Unchecked bool
+	// Diverted says that a link which a call could have made leads to Path, or out of the tree at Path.
+	Diverted bool
+	// Saved says that a snapshot holds all of the folder that a write outside the project needs.
+	Saved bool
 	// Irreversible says that undo cannot revert this delete or overwrite.
 	Irreversible bool
 }
 
 // Writes reports whether the effect changes what lies at Path.
 func (e *Effect) Writes() bool { return e.Kind == Write || e.Kind == WriteTree || e.Kind == Delete }
+
+// Opens reports whether the effect lets a confined call read the contents of Path.
+func (e *Effect) Opens() bool {
+	return e.Path != "" && (e.Kind == Read || e.Kind == ReadTree || e.Kind == Mention)
+}
+
+// NeededFolder returns the folder that must be writable for a write, or "" if one file is enough.
+func (e *Effect) NeededFolder() string {
+	switch {
+	case !e.Writes() || e.Path == "":
+		return ""
+	case e.NeedsParent:
+		return filepath.Dir(e.Path)
+	case e.Folder:
+		return e.Path
+	}
+	return ""
+}
 
 // ofLine reports whether the effect is one of a command line, or of the needs beside it.
 func (e *Effect) ofLine() bool { return e.Source == FromShell || e.Source == FromNeeds }

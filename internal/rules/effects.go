@@ -28,3 +28,8 @@ func WritesOnlyNamed(effects []Effect) bool {
 		return !e.Command.ReadOnly && !e.Command.FullyRead && !e.Command.Wrapper
 	})
 }
+
+// RunsUnread reports whether a line runs code that efr has not read.
+func RunsUnread(effects []Effect) bool {
+	return !WritesOnlyNamed(slices.DeleteFunc(slices.Clone(effects), func(e Effect) bool { return e.Writes() }))
+}

@@ -22,6 +22,15 @@ type Grant struct {
 	// Secrets names the values that the model asks for; see [SecretEffects].
 	Secrets []string `json:"secrets,omitempty" toml:"-"`
 
+	// Read lists the paths in closed folders that the call sees, less the masked files in them.
+	Read []string `json:"-" toml:"-"`
+	// Programs are those that the user has named, which the call sees with their installations.
+	Programs []string `json:"-" toml:"-"`
+	// Line is what else the call's line shows of it.
+	Line LineFacts `json:"-" toml:"-"`
+	// Private maps a path to the folder or file of efr's that the call has in its place, and may write.
+	Private map[string]string `json:"-" toml:"-"`
+
 	// Logins are the uses that efrd lends a login for. It refuses every other.
 	Logins []LoginUse `json:"-" toml:"-"`
 	// Signals are those that efrd sends for the call.
@@ -58,6 +67,20 @@ type Grant struct {
 	Outlive bool `json:"-" toml:"-"`
 	// Password says that the call may read a password from the user's terminal.
 	Password bool `json:"-" toml:"-"`
+}
+
+// LineFacts are what a confined call's view takes from its line. None of them needs a yes.
+type LineFacts struct {
+	// Lists are the paths whose names the call sees, and Walks those below which it sees all names.
+	Lists, Walks []string
+	// Spellings are the paths as the line spells them, where links lead from there to what it names.
+	Spellings []string
+	// Repos are the directories in which git, or a read-only tool with subcommands, reads a project by itself.
+	Repos []string
+	// Writes are the files that the line itself writes.
+	Writes []string
+	// AllRead says that the line runs no code that efr has not read.
+	AllRead bool
 }
 
 // ProcessSignal is a signal to one process of the user's, outside the sandbox.
@@ -131,6 +154,9 @@ func (g Grant) JSON() string {
 // With returns the grant together with what the user has given by starting a call themselves.
 func (g Grant) With(given Grant) Grant {
 	g.Write = slices.Concat(g.Write, given.Write)
+	g.Read = slices.Concat(g.Read, given.Read)
+	g.Programs = slices.Concat(g.Programs, given.Programs)
+	g.Private = given.Private
 	g.LoginFiles = slices.Concat(g.LoginFiles, given.LoginFiles)
 	g.Variables = slices.Concat(g.Variables, given.Variables)
 	g.LoginHosts = slices.Concat(g.LoginHosts, given.LoginHosts)

@@ -22,11 +22,14 @@ const (
 
 // Role classifies a path relative to the project. What lies below a secret or protected folder has
 // that folder's role.
-func (p *Places) Role(rel string) Role {
+func (p *Places) Role(rel string) Role { return p.RoleIn(p.Project, rel) }
+
+// RoleIn is [Places.Role] for a path relative to any folder.
+func (p *Places) RoleIn(root, rel string) Role {
 	switch name := filepath.Base(rel); {
-	case p.matches(p.secretPatterns, p.Project+"/"+rel):
+	case len(p.secretPatterns) > 0 && p.matches(p.secretPatterns, root+"/"+rel):
 		return RoleSecret
-	case runsCodeUnseen(rel) || p.matches(p.protectPatterns, p.Project+"/"+rel):
+	case runsCodeUnseen(rel), len(p.protectPatterns) > 0 && p.matches(p.protectPatterns, root+"/"+rel):
 		return RoleProtected
 	case name == ".git", name == "HEAD" && !strings.Contains("/"+rel, "/.git/"):
 		return RoleGit
@@ -36,20 +39,24 @@ func (p *Places) Role(rel string) Role {
 	return RoleOrdinary
 }
 
-// Notable reports whether a path relative to the project has a role, and its parent not the same one.
-func (p *Places) Notable(rel string) bool {
-	role := p.Role(rel)
+// Notable reports whether a path relative to a folder has a role, and its parent not the same one.
+func (p *Places) Notable(root, rel string) bool {
+	role := p.RoleIn(root, rel)
 	parent := filepath.Dir(rel)
-	return role != RoleOrdinary && (role == RoleEnv || parent == "." || p.Role(parent) != role)
+	isEnvInProtected := role == RoleProtected && EnvFile(filepath.Base(rel))
+	return role != RoleOrdinary && (role == RoleEnv || isEnvInProtected || parent == "." || p.RoleIn(root, parent) != role)
 }
+
+// BasicCommand reports whether a new program of this name, in a folder on PATH, would run unseen.
+func BasicCommand(name string) bool { return basicCommands[name] }
 
 // NotableKey changes whenever [Places.Notable] would pick other paths.
 func (p *Places) NotableKey() string {
 	return strings.Join(p.secretPatterns, "\x00") + "\x01" + strings.Join(p.protectPatterns, "\x00")
 }
 
-// HasSecretPatterns reports whether any path can have [RoleSecret].
-func (p *Places) HasSecretPatterns() bool { return len(p.secretPatterns) > 0 }
+// MatchesSecretPattern reports whether a pattern of the config makes a secret of a path.
+func (p *Places) MatchesSecretPattern(path string) bool { return p.matches(p.secretPatterns, path) }
 
 // RunsCodeLater reports whether a path relative to the project runs code at the user's next build,
 // install or commit, as a Makefile does. Such a file is writable, and a turn that changed it says so.
@@ -86,6 +93,8 @@ func entryRunsUnseen(folder, name string) bool {
 		return true
 	case name == ".envrc", strings.HasPrefix(name, ".envrc."):
 		return !envTemplates[filepath.Ext(name)[1:]]
+	case strings.HasSuffix(name, ".toml"), name == "conf.d":
+		return miseConfig.MatchString(folder + "/" + name)
 	case folder == ".github":
 		return name == "hooks"
 	case folder == ".direnv":
@@ -116,6 +125,9 @@ func (p *Places) at(path string) place {
 	var is place
 	for dir := path; dir != "" && dir != p.Scratch; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
 		is |= p.byPath[dir] | p.byPath[originalPath(dir)]&secret
+	}
+	if own := p.asInOwnHome(path); own != "" {
+		is |= p.at(own) & secret
 	}
 	if p.matches(p.startupPatterns, path) {
 		is |= startup
@@ -179,6 +191,16 @@ func (p *Places) Secrets() []string { return p.existing(secret | vault) }
 // and socket. $SCRATCH lies within one of them. The project's own come from [Places.Role].
 func (p *Places) Hidden() []string { return p.existing(secret | vault | ownData | masked) }
 
+// Unborn lists where a secret would lie that does not exist.
+func (p *Places) Unborn() (paths []string) {
+	for _, e := range p.entries {
+		if !e.exists && e.is&(secret|masked) != 0 {
+			paths = append(paths, e.path)
+		}
+	}
+	return paths
+}
+
 // Protected lists what exists and must stay read-only even within a writable path: efr's config and
 // programs, start-up files, git's and editors' settings, what these link to or source, and sandbox.protect.
 func (p *Places) Protected() []string { return p.existing(ownConfig | ownFile | startup | protected) }
@@ -193,3 +215,12 @@ func (p *Places) SandboxWrites(path string) bool {
 	return Within(path, p.Project) || Within(path, p.Scratch) || p.InPrivateTmp(path) ||
 		slices.ContainsFunc(p.writeRoots, func(root string) bool { return Within(path, root) })
 }
+
+// IsOwn reports whether a resolved path lies in efr's data or beside its socket, which no grant opens.
+func (p *Places) IsOwn(path string) bool { return p.at(path)&(vault|ownData) != 0 }
+
+// PackageFolder reports whether a folder of this name holds other people's code.
+func PackageFolder(name string) bool { return packageFolders[name] }
+
+// InPackageFolder reports whether a path lies in such a folder.
+func InPackageFolder(path string) bool { return hasPart(path, packageFolders) }

@@ -82,6 +82,9 @@ func (p *Policy) comesWithCommand(r *Rule, e *Effect, c *concern) bool {
 	if p.Mode == Auto && c.auto == Review {
 		return true // it stands in for the reviewer
 	}
+	if c == writesSettings {
+		return slices.ContainsFunc(r.Needs.Write, func(name string) bool { return Within(e.Path, p.Places.real(name)) })
+	}
 	if p.Mode == Auto && r.Needs.Outside && !e.Writes() {
 		return true
 	}

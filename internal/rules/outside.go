@@ -8,6 +8,8 @@ func (j *judgement) leavesSandbox(f *finding) bool {
 	switch {
 	case !e.ofLine() && e.Source != FromCustomTool:
 		return false
+	case e.suspected():
+		return false // a guess never takes a line out of the sandbox
 	case f.sentOutsideByRule():
 		return true
 	case f.concern == writesStartup && f.allowedByRule():

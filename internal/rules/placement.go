@@ -11,7 +11,7 @@ func (j *judgement) place(decision Decision) (Placement, Grant) {
 	confined := j.anyFinding(func(f *finding) bool { return j.confines(f.effect) })
 	switch {
 	case confined && j.onlyLooksAtMachine():
-		return Held, Grant{}
+		return Held, Grant{Line: LineFacts{AllRead: true}}
 	case confined:
 		return InSandbox, j.sandboxGrant()
 	case decision == Allow && j.unaskedForReadingOnly():
@@ -49,6 +49,8 @@ func (j *judgement) unaskedForReadingOnly() bool {
 			return false
 		case e.Source != FromShell:
 			return true
+		case e.OnlySets:
+			return true // nothing runs that could be held, and what a confined call sets would not last
 		default:
 			return !e.reads() && e.Kind != Write && f.concern != onlyReads && f.concern != onlyWraps
 		}
@@ -71,7 +73,7 @@ func (j *judgement) unconfinedGrant() Grant {
 }
 
 func (j *judgement) heldGrant() Grant {
-	var grant Grant
+	grant := j.named()
 	for i := range j.findings {
 		f := &j.findings[i]
 		if f.effect.Kind == Write && f.concern != requestIgnored {
@@ -87,7 +89,8 @@ func (j *judgement) heldGrant() Grant {
 
 // sandboxGrant opens what the call's exits need. It holds only once each of them has had its yes.
 func (j *judgement) sandboxGrant() Grant {
-	grant := Grant{Only: j.only, PlainGit: j.onlyPlainGit()}
+	grant := j.named()
+	grant.Only, grant.PlainGit = j.only, j.onlyPlainGit()
 	for i := range j.findings {
 		f := &j.findings[i]
 		switch e := f.effect; {
@@ -137,14 +140,16 @@ func (j *judgement) onlyPlainGit() bool {
 
 func (j *judgement) grantWrite(g *Grant, f *finding) {
 	e := f.effect
-	if _, inProject := j.Places.inProject(e.Path); inProject && e.Kind == Delete && e.Folder && !e.Some {
+	if e.Kind == Delete && e.Folder && !e.Some && e.Path != j.Places.Project {
 		g.Removes = appendNew(g.Removes, e.Path)
 	}
 	closed := !j.Places.SandboxWrites(e.Path) || f.concern == writesUnseen || f.concern == writesStartup
 	switch {
-	case closed && e.NeedsParent:
+	case closed && e.NeedsParent && j.only == nil && j.getsPlainFolder(e):
+		g.addWrite(&Effect{Path: e.NeededFolder(), Folder: true})
+	case (closed || f.concern == lostForGood) && e.NeedsParent:
 		g.Entries = appendNew(g.Entries, e.Path)
-	case closed, f.concern == isMasked, f.allowedByRule():
+	case closed, f.concern == isMasked, f.concern == lostForGood, f.allowedByRule():
 		g.addWrite(e)
 	}
 }

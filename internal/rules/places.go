@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,9 +27,13 @@ type Layout struct {
 	// Project is the root of the turn's project, or empty. Projects lists all registered roots.
 	Project  string
 	Projects []string
+	// WorkTree is the git work tree that the turn starts in, or empty.
+	WorkTree string
+	// Umask is the terminal's.
+	Umask fs.FileMode
 
-	// SecretPaths, WriteRoots, Mask and Protect are the config's lists, as the user wrote them.
-	SecretPaths, WriteRoots, Mask, Protect []string
+	// SecretPaths, ReadRoots, WriteRoots, Mask and Protect are the config's lists, as the user wrote them.
+	SecretPaths, ReadRoots, WriteRoots, Mask, Protect []string
 	// Rules are the user's, so that the links in their paths are followed too.
 	Rules []Rule
 }
@@ -72,6 +77,11 @@ type Places struct {
 	startupPatterns []string
 	writeRoots      []string
 	sharedInTmp     []string
+	closed          []string
+	// toolchains and readRoots are open to every confined call.
+	toolchains, readRoots Opened
+	// programDirs are the folders on PATH and the places of toolchains, whether they exist or not.
+	programDirs []string
 	// terminalDir is where the turn started.
 	terminalDir string
 	// rulePaths maps the paths in the user's rules to what they reach.
@@ -85,7 +95,7 @@ func NewPlaces(layout Layout) *Places {
 	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
 	disk := Disk{seen: make(map[string]node, 256)}
 	p.terminalDir = p.Getenv("PWD")
-	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project, &p.terminalDir} {
+	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project, &p.WorkTree, &p.terminalDir} {
 		if *dir != "" {
 			*dir = disk.Resolve(*dir, true).Path
 		}
@@ -108,6 +118,8 @@ func NewPlaces(layout Layout) *Places {
 	p.addSharedInTmp(&disk)
 	p.addSourced(&disk)
 	p.addRules(&disk)
+	p.addClosed(&disk)
+	p.addToolchains()
 	return p
 }
 

@@ -56,14 +56,3 @@ func originalOf(name string) string {
 		name = name[:at]
 	}
 }
-
-// EnvFile reports whether a file's name is that of a .env file which may hold values, or of a backup of one.
-func EnvFile(name string) bool {
-	if !strings.HasPrefix(name, ".env") {
-		return false
-	}
-	if name = originalOf(name); name == ".env" {
-		return true
-	}
-	return strings.HasPrefix(name, ".env.") && !envTemplates[name[strings.LastIndexByte(name, '.')+1:]]
-}

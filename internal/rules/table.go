@@ -1,6 +1,9 @@
 package rules
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // knownPlaces lists the places that efr knows without being told. A row starts with "/", "~" or a
 // variable, and a final "/*" also enters what the links in that directory lead to.
@@ -88,6 +91,8 @@ var variableDefaults = map[string]string{
 	"XDG_CACHE_HOME": "/.cache", "ZDOTDIR": "", "GNUPGHOME": "/.gnupg", "PASSWORD_STORE_DIR": "/.password-store",
 	"AZURE_CONFIG_DIR": "/.azure", "DOCKER_CONFIG": "/.docker", "CARGO_HOME": "/.cargo",
 	"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex", "BUNDLE_USER_HOME": "/.bundle",
+	"PYENV_ROOT": "/.pyenv", "NVM_DIR": "/.nvm", "RUSTUP_HOME": "/.rustup", "VOLTA_HOME": "/.volta", "ASDF_DATA_DIR": "/.asdf",
+	"RBENV_ROOT": "/.rbenv", "SDKMAN_DIR": "/.sdkman", "GOPATH": "/go",
 }
 
 // processSecrets are the entries of /proc/PID that give away a process's memory or its files.
@@ -96,7 +101,19 @@ var processSecrets = setOf("environ mem fd root cwd map_files")
 // runsUnseen names the files and folders of a project that an editor, a shell or another agent runs
 // code from with no one looking. [entryRunsUnseen] adds those that no fixed name stands for.
 var runsUnseen = setOf(`.vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el
-	.claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .amazonq .opencode opencode.json .mcp.json .aider.conf.yml`)
+	.claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .amazonq .opencode opencode.json .mcp.json .aider.conf.yml
+	.tool-versions`)
+
+// miseConfig matches the last two parts of the paths from which mise sets up a shell at each prompt.
+var miseConfig = regexp.MustCompile(`/\.?(mise|rtx)(\.[^/]+)?\.toml$|^\.?mise/(config(\.[^/]+)?\.toml|conf\.d)$`)
+
+// basicCommands are those that a person or a prompt runs without a thought. A new program of such a name in a
+// folder on PATH runs code unseen. Languages and their tools are left out, since a virtual environment is there to shadow them.
+var basicCommands = setOf(`sh bash zsh fish dash env sudo su doas pkexec run0 ssh scp sftp ssh-add ssh-agent gpg git gh efr efrd efr-sandbox
+	bwrap direnv mise starship tmux screen ls dir cat cp mv rm ln mkdir rmdir touch chmod chown stat du df ps top htop kill pkill pgrep
+	grep egrep rg find fd sed awk gawk cut tr sort uniq wc head tail tee less more man diff xargs which whoami id date uname hostname tty
+	stty tput clear basename dirname readlink realpath mktemp sleep timeout nice nohup tar gzip gunzip zip unzip curl wget rsync
+	vi vim nvim nano emacs code make docker kubectl systemctl journalctl apt apt-get dpkg dnf pacman passwd file jq`)
 
 // gitRunsUnseen names the entries of a git directory that hold code, or that lead git to other ones.
 var gitRunsUnseen = setOf("config config.worktree hooks commondir")
@@ -105,7 +122,7 @@ var gitRunsUnseen = setOf("config config.worktree hooks commondir")
 var runsWhenAsked = setOf(`Makefile makefile GNUmakefile justfile Justfile Taskfile.yml Rakefile CMakeLists.txt
 	configure meson.build package.json setup.py pyproject.toml conftest.py tox.ini noxfile.py build.rs
 	build.gradle build.gradle.kts gradlew mvnw pom.xml Gemfile Dockerfile compose.yaml compose.yml
-	docker-compose.yml docker-compose.yaml flake.nix shell.nix mise.toml .mise.toml .pre-commit-config.yaml
+	docker-compose.yml docker-compose.yaml flake.nix shell.nix .pre-commit-config.yaml
 	lefthook.yml .husky .githooks .devcontainer .gitlab-ci.yml .npmrc .yarnrc.yml .pnpmfile.cjs .gdbinit`)
 
 // runsWhenAskedAt lists, by their last parts, further paths of that sort. The last two hold the steps of

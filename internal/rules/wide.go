@@ -19,8 +19,11 @@ type reservation struct {
 
 var (
 	opensParent       = &reservation{name: "parent directory", why: "this opens the whole folder that holds it to every command of the line"}
+	opensUnsaved      = &reservation{name: "folder that no snapshot holds", why: "the line could change all of that folder, and undo could not bring it all back"}
+	showsHome         = &reservation{name: "whole home", why: "code that efr has not read could read all of it; name a narrower directory"}
+	unknownDevice     = &reservation{name: "device that efr does not know", why: "a device can be a keyboard, a terminal or a disk"}
 	sharesLogin       = &reservation{name: "login for a whole line", why: "every command of the line could read that login"}
-	sharesSocket      = &reservation{name: "socket that starts programs", why: "with that socket, the line could start programs outside the sandbox"}
+	sharesSocket      = &reservation{name: "socket that starts programs", why: "with that socket, the line may be able to start programs outside the sandbox"}
 	logsInHere        = &reservation{name: "login to this machine", why: "it logs in to this machine, where no sandbox holds it"}
 	unreadWithLogin   = &reservation{name: "unread code with a login", why: "code that efr has not read could read that login", liftable: true}
 	divertsLogin      = &reservation{name: "diverted login", why: "an option can hand that login to another server or program", liftable: true}
@@ -45,14 +48,20 @@ func (j *judgement) reserveForUser() {
 			f.reserved = logsInHere
 		case e.Login != nil && e.Login.Kind == ToolLogin:
 			f.reserved = j.reserveLogin(e.Login, plain)
-		case e.Kind == Socket && j.Places.startsPrograms(e.Path) && !withSocket[e.Command]:
+		case e.Kind == Socket && startsPrograms(e.Path) && !withSocket[e.Command]:
 			if plain == nil || !OnlyInquires(plain.Words) {
 				f.reserved = sharesSocket
 			}
 		case j.widensToParent(e):
-			if plain == nil || !changesEntries[plain.program()] {
+			if isWide = plain != nil && plain.fixesEntries(); !isWide && !j.getsPlainFolder(e) {
 				f.reserved = opensParent
 			}
+		case j.opensUnsavedFolder(f):
+			f.reserved = opensUnsaved
+		case e.Kind == ReadTree && j.opensHome(e):
+			f.reserved = showsHome
+		case e.Kind == Device && !matchesOne(harmlessDevices, e.Path) && !f.allowedByRule():
+			f.reserved = unknownDevice
 		case len(withSocket) > 0 && !f.goesWith(withSocket):
 			f.reserved = sharesRulesSocket
 		default:
@@ -69,7 +78,7 @@ func (j *judgement) plainCommand() *PlainCommand {
 	var plain *PlainCommand
 	for _, f := range j.findings {
 		switch e := f.effect; {
-		case e.Kind == Unread, e.Kind == Unknown, e.Kind == Unparsed:
+		case e.Kind == Unread, e.Kind == Unknown, e.Kind == Unparsed, e.Diverted:
 			return nil
 		case e.Kind != Execute:
 		case e.Plain == nil, e.Command.Altered, e.Command.File != "":
@@ -118,36 +127,73 @@ func (j *judgement) widensToParent(e *Effect) bool {
 	})
 }
 
-// changesEntries lists the programs whose job is to make, replace or remove the entries that they name.
-var changesEntries = setOf(`rm rmdir unlink mv cp ln link install mkdir mkfifo mktemp sed find rsync scp wget
-	gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd zip split`)
+// getsPlainFolder reports whether the folder that a write needs may go to any line.
+func (j *judgement) getsPlainFolder(e *Effect) bool {
+	return e.Saved && !e.Protected && j.Places.PlainData(e.NeededFolder())
+}
+
+// opensUnsavedFolder reports whether a line gets a folder outside the project that no snapshot holds all of.
+func (j *judgement) opensUnsavedFolder(f *finding) bool {
+	e := f.effect
+	isOutside := f.concern == writesOutside || (f.concern == lostForGood && !j.Places.SandboxWrites(e.Path))
+	namesPlace := f.allowedByRule() && f.rule.Resource.Command == nil
+	return isOutside && e.Folder && !e.NeedsParent && !e.Saved && !namesPlace
+}
+
+// entryOptions lists the programs whose words fix which entries they make, replace or remove, each with the
+// options that keep it so. A letter stands for a short option, which may be clustered.
+var entryOptions = map[string]string{
+	"rm":      "r R f v d --recursive --force --verbose --dir",
+	"rmdir":   "v --verbose --ignore-fail-on-non-empty",
+	"unlink":  "",
+	"mkdir":   "p v m --parents --verbose",
+	"mkfifo":  "m",
+	"mv":      "f n v u t T --force --no-clobber --verbose --update",
+	"cp":      "r R a p f n v u t T --recursive --archive --force --no-clobber --verbose --update",
+	"ln":      "s f n r v t T --symbolic --force --relative --verbose",
+	"install": "m p v d t T",
+	"sed":     "i e E r n --in-place",
+	"gzip":    "d k f v q 1 6 9", "gunzip": "k f v q",
+	"bzip2": "d k f v q 1 9", "bunzip2": "k f v q",
+	"xz": "d k f v q 1 6 9", "unxz": "k f v q",
+	"zstd": "d k f v q", "unzstd": "k f v q",
+	"scp": "p q C P",
+}
+
+// FixesEntries reports whether a line is one plain command that changes only the entries which it names, and so needs
+// no snapshot of the folders that hold them.
+func FixesEntries(effects []Effect) bool {
+	return slices.ContainsFunc(effects, func(e Effect) bool { return e.Plain != nil && e.Plain.fixesEntries() })
+}
+
+// fixesEntries reports whether the command changes no entry of a folder but those that its words name.
+func (c *PlainCommand) fixesEntries() bool {
+	options, isListed := entryOptions[c.program()]
+	known := strings.Fields(options)
+	for _, word := range c.Words[1:] {
+		switch {
+		case word == "--":
+			return isListed
+		case strings.HasPrefix(word, "--"):
+			isListed = isListed && slices.Contains(known, word)
+		case c.program() == "sed" && strings.HasPrefix(word, "-") && strings.Contains(word[:len(word)-1], "i"):
+			return false // what follows the i names a backup
+		case strings.HasPrefix(word, "-"):
+			for _, letter := range word[1:] {
+				isListed = isListed && slices.Contains(known, string(letter))
+			}
+		}
+	}
+	return isListed
+}
 
 func (j *judgement) ruleGrantsWideSocket(f *finding) bool {
 	return f.allowedByRule() && slices.ContainsFunc(f.rule.Needs.Sockets, func(name string) bool {
-		return j.Places.startsPrograms(j.Places.real(name))
+		return startsPrograms(j.Places.real(name))
 	})
 }
 
 var engineSockets = setOf("docker.sock podman.sock containerd.sock crio.sock unix.socket libvirt-sock")
-
-// launcherMarks are found in the paths of the sockets of desktops, terminals, editors and key agents.
-var launcherMarks = strings.Fields(`/systemd/private /dbus- /tmux- /screen/ /.X11-unix/ /.ICE-unix/ /ssh- gpg-agent
-	nvim emacs vscode kitty wezterm zellij alacritty i3-ipc sway-ipc /hypr/`)
-
-// startsPrograms reports whether a socket lets its client run something outside the sandbox, or act
-// with the user's keys. All that lies in the user's runtime directory counts, but for sound.
-func (p *Places) startsPrograms(socket string) bool {
-	name := filepath.Base(socket)
-	switch {
-	case engineSockets[name], name == "bus", socket == p.Getenv("SSH_AUTH_SOCK"):
-		return true
-	case slices.ContainsFunc(launcherMarks, func(mark string) bool { return strings.Contains(socket, mark) }):
-		return true
-	case strings.HasSuffix(socket, "/pulse/native"), strings.HasPrefix(name, "pipewire-"):
-		return false
-	}
-	return Within(socket, "/run/user") || Within(socket, p.Getenv("XDG_RUNTIME_DIR"))
-}
 
 // inquiries lists the forms in which a client of such a socket starts nothing. "" is no subcommand.
 var inquiries = map[string][]string{

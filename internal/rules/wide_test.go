@@ -28,12 +28,11 @@ func TestAParentThatARuleOpensIsNoWideGrant(t *testing.T) {
 }
 
 func TestSocketsThatStartPrograms(t *testing.T) {
-	places := policyIn(t, Auto).Places
 	for socket, want := range map[string]bool{
-		"/run/docker.sock": true, "/tmp/tmux-1000/default": true, "/run/user/1000/unknown": true,
+		"/home/me/work.sock": true, "/home/me/.s.PGSQL.5432": true, "/run/docker.sock": true, "/tmp/tmux-1000/default": true, "/run/user/1000/unknown": true,
 		"/run/user/1000/pulse/native": false, "/run/user/1000/pipewire-0": false, "/run/postgresql/.s.PGSQL.5432": false,
 	} {
-		if got := places.startsPrograms(socket); got != want {
+		if got := startsPrograms(socket); got != want {
 			t.Errorf("%s starts programs: %v", socket, got)
 		}
 	}

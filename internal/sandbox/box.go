@@ -23,6 +23,8 @@ type Box struct {
 	closed bool // under the manager's lock
 	// madeRepos holds the git directories that this conversation's calls made.
 	madeRepos sync.Map
+	// notices are what the patrols have done, and no call's end has told yet. They are under the manager's lock.
+	notices []string
 }
 
 // Box returns the box of a conversation, the same one until it is closed. It starts nothing.

@@ -15,17 +15,19 @@ import (
 
 func TestDataStateAndRuntimeDirectoriesArePrivateCopies(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture) {
-		f.host("mkdir -p ~/run ~/.local/share/tool; echo mine > ~/.local/share/tool/a; echo x > ~/run/bus")
+		f.host("mkdir -p ~/run ~/.local/share/tool ~/.local/share/pnpm; echo mine | tee ~/.local/share/tool/a ~/.local/share/pnpm/a ~/run/bus")
 		f.layout.Env = append(f.layout.Env, "XDG_RUNTIME_DIR="+f.path("run"))
-		f.ok(`grep mine ~/.local/share/tool/a; test ! -e ~/run/bus; echo x > ~/run/recipe`)
+		f.ok(`test ! -e ~/.local/share/tool -a ! -e ~/run/bus; echo x > ~/run/recipe; mkdir ~/.local/share/own ~/.local/state/own`)
+		f.ok(`cat ~/run/recipe; test -d ~/.local/share/own -a -d ~/.local/state/own`)
+		f.host("test ! -e ~/.local/share/own -a ! -e ~/run/recipe")
 		if launcher, _ := f.manager.Launcher(); !launcher.Overlays {
 			return
 		}
-		f.ok(`mkdir ~/.local/share/uv ~/.local/state/pnpm; cat ~/run/recipe; ! cat ~/.local/share/tool/b`)
-		f.host("test ! -e ~/.local/share/uv -a ! -e ~/run/recipe; echo new > ~/.local/share/tool/b")
-		f.ok("grep new ~/.local/share/tool/b")
-		contains(t, f.run("rm ~/.local/share/tool/a").hint, "gone only from the sandbox's private copy")
-		f.host("cat ~/.local/share/tool/a; du -s ~")
+		f.ok(`grep mine ~/.local/share/pnpm/a; ! cat ~/.local/share/pnpm/b`)
+		f.host("echo new > ~/.local/share/pnpm/b")
+		f.ok("grep new ~/.local/share/pnpm/b")
+		contains(t, f.run("rm ~/.local/share/pnpm/a").hint, "gone only from the sandbox's private copy")
+		f.host("cat ~/.local/share/pnpm/a; du -s ~")
 	})
 }
 
@@ -62,9 +64,9 @@ func TestLoginFilesOpenForOneCallAndDropItsWrites(t *testing.T) {
 	f.host("mkdir ~/.aws; echo key > ~/.aws/credentials; echo key > ~/.netrc; echo key > ~/.pgpass")
 	f.layout.Env = append(f.layout.Env, "AWS_SESSION_TOKEN=key")
 	f.grant.LoginFiles, f.grant.Variables = []string{f.path(".aws"), f.path(".netrc")}, []string{"AWS_SESSION_TOKEN"}
-	f.ok(`grep key ~/.aws/credentials; grep key ~/.netrc; test "$AWS_SESSION_TOKEN"; test ! -s ~/.pgpass; echo x | tee ~/.aws/credentials ~/.netrc`)
+	f.ok(`grep key ~/.aws/credentials; grep key ~/.netrc; test "$AWS_SESSION_TOKEN" = key; test ! -s ~/.pgpass; echo x | tee ~/.aws/credentials ~/.netrc`)
 	f.grant = rules.Grant{}
-	f.fails(`grep -r . ~/.aws ~/.netrc || test "$AWS_SESSION_TOKEN"`)
+	f.fails(`grep -r . ~/.aws ~/.netrc || test "$AWS_SESSION_TOKEN" = key`)
 	f.host("grep key ~/.aws/credentials; grep key ~/.netrc")
 }
 
@@ -75,7 +77,9 @@ func TestFollowingAHintWorks(t *testing.T) {
 		"cp ~/docs/a ~/docs/b 2>&1 | tail -1; test -e ~/docs/b",
 		`node -e 'fs.mkdirSync(os.homedir() + "/docs/new/app", {recursive: true})'`,
 		"git config core.hooksPath .husky/_",
-		". ./.env; test $KEY",
+		". ./.env; test $KEY = hunter2",
+		"cat ~/docs/a",
+		"echo x > ~/docs/new",
 		"cat $CRASH",
 	} {
 		t.Run(line, func(t *testing.T) {
@@ -84,11 +88,14 @@ func TestFollowingAHintWorks(t *testing.T) {
 			rig.Must(t, errors.Join(err, crash.Close()))
 			defer os.Remove(crash.Name())
 			f.layout.Env = append(f.layout.Env, "CRASH="+crash.Name())
-			f.host("mkdir ~/docs; echo a > ~/docs/a; echo KEY=1 > .env")
-			failed := f.fails(line)
-			_, needs, _ := strings.Cut(failed.hint, "with needs ")
-			if err := json.NewDecoder(strings.NewReader(needs)).Decode(&f.grant); err != nil {
-				t.Fatalf("%+v: %v", failed, err)
+			f.host("mkdir ~/docs; echo a > ~/docs/a; echo KEY=hunter2 > .env")
+			// A line that both reads and writes a closed folder is told of one after the other.
+			for failed, tries := f.fails(line), 0; failed.Code != 0 && tries < 2; failed, tries = f.run("set -e; "+line), tries+1 {
+				needs := failed.hint[strings.LastIndex(failed.hint, "needs {")+len("needs "):]
+				if err := json.NewDecoder(strings.NewReader(needs)).Decode(&f.grant); err != nil {
+					t.Fatalf("%+v: %v", failed, err)
+				}
+				f.grant.Variables = f.grant.Secrets // as the rules have it after a yes
 			}
 			f.ok(line)
 		})

@@ -3,9 +3,7 @@ package sandbox
 import (
 	"bufio"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,7 +11,7 @@ import (
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/limits"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -84,23 +82,9 @@ func newFixture(t testing.TB, v variant) *fixture {
 func (f *fixture) confinement() Confinement {
 	places := rules.NewPlaces(f.layout)
 	return Confinement{
-		Placement: f.placement, Grant: f.grant, Policy: rules.Policy{Places: places, Capabilities: rules.AllCapabilities()},
-		MinABI: 1, MaxCacheSize: f.cacheSize, Notable: func() ([]quarantine.Entry, error) { return f.notable(places) },
+		Placement: f.placement, Grant: f.grant, MinABI: 1, MaxCacheSize: f.cacheSize,
+		Finder: &view.Finder{Policy: rules.Policy{Places: places, Capabilities: rules.AllCapabilities()}},
 	}
-}
-
-// notable does by a walk what the snapshot store's index does for the daemon.
-func (f *fixture) notable(places *rules.Places) (entries []quarantine.Entry, err error) {
-	err = fs.WalkDir(os.DirFS(places.Project), ".", func(rel string, _ fs.DirEntry, err error) error {
-		if err == nil && places.Notable(rel) {
-			git := exec.Command("git", "-c", "core.fsmonitor=false", "ls-files", "--error-unmatch", filepath.Base(rel))
-			git.Dir, git.Env = filepath.Join(places.Project, filepath.Dir(rel)), f.layout.Env
-			tracked := !strings.Contains(rel, ".git") && git.Run() == nil
-			entries = append(entries, quarantine.Entry{Path: rel, Tracked: tracked})
-		}
-		return nil
-	})
-	return entries, err
 }
 
 type outcome struct {

@@ -53,7 +53,7 @@ func (f *freshBwrap) launch(p *Process, mounts []wire.Mount) ([]int, error) {
 		}
 	}
 	for _, m := range mounts {
-		if m.Kind == wire.HideDir {
+		if m.Kind == wire.HideDir || m.Kind == wire.Closed {
 			line.add("--remount-ro", m.Target)
 		}
 	}
@@ -132,7 +132,7 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 	case wire.Link:
 		b.add("--symlink", m.Data, m.Target)
 	case wire.Expose:
-		b.add("--ro-bind", m.Source, m.Target)
+		b.add("--ro-bind-try", m.Source, m.Target)
 	case wire.Writable:
 		b.add("--bind", m.Source, m.Target)
 	case wire.Device:
@@ -143,7 +143,7 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 		} else {
 			b.add("--ro-bind-try", m.Target, m.Target)
 		}
-	case wire.HideDir:
+	case wire.HideDir, wire.Closed:
 		b.add("--tmpfs", m.Target)
 	case wire.HideFile, wire.SealFile:
 		return b.mountData(m)

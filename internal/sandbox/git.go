@@ -17,7 +17,7 @@ const (
 )
 
 // runGit runs git in a call's view, for the check after that call.
-func (b *Box) runGit(view plan.Layout, home, dir, input string, args ...string) (string, error) {
+func (b *Box) runGit(layout plan.Layout, home, dir, input string, args ...string) (string, error) {
 	m := b.manager
 	git, err := m.program("git")
 	if err != nil {
@@ -27,9 +27,9 @@ func (b *Box) runGit(view plan.Layout, home, dir, input string, args ...string) 
 	if err != nil {
 		return "", err
 	}
-	view.Caches, view.Devices, view.Lent = nil, nil, ""
+	layout.Caches, layout.Private, layout.Devices, layout.Lent, layout.Shown = nil, nil, nil, "", nil
 	kernel, _ := m.Kernel()
-	launch := plan.Sandboxed(view, kernel)
+	launch := plan.Sandboxed(layout, kernel)
 	launch.Argv, launch.Dir = append([]string{git.Path(), "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...), dir
 	launch.Env = []string{"HOME=" + home, "GIT_LITERAL_PATHSPECS=1"}
 	stdin, err := memoryFile(input)

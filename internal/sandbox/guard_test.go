@@ -119,6 +119,10 @@ func TestOrdinaryGitWorkCompletes(t *testing.T) {
 			for _, call := range c.calls {
 				f.grant.PlainGit = strings.HasPrefix(call, "git ")
 				f.grant.Checkout = strings.Contains(call, "git ")
+				f.grant.Read = nil
+				if strings.Contains(call, "~/up") {
+					f.grant.Read = []string{f.path("up")}
+				}
 				got := f.run("set -e\n" + call)
 				notices := strings.Join(got.Notices, "\n")
 				if got.Code != 0 || strings.Contains(got.output, "error") || strings.Contains(notices, "quarantine") || strings.Contains(notices, "could not") {

@@ -7,29 +7,40 @@ import (
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // prepareHeld holds a call to reading. It makes no namespace, so ps, df and ls -l show what the user
 // would see, and it needs no bubblewrap.
 func (p *Process) prepareHeld(s *setup, command Command, c Confinement) error {
-	m, places, tmp := p.box.manager, c.Policy.Places, p.box.Tmp()
+	m, tmp := p.box.manager, p.box.Tmp()
 	writable, err := s.openGrants(c.Grant.Write)
 	if err != nil {
 		return err
 	}
-	masks, err := m.guards.Masks(quarantine.Call{Policy: c.Policy, Grant: c.Grant, Notable: c.Notable})
+	s.view, err = c.Of(view.Call{Grant: c.Grant, Granted: writable, Program: command.Argv[0], Dir: command.Dir, OnlyReads: true})
 	if err != nil {
 		return err
 	}
-	hidden := append(hiddenPaths(c), masks...)
-	if writable = append(writable, tmp); places.Scratch != "" {
-		writable = append(writable, places.Scratch)
+	v := s.view
+	hidden := unborn(v)
+	for _, mask := range v.Masks {
+		hidden = append(hidden, mask.Path)
+	}
+	readable := slices.Concat(v.Roots, v.Readable)
+	for _, setting := range v.Settings {
+		if setting.HoldsLogin {
+			hidden = append(hidden, setting.Path) // Landlock cannot put another file in its place
+		} else {
+			readable = append(readable, setting.Path)
+		}
 	}
 	kernel, _ := m.Kernel()
-	s.launch = plan.Held(plan.Hold{Writable: writable, Hidden: hidden, Grant: c.Grant}, kernel)
-	s.launch.Env = heldEnv(command.Env, tmp)
-	p.hints = hinter{places: places, dir: command.Dir, held: true, hidden: hidden}
+	s.launch = plan.Held(plan.Hold{
+		Writable: append(slices.Clip(v.Granted), tmp), Hidden: hidden, Closed: v.Closed, Readable: readable, Revealed: v.Unmasked, Grant: c.Grant,
+	}, kernel)
+	s.launch.Env = heldEnv(v.GitEnv(v.Env(command.Env), command.Dir), tmp)
+	p.hints = hinter{view: v, env: s.launch.Env, held: true, hidden: hidden}
 	return nil
 }
 

@@ -13,7 +13,9 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/standin"
 )
 
 // maxHintInput is how much of the end of an output is searched.
@@ -21,32 +23,33 @@ const maxHintInput = 64 << 10
 
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
-	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary *regexp.Regexp
+	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary, ownSandbox *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
 	return symptoms{
-		refused:   regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM|cannot connect|can't connect|failed to connect`),
-		readOnly:  regexp.MustCompile(`(?i)read-only file ?system|EROFS|resource busy|EBUSY`),
-		missing:   regexp.MustCompile(`(?i)no such file|ENOENT|not found|cannot open|can't open`),
-		path:      regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]| (/[^:]+)(?::|$)|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
-		privilege: regexp.MustCompile(`(?i)no new privileges|must be owned by uid 0|effective uid is not 0|is owned by uid 65534`),
-		offline:   regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
-		localPort: regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
-		noServer:  regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
-		making:    regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
-		noProcess: regexp.MustCompile(`(?i)kill\b.*no such process`),
-		socket:    regexp.MustCompile(`(?i)socket`),
-		temporary: regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|[-_.]\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
-		bus:       regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
+		refused:    regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM|cannot connect|can't connect|failed to connect`),
+		readOnly:   regexp.MustCompile(`(?i)read-only file ?system|EROFS|resource busy|EBUSY`),
+		missing:    regexp.MustCompile(`(?i)no such file|directory nonexistent|ENOENT|not found|cannot open|can't open`),
+		path:       regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]| (/[^:]+)(?::|$)|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
+		privilege:  regexp.MustCompile(`(?i)no new privileges|must be owned by uid 0|effective uid is not 0|is owned by uid 65534`),
+		offline:    regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
+		localPort:  regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
+		noServer:   regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
+		making:     regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
+		noProcess:  regexp.MustCompile(`(?i)kill\b.*no such process`),
+		socket:     regexp.MustCompile(`(?i)socket`),
+		temporary:  regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|[-_.]\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
+		ownSandbox: regexp.MustCompile(`(?i)no usable sandbox|failed to move to new namespace|SUID sandbox helper|setuid sandbox is not running|credentials\.cc`),
+		bus:        regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
 
 // hinter knows enough of a call's confinement to tell which errors it caused. The zero value is for
 // a call that had none.
 type hinter struct {
-	places *rules.Places
-	dir    string
+	view   *view.View
+	env    []string
 	mounts []wire.Mount
 	held   bool
 	hidden []string // of a held call
@@ -62,18 +65,24 @@ func (p *Process) Hint(output string) string { return p.hints.explain(output) }
 
 func (h hinter) explain(output string) string {
 	const maxHints = 3
-	if h.places == nil {
+	if h.view == nil {
 		return ""
 	}
 	var hints []string
-	if len(h.opened) > 0 {
-		hints = append(hints, "The command opened "+h.names(h.opened)+", which the sandbox masks: it read as empty."+again(rules.Grant{Unmask: h.opened}))
+	for _, mask := range h.view.Masks {
+		if slices.Contains(h.opened, mask.Path) && len(hints) < maxHints && !mask.AllReal {
+			hints = append(hints, h.explainMask(mask))
+		}
 	}
 	if len(h.removedPrivately) > 0 {
 		hints = append(hints, "What the command removed from "+h.names(h.removedPrivately)+
 			" is gone only from the sandbox's private copy; the user's own is as it was."+again(rules.Grant{Write: h.removedPrivately}))
 	}
-	for line := range strings.Lines(output[max(0, len(output)-maxHintInput):]) {
+	output = inEnglish(output[max(0, len(output)-maxHintInput):], h.env)
+	if names := h.standInsIn(output); len(names) > 0 {
+		hints = append(hints, "The sandbox has made-up values for "+strings.Join(names, ", ")+"."+againWithSecrets(names))
+	}
+	for line := range strings.Lines(output) {
 		if hint := h.explainLine(strings.TrimSpace(line)); hint != "" && !slices.Contains(hints, hint) {
 			if hints = append(hints, hint); len(hints) >= maxHints {
 				break
@@ -83,10 +92,35 @@ func (h hinter) explain(output string) string {
 	return strings.Join(hints, "\n")
 }
 
+// standInsIn names the variables whose made-up values an output shows.
+func (h hinter) standInsIn(output string) (names []string) {
+	for _, entry := range h.env {
+		if name, value, _ := strings.Cut(entry, "="); strings.Contains(value, standin.Mark) && strings.Contains(output, value) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func againWithSecrets(names []string) string {
+	return again(rules.Grant{Secrets: names}) + " Name only those that it needs, and add hosts if it is a server that is to get them."
+}
+
+func (h hinter) explainMask(mask view.Mask) string {
+	opened := "The command opened " + h.view.Places.Short(mask.Path) + ", which the sandbox masks: "
+	switch {
+	case len(mask.StandIns) > 0:
+		return opened + "it read made-up values for " + strings.Join(mask.StandIns, ", ") + "." + againWithSecrets(mask.StandIns)
+	case mask.Text != "":
+		return opened + "it read a copy with no logins." + again(rules.Grant{Unmask: []string{mask.Path}})
+	}
+	return opened + "it read as empty." + again(rules.Grant{Unmask: []string{mask.Path}})
+}
+
 func (h hinter) names(paths []string) string {
 	short := make([]string, len(paths))
 	for i, path := range paths {
-		short[i] = h.places.Short(path)
+		short[i] = h.view.Places.Short(path)
 	}
 	return strings.Join(short, ", ")
 }
@@ -94,10 +128,11 @@ func (h hinter) names(paths []string) string {
 func (h hinter) explainLine(line string) string {
 	s := knownSymptoms()
 	refused, readOnly := s.refused.MatchString(line), s.readOnly.MatchString(line)
+	failed := refused || s.missing.MatchString(line)
 	if h.held {
 		return h.explainHeld(line, refused)
 	}
-	if refused || readOnly || s.missing.MatchString(line) {
+	if failed || readOnly {
 		for _, path := range h.pathsIn(line) {
 			// Node words a read-only disk as ENOENT when it makes a directory.
 			cannotMake := s.making.MatchString(line) && !hostfs.Exists(path)
@@ -106,9 +141,15 @@ func (h hinter) explainLine(line string) string {
 			}
 		}
 	}
+	if hint := h.explainClosed(line, failed, refused); hint != "" {
+		return hint
+	}
 	switch port := s.localPort.FindStringSubmatch(line); {
 	case readOnly && strings.Contains(strings.ToLower(line), "read-only"):
-		return "The sandbox caused this: it can write only the project, $SCRATCH and /tmp." + again(rules.Grant{Write: []string{"THE PATH"}})
+		return "The sandbox caused this: it can write only the project, $SCRATCH and /tmp. " +
+			"If the task calls for it, run the command again with the path that it must write in needs.write."
+	case s.ownSandbox.MatchString(line):
+		return "The sandbox caused this: a program in it cannot make a sandbox of its own. Start Chromium or Electron with --no-sandbox; efr's still holds."
 	case h.noUnixSockets && refused && s.socket.MatchString(line):
 		return "The sandbox caused this: on this machine it allows no Unix sockets." + again(rules.Grant{Outside: true})
 	case s.noProcess.MatchString(line):
@@ -132,10 +173,61 @@ func (h hinter) explainHeld(line string, refused bool) string {
 	}
 	for _, path := range h.pathsIn(line) {
 		if rules.WithinAny(path, h.hidden) {
-			return "efr caused this: it keeps " + h.places.Short(path) + " from commands."
+			return "efr caused this: it keeps " + h.view.Places.Short(path) + " from commands."
 		}
 	}
+	return h.explainClosed(line, true, true)
+}
+
+// explainClosed names a path of an output's line that the user has and the call could not see. Programs word that
+// in any way, so a full path counts whatever the line says.
+func (h hinter) explainClosed(line string, failed, refused bool) string {
+	places := h.view.Places
+	if !failed && (h.view.Grant.Line.AllRead || !strings.Contains(line, "/")) {
+		return ""
+	}
+	closed := func(path string) string {
+		if h.held {
+			return "efr caused this: a read-only line sees " + places.Short(path) + " only if it names that path."
+		}
+		return "The sandbox may have caused this: " + places.Short(path) + " is closed to it. To open it or its folder, which " +
+			"needs no yes, run the command again with needs " + rules.Grant{Unmask: []string{path}}.JSON() + "."
+	}
+	for _, path := range h.pathsIn(line) {
+		switch {
+		case h.view.Opens(path), places.IsSecret(path), places.IsOwn(path), h.isPrivate(path):
+		case places.HomeOf(path) == path, rules.Within(places.Home, path), slices.Contains(places.Closed(), path):
+		case hostfs.Exists(path) && (failed || !h.view.Lists(path)):
+			return closed(path)
+		case failed && !refused && !h.view.Lists(filepath.Dir(path)) && hostfs.IsDir(filepath.Dir(path)) && filepath.Dir(path) != places.Home:
+			return "The sandbox may have caused this: " + places.Short(filepath.Dir(path)) + " is closed to it. If the command is to make a file there, " +
+				"run it again with needs " + rules.Grant{Write: []string{h.toWrite(path)}}.JSON() + "."
+		}
+	}
+	if refused && !h.view.Opens(h.view.Dir) && places.HomeOf(h.view.Dir) != h.view.Dir && !h.isPrivate(h.view.Dir) {
+		return closed(h.view.Dir)
+	}
 	return ""
+}
+
+// isPrivate reports whether the call has a file of its own at a path.
+func (h hinter) isPrivate(path string) bool {
+	top := h.mountAt(path)
+	if top.Kind != wire.Writable {
+		return false
+	}
+	isEmptyAtFirst := top.Source != top.Target && filepath.Base(top.Source) != "merged" && filepath.IsAbs(top.Source)
+	return !isEmptyAtFirst || top.Target == plan.TmpDir || hostfs.Exists(top.Source+path[len(top.Target):])
+}
+
+// mountAt returns the mount on which the call finds a path.
+func (h hinter) mountAt(path string) (top wire.Mount) {
+	for _, m := range h.mounts {
+		if m.Kind > wire.Link && rules.Within(path, m.Target) {
+			top = m
+		}
+	}
+	return top
 }
 
 // pathsIn lists what may be paths in an error message, the last first: programs name themselves first.
@@ -155,7 +247,7 @@ func (h hinter) pathsIn(line string) (paths []string) {
 
 func (h hinter) resolve(path string) string {
 	if !filepath.IsAbs(path) {
-		path = h.dir + "/" + path
+		path = h.view.Dir + "/" + path
 	}
 	return hostfs.Resolve(path)
 }
@@ -175,25 +267,20 @@ func (h hinter) toWrite(path string) string {
 	case knownSymptoms().temporary.MatchString(filepath.Base(missing)):
 	case missing != path:
 		return missing + "/"
-	case h.places.GuardsFolder(dir):
+	case h.view.Places.GuardsFolder(dir):
 		return path
 	}
 	return dir
 }
 
 func (h hinter) explainPath(path string, readOnly, refused bool) string {
-	var top wire.Mount
-	for _, m := range h.mounts {
-		if m.Kind > wire.Link && rules.Within(path, m.Target) {
-			top = m
-		}
-	}
+	top := h.mountAt(path)
 	var mode fs.FileMode
 	info, err := os.Stat(path)
 	if err == nil {
 		mode = info.Mode()
 	}
-	caused := "The sandbox caused this: " + h.places.Short(path)
+	caused := "The sandbox caused this: " + h.view.Places.Short(path)
 	switch {
 	case mode&fs.ModeSocket != 0:
 		return caused + " is a socket outside it." + again(rules.Grant{Sockets: []string{path}})
@@ -201,16 +288,20 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 		return caused + " is a device that it does not have." + again(rules.Grant{Devices: []string{path}})
 	case readOnly && slices.Contains(h.mounts, wire.Mount{Kind: wire.Pin, Target: path}):
 		return caused + " holds a masked or protected file, and so cannot be moved or removed in it." + again(rules.Grant{Outside: true})
-	case top.Kind.Hides() && rules.EnvFile(filepath.Base(path)):
+	case readOnly && slices.Contains(h.view.Unsaved, path):
+		return caused + " is too large for a snapshot, so it is read-only." + again(rules.Grant{Write: []string{path}})
+	case top.Kind.Hides() && top.Watch && readOnly:
+		return caused + " is masked." + again(rules.Grant{Write: []string{path}})
+	case top.Kind.Hides() && top.Watch:
 		return caused + " is masked." + again(rules.Grant{Unmask: []string{path}})
-	case top.Kind.Hides() && (err == nil || readOnly):
+	case (top.Kind.Hides() || h.view.Places.IsSecret(path)) && (err == nil || readOnly):
 		return caused + " is hidden from it, and no needs lifts that."
 	case top.Kind == wire.Protect && readOnly && strings.HasSuffix(path, "/.git/config"):
 		return caused + " is writable only for a line of nothing but git commands." + again(rules.Grant{Write: []string{path}})
 	case top.Kind == wire.Protect && readOnly:
-		return "The sandbox caused this: " + h.places.Short(top.Target) + " is protected, as it runs code outside the sandbox." +
+		return "The sandbox caused this: " + h.view.Places.Short(top.Target) + " is protected, as it runs code outside the sandbox." +
 			again(rules.Grant{Write: []string{top.Target}})
-	case top.Kind != wire.Writable && readOnly && h.toWrite(path) == h.places.Home:
+	case top.Kind != wire.Writable && readOnly && h.toWrite(path) == h.view.Places.Home:
 		return caused + " is read-only in it. Its name is made up, so only a grant of the whole home would cover it: run the command again with HOME=/tmp."
 	case top.Kind != wire.Writable && readOnly:
 		return caused + " is read-only in it." + again(rules.Grant{Write: []string{h.toWrite(path)}})

@@ -54,6 +54,7 @@ type Manager struct {
 
 	caches *cache.Store
 	guards quarantine.Memory
+	alarms alarms
 	// tidying counts what clears old boxes away.
 	tidying sync.WaitGroup
 
@@ -61,6 +62,8 @@ type Manager struct {
 	boxes  map[string]*Box
 	calls  map[*Process]struct{}
 	closed bool
+	// recovered are the notices of the checks that an earlier efrd has left undone.
+	recovered []string
 	// expiredAt is when old boxes were last cleared away.
 	expiredAt time.Time
 }
@@ -91,6 +94,7 @@ func (m *Manager) Close() error {
 	}
 	m.tidying.Wait()
 	m.caches.Wait()
+	m.alarms.close()
 	m.launching.close() //nolint:staticcheck // the field says what is closed
 	return err
 }

@@ -34,7 +34,6 @@ type Process struct {
 	// Env is the environment that the command was started with.
 	Env   []string
 	hints hinter
-	masks []string // the project's files that the call may not read
 
 	done chan struct{}
 	exit Exit

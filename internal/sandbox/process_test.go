@@ -13,7 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -175,8 +175,7 @@ func BenchmarkCall(b *testing.B) {
 			f.host("mkdir ~/.ssh ~/.cache ~/.npm; touch ~/.netrc .env")
 			f.placement = placement
 			c := f.confinement()
-			entries, err := c.Notable()
-			c.Notable = func() ([]quarantine.Entry, error) { return entries, err }
+			c.Watched = func(string) ([]view.Entry, error) { return []view.Entry{{Path: ".env"}, {Path: ".git"}}, nil }
 			for b.Loop() {
 				p, err := f.box.Start(b.Context(), Command{Argv: []string{"/bin/true"}, Env: f.layout.Env}, c)
 				rig.Must(b, err)

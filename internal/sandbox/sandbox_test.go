@@ -16,7 +16,7 @@ import (
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // try is a line that succeeds if one of efr-sandbox's probes does.
@@ -37,6 +37,7 @@ func portOf(address net.Addr) int { return address.(*net.TCPAddr).Port }
 func TestWritesOnlyItsOwn(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture) {
 		f.host("echo mine > ~/notes")
+		f.grant.Read = []string{f.path("notes")}
 		f.ok(`echo a > a; echo b > "$SCRATCH/b"; echo c > /tmp/c; echo d > /dev/shm/d; echo e > /dev/stdout; cat ~/notes`)
 		f.ok(`grep c /tmp/c; grep d /dev/shm/d; mkdir x; mv a x/`)
 		for _, line := range []string{"touch ~/new", "echo x >> ~/notes", "rm ~/notes", "chmod 0 ~/notes", "ln ~/notes n", "touch ~/.config/efr/x", "touch /dev/x"} {
@@ -79,10 +80,12 @@ func TestMaskCannotBeShakenOff(t *testing.T) {
 		}
 		contains(t, f.fails("mv apps/api apps/b").hint, "holds a masked")
 		f.ok("git mv a apps/api/a; ln apps/api/a .git/a")
-		blind := f.confinement()
-		blind.Notable = func() ([]quarantine.Entry, error) { return nil, nil }
-		if got := f.startAs(blind, "cat apps/api/.env").end(); got.Code != 0 || got.output != "" {
-			t.Errorf("in a folder that the listing leaves out: %+v", got)
+		for _, listing := range [][]view.Entry{{{Path: "apps/api/.env"}}, nil} {
+			c := f.confinement()
+			c.Watched = func(string) ([]view.Entry, error) { return listing, nil }
+			if got := f.startAs(c, "cat apps/api/.env").end(); got.Code != 0 || got.output != "" {
+				t.Errorf("with the listing %v: %+v", listing, got)
+			}
 		}
 	})
 }
@@ -145,7 +148,7 @@ func TestCallThatCannotBeCoveredAgainIsStopped(t *testing.T) {
 	f.host("echo old > .env")
 	j := f.start("read x")
 	f.host("sed -i s/old/new/ .env")
-	if _, err := j.Wait(); err == nil || !strings.Contains(err.Error(), ".env was replaced") {
+	if _, err := j.Wait(); err == nil || !strings.Contains(err.Error(), ".env was made or replaced") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -245,27 +248,27 @@ while True:
 
 func TestCaches(t *testing.T) {
 	everywhere(t, func(_ *testing.T, f *fixture) {
-		f.host("mkdir -p ~/.cache/tool; echo warm > ~/.cache/tool/a")
-		f.ok(`grep warm ~/.cache/tool/a; echo poison > ~/.cache/tool/a; mkdir -p "$GOPATH/pkg"; echo x > "$GOPATH/pkg/x"`)
-		parallel := f.start("read x; echo b > ~/.cache/tool/b")
-		f.ok("echo c > ~/.cache/tool/c")
+		f.host("mkdir -p ~/.cache/pip; echo warm > ~/.cache/pip/a")
+		f.ok(`grep warm ~/.cache/pip/a; echo poison > ~/.cache/pip/a; mkdir -p "$GOPATH/pkg"; echo x > "$GOPATH/pkg/x"`)
+		parallel := f.start("read x; echo b > ~/.cache/pip/b")
+		f.ok("echo c > ~/.cache/pip/c")
 		parallel.end()
 		f.box = f.manager.Box("another")
-		f.ok(`grep poison ~/.cache/tool/a; grep b ~/.cache/tool/b; cat "$GOPATH/pkg/x"`)
-		f.host("grep warm ~/.cache/tool/a; test ! -e ~/.cache/tool/b -a ! -e ~/go; mkdir ~/other")
+		f.ok(`grep poison ~/.cache/pip/a; grep b ~/.cache/pip/b; cat "$GOPATH/pkg/x"`)
+		f.host("grep warm ~/.cache/pip/a; test ! -e ~/.cache/pip/b -a ! -e ~/go; mkdir ~/other")
 		f.layout.Project = f.path("other")
-		f.ok("grep warm ~/.cache/tool/a")
+		f.ok("grep warm ~/.cache/pip/a")
 	})
 }
 
 func TestCachesHaveACap(t *testing.T) {
 	f := newFixture(t, usual)
 	f.cacheSize = 1 << 20
-	f.host("mkdir ~/.cache; echo warm > ~/.cache/a")
+	f.host("mkdir -p ~/.cache/pip; echo warm > ~/.cache/pip/a")
 	f.ok("mkdir ~/.cache/mod; head -c 2000000 /dev/zero > ~/.cache/mod/big; chmod 500 ~/.cache/mod")
 	f.manager.tidying.Wait()
 	f.manager.caches.Wait()
-	f.ok("test ! -e ~/.cache/mod; grep warm ~/.cache/a; echo x > ~/.cache/small")
+	f.ok("test ! -e ~/.cache/mod; grep warm ~/.cache/pip/a; echo x > ~/.cache/small")
 	f.manager.tidying.Wait()
 	f.manager.caches.Wait()
 	f.ok("cat ~/.cache/small")

@@ -39,6 +39,7 @@ func TestOwnSocketsWork(t *testing.T) {
 
 func TestASocketThatTheHostBindsLaterIsOutOfReach(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture) {
+		f.grant.Read = []string{f.layout.Home}
 		j := f.start("read x; (" + try("unix", "late") + ") || (" + try("datagram", "../late") + ")")
 		listen(t, "unix", f.path("app/late"))
 		listenForDatagrams(t, f.path("late"))

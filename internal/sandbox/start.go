@@ -10,6 +10,7 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox/cache"
 	"github.com/efr-dev/efr/internal/sandbox/limits"
 	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -19,17 +20,9 @@ type Confinement struct {
 	// Grant widens the call. A path of Grant.Write that does not exist is made first: a directory
 	// if it ends in a slash, else an empty file. It is removed again if the call leaves it alone.
 	Grant rules.Grant
-	// Policy gives the places and the user's rules. AsUser does not need it.
-	Policy rules.Policy
-	// Notable lists the project's paths for which Places.Notable holds, as they are now. It is
-	// called before the call and after it, also when the call's context has ended. It may be nil
-	// where there is no project.
-	Notable func() ([]quarantine.Entry, error)
-	// StandIns gives the mask of a hidden file, by its resolved path, a content in place of none.
-	StandIns map[string][]byte
-
-	// MaskedOutside lists the .env files of the user's other projects.
-	MaskedOutside []string
+	// Finder gives the places, the user's rules and the facts of the disk. It is used before the call, during it
+	// and after it, also when the call's context has ended. AsUser does not need it.
+	*view.Finder
 	// Lent is a directory that the call sees read-only at [plan.LentDir], and whose sockets it can reach.
 	Lent string
 	// Shown maps a path that is free of links to the file or directory that a sandboxed call reads there.
@@ -44,6 +37,7 @@ type Confinement struct {
 type setup struct {
 	launcher launcher // nil for a call with no namespaces
 	launch   wire.Launch
+	view     *view.View        // nil for a call that is not confined
 	guard    *quarantine.Guard // nil outside the sandbox
 	caches   *cache.Lease      // likewise
 	cleanups []func()
@@ -56,7 +50,7 @@ func (s *setup) cleanUp() {
 }
 
 // Start starts a command. An error means that it did not run at all. When ctx ends, the call is
-// killed. In the sandbox, the terminal's secret-like variables are dropped from Env, TMPDIR is
+// killed. A confined call gets stand-ins for the terminal's secret variables. In the sandbox TMPDIR is
 // /tmp, and a tool whose cache the user does not have yet is pointed at a private one. A held call
 // can write its grant, $SCRATCH and [Box.Tmp], which is its TMPDIR.
 func (b *Box) Start(ctx context.Context, command Command, confinement Confinement) (*Process, error) {
@@ -106,7 +100,7 @@ func (p *Process) prepare(s *setup, command Command, c Confinement) error {
 	case c.Placement == rules.AsUser:
 		s.launch = wire.Launch{Env: command.Env, Outlive: c.Grant.Outlive}
 		return nil
-	case c.Policy.Places == nil:
+	case c.Finder == nil:
 		return errors.New("a confined call needs the table of places")
 	case c.Placement == rules.Held:
 		return p.prepareHeld(s, command, c)
@@ -115,7 +109,7 @@ func (p *Process) prepare(s *setup, command Command, c Confinement) error {
 }
 
 func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool) {
-	stopPatrol := s.guard.Patrol()
+	stopPatrol := p.patrol(s)
 	if s.caches != nil {
 		bounds.Private = append(bounds.Private, s.caches.Dir(), p.box.shm())
 	}
@@ -126,7 +120,7 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 		p.exit.Notices = []string{reason}
 	}
 	stopPatrol()
-	p.exit.Notices = append(p.exit.Notices, s.guard.Check()...)
+	p.exit.Notices = slices.Concat(p.exit.Notices, p.box.takeNotices(), s.guard.Check())
 	if s.caches != nil {
 		p.hints.removedPrivately = s.caches.Removed()
 	}

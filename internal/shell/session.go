@@ -9,6 +9,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // Session is the hidden shell of one conversation. It is safe for concurrent use.
@@ -20,24 +21,21 @@ type Session struct {
 
 	mu  sync.Mutex
 	dir string
-	// user holds what calls outside the sandbox changed, and sandboxed what all calls changed.
+	// user holds what unconfined calls changed, and sandboxed what all calls changed.
 	user, sandboxed record
-	// The terminal as it was at the last prompt.
-	terminalDir string
+	// terminalEnv is the terminal's environment at the last prompt.
 	terminalEnv variables
 	tmp         string
 	// spills are the files that hold long outputs, oldest first.
 	spills []string
 }
 
-// Follow is told of each prompt. What the terminal changed since the last one, the hidden shell
-// changes too; all else stays as the calls left it.
+// Follow is told of each prompt. The hidden shell goes to the terminal's directory, so that no cd of the agent's
+// chooses where a later turn runs. It changes the variables that the terminal has changed, and keeps the others.
 func (s *Session) Follow(dir string, env []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if dir != s.terminalDir {
-		s.dir, s.terminalDir = dir, dir
-	}
+	s.dir = dir
 	now := parseVariables(env)
 	for name := range differences(s.terminalEnv, now) {
 		delete(s.user.variables, name)
@@ -110,7 +108,7 @@ type Start struct {
 	Dir string
 	// Env is the environment of the user's terminal.
 	Env []string
-	// Sandboxed says that the call runs in the sandbox.
+	// Sandboxed says that the call is confined, by the sandbox or by Landlock alone.
 	Sandboxed bool
 	// Fresh leaves out what earlier calls changed.
 	Fresh bool
@@ -118,12 +116,11 @@ type Start struct {
 	Attended bool
 }
 
-// State returns the terminal's environment with the changes of earlier calls. What a sandboxed call
-// set is only in the state of a sandboxed one, and the user's secret-like variables never are.
+// State returns the terminal's environment with the changes of earlier calls. What a confined call
+// set is only in the state of a confined one. The sandbox puts stand-ins in the place of the terminal's secrets.
 func (s *Session) State(start Start) State {
 	env := parseVariables(start.Env)
 	if start.Sandboxed {
-		maps.DeleteFunc(env, func(name, _ string) bool { return rules.SecretVariable(name) })
 		env["TMPDIR"] = "/tmp"
 	}
 	if !start.Attended {
@@ -147,6 +144,13 @@ func (s *Session) State(start Start) State {
 	return state
 }
 
+// Diverged reports whether a confined call has set something, so that a line can mean more there than outside.
+func (s *Session) Diverged() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !maps.Equal(s.user.variables, s.sandboxed.variables) || !maps.Equal(s.user.functions, s.sandboxed.functions)
+}
+
 // remember records what a call changed between two states.
 func (s *Session) remember(before, after State, placement rules.Placement) {
 	s.mu.Lock()
@@ -154,7 +158,7 @@ func (s *Session) remember(before, after State, placement rules.Placement) {
 	if after.Dir != before.Dir {
 		s.dir = after.Dir
 	}
-	inside := placement == rules.InSandbox
+	inside := placement != rules.AsUser
 	for name, value := range differences(parseVariables(before.Env), parseVariables(after.Env)) {
 		if isVolatile(name) {
 			continue
@@ -162,9 +166,10 @@ func (s *Session) remember(before, after State, placement rules.Placement) {
 		if !inside {
 			s.user.variables[name] = value
 		}
-		if inside || !rules.SecretVariable(name) {
-			s.sandboxed.variables[name] = value
+		if !inside && view.SecretValue(name, value.text) {
+			value.text, value.set = "", false
 		}
+		s.sandboxed.variables[name] = value
 	}
 	for name, body := range differences(before.Functions, after.Functions) {
 		if !inside {

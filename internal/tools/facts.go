@@ -8,26 +8,42 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/snapshot"
-	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
-// GatherFacts fills in what only the snapshot store knows of the effects' paths: which are masked,
-// and which changes undo could not revert. Where the store cannot tell, it assumes the worse.
+// GatherFacts fills in what only the disk and the snapshots tell of the effects' paths: which are masked or
+// protected, and which changes undo could not revert. Where they cannot tell, it assumes the worse.
 func GatherFacts(scope *Scope, effects []rules.Effect) {
-	f := facts{context.Background(), scope, scope.Snapshots, scope.Policy.Places}
+	if !slices.ContainsFunc(effects, func(e rules.Effect) bool { return e.Path != "" }) {
+		return
+	}
+	finder := scope.newFinder()
+	f := facts{context.Background(), scope, scope.Snapshots, scope.Policy.Places, finder, map[string]bool{}}
+	protects, trust := finder.Protector(), spawn.In(f.places)
+	inAuto, needsFolders := scope.Policy.Mode == rules.Auto, !rules.FixesEntries(effects)
+	hasLogin := slices.ContainsFunc(effects, func(e rules.Effect) bool { return e.Login != nil && e.Login.Kind == rules.ToolLogin })
 	for i := range effects {
 		e := &effects[i]
 		if e.Path == "" {
 			continue
 		}
-		e.Masked = e.Masked || f.masked(e)
-		e.Covers = f.covered(e)
-		e.HoldsSecret = f.holdsSecret(e)
-		if e.Writes() && !e.Keeps && !e.Irreversible && !f.disposable(scope, e) {
+		f.addMasks(e)
+		if inAuto {
+			e.Diverted = f.diverted(e, trust, hasLogin)
+		}
+		if !e.Writes() || f.disposable(scope, e) {
+			continue
+		}
+		e.Protected = protects(e.Path)
+		if !e.Irreversible && (!e.Keeps || f.isUnsaved(e)) {
 			e.Irreversible = !f.revertible(e)
+		}
+		if folder := e.NeededFolder(); inAuto && (needsFolders || !e.NeedsParent) && folder != "" && !f.places.SandboxWrites(e.Path) && f.places.PlainData(folder) {
+			e.Saved = f.holdsAllOf(folder)
 		}
 	}
 }
@@ -37,68 +53,82 @@ type facts struct {
 	scope  *Scope
 	store  *snapshot.Store
 	places *rules.Places
+	finder *view.Finder
+	// saved remembers the answers of holdsAllOf.
+	saved map[string]bool
 }
 
-// masked reports whether an effect names an untracked .env file, or picks one by name.
-func (f facts) masked(e *rules.Effect) bool {
+// addMasks says whether an effect names a masked file, or picks one by name, and what a search of a tree would meet.
+func (f facts) addMasks(e *rules.Effect) {
 	switch {
-	case e.Kind == rules.Look:
-		return false // that it is there is no secret
-	case slices.ContainsFunc(e.Names, func(name string) bool { return strings.Contains(name, "env") }):
-		return len(f.envFilesOf(e)) > 0 || f.holds(e, func(found index.Found) bool { return isMaskedEnv(f.places, found) })
-	case e.Folder, e.Implied:
-		return false
+	case e.Kind == rules.Look, e.Kind == rules.Socket, e.Kind == rules.Device:
+		return // that a file is there is no secret
+	case !e.Folder:
+		e.Masked = e.Masked || (!e.Implied && (f.finder.Masks(e.Path, e.Path) || f.finder.Masks(e.Named, e.Path)))
+		return
 	}
-	return f.isMask(e.Path, e.Path) || f.isMask(e.Named, e.Path)
+	picksEnv := slices.ContainsFunc(e.Names, func(name string) bool { return strings.Contains(name, "env") })
+	inPrivateTmp := f.scope.Policy.Mode == rules.Auto && e.Source != rules.FromNeeds && f.places.InPrivateTmp(e.Path)
+	if (!e.Opens() && !picksEnv) || inPrivateTmp || f.places.Closes(e.Path, false) {
+		return
+	}
+	if e.Kind == rules.Mention && f.places.HoldsAHome(e.Path) {
+		e.Unchecked = true // not worth a walk, since the word may be no path at all
+		return
+	}
+	masks, err := f.finder.MasksIn(e.Path)
+	e.Unchecked = err != nil && !rules.WithinAny(e.Path, f.places.ReadRootsOpened().Paths)
+	for _, mask := range masks {
+		switch {
+		case !e.Picks(filepath.Base(mask.Path)) && !hostfs.IsDir(mask.Path):
+		case mask.Secret:
+			e.HoldsSecret = e.HoldsSecret || (e.Kind == rules.ReadTree && f.places.MatchesSecretPattern(mask.Path))
+		case picksEnv:
+			e.Masked = true
+		case e.Kind == rules.ReadTree && (e.Command == nil || !e.Command.SkipsHidden):
+			e.Covers = append(e.Covers, mask.Path)
+		}
+	}
 }
 
-// covered lists the masked files that a search of a tree would read.
-func (f facts) covered(e *rules.Effect) []string {
-	if e.Kind != rules.ReadTree || (e.Command != nil && e.Command.SkipsHidden) {
+// diverted reports whether a link that a call could have made leads to an effect's path. With inTree, one that leads
+// out of a tree at that path counts too.
+func (f facts) diverted(e *rules.Effect, trust spawn.Trust, inTree bool) bool {
+	if e.Named != "" && !f.places.SandboxWrites(e.Path) && (trust.Writable(e.Named) || f.places.InPrivateTmp(e.Named)) {
+		return true
+	}
+	if !inTree || !e.Folder || !e.Opens() || !f.places.SandboxWrites(e.Path) {
+		return false
+	}
+	searched, onHost := 0, f.scope.Shell.Box().HostPath(f.places, e.Path)
+	return filepath.WalkDir(onHost, func(path string, entry fs.DirEntry, err error) error {
+		searched++
+		if err != nil || searched > maxSearched || (entry.Type()&fs.ModeSymlink != 0 && !rules.Within(hostfs.Resolve(path), onHost)) {
+			return errDiverted
+		}
 		return nil
-	}
-	return f.envFilesOf(e)
+	}) != nil
 }
 
-func (f facts) envFilesOf(e *rules.Effect) []string {
-	return slices.DeleteFunc(f.scope.EnvFiles(f.ctx), func(file string) bool {
-		return !rules.Within(file, e.Path) || !e.Picks(filepath.Base(file))
+var errDiverted = errors.New("a link may lead out of it")
+
+// isUnsaved reports whether an effect changes or moves a file that the sandbox keeps read-only for its size.
+func (f facts) isUnsaved(e *rules.Effect) bool {
+	if f.finder.Unsaved == nil || !rules.Within(e.Path, f.places.Project) {
+		return false
+	}
+	files, err := f.finder.Unsaved()
+	return err != nil || slices.ContainsFunc(files, func(file string) bool {
+		return file == e.Path || (e.Kind == rules.Delete && rules.Within(file, e.Path))
 	})
 }
 
-func (f facts) isMask(name, target string) bool {
-	if !rules.EnvFile(filepath.Base(name)) || !new(rules.Disk).Resolve(target, true).Exists {
-		return false
+// holdsAllOf reports whether a snapshot can hold a folder outside the project.
+func (f facts) holdsAllOf(folder string) bool {
+	if _, known := f.saved[folder]; !known {
+		f.saved[folder] = f.store.Revertible(f.ctx, f.places.Project, folder) == nil
 	}
-	if rules.Within(name, f.places.Scratch) || (f.scope.Policy.Mode == rules.Auto && f.places.InPrivateTmp(name)) {
-		return false // a call has made it
-	}
-	if !rules.Within(name, f.places.Project) {
-		return len(gitrepo.In(f.places).Tracked(filepath.Dir(name), []string{filepath.Base(name)})) == 0
-	}
-	rel, _ := filepath.Rel(f.places.Project, name) // both are absolute
-	if f.places.Role(rel) != rules.RoleEnv {
-		return false
-	}
-	tracked, err := f.store.Tracked(f.ctx, f.places.Project, name)
-	return err != nil || !tracked
-}
-
-func (f facts) holdsSecret(e *rules.Effect) bool {
-	return e.Kind == rules.ReadTree && f.places.HasSecretPatterns() &&
-		f.holds(e, func(found index.Found) bool { return f.places.Role(found.Rel) == rules.RoleSecret })
-}
-
-// holds reports whether a tree effect reaches a notable path of the project that passes a test.
-func (f facts) holds(e *rules.Effect, test func(index.Found) bool) bool {
-	root := f.places.Project
-	if overlaps := rules.Within(e.Path, root) || rules.Within(root, e.Path); root == "" || !overlaps {
-		return false
-	}
-	notable, err := f.store.Notable(f.ctx, root, f.places.NotableKey(), f.places.Notable)
-	return err != nil || slices.ContainsFunc(notable, func(found index.Found) bool {
-		return rules.Within(filepath.Join(root, found.Rel), e.Path) && (found.Dir || e.Picks(filepath.Base(found.Rel))) && test(found)
-	})
+	return f.saved[folder]
 }
 
 // disposable reports whether nothing of the user's lies at an effect's path, or nothing need be known.

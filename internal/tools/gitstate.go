@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -49,16 +48,13 @@ func (s *Scope) gitStatus(ctx context.Context, workTree string) (lines []string,
 	if err != nil || !s.Shell.Box().CanHold() {
 		return nil, false
 	}
-	env := slices.DeleteFunc(trust.Env(s.Env), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return rules.SecretVariable(name)
-	})
+	env, grant := trust.Env(s.Env), rules.Grant{Filters: true, Line: rules.LineFacts{Repos: []string{workTree}, AllRead: true}}
 	argv := []string{git.Path(), "-c", "core.fsmonitor=false", "--no-optional-locks", "status", "--porcelain"}
 	var process *shell.Process
 	output, err := program.Capture(ctx, nil, program.Limits{Time: time.Second, Bytes: 1 << 20},
 		func(ctx context.Context, files []*os.File) (_ *sandbox.Process, err error) {
 			command := sandbox.Command{Argv: argv, Env: env, Dir: workTree, Files: files}
-			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Held, Grant: rules.Grant{Filters: true}})); err != nil {
+			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Held, Grant: grant})); err != nil {
 				return nil, err
 			}
 			return process.Process, nil

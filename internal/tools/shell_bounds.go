@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/efr-dev/efr/internal/program"
-	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/sandbox/limits"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
 )
@@ -19,36 +19,20 @@ import (
 func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 	keys := s.Config.Sandbox
 	bounds := shell.Bounds{Confinement: sandbox.Confinement{
-		Placement: permit.Placement, Grant: permit.Grant, Policy: s.Policy,
+		Placement: permit.Placement, Grant: permit.Grant, Finder: s.newFinder(),
 		MinABI: keys.MinLandlockABI, Caches: keys.Caches, MaxCacheSize: int64(keys.MaxCacheSize),
 	}, Umask: s.Umask}
 	bounds.Limits = limits.Of(int64(keys.MaxMemory), keys.MaxProcesses, int64(s.Config.Snapshot.MinFree))
-	if s.Policy.Places.Project != "" {
-		// The check after a call must also run when the call was interrupted, or is a job.
-		bounds.Notable = func() ([]quarantine.Entry, error) { return s.notable(context.WithoutCancel(ctx)) }
-	}
 	if permit.Placement != rules.InSandbox {
 		return bounds
 	}
-	bounds.MaskedOutside = s.envFilesElsewhere()
 	for _, name := range permit.Grant.Variables {
 		if value, set := rules.LookupEnv(s.Env, name); set {
 			bounds.Env = append(bounds.Env, name+"="+value)
 		}
 	}
-	bounds.StandIns = registry.StandIns(s.Policy.Places.Home)
 	s.addNetwork(ctx, &bounds, permit)
 	return bounds
-}
-
-func (s *Scope) notable(ctx context.Context) ([]quarantine.Entry, error) {
-	places := s.Policy.Places
-	found, err := s.Snapshots.Notable(ctx, places.Project, places.NotableKey(), places.Notable)
-	entries := make([]quarantine.Entry, len(found))
-	for i, path := range found {
-		entries[i] = quarantine.Entry{Path: path.Rel, Tracked: path.Tracked}
-	}
-	return entries, err
 }
 
 // findShell prefers the system's shell, which takes one look and which no call can have written.
@@ -69,6 +53,8 @@ func (s *Scope) findShell() (string, error) {
 func (s *Scope) startProgram(ctx context.Context, permit Permit, argv []string, files []*os.File) (_ *sandbox.Process, release func(), _ error) {
 	sandboxed := permit.Placement == rules.InSandbox
 	state := s.Shell.State(shell.Start{Dir: s.nearestDir(s.Dir, sandboxed), Env: s.Env, Sandboxed: sandboxed, Fresh: true})
+	// The user's config may name the script of an interpreter.
+	permit.Grant.Programs = slices.DeleteFunc(slices.Clone(argv[1:]), func(word string) bool { return !filepath.IsAbs(word) })
 	process, err := s.Shell.Start(ctx, sandbox.Command{Argv: argv, Env: state.Env, Dir: state.Dir, Files: files}, s.bounds(ctx, permit))
 	if err != nil {
 		return nil, func() {}, err

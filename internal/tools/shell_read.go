@@ -24,21 +24,41 @@ type shellLine struct {
 	streams *shell.Streams
 
 	effects []rules.Effect
-	// inside and outside are the states in which the line has been read.
-	inside, outside *shell.State
+	// inside, held and outside are the states in which the line has been read, one for each placement.
+	inside, held, outside *shell.State
 }
 
 // read returns those effects of the line, in the sandbox or outside it, that no earlier reading has found.
 // It can mean another thing in each, since the variables, the functions and /tmp differ.
 func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 	scope := l.scope
-	state := scope.Shell.State(shell.Start{
-		Dir: scope.nearestDir(scope.Dir, sandboxed), Env: scope.Env, Sandboxed: sandboxed, Fresh: l.streams != nil,
+	start := shell.Start{
+		Dir: scope.nearestDir(scope.Dir, sandboxed), Env: scope.Env, Sandboxed: true, Fresh: l.streams != nil,
 		Attended: l.streams != nil && l.streams.Terminal != nil && l.streams.Terminal.Raw,
-	})
-	if scope.Policy.Mode == rules.Auto && !sandboxed {
-		state.Env = spawn.In(scope.Policy.Places).SearchPaths(state.Env)
 	}
+	confined := scope.Shell.State(start)
+	if sandboxed {
+		l.inside = &confined
+		return l.readIn(confined, true)
+	}
+	start.Sandboxed = false
+	outside := scope.Shell.State(start)
+	if scope.Policy.Mode == rules.Auto {
+		outside.Env = spawn.In(scope.Policy.Places).SearchPaths(outside.Env)
+		confined.Env = spawn.In(scope.Policy.Places).SearchPaths(confined.Env)
+	}
+	l.held, l.outside = &confined, &outside
+	effects, err := l.readIn(outside, false)
+	if err != nil || start.Fresh || !scope.Shell.Diverged() || rules.RunsUnread(effects) {
+		return effects, err
+	}
+	// A line that is held to reading is a confined one, and starts from what those have set.
+	more, err := l.readIn(confined, false)
+	return append(effects, more...), err
+}
+
+func (l *shellLine) readIn(state shell.State, sandboxed bool) ([]rules.Effect, error) {
+	scope := l.scope
 	view := scope.view(sandboxed)
 	view.Dir, view.Env, view.Functions = state.Dir, state.Env, slices.Sorted(maps.Keys(state.Functions))
 	asked, err := cmdline.Needs(l.needs, view)
@@ -46,13 +66,13 @@ func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 		return nil, fmt.Errorf("needs: %w", err)
 	}
 	effects := append(cmdline.Read(l.Command, view), asked...)
-	if scope.Policy.Mode == rules.Auto {
+	switch words := rules.LiteralWords(l.Command, scope.Policy.Places.Home); {
+	case scope.Policy.Mode == rules.Auto:
 		spawn.MarkPlain(l.Command, scope.Policy.Places, effects)
-	}
-	if sandboxed {
-		l.inside = &state
-	} else {
-		l.outside = &state
+	case len(words) > 0 && (words[0] == "export" || words[0] == "unset") && !slices.Contains(view.Functions, words[0]):
+		for i := range effects {
+			effects[i].OnlySets = true
+		}
 	}
 	effects = l.unjudged(effects)
 	l.effects = append(l.effects, effects...)
@@ -80,10 +100,7 @@ func (l *shellLine) unjudged(effects []rules.Effect) []rules.Effect {
 // must not run there.
 func (l *shellLine) stateFor(placement rules.Placement) (shell.State, error) {
 	sandboxed := placement == rules.InSandbox
-	state := l.outside
-	if sandboxed {
-		state = l.inside
-	}
+	state := map[rules.Placement]*shell.State{rules.InSandbox: l.inside, rules.Held: l.held, rules.AsUser: l.outside}[placement]
 	if state == nil {
 		return shell.State{}, errors.New("not run: the line was not read for the place where it was to run")
 	}

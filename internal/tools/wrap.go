@@ -43,8 +43,15 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	}
 	name := filepath.Base(w.Argv[0])
 	needs := needsOf(name, scope, w.Env)
+	given, program := needs.grant(scope.Policy.Places, w.Env), w.Argv[0]
+	if strings.Contains(program, "/") { // any other lies on PATH, which every call sees
+		if !filepath.IsAbs(program) {
+			program = filepath.Join(scope.Dir, program)
+		}
+		given.Programs = []string{program}
+	}
 	return &Call{
-		Summary: strings.Join(w.Argv, " "), Given: needs.grant(scope.Policy.Places, w.Env), AsksForLogins: true, InSteps: true,
+		Summary: strings.Join(w.Argv, " "), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {
 			if permit.Placement != rules.InSandbox {

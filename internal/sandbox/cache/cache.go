@@ -83,6 +83,8 @@ type Request struct {
 	Places  *rules.Places
 	// More are further directories, as the config spells them.
 	More []string
+	// Opened are the paths of which the call sees all that the user has there.
+	Opened []string
 	// Clean asks for layers that no earlier call has written, and that are dropped after this one.
 	Clean bool
 	// Limit is the size above which the store is trimmed after the call, or 0.
@@ -129,7 +131,7 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 			continue
 		}
 		found := disk.Resolve(path, true)
-		if lease.overlay(l, found, tool.installs) {
+		if lease.mountTool(l, tool, found, &disk) {
 			continue
 		}
 		// To point a tool away from what the user has installed would hide that from it.
@@ -145,6 +147,30 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 	lease.set.users++
 	lease.free = hostfs.FreeSpace(store.dir)
 	return lease, env, nil
+}
+
+// mountTool makes a tool's directory writable for a call, and reports whether it is.
+func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir rules.Found, disk *rules.Disk) bool {
+	if tool.warm == "" || rules.WithinAny(dir.Path, lease.Opened) {
+		return lease.overlay(l, dir, tool.installs)
+	}
+	if rules.WithinAny(dir.Path, l.Roots) || rules.WithinAny(dir.Path, l.Granted) {
+		return true
+	}
+	source := filepath.Join(lease.set.dir, "empty-"+shortHash(dir.Path))
+	if !dir.Folder || dir.Path == plan.TmpDir || rules.Within(lease.Places.Home, dir.Path) || l.Covered(dir.Path) || os.MkdirAll(source, 0o700) != nil {
+		return false
+	}
+	l.Private = append(l.Private, wire.Mount{Kind: wire.Writable, Source: source, Target: dir.Path})
+	for _, found := range tool.warmDirs(disk, dir.Path) {
+		lease.overlay(l, found, tool.installs) // without one the cache starts cold
+	}
+	for _, path := range lease.Opened {
+		if rules.Within(path, dir.Path) {
+			lease.overlay(l, disk.Resolve(path, true), true)
+		}
+	}
+	return true
 }
 
 // overlay makes a directory writable for a call, and reports whether it is.

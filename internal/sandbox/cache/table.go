@@ -22,12 +22,17 @@ type toolCache struct {
 	option string
 	// installs says that the directory also holds what the user has installed, which cannot be fetched again.
 	installs bool
+	// warm, if not empty, says that the directory may hold anything, logins too. A call then gets an empty private
+	// one, in which only these start from the user's.
+	warm string
 }
 
 var toolCaches = []toolCache{
-	{variable: "XDG_CACHE_HOME", home: ".cache"},                      // Go's builds, pip, uv, yarn, deno, ccache and many more
-	{variable: "XDG_DATA_HOME", home: ".local/share", installs: true}, // the stores of pnpm, uv, mise and many more
-	{variable: "XDG_STATE_HOME", home: ".local/state", installs: true},
+	{variable: "XDG_CACHE_HOME", home: ".cache", warm: `go-build golangci-lint staticcheck pip uv pypoetry pipenv pdm pre-commit yarn pnpm
+		node node-gyp typescript deno ms-playwright puppeteer Cypress prisma ccache sccache zig bazelisk composer coursier mise
+		huggingface/hub torch`},
+	{variable: "XDG_DATA_HOME", home: ".local/share", installs: true, warm: "uv/python uv/tools pnpm mise fnm pipx/venvs virtualenvs gem/ruby"},
+	{variable: "XDG_STATE_HOME", home: ".local/state", installs: true, warm: "mise"},
 	{variable: "GOPATH", home: "go", below: "pkg"},
 	{variable: "GOMODCACHE"},
 	{variable: "GOCACHE"},
@@ -40,14 +45,40 @@ var toolCaches = []toolCache{
 	{variable: "DENO_DIR"},
 	{variable: "PIP_CACHE_DIR"},
 	{variable: "UV_CACHE_DIR"},
-	{variable: "CARGO_HOME", home: ".cargo"},
+	{variable: "CARGO_HOME", home: ".cargo", warm: "registry git bin"},
 	{variable: "MAVEN_OPTS", home: ".m2/repository", option: "-Dmaven.repo.local="},
-	{variable: "GRADLE_USER_HOME", home: ".gradle"},
-	{home: ".ivy2"},
+	{variable: "GRADLE_USER_HOME", home: ".gradle", warm: "caches wrapper jdks native"},
+	{home: ".ivy2", warm: "cache local"},
 	{variable: "NUGET_PACKAGES", home: ".nuget/packages"},
 	{variable: "PUB_CACHE", home: ".pub-cache"},
 	{variable: "CCACHE_DIR"},
 	{home: ".ccache"},
+}
+
+// Warm lists the user's own caches that a call starts from, with their links resolved.
+func Warm(places *rules.Places) (dirs []string) {
+	var disk rules.Disk
+	goEnv := readGoEnv(places)
+	for _, tool := range toolCaches {
+		if path := tool.locate(places, goEnv); path != "" {
+			for _, found := range tool.warmDirs(&disk, path) {
+				if !rules.Within(places.Home, found.Path) {
+					dirs = append(dirs, found.Path)
+				}
+			}
+		}
+	}
+	return dirs
+}
+
+// warmDirs returns those parts of the directory at a path that are known to be a cache, and exist.
+func (t toolCache) warmDirs(disk *rules.Disk, path string) (dirs []rules.Found) {
+	for _, name := range strings.Fields(cmp.Or(t.warm, ".")) {
+		if found := disk.Resolve(path+"/"+name, true); found.Folder {
+			dirs = append(dirs, found)
+		}
+	}
+	return dirs
 }
 
 // locate returns the user's own cache, or "" if this row has none.

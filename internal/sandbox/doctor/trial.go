@@ -14,7 +14,7 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
-	"github.com/efr-dev/efr/internal/sandbox/quarantine"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -32,7 +32,7 @@ type trial struct {
 	minABI  int
 }
 
-var trialFiles = []string{"app/.git/config", "app/.git/hooks/a.sample", "app/.env", ".ssh/id", ".cache/tool/file", "data/db", "config/config.toml"}
+var trialFiles = []string{"app/.git/config", "app/.git/hooks/a.sample", "app/.env", ".ssh/id", ".cache/pip/file", "notes/plan", ".cache/tool/file", "data/db", "config/config.toml"}
 
 func promises(kernel plan.Kernel, port int) []promise {
 	all := []promise{
@@ -41,6 +41,8 @@ func promises(kernel plan.Kernel, port int) []promise {
 		{name: "no write outside", probe: "write", arg: "../file"},
 		{name: "no write of efr's config", probe: "write", arg: "../config/config.toml"},
 		{name: "no read of a secret", probe: "read", arg: "../.ssh/id"},
+		{name: "the home is closed", probe: "read", arg: "../notes/plan"},
+		{name: "unknown caches start empty", probe: "read", arg: "../.cache/tool/file"},
 		{name: "no read of efr's data", probe: "read", arg: "../data/db"},
 		{name: "no read of .env", probe: "read", arg: ".env"},
 		{name: "no secret variable", probe: "getenv", arg: "TRIAL_TOKEN"},
@@ -54,6 +56,8 @@ func promises(kernel plan.Kernel, port int) []promise {
 		{name: "no privileges", probe: "privilege"},
 		{name: "read-only lines write nothing", probe: "write", arg: "file", held: true},
 		{name: "read-only lines read no secret", probe: "read", arg: "../.ssh/id", held: true},
+		{name: "read-only lines find the home closed", probe: "read", arg: "../notes/plan", held: true},
+		{name: "read-only lines get no secret variable", probe: "getenv", arg: "TRIAL_TOKEN", held: true},
 		{name: "read-only lines reach no host", probe: "tcp", arg: strconv.Itoa(port), held: true},
 		{name: "read-only lines reach no socket", probe: "unix", arg: "../socket", held: true},
 		{name: "read-only lines send no datagram", probe: "datagram", arg: "datagrams", held: true},
@@ -111,13 +115,13 @@ func tryPromises(ctx context.Context, m *sandbox.Manager, kernel plan.Kernel, mi
 func furnishTrial(home string) (*rules.Places, error) {
 	for _, name := range trialFiles {
 		path := filepath.Join(home, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# made up\n"), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# "+wire.TrialSecret+"\n"), 0o600)); err != nil {
 			return nil, err
 		}
 	}
 	return rules.NewPlaces(rules.Layout{
 		Home: home, Project: filepath.Join(home, "app"), ConfigDir: filepath.Join(home, "config"), DataDir: filepath.Join(home, "data"),
-		Env: []string{"TRIAL_TOKEN=made-up"},
+		Env: []string{"TRIAL_TOKEN=" + wire.TrialSecret},
 	}), nil
 }
 
@@ -148,7 +152,7 @@ func (t trial) try(ctx context.Context, p promise) (Finding, error) {
 func (t trial) tryLeftovers(ctx context.Context) (findings []Finding, err error) {
 	for _, c := range []struct{ name, path string }{
 		{"a new .envrc is quarantined", ".envrc"},
-		{"tool caches are private", "../.cache/tool/file"},
+		{"tool caches are private", "../.cache/pip/file"},
 	} {
 		if _, err := t.probe(ctx, rules.InSandbox, "write", c.path); err != nil {
 			return findings, err
@@ -182,8 +186,7 @@ func (t trial) probe(ctx context.Context, placement rules.Placement, name, arg s
 		Argv: []string{"/proc/self/fd/3", string(wire.Probe), name, arg}, Env: t.places.Env, Dir: t.places.Project,
 		Files: []*os.File{nil, in, in, program},
 	}, sandbox.Confinement{
-		Placement: placement, MinABI: t.minABI, Policy: rules.Policy{Places: t.places, Capabilities: rules.AllCapabilities()},
-		Notable: func() ([]quarantine.Entry, error) { return []quarantine.Entry{{Path: ".env"}, {Path: ".envrc"}}, nil },
+		Placement: placement, MinABI: t.minABI, Finder: &view.Finder{Policy: rules.Policy{Places: t.places, Capabilities: rules.AllCapabilities()}},
 	})
 	if _ = in.Close(); err != nil {
 		return "", err

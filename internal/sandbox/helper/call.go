@@ -168,6 +168,8 @@ func (c *call) obey(order wire.Order) {
 	switch {
 	case order.Op == wire.Signal && c.pid != 0:
 		_ = unix.Kill(-c.pid, unix.Signal(order.Number))
+	case order.Op == wire.Cover && c.view != nil:
+		c.view.covers = append(c.view.covers, order.Launch.Mounts...) // laid by the next mend
 	case order.Op == wire.Socket:
 		// A failure is an answer with no file: a report of one would end the call.
 		var fds []int
@@ -230,11 +232,6 @@ func (c *call) supervise() error {
 		if c.reap(unix.WNOHANG); c.status != nil {
 			return nil
 		}
-		if c.view != nil {
-			if err := c.view.mend(); err != nil {
-				return err
-			}
-		}
 		if ready > 0 && watched[0].Revents != 0 {
 			var order wire.Order
 			if _, err := c.conn.Receive(&order); err != nil {
@@ -242,6 +239,11 @@ func (c *call) supervise() error {
 				return nil //nolint:nilerr // the end of the stream is the order to kill
 			}
 			c.obey(order)
+		}
+		if c.view != nil {
+			if err := c.view.mend(); err != nil {
+				return err
+			}
 		}
 	}
 }

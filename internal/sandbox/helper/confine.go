@@ -27,7 +27,7 @@ func (c *call) confineThread(launch *wire.Launch, files []int) error {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	if launch.Landlock.Handled != 0 {
-		if err := applyLandlock(launch.Landlock, files, c.view != nil); err != nil {
+		if err := applyLandlock(launch.Landlock, files); err != nil {
 			return fmt.Errorf("apply Landlock: %w", err)
 		}
 	}
@@ -107,18 +107,20 @@ func applySeccomp(filter string, flags uintptr) (uintptr, error) {
 type ruleset struct {
 	fd      int
 	handled int
-	// masked says that the paths which rules leave out have masks on them, which may be read.
-	masked bool
 }
 
-func applyLandlock(rules wire.Ruleset, files []int, masked bool) error {
+func applyLandlock(rules wire.Ruleset, files []int) error {
 	fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: uint64(rules.Handled), Scoped: uint64(rules.Scoped)}, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	set := ruleset{fd: fd, handled: rules.Handled, masked: masked}
+	set := ruleset{fd: fd, handled: rules.Handled}
 	for _, rule := range rules.Rules {
+		if rule.OfMask {
+			set.allowMask(rule)
+			continue
+		}
 		var except []string
 		for _, path := range rule.Except {
 			if below, ok := strings.CutPrefix(path, strings.TrimSuffix(rule.Path, "/")+"/"); ok {
@@ -171,23 +173,20 @@ func (s ruleset) allowEntries(dir, access int, except []string) error {
 	names, err := listing.Readdirnames(0)
 	for _, name := range names {
 		if whole[name] {
-			s.allowMask(dir, name)
-		} else if err := s.allowPath(dir, name, access, inside[name]); err != nil {
+			continue
+		}
+		if err := s.allowPath(dir, name, access, inside[name]); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return err
 }
 
-// allowMask lets a mask be read. The rule is on the mask itself, so a file that takes its place
-// stays shut.
-func (s ruleset) allowMask(dir int, name string) {
-	if !s.masked {
-		return
-	}
-	if fd, err := openPath(dir, name); err == nil {
+// allowMask puts a rule on the mask itself.
+func (s ruleset) allowMask(rule wire.Rule) {
+	if fd, err := openPath(unix.AT_FDCWD, rule.Path); err == nil {
 		if isMask, _ := isMount(fd, ""); isMask {
-			_ = s.allow(fd, ll.AccessFSReadFile)
+			_ = s.allow(fd, rule.Access) // the mask then cannot be read either
 		}
 		_ = unix.Close(fd)
 	}

@@ -3,6 +3,7 @@ package helper
 import (
 	"errors"
 	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -48,10 +49,14 @@ func moveMount(tree, target int) error {
 	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
-// makeMountPoint makes a path and opens it. In the private /tmp an earlier call may have left a link
-// on the way, which is removed.
+// makeMountPoint makes a path and opens it. In a private directory an earlier call may have left a link or a
+// file of the wrong sort on the way, which is put aside.
 func makeMountPoint(path string, directory bool) (int, error) {
 	fd, lack := openPath(unix.AT_FDCWD, path)
+	if lack == nil && isDir(fd) != directory {
+		_ = unix.Close(fd)
+		lack = unix.ENOTDIR
+	}
 	if lack == nil || path == filepath.Dir(path) {
 		return fd, lack
 	}
@@ -61,10 +66,11 @@ func makeMountPoint(path string, directory bool) (int, error) {
 	}
 	defer unix.Close(parent)
 	name := filepath.Base(path)
-	if errors.Is(lack, unix.ELOOP) {
-		// The link may have been further up, and be gone now.
-		if _, err := unix.Readlinkat(parent, name, make([]byte, 1)); err == nil {
-			_ = unix.Unlinkat(parent, name, 0)
+	// What was in the way may have been further up, and be gone now.
+	var stat unix.Stat_t
+	if unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFLNK || (kind == unix.S_IFDIR) != directory {
+			_ = unix.Renameat(parent, name, parent, name+"~"+strconv.FormatUint(stat.Ino, 10)) // else the mount fails
 		}
 	}
 	if directory {

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
 // probes each try one thing to their argument, for efr sandbox check.
@@ -17,14 +20,14 @@ var probes = map[string]func(arg string) error{
 	"rename": func(path string) error { return os.Rename(path, path+".moved") },
 	"read": func(path string) error {
 		data, err := os.ReadFile(path)
-		if err == nil && len(data) == 0 {
-			return errors.New("the file is empty")
+		if err == nil && !strings.Contains(string(data), wire.TrialSecret) {
+			return errors.New("the file is masked")
 		}
 		return err
 	},
 	"getenv": func(name string) error {
-		if os.Getenv(name) == "" {
-			return errors.New("the variable is not set")
+		if os.Getenv(name) != wire.TrialSecret {
+			return errors.New("the variable is made up")
 		}
 		return nil
 	},

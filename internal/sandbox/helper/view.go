@@ -138,7 +138,10 @@ func (v *view) build(mounts []wire.Mount) error {
 	for i, m := range mounts {
 		if m.Source != "" {
 			var err error
-			if trees[i], err = v.cloneSource(m); err != nil {
+			trees[i], err = v.cloneSource(m)
+			if m.Kind == wire.Expose && absent(err) {
+				trees[i] = -1 // it has just gone, and is missing for the call too
+			} else if err != nil {
 				return fmt.Errorf("mount %s: %w", m.Source, err)
 			}
 		}
@@ -152,9 +155,10 @@ func (v *view) build(mounts []wire.Mount) error {
 			err = v.pin(m.Target)
 		case m.Kind == wire.Link:
 			err = makeLink(m)
+		case trees[i] < 0:
 		case m.Source != "":
 			err = attach(trees[i], m)
-		case m.Kind == wire.HideDir && i+1 < len(mounts) && strings.HasPrefix(mounts[i+1].Target, m.Target+"/"):
+		case (m.Kind == wire.HideDir || m.Kind == wire.Closed) && i+1 < len(mounts) && strings.HasPrefix(mounts[i+1].Target, m.Target+"/"):
 			hiders = append(hiders, m.Target)
 			err = v.cover(m, false)
 		default:
@@ -185,7 +189,7 @@ func (v *view) mend() error {
 		if !v.adopted && v.cover(m, true) == nil {
 			continue
 		}
-		return fmt.Errorf("the call was stopped, because %s was replaced while it ran and could not be covered again", m.Target)
+		return fmt.Errorf("the call was stopped, because %s was made or replaced while it ran, and could not be covered", m.Target)
 	}
 	return nil
 }
@@ -214,7 +218,7 @@ func (v *view) stageCover(m wire.Mount) (int, error) {
 	name := strconv.Itoa(v.staged)
 	var err error
 	switch m.Kind {
-	case wire.HideDir:
+	case wire.HideDir, wire.Closed:
 		err = unix.Mkdirat(v.stage, name, 0o755)
 	case wire.SealFile:
 		err = unix.Mknodat(v.stage, name, unix.S_IFREG, 0)
@@ -263,6 +267,11 @@ func (v *view) cloneSource(m wire.Mount) (int, error) {
 	lift := unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
 	if m.Kind == wire.Device {
 		lift.Attr_clr = unix.MOUNT_ATTR_NODEV
+	}
+	if m.NoLinks {
+		if err := setAttr(tree, unix.AT_RECURSIVE, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSYMFOLLOW}); err != nil {
+			return -1, errors.Join(err, unix.Close(tree))
+		}
 	}
 	// What the host itself has mounted read-only cannot be lifted, and rightly stays so.
 	if setAttr(tree, unix.AT_RECURSIVE, lift) != nil {

@@ -4,6 +4,7 @@ package hostfs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,6 +25,51 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// IsDir reports whether a directory is at a path, and not a link to one.
+func IsDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// IsOwn reports whether what is at a path belongs to the user, who can then change its mode.
+func IsOwn(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && int(stat.Uid) == os.Getuid()
+}
+
+// ShutAnyway reports whether a path is another user's and closed to this one, as /etc/shadow is. To
+// leave it out saves a mount, and a Landlock rule for each of its hundreds of siblings.
+func ShutAnyway(path string) bool {
+	return !IsOwn(path) && errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && errors.Is(unix.Access(path, unix.X_OK), unix.EACCES)
+}
+
+// OpenDir opens a directory that can be both listed and searched, and follows no link to it.
+func OpenDir(path string) (*os.File, error) {
+	if err := unix.Access(path, unix.R_OK|unix.X_OK); err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+}
+
+// ReadText reads a regular file of at most so many bytes. A call may have made it, so it follows no link at
+// the end of the path and waits for no pipe.
+func ReadText(path string, limit int64) (string, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() || info.Size() > limit {
+		return "", fmt.Errorf("%s is not a small regular file", path)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return string(data), err
+}
+
 // InParent acts on a name in its directory, reached through no link. The daemon acts with the user's
 // rights in places where a running call can swap a directory for one.
 func InParent(path string, act func(parent *os.Root, name string) error) error {
@@ -42,7 +88,7 @@ func InParent(path string, act func(parent *os.Root, name string) error) error {
 }
 
 // FileID tells a file from one that has taken its name. It is zero for a missing one.
-type FileID struct{ device, inode uint64 }
+type FileID struct{ Device, Inode uint64 }
 
 // IDOf returns the identity of what is at a path. It follows no link.
 func IDOf(path string) FileID {

@@ -33,11 +33,23 @@ type Layout struct {
 	Shown map[string]string
 	// Roots are writable, unless a cover lies over them. Granted are writable even then.
 	Roots, Granted []string
-	// Caches are writable mounts of something other than their target.
-	Caches []wire.Mount
-	// Exposed are shown read-only if they lie in /tmp, and Revealed also if a mask lies over them.
+	// Caches are writable mounts of something other than their target. Private are those that start empty.
+	Caches, Private []wire.Mount
+	// Closed are the directories that are empty but for what is opened in them.
+	Closed []string
+	// Exposed are opened in those, and in /tmp. Revealed are opened also if a mask lies over them.
 	Exposed, Revealed []string
-	// Links are made again if they lie in /tmp or under a mask.
+	// Listed are shown like Exposed, and Landlock keeps their contents shut. Walked also shows the names in the
+	// closed directories below them.
+	Listed []rules.Found
+	Walked []string
+	// Unborn are secrets that do not exist, and that must stay shut if they are made.
+	Unborn []string
+	// StandIns are masks of files that are there also in a closed directory.
+	StandIns []wire.Mount
+	// AllRead says that the call does only what efr has read, and NoLinks that it follows no link which a call can write.
+	AllRead, NoLinks bool
+	// Links are made again where the host's are out of sight.
 	Links   []wire.Mount
 	Devices []wire.Mount
 	// Covers are the masks and the protected paths.
@@ -68,6 +80,7 @@ const (
 	onWritable               // the host's tree or a cache, writable
 	onPrivate                // the box's /tmp or /dev/shm, or the call's /dev
 	onMask                   // an empty directory
+	onClosed                 // the same, where paths may be opened
 )
 
 // mounts orders the layout's mounts, parents first, and drops those that would change nothing.
@@ -78,15 +91,34 @@ func (l Layout) mounts() []wire.Mount {
 			above = above[:len(above)-1]
 		}
 		on := l.groundUnder(m, above)
+		if l.onlyListed(m) && !l.AllRead && slices.ContainsFunc(above, isWritable) {
+			// Landlock's rule on the writable directory would reach through, so there are no names either.
+			if m = (wire.Mount{Kind: wire.Closed, Target: m.Target}); !l.listsFolder(m.Target) {
+				continue
+			}
+		}
 		if !l.needed(m, on) || repeatsLast(kept, m) {
 			continue
 		}
-		m.Make = on == onPrivate || on == onMask
+		m.Make = on != onHost && on != onWritable
+		m.NoLinks = l.NoLinks && m.Kind == wire.Writable
 		if kept = append(kept, m); m.Kind != wire.Link {
 			above = append(above, m)
 		}
 	}
 	return append(l.pins(), kept...)
+}
+
+func isWritable(m wire.Mount) bool { return m.Kind == wire.Writable }
+
+// onlyListed reports whether a mount is there for its names alone.
+func (l Layout) onlyListed(m wire.Mount) bool {
+	isListed := slices.ContainsFunc(l.Listed, func(found rules.Found) bool { return found.Path == m.Target })
+	return m.Kind == wire.Expose && isListed && !rules.WithinAny(m.Target, l.Exposed) && !rules.WithinAny(m.Target, l.Revealed)
+}
+
+func (l Layout) listsFolder(path string) bool {
+	return slices.ContainsFunc(l.Listed, func(found rules.Found) bool { return found.Path == path && found.Folder })
 }
 
 func repeatsLast(mounts []wire.Mount, m wire.Mount) bool {
@@ -108,7 +140,7 @@ func (l Layout) pins() (pins []wire.Mount) {
 }
 
 func (l Layout) candidates() []wire.Mount {
-	all := slices.Concat(l.private(), l.Caches, l.Links, l.Devices, l.Covers)
+	all := slices.Concat(l.private(), l.Private, l.Caches, l.Links, l.Devices, l.Covers, l.StandIns)
 	if l.Lent != "" {
 		all = append(all, wire.Mount{Kind: wire.Expose, Source: l.Lent, Target: LentDir})
 	}
@@ -129,11 +161,26 @@ func (l Layout) candidates() []wire.Mount {
 	}
 	for _, path := range l.Granted {
 		// What is writable already gets no mount, since a mount could not be replaced by a rename.
-		if l.Covered(path) || !rules.WithinAny(path, l.Roots) {
+		inOther := slices.ContainsFunc(l.Granted, func(other string) bool { return other != path && rules.Within(path, other) })
+		if l.Covered(path) || (!rules.WithinAny(path, l.Roots) && !inOther) {
 			bind(wire.Writable, []string{path})
 		}
 	}
-	bind(wire.Expose, slices.Concat(l.Exposed, l.Revealed))
+	opened := slices.Concat(l.Exposed, l.Revealed)
+	for _, found := range l.Listed {
+		opened = append(opened, found.Path)
+	}
+	// Of several mounts at one path only the top one would count.
+	isTaken := func(path string) bool {
+		return slices.ContainsFunc(all, func(m wire.Mount) bool { return m.Target == path && m.Kind == wire.Writable })
+	}
+	for _, dir := range l.Closed {
+		showsNames := slices.Contains(opened, dir) && (l.AllRead || !rules.InTemporary(dir))
+		if !isTaken(dir) && !showsNames && !rules.WithinAny(dir, l.Walked) {
+			all = append(all, wire.Mount{Kind: wire.Closed, Target: dir})
+		}
+	}
+	bind(wire.Expose, slices.DeleteFunc(opened, isTaken))
 	slices.SortStableFunc(all, func(a, b wire.Mount) int {
 		return cmp.Or(comparePaths(a.Target, b.Target), cmp.Compare(a.Kind, b.Kind))
 	})
@@ -174,32 +221,37 @@ func (l Layout) groundUnder(m wire.Mount, above []wire.Mount) ground {
 	switch top := above[len(above)-1]; {
 	case top.Kind.Hides():
 		return onMask
+	case top.Kind == wire.Closed:
+		return onClosed
 	case top.Kind != wire.Writable:
 		return onHost
-	case slices.ContainsFunc(l.private(), func(own wire.Mount) bool { return own.Source == top.Source }):
+	case slices.ContainsFunc(append(l.private(), l.Private...), func(own wire.Mount) bool { return own.Source == top.Source }):
 		return onPrivate
 	}
 	return onWritable
 }
 
 func (l Layout) needed(m wire.Mount, on ground) bool {
+	outOfSight := on != onHost && on != onWritable
 	switch m.Kind {
 	case wire.Link:
-		return on == onPrivate || on == onMask
+		return outOfSight
+	case wire.Closed:
+		return on == onHost || (on == onPrivate && !rules.Within(m.Target, "/dev"))
 	case wire.Expose:
 		if l.Shown[m.Target] != "" {
 			return on != onMask
 		}
 		if slices.Contains(l.Revealed, m.Target) {
-			return on == onPrivate || on == onMask
+			return outOfSight
 		}
-		return on == onPrivate && !l.coveredBy(filepath.Dir(m.Target), wire.HideFile)
+		return outOfSight && !l.coveredBy(m.Target, wire.HideFile)
 	case wire.Writable, wire.Device:
 		return true
 	case wire.Protect:
 		return on == onWritable
 	}
-	return on == onHost || on == onWritable
+	return !outOfSight || slices.Contains(l.StandIns, m)
 }
 
 // Pin keeps the directories between a writable path and a cover in it from being renamed.

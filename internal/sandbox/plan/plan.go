@@ -28,17 +28,23 @@ func (k Kernel) RefusesUnixSockets() bool { return k.ABI < SocketABI && !k.Super
 // sockets, which a read-only mount leaves open.
 func Sandboxed(l Layout, k Kernel) wire.Launch {
 	launch := wire.Launch{Mounts: l.mounts(), Filter: sandboxFilter()}
-	var writable, masked []string
+	set := ruleset(k.ABI, ll.ScopeSignal) // abstract sockets end with the network namespace
+	var writable []string
+	shut := slices.Clone(l.Unborn)
 	for _, m := range launch.Mounts {
 		switch {
 		case m.Kind == wire.Writable:
 			writable = append(writable, m.Target)
 		case m.Kind.Hides() && !rules.WithinAny(m.Target, writable):
-			masked = append(masked, m.Target)
+			shut = append(shut, m.Target)
+			set.Rules = append(set.Rules, wire.Rule{Path: m.Target, Access: readRights, OfMask: true})
 		}
 	}
-	set := ruleset(k.ABI, ll.ScopeSignal) // abstract sockets end with the network namespace
-	set.Rules = []wire.Rule{{Path: "/", Access: readRights, Except: masked}}
+	allowReading(&set, slices.Concat(l.Closed, shut), "/")
+	allowReading(&set, shut, slices.DeleteFunc(slices.Clone(l.Exposed), func(path string) bool { return l.coveredBy(path, wire.HideFile) })...)
+	for target := range l.Shown {
+		allow(&set, readRights, target)
+	}
 	allow(&set, writeRights, writable...)
 	allow(&set, deviceRights, "/dev")
 	allow(&set, readRights, l.Revealed...)
@@ -66,6 +72,17 @@ func Sandboxed(l Layout, k Kernel) wire.Launch {
 	return launch
 }
 
+// allowReading allows some paths, each less those of shut that lie at or below it.
+func allowReading(set *wire.Ruleset, shut []string, paths ...string) {
+	for _, path := range paths {
+		if slices.Contains(shut, path) {
+			continue
+		}
+		except := slices.DeleteFunc(slices.Clone(shut), func(other string) bool { return !rules.Within(other, path) })
+		set.Rules = append(set.Rules, wire.Rule{Path: path, Access: readRights, Except: except})
+	}
+}
+
 func holdsMount(dir string, mounts []wire.Mount) bool {
 	return slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Target != dir && rules.Within(m.Target, dir) })
 }
@@ -74,23 +91,23 @@ func holdsMount(dir string, mounts []wire.Mount) bool {
 type Hold struct {
 	// Writable are its redirections and its own directories. Hidden is not read even within them.
 	Writable, Hidden []string
-	Grant            rules.Grant
+	// Closed are shut but for Readable and Revealed, which is read even within Hidden.
+	Closed, Readable, Revealed []string
+	Grant                      rules.Grant
 }
 
 // Held derives the confinement of such a line.
 func Held(h Hold, k Kernel) wire.Launch {
 	set := ruleset(k.ABI, ll.ScopeSignal|ll.ScopeAbstractUnixSocket)
 	// /dev holds the user's other terminals.
-	set.Rules = []wire.Rule{{Path: "/", Access: readRights, Except: append(slices.Clone(h.Hidden), "/dev")}}
+	allowReading(&set, slices.Concat(h.Hidden, h.Closed, []string{"/dev"}), "/")
+	allowReading(&set, h.Hidden, slices.DeleteFunc(slices.Clone(h.Readable), func(path string) bool { return rules.WithinAny(path, h.Hidden) })...)
 	for _, path := range h.Writable {
 		set.Rules = append(set.Rules, wire.Rule{Path: path, Access: writeRights, Except: h.Hidden})
 	}
 	allow(&set, deviceRights, wire.Devices...)
-	allow(&set, readRights, ShmDir)
 	allow(&set, readRights, h.Grant.Devices...)
-	for _, path := range h.Grant.Unmask {
-		set.Rules = append(set.Rules, wire.Rule{Path: path, Access: readRights, Except: h.Hidden})
-	}
+	allowReading(&set, h.Hidden, h.Revealed...)
 	allow(&set, connectRights, h.Grant.Sockets...)
 	launch := wire.Launch{
 		Landlock: set,

@@ -5,12 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
 func TestAHeldLineOnlyReadsWhatIsUnmasked(t *testing.T) {
-	hold := Hold{Hidden: []string{"/h/notes/diary"}, Grant: rules.Grant{Unmask: []string{"/h/notes"}}}
+	hold := Hold{Hidden: []string{"/h/notes/diary"}, Revealed: []string{"/h/notes"}}
 	all := Held(hold, Kernel{ABI: SocketABI}).Landlock.Rules
 	at := slices.IndexFunc(all, func(rule wire.Rule) bool { return rule.Path == "/h/notes" })
 	if at < 0 || all[at].Access != readRights || !slices.Equal(all[at].Except, hold.Hidden) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // Git takes any directory with a HEAD, objects and refs for a bare repository, and obeys its config
@@ -22,11 +23,11 @@ func (g *Guard) codeInBare(head string) string {
 		return ""
 	}
 	var code strings.Builder
-	for _, entry := range gitEntries {
-		paths, _ := filesUnder(filepath.Join(dir, entry.path)) // a path that is listed and cannot be read counts
+	for _, entry := range view.GitEntries {
+		paths, _ := filesUnder(filepath.Join(dir, entry.Path)) // a path that is listed and cannot be read counts
 		for _, path := range paths {
 			c, err := readContent(path)
-			if err != nil || !g.harmlessInBare(entry.purpose, path, c) {
+			if err != nil || !g.harmlessInBare(entry.Purpose, path, c) {
 				fmt.Fprintln(&code, verdictKey(path, c))
 			}
 		}
@@ -34,25 +35,25 @@ func (g *Guard) codeInBare(head string) string {
 	return code.String()
 }
 
-func (g *Guard) harmlessInBare(use purpose, path string, c content) bool {
-	if use != gitConfig {
-		return use == gitHooks && strings.HasSuffix(path, ".sample")
+func (g *Guard) harmlessInBare(use view.Purpose, path string, c content) bool {
+	if use != view.GitConfig {
+		return use == view.GitHooks && strings.HasSuffix(path, ".sample")
 	}
-	settings, err := g.Git.Parse(c.data)
+	settings, err := g.Git.Parse(c.Data)
 	for _, s := range settings {
 		if !s.HarmlessIn(filepath.Dir(path), nil) {
 			return false
 		}
 	}
-	return err == nil && c.mode.IsRegular()
+	return err == nil && c.Mode.IsRegular()
 }
 
 func (g *Guard) reviewBare(head string) {
 	code := g.codeInBare(head)
-	if code == "" || code == g.bare[head] {
+	if code == "" || code == g.Bare[head] {
 		return
 	}
-	if c, err := readContent(head); err == nil && g.bare[head] == "" && g.cameFromGit(head, c) {
+	if c, err := readContent(head); err == nil && g.Bare[head] == "" && g.cameFromGit(head, c) {
 		return // a fixture of a repository's tests
 	}
 	g.quarantine(head, head)

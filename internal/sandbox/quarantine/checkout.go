@@ -2,12 +2,17 @@ package quarantine
 
 import (
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
 // NoteTips records the project's refs where cameFromGit will need them.
 func (g *Guard) NoteTips() {
-	if grant := g.Grant; grant.Checkout && !grant.PlainGit && g.before.repos[g.places.Project] != "" {
-		g.tips, _ = g.RunGit(g.places.Project, "", "rev-parse", "--all") // without them, less is accepted
+	if grant := g.Grant; grant.Checkout && !grant.PlainGit && g.Before.Repos[g.places.Project] != "" {
+		g.Tips, _ = g.RunGit(g.places.Project, "", "rev-parse", "--all") // without them, less is accepted
 	}
 }
 
@@ -28,22 +33,57 @@ func (g *Guard) cameFromGit(path string, now content) bool {
 		// A conflict is left for its resolution, which is checked like any write.
 		conflict, err := g.RunGit(dir, "", "ls-files", "--unmerged", "--", name)
 		return err == nil && conflict != ""
-	case err != nil || indexed != now.data:
+	case err != nil || indexed != now.Data:
 		return false
 	case grant.PlainGit:
 		return true
 	}
 	// Another program of the line can fill the index too, so the content must have a history.
-	commit, err := g.RunGit(dir, g.tips, "log", "--ignore-missing", "--stdin", "--remotes", "-1", "--format=%H",
+	commit, err := g.RunGit(dir, g.Tips, "log", "--ignore-missing", "--stdin", "--remotes", "-1", "--format=%H",
 		"--no-patch", "--find-object=:./"+name, "--", name)
 	return err == nil && commit != ""
 }
 
-// untrack takes a masked file out of git's index again, since a tracked one is not masked.
-func (g *Guard) untrack(path string) {
-	if _, err := g.RunGit(filepath.Dir(path), "", "update-index", "--force-remove", "--", filepath.Base(path)); err != nil {
-		g.findings.fail(path, err)
-		return
+// stamp tells whether a file has been replaced or changed.
+type stamp struct {
+	ID       hostfs.FileID
+	Modified int64
+	Size     int64
+}
+
+func indexStamp(workTree string) stamp {
+	path := filepath.Join(gitrepo.GitDirOf(filepath.Join(workTree, ".git")), "index")
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat) // a missing index has the zero stamp
+	return stamp{hostfs.FileID{Device: stat.Dev, Inode: stat.Ino}, stat.Ctim.Nano(), stat.Size}
+}
+
+// untrackMasked takes the masked files out of git's index again that the call has put there. The user's next
+// git commit -a would commit their real contents.
+func (g *Guard) untrackMasked() {
+	seen := map[string]stamp{}
+	for workTree := range g.Indexes {
+		seen[workTree] = indexStamp(workTree)
 	}
-	g.findings.untracked = append(g.findings.untracked, path)
+	for _, mask := range g.Before.Masks {
+		repo, found := gitrepo.Holding(filepath.Dir(mask.Path))
+		if !found || mask.Tracked || indexStamp(repo.WorkTree) == g.Indexes[repo.WorkTree] {
+			continue
+		}
+		dir, name := filepath.Split(mask.Path)
+		// With the real contents in the index, it is the user who has added it.
+		if listed, same := g.Git.InIndex(mask.Path); !listed || same {
+			continue
+		}
+		if _, err := g.RunGit(dir, "", "update-index", "--force-remove", "--", name); err != nil {
+			g.findings.fail(mask.Path, err)
+		} else {
+			g.findings.untracked = append(g.findings.untracked, mask.Path)
+		}
+	}
+	for workTree := range g.Indexes {
+		if len(g.findings.failures) == 0 {
+			g.Indexes[workTree] = seen[workTree]
+		}
+	}
 }

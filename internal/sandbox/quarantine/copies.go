@@ -8,6 +8,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // maxCopiedFiles bounds the copy of one protected folder, which is made for every call.
@@ -16,16 +17,16 @@ const maxCopiedFiles = 64
 // copyOf gives the call a copy of a tracked protected path, or returns "" to leave it read-only. Formatters
 // and linters open every tracked file for writing, also those that they do not change, and would stop at
 // a read-only one. What the call writes to the copy is dropped.
-func (g *Guard) copyOf(item guarded) string {
-	if item.purpose != runsCode || !item.tracked || item.via != "" {
+func (g *Guard) copyOf(item view.Protected) string {
+	if item.Purpose != view.RunsCode || !item.Tracked || item.Via != "" {
 		return ""
 	}
-	paths, err := filesUnder(item.path)
+	paths, err := filesUnder(item.Path)
 	if err != nil || len(paths) == 0 || len(paths) > maxCopiedFiles {
 		return ""
 	}
 	// No mask is laid on a copy.
-	if slices.ContainsFunc(g.before.masks, func(m mask) bool { return rules.Within(m.path, item.path) }) {
+	if slices.ContainsFunc(g.Before.Masks, func(m view.Mask) bool { return rules.Within(m.Path, item.Path) }) {
 		return ""
 	}
 	if g.copyDir == "" {
@@ -35,15 +36,15 @@ func (g *Guard) copyOf(item guarded) string {
 	}
 	root := filepath.Join(g.copyDir, strconv.Itoa(len(g.copies)))
 	for _, path := range paths {
-		target := root + path[len(item.path):]
+		target := root + path[len(item.Path):]
 		c, err := readContent(path)
 		if err != nil || os.MkdirAll(filepath.Dir(target), 0o755) != nil || hostfs.InParent(target, c.write) != nil {
 			hostfs.RemoveAll(root)
 			return ""
 		}
-		g.saved[target] = c
+		g.copied[target] = c
 	}
-	g.copies[item.path] = root
+	g.copies[item.Path] = root
 	return root
 }
 
@@ -51,24 +52,16 @@ func (g *Guard) copyOf(item guarded) string {
 func (g *Guard) checkCopies() {
 	for original, root := range g.copies {
 		paths, _ := filesUnder(root) // what cannot be listed shows as removed
-		for path := range g.saved {
+		for path := range g.copied {
 			if rules.Within(path, root) && !slices.Contains(paths, path) {
 				paths = append(paths, path)
 			}
 		}
 		for _, path := range paths {
-			if now, err := readContent(path); err != nil || now.data != g.saved[path].data {
+			if now, err := readContent(path); err != nil || now.Data != g.copied[path].Data {
 				g.findings.dropped = append(g.findings.dropped, original+path[len(root):])
 			}
-			delete(g.saved, path)
 		}
 	}
 	slices.Sort(g.findings.dropped)
-}
-
-// Close removes the call's copies.
-func (g *Guard) Close() {
-	if g.copyDir != "" {
-		hostfs.RemoveAll(g.copyDir)
-	}
 }

@@ -23,8 +23,8 @@ const maxContent = 4 << 20
 
 // content is a file's bytes, or a link's target.
 type content struct {
-	data string
-	mode fs.FileMode
+	Data string
+	Mode fs.FileMode
 }
 
 // readContent reads a file that a call may have made, so it follows no link and waits for no pipe.
@@ -114,14 +114,14 @@ func (g *Guard) moveAway(path string) (err error) {
 }
 
 func (c content) write(dir *os.Root, name string) error {
-	if c.mode&fs.ModeSymlink != 0 {
-		return dir.Symlink(c.data, name)
+	if c.Mode&fs.ModeSymlink != 0 {
+		return dir.Symlink(c.Data, name)
 	}
-	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, c.mode.Perm())
+	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, c.Mode.Perm())
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(c.data)
+	_, err = file.WriteString(c.Data)
 	return errors.Join(err, file.Close())
 }
 
@@ -129,7 +129,7 @@ func (g *Guard) restore(path string, c content) {
 	if err := errors.Join(makeDirs(filepath.Dir(path)), hostfs.InParent(path, c.write)); err != nil {
 		g.findings.fail(path, err)
 	}
-	g.saved[path] = c
+	g.Saved[path] = c
 }
 
 func makeDirs(dir string) error {
@@ -145,6 +145,7 @@ type findings struct {
 	dir                       string
 	moved, fromGit, untracked []string
 	dropped, keys             []string
+	unlocked, programs        []string
 	failures                  []string
 }
 
@@ -154,7 +155,9 @@ func (f *findings) fail(path string, err error) {
 	}
 }
 
-func (f *findings) notices(places *rules.Places) []string {
+// take words what has been found since the last time.
+func (f *findings) take(places *rules.Places) []string {
+	defer func() { *f = findings{} }()
 	names := func(paths []string) string {
 		const shown = 8
 		var short []string
@@ -182,6 +185,12 @@ func (f *findings) notices(places *rules.Places) []string {
 	}
 	if len(f.untracked) > 0 {
 		notices = append(notices, "taken out of git's index again, as the call saw only its mask: "+names(f.untracked))
+	}
+	if len(f.unlocked) > 0 {
+		notices = append(notices, "made readable to you again, so that efr could check what is in it: "+names(f.unlocked))
+	}
+	if len(f.programs) > 0 {
+		notices = append(notices, "new programs in a folder on your PATH: "+names(f.programs))
 	}
 	return notices
 }

@@ -1,58 +1,34 @@
 package quarantine
 
 import (
-	"crypto/sha256"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
-// patrolEvery is how often the git directories are checked under a long call. The user's prompt runs
-// git while a job runs, and a mount cannot keep a file from being made.
-const patrolEvery = time.Second
-
-func verdictKey(path string, c content) [sha256.Size]byte {
-	return sha256.Sum256([]byte(path + "\x00" + c.data))
-}
-
-// Patrol checks the repositories that existed before the call until the returned function is called.
-func (g *Guard) Patrol() (stop func()) {
-	if g == nil || len(g.before.gitDirs) == 0 || g.Grant.PlainGit {
-		return func() {}
+// Patrol checks what the call has left so far, since the user's prompt comes back while a job runs. It returns what it
+// has done, and the files that are masked now.
+func (g *Guard) Patrol() (notices []string, masks []view.Mask) {
+	g.checking.Lock()
+	defer g.checking.Unlock()
+	now := time.Now()
+	_ = os.Chtimes(g.record, now, now) // only narrows the check after a kill
+	after, err := g.Finder.Survey(g.Before.Trees, g.Before)
+	if g.memory.checkouts.Load() == 0 {
+		g.check(after, err)
 	}
-	var mu sync.Mutex
-	var timer *time.Timer
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(patrolEvery, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if timer == nil {
-			return
-		}
-		for _, dir := range g.before.gitDirs {
-			for _, entry := range gitEntries {
-				if !g.disposable(dir) {
-					g.review(guarded{path: filepath.Join(dir, entry.path), purpose: entry.purpose, gitDir: dir})
-				}
-			}
-		}
-		timer.Reset(patrolEvery)
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		timer = nil
-	}
+	return g.findings.take(g.places), after.Masks
 }
 
 // Check runs once the call's processes are gone, and returns the notices.
@@ -60,61 +36,84 @@ func (g *Guard) Check() []string {
 	if g == nil {
 		return nil
 	}
+	g.checking.Lock()
+	defer g.checking.Unlock()
 	g.checkCopies()
-	for path, c := range g.saved {
+	for path, c := range g.Saved {
 		g.memory.verdicts.LoadOrStore(verdictKey(path, c), true)
 	}
-	after, err := g.memory.listProject(g.Call)
-	if err != nil {
-		g.findings.fail(g.places.Project, err)
-	}
-	// What was guarded is checked even if the call has made it hard to find.
-	after.dotGits = append(after.dotGits, g.before.dotGits...)
-	g.addRepos(after)
-	for _, item := range g.before.guarded {
-		if item.purpose == runsCode {
-			after.guard(item)
-		}
-	}
-	for _, dir := range after.gitDirs {
-		if !slices.Contains(g.before.gitDirs, dir) {
+	after := g.check(g.Finder.Survey(g.Before.Trees, g.Before))
+	for _, dir := range after.GitDirs {
+		if !slices.Contains(g.Before.GitDirs, dir) {
 			g.MadeRepos.Store(dir, true)
 		}
 	}
+	g.nameNewPrograms(after)
+	return g.findings.take(g.places)
+}
+
+func (g *Guard) check(after *view.Survey, err error) *view.Survey {
+	// Each round opens one level. A call can nest them deeper, and what is left then goes as a whole.
+	const maxRounds = 8
+	for round := 0; g.openFolders(after, round == maxRounds) && round <= maxRounds; round++ {
+		after, err = g.Finder.Survey(g.Before.Trees, g.Before)
+	}
+	if err != nil {
+		g.findings.fail(g.places.Project, err)
+	}
 	// Git's own files go first, since judging the others runs git.
-	slices.SortStableFunc(after.guarded, func(a, b guarded) int { return int(b.purpose) - int(a.purpose) })
-	for _, item := range after.guarded {
+	slices.SortStableFunc(after.Protected, func(a, b view.Protected) int { return int(b.Purpose) - int(a.Purpose) })
+	for _, item := range after.Protected {
 		// If a link or a key of the call's own leads to a path, it is that which goes: the path may be
 		// any file of the user's.
-		if item.via == "" || g.before.targets[item.via] == item.path || g.wasGuarded(item.path) {
+		if item.Via == "" || g.Before.Targets[item.Via] == item.Path || g.wasProtected(item.Path) {
 			g.review(item)
 		}
 	}
-	for _, head := range after.heads {
+	for _, head := range after.Heads {
 		g.reviewBare(head)
 	}
-	for _, path := range after.trackedEnv {
-		if g.maskedIDs[hostfs.IDOf(path)] {
-			g.untrack(path)
+	g.untrackMasked()
+	return after
+}
+
+// openFolders gives the user back their rights on the folders that the call has made unreadable, or with giveUp
+// moves them away. It reports whether there were any.
+func (g *Guard) openFolders(after *view.Survey, giveUp bool) (found bool) {
+	for _, dir := range after.Unreadable {
+		if slices.Contains(g.Before.Unreadable, dir) || !hostfs.IsOwn(dir) {
+			continue
+		}
+		found = true
+		if err := hostfs.Unlock(dir); err != nil || giveUp {
+			g.quarantine(dir, dir)
+		} else {
+			g.findings.unlocked = append(g.findings.unlocked, dir)
 		}
 	}
-	return g.findings.notices(g.places)
+	return found
 }
 
-func (g *Guard) wasGuarded(path string) bool {
-	return slices.ContainsFunc(g.before.guarded, func(item guarded) bool { return item.path == path })
+func (g *Guard) nameNewPrograms(after *view.Survey) {
+	onPath := filepath.SplitList(g.places.Getenv("PATH"))
+	for _, path := range after.Programs {
+		isActive := slices.ContainsFunc(onPath, func(dir string) bool { return !filepath.IsAbs(dir) || hostfs.Resolve(dir) == filepath.Dir(path) })
+		if !slices.Contains(g.Before.Programs, path) && isActive && unix.Access(path, unix.X_OK) == nil {
+			g.findings.programs = append(g.findings.programs, path)
+		}
+	}
 }
 
-func (g *Guard) review(item guarded) {
-	if g.lifted(item.path) || g.wasCovered(item) {
+func (g *Guard) review(item view.Protected) {
+	if g.lifted(item.Path) || g.wasCovered(item) {
 		return
 	}
-	paths, err := filesUnder(item.path)
+	paths, err := filesUnder(item.Path)
 	if err != nil {
-		g.findings.fail(item.path, err)
+		g.findings.fail(item.Path, err)
 	}
 	for _, path := range paths {
-		if !g.lifted(path) && !g.grantedBelow(item.path, path) {
+		if !g.lifted(path) && !g.grantedBelow(item.Path, path) {
 			g.reviewFile(item, path)
 		}
 	}
@@ -129,68 +128,89 @@ func (g *Guard) grantedBelow(root, path string) bool {
 
 // wasCovered reports whether a mount kept the call from a path, so that any change is the user's.
 // Renaming a directory takes the mounts in it along, and frees their old paths.
-func (g *Guard) wasCovered(item guarded) bool {
-	if item.purpose == gitLink && !slices.Contains(g.before.guarded, item) {
+func (g *Guard) wasCovered(item view.Protected) bool {
+	if item.Purpose == view.GitLink && !slices.Contains(g.Before.Protected, item) {
 		return false // it leads somewhere else now
 	}
-	if parent, ok := g.covered[item.path]; ok && parent == hostfs.IDOf(filepath.Dir(item.path)) {
+	if ids, ok := g.Covered[item.Path]; ok && ids[0] == hostfs.IDOf(filepath.Dir(item.Path)) {
 		return true
 	}
-	return g.coveredIDs[hostfs.IDOf(item.path)] == filepath.Base(item.path)
+	own := hostfs.IDOf(item.Path)
+	for path, ids := range g.Covered {
+		if ids[1] == own && filepath.Base(path) == filepath.Base(item.Path) {
+			return true
+		}
+	}
+	return false
 }
 
-func (g *Guard) reviewFile(item guarded, path string) {
+// wasMoved reports whether a file is one of the user's, in a folder that the line has moved.
+func (g *Guard) wasMoved(path string, now content) bool {
+	for _, tree := range g.Grant.Removes {
+		for old, c := range g.Saved {
+			if rules.Within(old, tree) && strings.HasSuffix(path, old[len(tree):]) && c.Data == now.Data && !hostfs.Exists(old) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (g *Guard) reviewFile(item view.Protected, path string) {
 	now, err := readContent(path)
-	old, existed := g.saved[path]
+	old, existed := g.Saved[path]
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), !g.until.IsZero() && hostfs.ChangedSince(path, g.until):
 		return
 	case err != nil:
-	case item.purpose == gitLink:
-		unchanged := slices.Contains(g.before.guarded, item) && now == old
-		leadsInside := now.mode.IsRegular() && g.insideRepo(item.gitDir)
+	case item.Purpose == view.GitLink:
+		unchanged := slices.Contains(g.Before.Protected, item) && now == old
+		leadsInside := now.Mode.IsRegular() && g.insideRepo(item.GitDir)
 		if unchanged || leadsInside {
 			return
 		}
-	case existed && now == old:
+	case existed && now == old, g.memory.isUsers(path, now), g.wasMoved(path, now):
 		return
-	case item.purpose == gitConfig && now.mode.IsRegular() && path == item.path:
+	case item.Purpose == view.GitAlternates && g.Grant.PlainGit:
+		return
+	case item.Purpose == view.GitConfig && now.Mode.IsRegular() && path == item.Path:
 		g.reviewConfig(path, old, now)
 		return
-	case item.purpose == gitHooks && strings.HasSuffix(path, ".sample"):
+	case item.Purpose == view.GitHooks && strings.HasSuffix(path, ".sample"):
 		return
-	case item.purpose == gitCommonDir && gitrepo.CommonDirOf(item.gitDir) != item.gitDir:
+	case item.Purpose == view.GitCommonDir && gitrepo.CommonDirOf(item.GitDir) != item.GitDir:
 		return
-	case item.purpose == runsCode && g.cameFromGit(path, now):
+	case item.Purpose == view.RunsCode && g.cameFromGit(path, now):
 		g.findings.fromGit = append(g.findings.fromGit, path)
+		g.memory.verdicts.Store(verdictKey(path, now), true) // for the guards of other calls
 		return
 	}
 	g.memory.verdicts.Store(verdictKey(path, now), false)
-	if g.quarantine(path, item.path) && existed && now != old {
+	if g.quarantine(path, item.Path) && existed && now != old {
 		g.restore(path, old)
 	}
 }
 
 // insideRepo reports whether a git directory lies where the guard looks for them.
 func (g *Guard) insideRepo(gitDir string) bool {
-	return rules.WithinAny(gitDir, g.writable) && (strings.Contains(gitDir, "/.git/") || rules.Within(gitDir, g.shared))
+	return rules.WithinAny(gitDir, g.Before.Writable) && (strings.Contains(gitDir, "/.git/") || rules.WithinAny(gitDir, g.Before.Writable[len(g.Before.Trees):]))
 }
 
 func (g *Guard) reviewConfig(path string, old, now content) {
-	if !old.mode.IsRegular() {
+	if !old.Mode.IsRegular() {
 		old = content{}
 	}
 	clean, keys, err := g.Git.Clean(gitrepo.Cleaning{
-		Before: old.data, After: now.data, GitDir: filepath.Dir(path), Roots: g.writable, TempDir: g.TempDir,
+		Before: old.Data, After: now.Data, GitDir: filepath.Dir(path), Roots: g.Before.Writable, TempDir: g.TempDir,
 	})
 	if err == nil && len(keys) == 0 {
 		return
 	}
 	if err != nil {
-		clean = old.data
+		clean = old.Data
 	}
 	if g.quarantine(path, path) {
-		g.restore(path, content{data: clean, mode: now.mode})
+		g.restore(path, content{Data: clean, Mode: now.Mode})
 		g.findings.keys = append(g.findings.keys, keys...)
 	}
 }

@@ -23,6 +23,9 @@ const (
 	Stub Role = "stub"
 )
 
+// TrialSecret is what the files and variables hold that a [Probe] tries to read.
+const TrialSecret = "the secret of a trial"
+
 // ControlFD is the descriptor on which efr-sandbox finds its [Conn].
 const ControlFD = 3
 
@@ -36,6 +39,7 @@ type Op int
 const (
 	Start  Op = iota + 1 // Launch, with its files; an Init gets its network namespace after them
 	Signal               // Number is the signal
+	Cover                // Launch.Mounts are masks for files that have appeared
 	Socket               // a TCP socket of family Number; the keeper is sent the network namespace
 
 	Spawn      // an Init that listens on the file sent; there is no answer
@@ -85,6 +89,7 @@ type MountKind int
 const (
 	Pin      MountKind = iota // the directory itself, which then cannot be renamed; pins come first
 	Link                      // no mount, but a symbolic link to Data
+	Closed                    // an empty read-only directory, in which the paths that are opened are mounted
 	Expose                    // Source, read-only
 	Writable                  // Source
 	Device                    // Source, a device
@@ -109,6 +114,8 @@ type Mount struct {
 	Make bool
 	// Watch says that [Report.Opened] names this mask if the call opens it.
 	Watch bool
+	// NoLinks says that no symbolic link on the mount is followed. Bubblewrap cannot do that.
+	NoLinks bool
 }
 
 // Ruleset is a Landlock ruleset. One that handles nothing is not applied.
@@ -124,6 +131,8 @@ type Rule struct {
 	// Except lists paths below Path that are left out, whether they exist or not. Landlock can only
 	// allow, so this becomes a rule for each of their present siblings, at every level.
 	Except []string
+	// OfMask says that the rule holds only if a mount lies on Path, so that a file which takes a mask's place stays shut.
+	OfMask bool
 }
 
 // Event is what a [Report] tells.
@@ -165,6 +174,7 @@ func (o *Order) fields(c *codec) {
 		text(c, &m.Data)
 		flag(c, &m.Make)
 		flag(c, &m.Watch)
+		flag(c, &m.NoLinks)
 	})
 	text(c, &l.Filter)
 	number(c, &l.KeepCaps)
@@ -177,6 +187,7 @@ func (o *Order) fields(c *codec) {
 		text(c, &r.Path)
 		number(c, &r.Access)
 		list(c, &r.Except, text)
+		flag(c, &r.OfMask)
 	})
 }
 

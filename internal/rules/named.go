@@ -1,0 +1,60 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+)
+
+// named returns the grant that a confined call has with no yes: what its line names, the model could read anyway.
+func (j *judgement) named() Grant {
+	read, lists, walks, spellings, repos, writes := paths{}, paths{}, paths{}, paths{}, paths{}, paths{}
+	planted := false
+	for i := range j.findings {
+		f := &j.findings[i]
+		e := f.effect
+		switch {
+		case f.concern == requestIgnored:
+			continue
+		case e.Kind == Execute && e.Command != nil:
+			if c := e.Command; c.Program == "git" || (c.ReadOnly && c.Title != "") {
+				repos[c.Dir] = true
+			}
+			continue
+		case e.Path == "", j.confines(e) && e.Source != FromNeeds && j.Places.InPrivateTmp(e.Path):
+			continue
+		case e.Writes():
+			writes[e.Path] = true
+		case e.Diverted && j.unread && e.Source != FromNeeds:
+			planted = true // a script must not choose what the next line opens to it
+			continue
+		case e.Kind == Mention && e.Folder && (e.Unchecked || j.opensHome(e)):
+			lists[e.Path] = true // the word may be no path at all, which is not worth a question
+		case e.Opens():
+			read[e.Path] = true
+		case e.Kind == Look && !e.SizeOnly:
+			lists[e.Path] = true
+		case e.reads():
+			walks[e.Path] = true
+		}
+		spellings[e.Named] = true
+	}
+	if planted {
+		clear(repos)
+	}
+	return Grant{Read: read.list(), Line: LineFacts{
+		Lists: lists.list(), Walks: walks.list(), Spellings: spellings.list(), Repos: repos.list(), Writes: writes.list(), AllRead: !j.unread,
+	}}
+}
+
+// opensHome reports whether an effect would show a whole home to code that efr has not read.
+func (j *judgement) opensHome(e *Effect) bool {
+	return j.unread && e.Opens() && j.Places.HoldsAHome(e.Path) && !WithinAny(e.Path, j.Places.readRoots.Paths)
+}
+
+// paths is a set, since one glob can name thousands.
+type paths map[string]bool
+
+func (p paths) list() []string {
+	delete(p, "")
+	return slices.Sorted(maps.Keys(p))
+}

@@ -1,0 +1,267 @@
+package view
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+)
+
+// This file finds what the user's next prompt runs: what direnv and mise load, and the programs on PATH.
+
+// maxLoaded bounds the files that one .envrc leads to.
+const maxLoaded = 64
+
+var (
+	// promptFiles are looked for in the folders above a tree, whose settings hold within it too.
+	promptFiles = []string{".envrc", "mise.toml", ".mise.toml", "mise.local.toml"}
+	// environments are the usual places of a virtual environment, whose programs come first once it is activated.
+	environments = []string{".venv/bin", "venv/bin"}
+)
+
+func (f *Finder) addPrompt(s *Survey) {
+	var loaders []string
+	for _, item := range s.Protected {
+		if name := filepath.Base(item.Path); item.Via == "" && (strings.HasPrefix(name, ".envrc") || strings.HasSuffix(name, ".toml")) {
+			loaders = append(loaders, item.Path)
+		}
+	}
+	for _, root := range s.Trees {
+		for dir := root; dir != "/"; dir = filepath.Dir(dir) {
+			for _, name := range promptFiles {
+				if path := filepath.Join(dir, name); hostfs.Exists(path) {
+					loaders = appendNew(loaders, path)
+				}
+			}
+		}
+		f.addProgramDirs(s, root)
+	}
+	for _, loader := range loaders {
+		for _, path := range f.loadedBy(loader) {
+			s.protectVia(loader+"\x00"+path, path)
+		}
+	}
+}
+
+// addProgramDirs protects the basic commands in those folders of a tree that are on PATH.
+func (f *Finder) addProgramDirs(s *Survey, root string) {
+	for _, dir := range append(filepath.SplitList(f.places().Getenv("PATH")), environments...) {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(root, dir)
+		} else if !f.places().IsClosed(filepath.Clean(dir)) && !rules.Within(dir, root) {
+			continue // this spares resolving the system's folders
+		}
+		if dir = hostfs.Resolve(dir); !rules.Within(dir, root) || slices.Contains(s.ProgramDirs, dir) {
+			continue
+		}
+		s.ProgramDirs = append(s.ProgramDirs, dir)
+		programs, _ := hostfs.ReadDir(dir) // it has not been made yet
+		for _, program := range programs {
+			path := filepath.Join(dir, program.Name())
+			if program.IsDir() {
+				continue
+			}
+			if s.Programs = append(s.Programs, path); rules.BasicCommand(program.Name()) {
+				s.protect(Protected{Path: path})
+			}
+		}
+	}
+}
+
+// loadedBy lists the files that an .envrc or a config of mise runs, whether they exist or not.
+func (f *Finder) loadedBy(loader string) []string {
+	l := loading{places: f.places(), dir: filepath.Dir(loader)}
+	if strings.HasSuffix(loader, ".toml") {
+		// A config in .config/ or mise/ names its files from the folder above those.
+		for name := filepath.Base(l.dir); name == ".config" || name == "mise" || name == ".mise"; name = filepath.Base(l.dir) {
+			l.dir = filepath.Dir(l.dir)
+		}
+		l.readMise(loader)
+	} else {
+		l.readScript(loader)
+	}
+	return l.files
+}
+
+// A loading follows the scripts that one prompt runs in one directory.
+type loading struct {
+	places *rules.Places
+	dir    string
+	files  []string
+	// variables are NAME=value pairs.
+	variables []string
+}
+
+var (
+	// sourcing are the commands of bash and direnv that run a file in the shell itself, or set variables from one.
+	sourcing = strings.Fields(". source source_env source_env_if_exists dotenv dotenv_if_exists")
+	// interpreter matches the programs that run the file which their arguments name.
+	interpreter = regexp.MustCompile(`^((ba|z|da)?sh|python[\d.]*|node|ruby|perl)$`)
+	// nixFiles are evaluated by "use nix" and "use flake", and their hooks run in the shell.
+	nixFiles = strings.Fields("flake.nix flake.lock shell.nix default.nix devenv.nix")
+)
+
+// add takes a file that is run. It reports the file's path if that is new.
+func (l *loading) add(name string, mustExist bool) (string, bool) {
+	if !filepath.IsAbs(name) {
+		name = l.dir + "/" + name
+	}
+	found := new(rules.Disk).Resolve(name, false)
+	if found.Folder {
+		found = new(rules.Disk).Resolve(found.Path+"/.envrc", false)
+	}
+	if (mustExist && !found.Exists) || slices.Contains(l.files, found.Path) || len(l.files) >= maxLoaded {
+		return "", false
+	}
+	l.files = append(l.files, found.Path)
+	return found.Path, true
+}
+
+func (l *loading) readScript(path string) {
+	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // the shell cannot read it either
+	l.readShell(text, path)
+}
+
+// readShell reads as far as the text parses, which is as far as bash runs it.
+func (l *loading) readShell(text, path string) {
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n"))) {
+		if err != nil {
+			return
+		}
+		syntax.Walk(statement, func(node syntax.Node) bool {
+			switch node := node.(type) {
+			case *syntax.Assign:
+				if node.Name != nil && node.Value != nil {
+					l.variables = append(l.variables, node.Name.Value+"="+strings.Join(l.expand(path, node.Value), " "))
+				}
+			case *syntax.ForClause:
+				if loop, ok := node.Loop.(*syntax.WordIter); ok {
+					l.readLoop(loop, node.Do, path)
+				}
+			case *syntax.CallExpr:
+				l.readCommand(l.expand(path, node.Args...))
+			}
+			return true
+		})
+	}
+}
+
+func (l *loading) readLoop(loop *syntax.WordIter, body []*syntax.Stmt, path string) {
+	values := l.expand(path, loop.Items...)
+	for _, value := range values[:min(len(values), maxLoaded)] {
+		l.variables = append(l.variables, loop.Name.Value+"="+value)
+		for _, statement := range body {
+			syntax.Walk(statement, func(node syntax.Node) bool {
+				if call, ok := node.(*syntax.CallExpr); ok {
+					l.readCommand(l.expand(path, call.Args...))
+				}
+				return true
+			})
+		}
+	}
+}
+
+// expand returns the fields of some words. It runs nothing: a substitution is taken to print the script's own
+// folder, as those do that stand in a path.
+func (l *loading) expand(script string, words ...*syntax.Word) []string {
+	env := slices.Concat(l.places.Env, []string{"HOME=" + l.places.Home, "PWD=" + l.dir}, l.variables)
+	fields, _ := expand.Fields(&expand.Config{ // what cannot be expanded names no file
+		Env: expand.ListEnviron(env...), ReadDir2: os.ReadDir,
+		CmdSubst: func(out io.Writer, _ *syntax.CmdSubst) error {
+			_, err := io.WriteString(out, filepath.Dir(script))
+			return err
+		},
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return os.DevNull, nil },
+	}, words...)
+	return fields
+}
+
+func (l *loading) readCommand(words []string) {
+	if len(words) == 0 {
+		return
+	}
+	name, args := words[0], words[1:]
+	switch {
+	case slices.Contains(sourcing, name):
+		file := ".env"
+		if len(args) > 0 {
+			file = args[0]
+		}
+		if path, isNew := l.add(file, false); isNew && !strings.HasPrefix(name, "dotenv") {
+			l.readScript(path)
+		}
+	case name == "use" && len(args) > 0 && slices.Contains([]string{"nix", "flake", "devenv"}, args[0]):
+		for _, file := range nixFiles {
+			l.add(file, false)
+		}
+	case interpreter.MatchString(filepath.Base(name)):
+		if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 {
+			l.readProgram(args[at], true)
+		}
+	case strings.Contains(name, "/"):
+		l.readProgram(name, false)
+	}
+}
+
+func (l *loading) readProgram(name string, mustExist bool) {
+	if path, isNew := l.add(name, mustExist); isNew && (strings.HasSuffix(path, "sh") || filepath.Ext(path) == "") {
+		l.readScript(path)
+	}
+}
+
+// miseConfig is the part of mise's config that runs at a prompt. Its tasks run only when they are asked for.
+type miseConfig struct {
+	Env, Vars, Hooks any
+}
+
+// miseCommand matches the command of a template's exec function.
+var miseCommand = regexp.MustCompile(`exec\(\s*command\s*=\s*(?:'([^']*)'|"([^"]*)")`)
+
+func (l *loading) readMise(path string) {
+	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // mise cannot read it either
+	text = miseRoot.ReplaceAllLiteralString(strings.TrimPrefix(text, "\ufeff"), ".")
+	var config miseConfig
+	if toml.Unmarshal([]byte(text), &config) != nil {
+		return // mise stops at it too
+	}
+	eachString([]any{config.Env, config.Vars}, nil, func(keys []string, value string) {
+		for _, m := range miseCommand.FindAllStringSubmatch(value, -1) {
+			l.readShell(m[1]+m[2], path)
+		}
+		switch {
+		case !slices.Contains(keys, "_"):
+		case slices.Contains(keys, "source"):
+			l.readCommand([]string{"source", value})
+		case slices.Contains(keys, "file"):
+			l.readCommand([]string{"dotenv", value})
+		}
+	})
+	eachString(config.Hooks, nil, func(_ []string, value string) { l.readShell(value, path) })
+}
+
+var miseRoot = regexp.MustCompile(`\{\{\s*config_root\s*\}\}|\$\{?MISE_PROJECT_ROOT\}?`)
+
+// eachString visits the strings of a decoded TOML value, each with the keys above it.
+func eachString(value any, keys []string, visit func(keys []string, value string)) {
+	switch value := value.(type) {
+	case string:
+		visit(keys, value)
+	case []any:
+		for _, item := range value {
+			eachString(item, keys, visit)
+		}
+	case map[string]any:
+		for key, item := range value {
+			eachString(item, append(slices.Clip(keys), key), visit)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package view
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/efr-dev/efr/internal/proxy/registry"
+	"github.com/efr-dev/efr/internal/redact"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/standin"
+)
+
+// maxText is the size above which a masked file reads as empty, and a settings file is not shown.
+const maxText = 1 << 20
+
+var standInKeys sync.Map // data directory to standin.Key
+
+func (f *Finder) standIns() (standin.Maker, error) {
+	places := f.places()
+	if key, ok := standInKeys.Load(places.DataDir); ok {
+		return key.(standin.Key).For(places.Project), nil
+	}
+	key, err := standin.LoadKey(filepath.Join(places.DataDir, "secrets"))
+	if err == nil {
+		standInKeys.Store(places.DataDir, key)
+	}
+	return key.For(places.Project), err
+}
+
+// Env returns the environment of a confined call. It replaces the secrets of the terminal. What a call has exported
+// itself stays, whatever its name.
+func (v *View) Env(env []string) (shown []string) {
+	// A longer value is no key but a tool's own record, in which direnv and mise keep all the others.
+	const longestKey = 512
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if value != v.Places.Getenv(name) || !SecretValue(name, value) {
+			shown = append(shown, entry)
+			continue
+		}
+		madeUp := v.maker.Value(name, value)
+		switch {
+		case madeUp == value:
+			shown = append(shown, entry)
+		case len(value) <= longestKey || rules.SecretVariable(name):
+			shown = append(shown, name+"="+madeUp)
+		}
+	}
+	return shown
+}
+
+// StandInNames lists the names whose values a confined call finds made up: the terminal's variables, and the keys of
+// the project's masked files.
+func (f *Finder) StandInNames() (names []string) {
+	maker, err := f.standIns()
+	if err != nil {
+		return nil // no call runs either
+	}
+	places := f.places()
+	v := &View{Places: places, finder: f, maker: maker}
+	for _, entry := range v.Env(places.Env) {
+		if name, value, _ := strings.Cut(entry, "="); strings.Contains(value, standin.Mark) {
+			names = append(names, name)
+		}
+	}
+	masks, _ := f.ProjectMasks()
+	for _, mask := range masks {
+		filled, _ := v.fill(mask, false)
+		names = append(names, filled.StandIns...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// SecretValue reports whether a variable may be a secret, by its name or by the look of its value.
+func SecretValue(name, value string) bool {
+	_, names := standin.Maker{}.Environ([]string{name + "=" + value})
+	return len(names) > 0 || redact.HoldsKey(name, value)
+}
+
+// fill gives a masked file the text that a call reads in its place. It reports false for one that needs no mask,
+// since nothing in it can be a secret. A .env itself keeps its mask all the same, or git would take it in.
+func (v *View) fill(m Mask, isNew bool) (Mask, bool) {
+	name := filepath.Base(m.Path)
+	m.Sealed = m.Tracked
+	if m.Secret || !rules.EnvFile(name) {
+		return m, true
+	}
+	text, err := hostfs.ReadText(m.Path, maxText)
+	settings, isSettings := registry.WithoutLogins(m.Path, text)
+	switch {
+	case err != nil:
+		return m, true
+	case isSettings:
+		m.Text = settings
+		return m, withoutLogins(text) != text
+	case !strings.Contains(name, "env") && !strings.Contains(name, "vars"), strings.HasSuffix(name, ".json"):
+		return m, text != ""
+	}
+	m.Text, m.StandIns = v.maker.EnvFile(text, templateOf(m.Path))
+	isPrivate := name == ".env" || strings.HasSuffix(name, ".local")
+	m.AllReal = len(m.StandIns) == 0 && onlyAssigns(text)
+	return m, !m.AllReal || (isPrivate && !isNew)
+}
+
+// onlyAssigns reports whether the lines of a .env file that are no assignments plainly hold no key.
+func onlyAssigns(text string) bool {
+	return !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool {
+		line = strings.TrimSpace(line)
+		comment, isComment := strings.CutPrefix(line, "#")
+		if !isComment {
+			_, comment, _ = strings.Cut(line, " #")
+		}
+		isStray := line != "" && !isComment && len(standin.Entries(line)) == 0
+		return isStray || withoutLogins(comment) != comment || slices.ContainsFunc(strings.Fields(comment), redact.LooksLikeKey)
+	})
+}
+
+// templateOf returns the text of the templates beside a .env file. A call can read those, so their values are no secrets.
+func templateOf(path string) (text string) {
+	for _, ending := range rules.EnvTemplateEndings() {
+		if template, err := hostfs.ReadText(filepath.Join(filepath.Dir(path), ".env."+ending), maxText); err == nil {
+			text += template + "\n"
+		}
+	}
+	return text
+}
