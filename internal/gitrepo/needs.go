@@ -114,18 +114,24 @@ func (g Git) DirsOf(repo Repository) []string {
 	return dirs
 }
 
-// LocalRemotes lists the git directories of a repository's remotes that lie on this machine. It follows no link
-// in the work tree, which a call could have made.
-func (g Git) LocalRemotes(repo Repository) (dirs []string) {
+// LocalRemotes lists the git directories of a repository's remotes that lie on this machine. It leaves out one that a
+// call has set, and follows no link that a call could have made.
+func LocalRemotes(places *rules.Places, repo Repository) (dirs []string) {
+	g := In(places)
 	config := g.fileIfItHolds(filepath.Join(CommonDirOf(repo.GitDir), ConfigFile), "url = /", "url = .", "url = ~", "url = file:")
 	for _, remote := range config.Subsections("remote", "url") {
-		address := strings.TrimPrefix(config.Get("remote."+remote+".url"), "file://")
-		if strings.Contains(address, ":") || rules.Within(filepath.Join(repo.WorkTree, address), repo.WorkTree) && !filepath.IsAbs(address) {
+		key := "remote." + remote + ".url"
+		address := strings.TrimPrefix(config.Get(key), "file://")
+		if strings.Contains(address, ":") || SetByAgent(places, Setting{Key: key, Value: config.Get(key)}) {
 			continue
 		}
-		path := g.pathFrom(repo.WorkTree, address)
-		for _, dir := range []string{path, path + "/.git", path + ".git"} {
-			if found := new(rules.Disk).Resolve(dir, false); found.Folder && IsGitDir(found.Path) && !rules.Within(address, repo.WorkTree) {
+		if rest, inHome := strings.CutPrefix(address, "~/"); inHome {
+			address = filepath.Join(places.Home, rest)
+		} else if !filepath.IsAbs(address) {
+			address = filepath.Join(repo.WorkTree, address)
+		}
+		for _, dir := range []string{address, address + "/.git", address + ".git"} {
+			if found := new(rules.Disk).Resolve(dir, true); IsGitDir(found.Path) && !g.Trust.Writable(filepath.Dir(dir)) && !rules.Within(dir, repo.WorkTree) {
 				dirs = append(dirs, found.Path)
 			}
 		}

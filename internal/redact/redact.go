@@ -46,6 +46,14 @@ func NewRedactor(also []string, envs ...[]string) *Redactor {
 	return r
 }
 
+// Learn adds a value that the user has written into efr's config, unless it is plainly no secret.
+func (r *Redactor) Learn(name, value string) {
+	words := strings.Fields(value) // a header's value may start with its scheme
+	if len(words) > 0 && !strings.Contains(value, "${") {
+		r.learn(name, words[len(words)-1], namesSecret(name) || (LooksLikeKey(value) && !strings.Contains(value, "/")))
+	}
+}
+
 // learn takes a value if it is a secret, and in any case the password of a URL in it.
 func (r *Redactor) learn(name, value string, isSecret bool) {
 	if isSecret {

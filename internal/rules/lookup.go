@@ -29,7 +29,7 @@ func (p *Places) RoleIn(root, rel string) Role {
 	switch name := filepath.Base(rel); {
 	case len(p.secretPatterns) > 0 && p.matches(p.secretPatterns, root+"/"+rel):
 		return RoleSecret
-	case runsCodeUnseen(rel), len(p.protectPatterns) > 0 && p.matches(p.protectPatterns, root+"/"+rel):
+	case RunsUnseen(rel), len(p.protectPatterns) > 0 && p.matches(p.protectPatterns, root+"/"+rel):
 		return RoleProtected
 	case name == ".git", name == "HEAD" && !strings.Contains("/"+rel, "/.git/"):
 		return RoleGit
@@ -70,7 +70,8 @@ func RunsCodeLater(rel string) bool {
 	return slices.ContainsFunc(runsWhenAskedAt, func(parts string) bool { return strings.Contains("/"+rel+"/", "/"+parts+"/") })
 }
 
-func runsCodeUnseen(rel string) bool {
+// RunsUnseen reports whether a path, by its name alone, runs code with no one looking.
+func RunsUnseen(rel string) bool {
 	inGit, parent := false, ""
 	for name := range strings.SplitSeq(rel, "/") {
 		switch {

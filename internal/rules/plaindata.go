@@ -18,7 +18,7 @@ func (p *Places) PlainData(path string) bool {
 	switch {
 	case !p.IsClosed(path), p.HoldsAHome(path), slices.Contains(p.closed, path):
 		return false
-	case strings.Contains(rel, "/."), p.InDotEntry(path), runsCodeUnseen(path), p.at(path) != 0:
+	case strings.Contains(rel, "/."), p.InDotEntry(path), RunsUnseen(path), p.at(path) != 0:
 		return false
 	case Within(path, "/var/spool"), Within(path, "/run/user"), Within(path, p.Getenv("XDG_RUNTIME_DIR")):
 		return false

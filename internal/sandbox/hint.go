@@ -61,7 +61,11 @@ type hinter struct {
 
 // Hint tells the model where the confinement has left the call with a wrong fact, with the needs that would
 // lift it, or returns "". The exit status plays no part, since a pipe or a tool may have swallowed it.
-func (p *Process) Hint(output string) string { return p.hints.explain(output) }
+func (p *Process) Hint(output string) string {
+	p.looking.Lock() // the patrol of a job adds masks
+	defer p.looking.Unlock()
+	return p.hints.explain(output)
+}
 
 func (h hinter) explain(output string) string {
 	const maxHints = 3

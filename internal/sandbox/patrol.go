@@ -44,7 +44,7 @@ func (p *Process) patrol(s *setup) (stop func()) {
 			case <-ticker.C:
 			case <-alarm:
 			}
-			p.look(s)
+			p.look()
 		}
 	}()
 	return func() {
@@ -55,7 +55,10 @@ func (p *Process) patrol(s *setup) (stop func()) {
 }
 
 // look makes one round of the patrol.
-func (p *Process) look(s *setup) {
+func (p *Process) look() {
+	p.looking.Lock()
+	defer p.looking.Unlock()
+	s := p.setup
 	v := s.view
 	var notices []string
 	var masks []view.Mask
@@ -115,6 +118,36 @@ func (b *Box) takeNotices() []string {
 // Vouch keeps the checks of running calls away from some protected paths, which the user has agreed to change. Once
 // the change is made, done must be called.
 func (m *Manager) Vouch(paths []string) (done func()) { return m.guards.Vouch(paths) }
+
+// Restoring is for an undo, which is about to put some files back. The checks of running calls leave those alone. If
+// one may hold a secret, the calls stand still until it is masked from them. Once the files are there, done must be called.
+func (m *Manager) Restoring(paths []string) (done func()) {
+	vouched := m.Vouch(slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !rules.RunsUnseen(path) }))
+	var paused []*Process
+	if slices.ContainsFunc(paths, func(path string) bool { return rules.EnvFile(filepath.Base(path)) }) {
+		paused = slices.DeleteFunc(m.running(nil), func(p *Process) bool { return p.setup.guard == nil })
+	}
+	for _, p := range paused {
+		p.pause()
+	}
+	return func() {
+		vouched()
+		for _, p := range paused {
+			p.look()
+			p.send(&wire.Order{Op: wire.Resume})
+		}
+	}
+}
+
+func (p *Process) pause() {
+	p.asking.Lock()
+	defer p.asking.Unlock()
+	p.send(&wire.Order{Op: wire.Pause})
+	select {
+	case <-p.answers:
+	case <-p.done:
+	}
+}
 
 // Recover makes the checks that an efrd which was killed has left undone. The next call tells what they have found.
 func (m *Manager) Recover() {

@@ -34,6 +34,9 @@ type Process struct {
 	// Env is the environment that the command was started with.
 	Env   []string
 	hints hinter
+	setup *setup
+	// looking is held by each round of the patrol.
+	looking sync.Mutex
 
 	done chan struct{}
 	exit Exit

@@ -64,6 +64,7 @@ func (b *Box) Start(ctx context.Context, command Command, confinement Confinemen
 		return nil, err
 	}
 	p, s := b.newProcess(), &setup{}
+	p.setup = s
 	err := p.prepare(s, command, confinement)
 	if err == nil {
 		p.Env = s.launch.Env

@@ -170,6 +170,13 @@ func (c *call) obey(order wire.Order) {
 		_ = unix.Kill(-c.pid, unix.Signal(order.Number))
 	case order.Op == wire.Cover && c.view != nil:
 		c.view.covers = append(c.view.covers, order.Launch.Mounts...) // laid by the next mend
+	case order.Op == wire.Pause && c.view != nil:
+		_ = unix.Kill(-1, unix.SIGSTOP) // all of this namespace, and nothing else
+		_ = c.conn.Send(&wire.Report{Event: wire.Done})
+	case order.Op == wire.Resume && c.view != nil:
+		if c.view.mend() == nil { // else supervise ends the call
+			_ = unix.Kill(-1, unix.SIGCONT)
+		}
 	case order.Op == wire.Socket:
 		// A failure is an answer with no file: a report of one would end the call.
 		var fds []int

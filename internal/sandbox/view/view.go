@@ -243,7 +243,7 @@ func (v *View) addRepos() (masks []Mask) {
 		}
 	}
 	if repo, found := gitrepo.Holding(places.Project); found && places.Project != "" && !rules.HoldsHome(repo.WorkTree, places.Home) {
-		v.Readable = slices.Concat(v.Readable, git.DirsOf(repo), git.LocalRemotes(repo))
+		v.Readable = slices.Concat(v.Readable, git.DirsOf(repo), gitrepo.LocalRemotes(places, repo))
 		if !v.sees(repo.WorkTree) {
 			v.Listed = append(v.Listed, rules.Found{Path: repo.WorkTree, Exists: true, Folder: true})
 		}

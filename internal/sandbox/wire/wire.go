@@ -40,6 +40,8 @@ const (
 	Start  Op = iota + 1 // Launch, with its files; an Init gets its network namespace after them
 	Signal               // Number is the signal
 	Cover                // Launch.Mounts are masks for files that have appeared
+	Pause                // stops all processes of a sandboxed call, and is answered
+	Resume               // lets them go on, once every mask is in place
 	Socket               // a TCP socket of family Number; the keeper is sent the network namespace
 
 	Spawn      // an Init that listens on the file sent; there is no answer
