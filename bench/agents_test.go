@@ -44,7 +44,7 @@ func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []m
 	}
 	times := make([][]time.Duration, len(agents))
 	for b.Loop() {
-		for range 5 {
+		for range 3 {
 			for i, a := range agents {
 				took := timeReplies(server, script(a.call))
 				process(a.name, home, app, a.argv...).run(b)

@@ -159,6 +159,7 @@ func clean(output []byte) string {
 	for line := range strings.Lines(strings.ToValidUTF8(string(output), "\uFFFD")) {
 		// Each line is stripped alone, so that a code that never ends swallows no more than that.
 		line, ended := strings.CutSuffix(line, "\n")
+		line = strings.ReplaceAll(line, "\x1b[1G", "\r") // Node's way to the start of the line
 		line = strings.TrimRight(ansi.Strip(line), "\r")
 		text.WriteString(strings.Map(printable, line[strings.LastIndexByte(line, '\r')+1:]))
 		if ended {
