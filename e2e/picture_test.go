@@ -20,28 +20,27 @@ import (
 func TestPicture(t *testing.T) {
 	rig.NeedSandbox(t)
 	rig.NeedProgram(t, "python3")
-	rig.NeedProgram(t, "tmux")
 	const columns, rows = 84, 40
 	d := newDesk(t, "",
 		modeltest.Call("read_file", `{"path": "cart.py"}`),
 		modeltest.Say("`total` takes the discount off as an **amount**, but it is a percentage.").
 			And(modeltest.Call("edit", `{"path": "cart.py", "old": "sum(prices) - discount", "new": "sum(prices) * (100 - discount) / 100"}`)),
 		modeltest.Shell("make test"),
-		modeltest.Say("The test passes now."))
+		modeltest.Say("The test passes now."),
+		suggests("find . -name '*.orig' -delete"), modeltest.Say("A merge leaves them as `*.orig`."))
 	d.Write("app/cart.py", "def total(prices, discount):\n    return sum(prices) - discount\n")
 	d.Write("app/test_cart.py", "from cart import total\n\nassert total([50], 10) == 45, f'the total is {total([50], 10)}, not 45'\n")
 	d.Write("app/Makefile", "test:\n\t@python3 -B test_cart.py 2>&1 | tail -n 1 | (! grep .)\n")
 	d.Sh(d.app, "git add -A; git commit -qm cart")
-	d.Write(".tmux.conf", "set -g status off\n")
 	d.Write(".zshenv", "skip_global_compinit=1\n")
-	d.Write(".zshrc", "PROMPT='%F{blue}%~%f > '\nEFR_MODE=auto\n"+loadPlugin)
+	d.Write(".zshrc", "PROMPT='%F{blue}%~%f > '\nEFR_MODE=auto\n"+`eval "$(efr init zsh --capture)"`)
 
-	t.Cleanup(func() { d.Run(d.Command("", "tmux", "-S", d.Path("tmux.sock"), "kill-server")) })
-	screen := rig.OnScreen(t, d.Command(d.app, "tmux", "-S", d.Path("tmux.sock"), "new", "zsh"), columns, rows)
+	screen := rig.OnScreen(t, d.Command(d.app, "zsh"), columns, rows)
 	screen.Match(`>$`)
 	enter(screen, "make test", `Error 1\n~/app >`)
 	enter(screen, ", why did that fail? fix it", `(?s)the output of the last.*✓ edit cart.py.*✓ \$ make test.*efr undo.*>`)
 	d.wantIn(d.model.Requests()[0].String(), "the total is 40, not 45", true)
+	enter(screen, ",, clear away the merge leftovers", `↓ deletes files in ~/app\n~/app > find .* -delete`)
 	if testing.Verbose() {
 		fmt.Println(pictureOf(screen.Styled(), columns))
 	}
@@ -79,7 +78,7 @@ func pictureOf(styled string, columns int) string {
 type picturePen struct{ colour, weight string }
 
 func (p *picturePen) set(codes string) {
-	colours := map[string]string{"31": "#f47067", "32": "#6bc46d", "33": "#daaa3f", "34": "#6cb6ff", "36": "#56d4dd", "39": ""}
+	colours := map[string]string{"31": "#f47067", "32": "#6bc46d", "33": "#daaa3f", "34": "#6cb6ff", "35": "#dcbdfb", "36": "#56d4dd", "39": ""}
 	weights := map[string]string{"1": ` font-weight="bold"`, "2": ` opacity="0.6"`, "22": ""}
 	for code := range strings.SplitSeq(codes, ";") {
 		if colour, ok := colours[code]; ok {
