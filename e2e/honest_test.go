@@ -151,14 +151,13 @@ func TestAWorkTreeThatIsNoProjectHasSnapshotsAndElsewhereUndoStops(t *testing.T)
 	wantParts(t, home.Efr("plain", "undo", "--yes").Stderr+home.Sh("", "cat tree/f app/a.txt"), "was not covered", "old\nb\n")
 }
 
-func TestUndoFailsWhenAFileCannotComeBack(t *testing.T) {
+func TestAnIgnoredFileThatAScriptEmptiesComesBack(t *testing.T) {
 	home, _, app := agreeable(t, map[string]string{".gitignore": "*.csv\n", "empty.sh": ": >data.csv"})
 	home.Sh(app, "head -c 30000000 /dev/zero >data.csv")
 	home.MustEfr(app, "run", "--mode", "auto", "--", "gzip data.csv")
 	home.MustEfr(app, "undo", "--yes")
 	wantParts(t, home.Sh(app, "wc -c data.csv*"), "30000000 data.csv\n", "!.gz")
 	home.MustEfr(app, "run", "--mode", "auto", "--", "sh empty.sh")
-	if got := home.Efr(app, "undo", "--yes"); got.Code != 1 || !strings.Contains(got.Stdout, "cannot restore data.csv") {
-		t.Errorf("undo: %+v", got)
-	}
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Sh(app, "wc -c data.csv"), "30000000 data.csv\n")
 }
