@@ -103,7 +103,7 @@ func (m *Manager) latestAround(dir string) (*efrv1.Conversation, error) {
 		return nil, err
 	}
 	rootOf := func(dir string) string {
-		return gate.SnapshotRoot(setup.Projects.Containing(dir), dir, m.gate.Paths.Home)
+		return gate.SnapshotRoot(gate.ProjectOf(setup.Projects, dir), dir, m.gate.Paths.Home)
 	}
 	list, err := m.gate.Log.Conversations("")
 	here := rootOf(dir)

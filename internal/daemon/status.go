@@ -53,7 +53,7 @@ func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efr
 	out := &efrv1.StatusResponse{
 		Version: buildinfo.Version, Pid: int64(os.Getpid()), Started: timestamppb.New(s.started),
 		Choices: s.conversations.Choices(cfg, terminal, from.Env), FullMode: conversation.FullModeState(cfg),
-		Project: setup.Projects.Containing(from.Dir), Conversation: terminal.Conversation,
+		Project: gate.ProjectOf(setup.Projects, from.Dir), Conversation: terminal.Conversation,
 		RunningTurns: int32(s.conversations.RunningTurns()), WaitingQuestions: int32(len(questions)), Jobs: int32(s.conversations.Shells().RunningJobs()),
 		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(), Goroutines: int32(runtime.NumGoroutine()), LogDamage: s.log.Damage(),
 	}
