@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -17,16 +16,12 @@ import (
 func newDiffCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "diff [PATH...]", Short: "Show what the last turn here changed"}
 	req := &efrv1.DiffRequest{}
-	turnFlag(cmd, &req.Turn)
+	turnFlag(cmd, &req.Turn, "efr undo --list")
 	raw := cmd.Flags().Bool("raw", false, "write control characters as they are, to a file or a pipe")
 	stat := cmd.Flags().Bool("stat", false, "show only how many lines of each file changed")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for _, arg := range args {
-			path, err := filepath.Abs(arg)
-			if err != nil {
-				return err
-			}
-			req.Paths = append(req.Paths, []byte(path))
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if req.Paths, err = absolutePaths(args); err != nil {
+			return err
 		}
 		client, err := dial(a, efrv1.NewUndoServiceClient)
 		if err != nil {
@@ -84,6 +79,10 @@ func (d *diffStat) count(diff string) string {
 		switch names, starts := strings.CutPrefix(line, "diff --git "); {
 		case starts: // the name stands twice, as a/NAME and b/NAME
 			d.files, d.inHunk = append(d.files, fileStat{name: strings.Replace(strings.TrimSpace(names[len(names)/2:]), "b/", "", 1)}), false
+		case !d.inHunk && strings.HasPrefix(line, "rename from "):
+			d.files[len(d.files)-1].name = strings.TrimSpace(strings.TrimPrefix(line, "rename from ")) + " =>"
+		case !d.inHunk && strings.HasPrefix(line, "rename to "):
+			d.files[len(d.files)-1].name += " " + strings.TrimSpace(strings.TrimPrefix(line, "rename to "))
 		case !d.inHunk:
 			d.inHunk = strings.HasPrefix(line, "@@") && len(d.files) > 0
 		case line[0] == '+':

@@ -15,6 +15,7 @@ import (
 
 var holdingWords = map[string]string{
 	"undo":       "what efr undo needs to take turns back",
+	"unused":     "old copies of files that no turn needs",
 	"baseline":   "the projects' present files, from which a snapshot starts",
 	"scratch":    "the conversations' $SCRATCH and /tmp",
 	"caches":     "the sandbox's copies of the tools' caches",

@@ -23,13 +23,15 @@ func newStatusCommand(a *app) *cobra.Command {
 			return err
 		}
 		status, err := daemon.Status(cmd.Context(), &efrv1.StatusRequest{Caller: a.caller()})
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.printJSON(append(view.ObjectOf(status), view.ObjectOf(status.GetChoices().GetSettings())...))
 		}
-		return a.printTable(statusRows(status))
+		coverage := a.coverageOf(cmd.Context(), status.GetProject())
+		if *asJSON {
+			object := append(view.ObjectOf(status), view.ObjectOf(status.GetChoices().GetSettings())...)
+			return a.printJSON(object.With("snapshots", view.ObjectOf(coverage)))
+		}
+		return a.printTable(append(statusRows(status), coverageRows(coverage, status.GetProject())...))
 	}
 	return cmd
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -17,25 +17,31 @@ import (
 
 func newUndoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "undo",
+		Use:   "undo [PATH...]",
 		Short: "Revert the last turn that changed something here",
 		Long: "Show what the last turn here changed, ask, and revert it. Run it again for the turn before.\n" +
-			"A file that you changed since, or that another conversation may have, is skipped and named.",
-		Args: cobra.NoArgs,
+			"What you changed since, or another conversation may have, is skipped and named.\n" +
+			"With paths, take back only the last change of those.",
 	}
 	req, flags := &efrv1.UndoRequest{}, cmd.Flags()
 	yes := flags.BoolP("yes", "y", false, "do not ask")
 	dryRun := flags.BoolP("dry-run", "n", false, "show every step, and change nothing")
-	list := flags.Bool("list", false, "list the turns that changed something here")
+	list := flags.Bool("list", false, "list the turns that changed this project")
 	all := flags.Bool("all", false, "with --list, list every undo and redo too")
 	flags.BoolVar(&req.Redo, "redo", false, "bring back the turn that was undone last")
 	flags.BoolVar(&req.Force, "force", false, "also revert files that were changed since; --redo brings those back too")
-	turnFlag(cmd, &req.Turn)
+	turnFlag(cmd, &req.Turn, "efr undo --list")
 	asJSON := jsonFlag(cmd)
 	for _, other := range []string{"redo", "force", "turn", "dry-run"} {
 		cmd.MarkFlagsMutuallyExclusive("list", other)
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *list && len(args) > 0 {
+			return usagef("--list takes no path")
+		}
+		if req.Paths, err = absolutePaths(args); err != nil {
+			return err
+		}
 		client, err := dial(a, efrv1.NewUndoServiceClient)
 		if err != nil {
 			return err
@@ -58,14 +64,28 @@ func newUndoCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// turnFlag adds --turn.
-func turnFlag(cmd *cobra.Command, turn *uint64) {
-	cmd.Flags().Func("turn", "the turn's `number`, as efr undo --list shows it", func(text string) (err error) {
+// turnFlag adds --turn. lister is the command that shows the numbers.
+func turnFlag(cmd *cobra.Command, turn *uint64, lister string) {
+	cmd.Flags().Func("turn", "the turn's `number`, as "+lister+" shows it", func(text string) (err error) {
 		if *turn, err = strconv.ParseUint(text, 10, 64); err != nil || *turn == 0 {
-			return errors.New("it takes a turn's number; efr undo --list shows them")
+			return errors.New("it takes a turn's number; " + lister + " shows them")
 		}
 		return nil
 	})
+}
+
+func absolutePaths(args []string) (paths [][]byte, err error) {
+	for _, arg := range args {
+		if arg == "" { // an unset variable would else stand for the whole directory
+			return nil, usagef("a path is empty")
+		}
+		path, err := filepath.Abs(arg)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, []byte(path))
+	}
+	return paths, nil
 }
 
 type undoer struct {
@@ -103,7 +123,24 @@ func (u undoer) show(plan *efrv1.UndoResponse, whole bool) error {
 		plan.Token = nil
 		return u.printJSON(view.ObjectOf(plan))
 	}
-	fmt.Print(planView{plan, u.req.Redo, u.style()}.render(whole))
+	fmt.Print(u.viewOf(plan).render(whole))
+	return nil
+}
+
+func (u undoer) viewOf(plan *efrv1.UndoResponse) planView {
+	return planView{UndoResponse: plan, redo: u.req.Redo, part: len(u.req.Paths) > 0, style: u.style()}
+}
+
+// confirmChange fails unless the user says yes.
+func (a *app) confirmChange(ctx context.Context, question string) error {
+	switch yes, err := a.confirm(ctx, question); {
+	case errors.Is(err, tty.ErrNoTerminal):
+		return errors.New("nothing was changed, since there is no terminal to ask; add --yes")
+	case err != nil:
+		return err
+	case !yes:
+		return errors.New("nothing was changed")
+	}
 	return nil
 }
 
@@ -112,19 +149,19 @@ func (u undoer) askAndApply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(plan.GetSteps()) == 0 && !plan.GetSettles() {
+		return u.viewOf(plan).failure()
+	}
 	question := "Undo this turn?"
 	if u.req.Redo {
 		question = "Redo this turn?"
+	} else if len(u.req.Paths) > 0 {
+		question = "Undo this?"
 	}
-	switch yes, err := u.confirm(ctx, question); {
-	case errors.Is(err, tty.ErrNoTerminal):
-		return errors.New("nothing was changed, since there is no terminal to ask; add --yes")
-	case err != nil:
+	if err := u.confirmChange(ctx, question); err != nil {
 		return err
-	case !yes:
-		return errors.New("nothing was changed")
 	}
-	u.req.Turn, u.req.Token = plan.GetTurn().GetTurn(), plan.GetToken()
+	u.req.Token = plan.GetToken() // it also stands for the turn
 	return u.apply(ctx, false)
 }
 
@@ -135,46 +172,44 @@ func (u undoer) apply(ctx context.Context, show bool) error {
 	if err != nil {
 		return err
 	}
-	result := planView{plan, u.req.Redo, u.style()}
-	failed := result.skips(efrv1.Cause_CAUSE_FAILED)
+	result := u.viewOf(plan)
 	if show {
 		err = u.show(plan, false)
 	} else {
-		fmt.Print(result.renderSkips(failed))
-	}
-	if len(failed) > 0 {
-		return fmt.Errorf("turn %d is only partly %s: %s failed", plan.GetTurn().GetTurn(), result.done(), plural(len(failed), "path"))
-	}
-	if lost := slices.DeleteFunc(result.skips(efrv1.Cause_CAUSE_LOST), (*efrv1.UndoSkip).GetRebuildable); len(lost) > 0 {
-		return fmt.Errorf("turn %d is only partly %s: %s cannot be restored", plan.GetTurn().GetTurn(), result.done(), plural(len(lost), "path"))
+		fmt.Print(result.renderSkips(result.skips(efrv1.Cause_CAUSE_FAILED), true))
 	}
 	if !u.json {
-		u.printf("%s\n", result.outcome())
+		fmt.Print(result.outcome())
 	}
-	return err
+	return errors.Join(err, result.failure())
 }
 
 func (u undoer) list(ctx context.Context, all bool) error {
 	list, err := u.client.ListChanges(ctx, &efrv1.ListChangesRequest{Caller: u.req.Caller, All: all})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case u.json:
-		return u.printJSON(objectsOf(list.GetTurns()))
-	case len(list.GetTurns()) == 0:
-		u.printf("No turn has changed anything here.\n")
+	}
+	return u.printTurns(list.GetTurns(), u.json, "No turn has changed anything here.")
+}
+
+func (a *app) printTurns(turns []*efrv1.ChangedTurn, asJSON bool, ifNone string) error {
+	if asJSON {
+		return a.printJSON(objectsOf(turns))
+	}
+	if len(turns) == 0 {
+		a.printf("%s\n", ifNone)
 		return nil
 	}
 	rows := [][]string{{"TURN", "STARTED", "STATE", "PROMPT", "CHANGED"}}
-	for _, turn := range list.GetTurns() {
+	for _, turn := range turns {
 		rows = append(rows, []string{
 			strconv.FormatUint(turn.GetTurn(), 10), moment(turn.GetStarted().AsTime()), undoStates[turn.GetStatus()], turnLabel(turn), turn.GetChanges(),
 		})
 	}
-	return u.printTable(rows)
+	return a.printTable(rows)
 }
 
 var undoStates = map[efrv1.Standing]string{
 	efrv1.Standing_STANDING_APPLIED: "applied", efrv1.Standing_STANDING_UNDONE: "undone",
-	efrv1.Standing_STANDING_UNDOING: "undo cut short", efrv1.Standing_STANDING_REDOING: "redo cut short",
+	efrv1.Standing_STANDING_UNDOING: "undo unfinished", efrv1.Standing_STANDING_REDOING: "redo unfinished",
 }

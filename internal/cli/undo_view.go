@@ -2,10 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/rules"
@@ -18,12 +18,13 @@ const shownSteps = 30
 // planView puts an undo's plan into words.
 type planView struct {
 	*efrv1.UndoResponse
-	redo  bool
-	style screen.Style
+	// part says that only some paths of the turn are meant.
+	redo, part bool
+	style      screen.Style
 }
 
 var skipWords = map[efrv1.Cause]string{
-	efrv1.Cause_CAUSE_CONFLICT: "skipped", efrv1.Cause_CAUSE_KEPT: "kept",
+	efrv1.Cause_CAUSE_CONFLICT: "skipped", efrv1.Cause_CAUSE_KEPT: "kept", efrv1.Cause_CAUSE_IN_USE: "kept",
 	efrv1.Cause_CAUSE_LOST: "cannot restore", efrv1.Cause_CAUSE_FAILED: "cannot restore",
 }
 
@@ -31,11 +32,22 @@ func (v planView) render(whole bool) string {
 	var out strings.Builder
 	turn := v.GetTurn()
 	fmt.Fprintf(&out, "%s %s\n", v.style.Bold(fmt.Sprintf("Turn %d:", turn.GetTurn())), screen.Line(turnLabel(turn)))
-	if here, err := filepath.EvalSymlinks(os.Getenv("PWD")); err == nil && len(turn.GetProject()) > 0 && !rules.Within(here, string(turn.GetProject())) {
-		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("in another project:"), screen.Line(screen.Path(string(turn.GetProject()))))
-	}
 	if status := turn.GetStatus(); status == efrv1.Standing_STANDING_UNDOING || status == efrv1.Standing_STANDING_REDOING {
 		fmt.Fprintf(&out, "  %s\n", v.style.Dim("("+undoStates[status]+"; this is what is left to do)"))
+	}
+	out.WriteString(v.renderSteps(whole))
+	if later := v.GetLater(); len(later) > 0 {
+		fmt.Fprintf(&out, "  %s %s, the last being turn %d\n", v.style.Yellow("stays in effect:"), plural(len(later), "later turn"), later[0])
+	}
+	return out.String()
+}
+
+// renderSteps is all that becomes of the files.
+func (v planView) renderSteps(whole bool) string {
+	var out strings.Builder
+	turn := v.GetTurn()
+	if here, err := syscall.Getwd(); err == nil && len(turn.GetProject()) > 0 && !rules.Within(here, string(turn.GetProject())) {
+		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("in another project:"), screen.Line(screen.Path(string(turn.GetProject()))))
 	}
 	steps := slices.DeleteFunc(slices.Clone(v.GetSteps()), func(step *efrv1.UndoStep) bool {
 		return len(step.GetGitDir()) > 0 && string(step.GetGitDir()) != string(step.GetPath())
@@ -54,7 +66,7 @@ func (v planView) render(whole bool) string {
 	for _, commit := range v.GetCommits() {
 		fmt.Fprintf(&out, "  %s %s\n", v.style.Red("takes away the commit"), screen.Line(commit))
 	}
-	out.WriteString(v.renderSkips(v.GetSkipped()))
+	out.WriteString(v.renderSkips(v.GetSkipped(), whole))
 	for _, what := range v.GetBeyond() {
 		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("cannot take back:"), screen.Line(what))
 	}
@@ -144,17 +156,21 @@ func (v planView) gitLines() (lines []string) {
 	return lines
 }
 
-func (v planView) renderSkips(skipped []*efrv1.UndoSkip) string {
+func (v planView) renderSkips(skipped []*efrv1.UndoSkip, whole bool) string {
 	var lines []string
-	for _, skip := range skipped {
+	// What is left only for another path's sake is the first to be cut.
+	skipped = slices.Clone(skipped)
+	follows := func(s *efrv1.UndoSkip) int { return min(strings.Count(s.GetReason(), "belongs together with"), 1) }
+	slices.SortStableFunc(skipped, func(a, b *efrv1.UndoSkip) int { return follows(a) - follows(b) })
+	for i, skip := range skipped {
+		if !whole && i == shownSteps {
+			return strings.Join(lines, "") + "  " + v.style.Dim(fmt.Sprintf("and %d more that stay; --dry-run lists them all", len(skipped)-i)) + "\n"
+		}
 		what := v.path(skip.GetPath())
-		if dir := skip.GetGitDir(); len(dir) > 0 && skip.GetCause() == efrv1.Cause_CAUSE_CONFLICT {
-			what = "git's state in " + v.path(dir)
+		if slices.Equal(skip.GetGitDir(), skip.GetPath()) {
+			what = "git's state in " + what
 		}
-		line := fmt.Sprintf("  %s %s: %s\n", v.style.Yellow(skipWords[skip.GetCause()]), what, screen.Line(skip.GetReason()))
-		if len(skip.GetGitDir()) == 0 || !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
+		lines = append(lines, fmt.Sprintf("  %s %s: %s\n", v.style.Yellow(skipWords[skip.GetCause()]), what, screen.Line(skip.GetReason())))
 	}
 	return strings.Join(lines, "")
 }
@@ -170,27 +186,66 @@ func (v planView) done() string {
 	return "undone"
 }
 
-// outcome is the last line, with the command that a user may want next.
-func (v planView) outcome() string {
+// exceptions goes after the statement that something is done.
+func (v planView) exceptions() string {
+	switch {
+	case len(v.skips(efrv1.Cause_CAUSE_CONFLICT)) > 0:
+		return ", but for what was skipped"
+	case len(v.GetSkipped())+len(v.GetBeyond()) > 0:
+		return ", but for what is named above"
+	}
+	return ""
+}
+
+// outcome is the last lines of an action that has done its work, with the command that a user may want next.
+func (v planView) outcome() (lines string) {
+	turn := v.GetTurn().GetTurn()
+	switch subject := fmt.Sprintf("Turn %d", turn); {
+	case !v.GetSettles(), len(v.GetSteps()) == 0 && !v.GetComplete():
+	case v.GetRewindTakenBack():
+		lines = "The rewind is taken back" + v.exceptions() + ".\n"
+	default:
+		if v.part {
+			subject = fmt.Sprintf("That part of turn %d", turn)
+		}
+		lines = subject + " is " + v.done() + v.exceptions()
+		if !v.redo && len(v.GetSteps()) > 0 {
+			lines += "; efr undo --redo brings it back"
+		}
+		lines += ".\n"
+	}
+	if slices.ContainsFunc(v.GetSteps(), (*efrv1.UndoStep).GetForced) {
+		lines += fmt.Sprintf("What that replaced comes back with efr undo --turn %d.\n", v.GetRecordedAs())
+	}
+	return lines
+}
+
+// failure is nil if all came back.
+func (v planView) failure() error {
+	if v.GetComplete() {
+		return nil
+	}
 	turn, flags := v.GetTurn().GetTurn(), "--force"
 	if v.redo {
 		flags = "--redo --force"
 	}
-	line := fmt.Sprintf("Turn %d is %s", turn, v.done())
-	switch {
-	case len(v.skips(efrv1.Cause_CAUSE_CONFLICT)) > 0:
-		line += fmt.Sprintf(", but for what was skipped; efr undo %s --turn %d reverts that too.", flags, turn)
-	case len(v.GetSkipped()) > 0:
-		line += ", but for what is named above."
-	case v.redo:
-		line += "."
-	default:
-		line += "; efr undo --redo brings it back."
+	state := fmt.Sprintf("turn %d is only partly %s", turn, v.done())
+	if len(v.GetSteps()) == 0 {
+		state = fmt.Sprintf("turn %d is not %s", turn, v.done())
 	}
-	if slices.ContainsFunc(v.GetSteps(), (*efrv1.UndoStep).GetForced) {
-		line += fmt.Sprintf("\nWhat that replaced comes back with efr undo --turn %d.", v.GetRecordedAs())
+	switch conflicts := len(v.skips(efrv1.Cause_CAUSE_CONFLICT)); {
+	case len(v.skips(efrv1.Cause_CAUSE_IN_USE)) > 0:
+		return fmt.Errorf("%s; stop the program that is at work there, and run the same command again", state)
+	case len(v.skips(efrv1.Cause_CAUSE_FAILED)) > 0:
+		return fmt.Errorf("%s; the same command tries it again", state)
+	case conflicts > 0 && v.part:
+		return fmt.Errorf("%s; the same command with --force reverts what was skipped", state)
+	case conflicts > 0 && !v.GetSettles():
+		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped, and --turn also takes an earlier turn", state, flags, turn)
+	case conflicts > 0:
+		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped", state, flags, turn)
 	}
-	return line
+	return fmt.Errorf("%s: what is named above stays as it is", state)
 }
 
 // path is relative to the turn's project where it lies in it.

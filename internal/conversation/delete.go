@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +13,8 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
-// Delete removes conversations from the log, with their $SCRATCH and their /tmp. It returns their whole ids.
+// Delete removes conversations from the log, with their $SCRATCH and their /tmp, and their prompts from the
+// snapshots. It returns their whole ids.
 func (m *Manager) Delete(names []string) (ids []string, err error) {
 	for _, name := range names {
 		if name == "" {
@@ -31,7 +33,7 @@ func (m *Manager) Delete(names []string) (ids []string, err error) {
 		hostfs.RemoveAll(filepath.Join(m.gate.Paths.Scratch(), id))
 		m.gate.Sandbox.Box(id).Discard("")
 	}
-	return ids, m.gate.Log.Delete(ids...)
+	return ids, errors.Join(m.gate.Log.Delete(ids...), m.gate.Snapshots.Unlabel(ids))
 }
 
 // release takes a conversation out of memory, and reports whether it could.

@@ -31,8 +31,16 @@ func (m *Manager) Import(ctx context.Context, from Caller, export store.Export) 
 	}
 	out := &efrv1.ImportResponse{Conversation: export.Events[0].Conversation}
 	var events []*efrv1.Event
+	numbers, err := m.localNumbers(export.Events)
+	if err != nil {
+		return nil, err
+	}
 	for _, turn := range turns {
-		turn = append(turn, conclusion(turn, "the turn had not ended when it was exported")...)
+		if rewound := turn[0].GetRewound(); rewound != nil {
+			rewound.BeforeTurn = numbers[rewound.BeforeTurn]
+		} else {
+			turn = append(turn, conclusion(turn, "the turn had not ended when it was exported")...)
+		}
 		if asked := pendingQuestion(turn); asked != nil {
 			if err := m.adopt(ctx, turn, asked, setup, from, overlay(configured(setup.Config), chosenBy(terminal))); err != nil {
 				return nil, err
@@ -42,6 +50,7 @@ func (m *Manager) Import(ctx context.Context, from Caller, export store.Export) 
 			}
 		}
 		number := m.gate.Log.NextTurn()
+		numbers[turn[0].Turn] = number
 		for _, event := range turn {
 			event.Turn = number
 		}
@@ -50,7 +59,25 @@ func (m *Manager) Import(ctx context.Context, from Caller, export store.Export) 
 	return out, m.gate.Log.Append(events...)
 }
 
-// newTurns groups events by turn, and leaves out the turns that this machine has: a question that was
+// localNumbers maps the numbers that an export has for the turns that this machine has to those that they have here.
+func (m *Manager) localNumbers(events []*efrv1.Event) (map[uint64]uint64, error) {
+	byID := map[string]uint64{}
+	for event, err := range m.gate.Log.After(events[0].Conversation, 0) {
+		if err != nil {
+			return nil, err
+		}
+		byID[event.TurnId] = event.Turn
+	}
+	numbers := map[uint64]uint64{}
+	for _, event := range events {
+		if event.GetTurnStarted() != nil || event.GetRewound() != nil {
+			numbers[event.Turn] = byID[event.TurnId]
+		}
+	}
+	return numbers, nil
+}
+
+// newTurns groups events by turn, a rewind being one, and leaves out the turns that this machine has: a question that was
 // answered here cannot be brought back for a second yes.
 func (m *Manager) newTurns(events []*efrv1.Event) (turns [][]*efrv1.Event, err error) {
 	known := map[string]bool{}
@@ -74,7 +101,7 @@ func (m *Manager) newTurns(events []*efrv1.Event) (turns [][]*efrv1.Event, err e
 			return nil, precondition(errors.New("the export is damaged: it uses the id of a turn or a question of this machine"))
 		case started:
 			turns[i] = append(turns[i], event)
-		case event.GetTurnStarted().GetSettings() != nil && store.ValidID(event.TurnId):
+		case (event.GetTurnStarted().GetSettings() != nil || event.GetRewound() != nil) && store.ValidID(event.TurnId):
 			place[event.TurnId], turns = len(turns), append(turns, []*efrv1.Event{event})
 		case event.GetUndone() != nil && len(turns) > 0:
 			turns[len(turns)-1] = append(turns[len(turns)-1], event)

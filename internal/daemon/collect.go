@@ -54,6 +54,9 @@ func (d *Daemon) holdings(ctx context.Context) (list []*efrv1.Holding, total int
 	for _, project := range slices.Sorted(maps.Keys(snapshots.Turns)) {
 		list = append(list, &efrv1.Holding{Kind: "undo", Project: []byte(project), Bytes: snapshots.Turns[project]})
 	}
+	if snapshots.Unused > 0 {
+		list = append(list, &efrv1.Holding{Kind: "unused", Bytes: snapshots.Unused})
+	}
 	boxes := d.sandbox.Holdings()
 	others := []*efrv1.Holding{
 		{Kind: "scratch", Bytes: hostfs.Size(d.paths.Scratch()) + boxes.Temporary},

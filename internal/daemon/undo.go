@@ -47,66 +47,99 @@ func (s undoService) here(c *efrv1.Caller) (snapshot.Here, error) {
 	return snapshot.Here{Conversation: terminal.Conversation, Project: gate.SnapshotRoot(setup.Projects.Containing(from.Dir), from.Dir, s.daemon.paths.Home)}, err
 }
 
+// undoableHere is here for a caller who wants files changed.
+func (s undoService) undoableHere(c *efrv1.Caller) (snapshot.Here, error) {
+	setup, err := s.daemon.conversations.Setup()
+	if err != nil {
+		return snapshot.Here{}, err
+	}
+	if !setup.Config.Undo.Enabled {
+		return snapshot.Here{}, precondition(errors.New("undo is switched off (undo.enabled is false); efr config set undo.enabled true switches it on"))
+	}
+	return s.here(c)
+}
+
 func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingServer[efrv1.UndoResponse]) error {
-	plan, err := s.undo(stream.Context(), req)
+	ctx, d := stream.Context(), s.daemon
+	done, err := d.busy()
 	if err != nil {
 		return err
 	}
-	err = stream.Send(&efrv1.UndoResponse{Turn: changedTurn(plan.Of), Token: plan.Token, Beyond: plan.Beyond, Commits: plan.Commits, RecordedAs: plan.RecordedAs})
+	defer done()
+	action, err := s.choose(ctx, req)
+	if err != nil {
+		return err
+	}
+	var plan *undo.Plan
+	if req.Apply {
+		plan, err = d.snapshots.Apply(ctx, action, req.Token, d.log.NextTurn())
+	} else {
+		plan, err = d.snapshots.Plan(ctx, action)
+	}
+	if err != nil {
+		return precondition(err)
+	}
+	if req.Apply {
+		followed, err := s.tellModel(plan)
+		if err != nil {
+			return fmt.Errorf("the files are as you asked, but the log cannot record it, so the model will not know: %w", err)
+		}
+		if err := stream.Send(&efrv1.UndoResponse{RewindTakenBack: followed}); err != nil {
+			return err
+		}
+	}
+	return sendPlan(plan, stream.Send)
+}
+
+func (s undoService) choose(ctx context.Context, req *efrv1.UndoRequest) (undo.Action, error) {
+	here, err := s.undoableHere(req.Caller)
+	if err != nil {
+		return undo.Action{}, err
+	}
+	action, err := s.daemon.snapshots.Choose(ctx, here, undo.Action{Turn: req.Turn, Redo: req.Redo, Force: req.Force, Paths: pathsOf(req.Paths)})
+	if err != nil && s.daemon.snapshots.Opts.Load().Disabled {
+		err = fmt.Errorf("%w; snapshots are switched off (snapshot.enabled is false)", err)
+	}
+	return action, asPrecondition(err)
+}
+
+func pathsOf(raw [][]byte) (paths []string) {
+	for _, path := range raw {
+		paths = append(paths, string(path))
+	}
+	return paths
+}
+
+// tellModel puts an action that was carried out in the log. It reports whether that took a rewind back.
+func (s undoService) tellModel(plan *undo.Plan) (bool, error) {
+	if followed, err := s.takeRewindBack(plan); followed {
+		return true, err
+	}
+	if plan.RecordedAs == 0 && !plan.Settles {
+		return false, nil
+	}
+	return false, s.daemon.log.Append(&efrv1.Event{
+		Conversation: plan.Of.Conversation, Turn: plan.Turn,
+		Kind: &efrv1.Event_Undone{Undone: &efrv1.Undone{Turn: plan.Turn, Redo: plan.Redo, Summary: plan.Tell()}},
+	})
+}
+
+func sendPlan(plan *undo.Plan, send func(*efrv1.UndoResponse) error) error {
+	err := send(&efrv1.UndoResponse{
+		Turn: changedTurn(plan.Of), Token: plan.Token, Beyond: plan.Beyond, Commits: plan.Commits, RecordedAs: plan.RecordedAs,
+		Complete: plan.Complete, Settles: plan.Settles, Later: plan.Later,
+	})
 	for steps := range slices.Chunk(plan.Steps, planPart) {
 		if err == nil {
-			err = stream.Send(&efrv1.UndoResponse{Steps: undoSteps(steps)})
+			err = send(&efrv1.UndoResponse{Steps: undoSteps(steps)})
 		}
 	}
 	for skipped := range slices.Chunk(plan.Skipped, planPart) {
 		if err == nil {
-			err = stream.Send(&efrv1.UndoResponse{Skipped: undoSkips(skipped)})
+			err = send(&efrv1.UndoResponse{Skipped: undoSkips(skipped)})
 		}
 	}
 	return err
-}
-
-func (s undoService) undo(ctx context.Context, req *efrv1.UndoRequest) (*undo.Plan, error) {
-	d := s.daemon
-	done, err := d.busy()
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	setup, err := d.conversations.Setup()
-	if err != nil {
-		return nil, err
-	}
-	if !setup.Config.Undo.Enabled {
-		return nil, precondition(errors.New("undo is switched off (undo.enabled is false); efr config set undo.enabled true switches it on"))
-	}
-	here, err := s.here(req.Caller)
-	if err != nil {
-		return nil, err
-	}
-	action, err := d.snapshots.Choose(ctx, here, undo.Action{Turn: req.Turn, Redo: req.Redo, Force: req.Force})
-	if err != nil && !setup.Config.Snapshot.Enabled {
-		err = fmt.Errorf("%w; snapshots are switched off (snapshot.enabled is false)", err)
-	}
-	if err != nil {
-		return nil, precondition(err)
-	}
-	if !req.Apply {
-		plan, err := d.snapshots.Plan(ctx, action)
-		return plan, asPrecondition(err)
-	}
-	plan, err := d.snapshots.Apply(ctx, action, req.Token, d.log.NextTurn())
-	if err != nil {
-		return nil, precondition(err)
-	}
-	err = d.log.Append(&efrv1.Event{
-		Conversation: plan.Of.Conversation, Turn: plan.Turn,
-		Kind: &efrv1.Event_Undone{Undone: &efrv1.Undone{Turn: plan.Turn, Redo: plan.Redo, Summary: plan.Tell()}},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("the files are as you asked, but the log cannot record it, so the model will not know: %w", err)
-	}
-	return plan, nil
 }
 
 func asPrecondition(err error) error {
@@ -134,15 +167,11 @@ func (s undoService) Diff(req *efrv1.DiffRequest, stream grpc.ServerStreamingSer
 	if err != nil {
 		return err
 	}
-	var paths []string
-	for _, path := range req.Paths {
-		paths = append(paths, string(path))
-	}
 	hide := func(diff string) string { return diff }
 	if peerOf(stream.Context()) == phone {
 		hide = withoutSecrets
 	}
-	turn, err := s.daemon.snapshots.Diff(stream.Context(), here, req.Turn, paths, func(diff string) error {
+	turn, err := s.daemon.snapshots.Diff(stream.Context(), here, req.Turn, pathsOf(req.Paths), func(diff string) error {
 		for part := range slices.Chunk([]byte(hide(diff)), diffPart) {
 			if err := stream.Send(&efrv1.DiffResponse{Diff: part}); err != nil {
 				return err
@@ -166,19 +195,6 @@ func withoutSecrets(diff string) string {
 	return diff
 }
 
-func (s undoService) Warm(_ context.Context, req *efrv1.WarmRequest) (*efrv1.WarmResponse, error) {
-	setup, err := s.daemon.conversations.Setup()
-	if err != nil {
-		return nil, err
-	}
-	root := setup.Projects.Containing(filepath.Clean(string(req.Root)))
-	if root == "" {
-		return nil, precondition(fmt.Errorf("%q is no registered project; efr project add registers it", req.Root))
-	}
-	s.daemon.snapshots.Warm(root)
-	return &efrv1.WarmResponse{}, nil
-}
-
 var (
 	undoStatuses = map[journal.Status]efrv1.Standing{
 		journal.InEffect: efrv1.Standing_STANDING_APPLIED, journal.Undoing: efrv1.Standing_STANDING_UNDOING,
@@ -190,14 +206,14 @@ var (
 	}
 	skipCauses = map[undo.Cause]efrv1.Cause{
 		undo.Conflict: efrv1.Cause_CAUSE_CONFLICT, undo.Kept: efrv1.Cause_CAUSE_KEPT,
-		undo.Lost: efrv1.Cause_CAUSE_LOST, undo.Failed: efrv1.Cause_CAUSE_FAILED,
+		undo.Lost: efrv1.Cause_CAUSE_LOST, undo.Failed: efrv1.Cause_CAUSE_FAILED, undo.InUse: efrv1.Cause_CAUSE_IN_USE,
 	}
 )
 
-func changedTurn(s journal.Summary) *efrv1.ChangedTurn {
+func changedTurn(s journal.Brief) *efrv1.ChangedTurn {
 	return &efrv1.ChangedTurn{
-		Turn: s.Turn, Conversation: s.Conversation, Label: s.Label, Project: []byte(s.Project), Started: timestamppb.New(s.Started),
-		Status: undoStatuses[s.Status], Files: int64(len(s.Files)), Git: s.Git, Changes: s.Describe(),
+		Turn: s.Number, Conversation: s.Conversation, Label: s.Label, Project: []byte(s.Project), Started: timestamppb.New(s.Started),
+		Status: undoStatuses[s.Status], Files: int64(s.Files), Git: s.Git, Changes: s.Description,
 	}
 }
 

@@ -215,6 +215,18 @@ func (x Index) Tracks(rel string) bool {
 	return i < len(x) && strings.HasPrefix(x[i].Path, rel+"/")
 }
 
+// Differences lists the paths that only one of two indexes has, or that they have with other contents.
+func (x Index) Differences(other Index) (paths []string) {
+	for _, pair := range [][2]Index{{x, other}, {other, x}} {
+		for _, entry := range pair[0] {
+			if i, listed := pair[1].Search(entry.Path); !listed || pair[1][i].Blob != entry.Blob {
+				paths = append(paths, entry.Path)
+			}
+		}
+	}
+	return paths
+}
+
 // IndexGist hashes what an index stages, without the times and sizes that it caches. It is 0 for
 // anything that is no index.
 func IndexGist(data []byte) uint64 {

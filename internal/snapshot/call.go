@@ -85,6 +85,8 @@ type Call struct {
 	// started and ended are comparable with the times of files.
 	started, ended int64
 	changed        map[string]struct{}
+	// wholes are the git directories and the stores in which the running capture has found a change of the call.
+	wholes []string
 	// rivals are the calls of other conversations, and the undos, that ran at the same time.
 	rivals []*Call
 }
@@ -152,6 +154,11 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		}
 		c.warnOfUnreadable(ix)
 	}
+	for _, ix := range c.acquireRepositories() {
+		if err := take(ix); err != nil {
+			return err
+		}
+	}
 	named, refused := c.namedIndexes(ctx, req)
 	for _, ix := range named {
 		if err := take(ix); err != nil {
@@ -174,6 +181,20 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		c.store.Journals.Add(c.turn, &c.header, journal.Entry{Beyond: beyond, Uncovered: req.Uncovered})
 	}
 	return ctx.Err()
+}
+
+// acquireRepositories adds an index for each repository in a build folder of the project, and returns those.
+func (c *Call) acquireRepositories() (added []*index.Index) {
+	if len(c.live) == 0 {
+		return nil
+	}
+	for _, path := range c.live[0].Repositories() {
+		added = append(added, c.store.acquireInner(path))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.live = append(c.live, added...)
+	return added
 }
 
 // warnOfUnreadable tells each conversation once of what a snapshot had to go without.

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 // A claim is the paths whose changes can be a call's work. The zero value is every path.
@@ -51,80 +54,150 @@ func (s *Store) othersClaims(ix *index.Index) func(path string) bool {
 	s.mu.Unlock()
 	running = slices.DeleteFunc(running, func(c *Call) bool { return c.inBackground() || !slices.Contains(c.live, ix) })
 	return func(path string) bool {
-		return undone[path] || slices.ContainsFunc(running, func(c *Call) bool { return c.claim.holds(path) })
+		return isUndone(undone, path) || slices.ContainsFunc(running, func(c *Call) bool { return c.claim.holds(path) })
 	}
 }
 
-// Deliver records changes that a capture of an index found. Those that no event told of may have been
-// found late, so their times say whose they are.
-func (c *Call) Deliver(ix *index.Index, changes, surprises []objects.Change) {
-	if len(changes)+len(surprises) == 0 {
-		return
+// isUndone reports whether the running undo changes a path, or keeps a file there for a moment.
+func isUndone(paths map[string]bool, path string) bool {
+	if len(paths) == 0 {
+		return false
 	}
+	return paths[path] || strings.Contains(path, "/"+undo.TempPrefix) || disk.HasAncestor(path, func(dir string) bool { return paths[dir] })
+}
+
+// Deliver records what a capture of an index found.
+func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 	c.mu.Lock()
 	turn, h, started, ended, background := c.turn, c.header, c.started, c.ended, c.background
 	c.mu.Unlock()
 	var during []objects.Change
 	if ended == math.MaxInt64 {
-		during = slices.Clone(changes)
+		during = slices.Clone(found.Changes)
 	}
-	for _, ch := range surprises {
+	// A change that no event told of may have been found late, so its time says whose it is.
+	for _, ch := range found.Surprises {
 		if started <= ch.After.Ctime && ch.After.Ctime <= ended {
 			during = append(during, ch)
 		}
 	}
+	theirs := func(string) bool { return false }
 	if background {
-		claimed := c.store.othersClaims(ix)
-		during = slices.DeleteFunc(during, func(ch objects.Change) bool { return claimed(ch.Path) })
+		theirs = c.store.othersClaims(ix)
 	}
 	own, seen := journal.Entry{Call: c.number}, journal.Entry{Call: c.number, Unclaimed: true}
+	for _, move := range found.Moves {
+		switch {
+		case theirs(move.From), theirs(move.To):
+		case c.claim.holds(move.From), c.claim.holds(move.To):
+			own.Moves = append(own.Moves, move)
+		default:
+			seen.Moves = append(seen.Moves, move)
+		}
+	}
 	for _, ch := range during {
-		if c.claim.holds(ch.Path) {
+		switch {
+		case theirs(ch.Path):
+		case c.claim.holds(ch.Path):
 			own.Changes = append(own.Changes, c.rescued(ch))
-		} else if !background {
+		default:
 			seen.Changes = append(seen.Changes, ch)
 		}
 	}
+	own.Built = slices.DeleteFunc(slices.Clone(found.Built), func(folder string) bool { return theirs(folder) || !c.leavesUnsaved(folder) })
 	// If efr has misread a line, its changes are not lost: a forced undo of the turn by its number takes them.
-	if len(seen.Changes) > 0 {
+	if len(seen.Changes)+len(seen.Moves) > 0 && !background {
 		c.store.Journals.Add(turn, &h, seen)
 	}
-	if len(own.Changes) > 0 {
-		c.annotate(&own, cmp.Or(started, h.Started.UnixNano()))
-		c.note(own.Changes)
-		c.store.Journals.Add(turn, &h, own)
+	own.Wholes = slices.Concat(c.openWholes(found.Opened, own.Changes), c.closeWholes(found.Closed))
+	if len(own.Changes)+len(own.Moves)+len(own.Built)+len(own.Wholes) == 0 {
+		return
 	}
+	if len(own.Changes) > 0 {
+		own.Links = found.Links
+	}
+	c.annotate(&own, cmp.Or(started, h.Started.UnixNano()))
+	c.note(own)
+	c.store.Journals.Add(turn, &h, own)
+}
+
+// leavesUnsaved reports whether the call can have written in a build folder at a path that has no index of its own.
+func (c *Call) leavesUnsaved(folder string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.claim.Narrow || slices.ContainsFunc(c.claim.Trees, func(tree string) bool {
+		saved := slices.ContainsFunc(c.sources(), func(ix *index.Index) bool { return rules.Within(tree, ix.Path) && rules.Within(ix.Path, folder) })
+		return !saved && (rules.Within(tree, folder) || rules.Within(folder, tree))
+	})
+}
+
+// openWholes picks those in which the call has its first change of this capture.
+func (c *Call) openWholes(wholes []objects.TreeChange, changes []objects.Change) (opened []objects.TreeChange) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range wholes {
+		if !slices.Contains(c.wholes, w.Path) && slices.ContainsFunc(changes, func(ch objects.Change) bool { return rules.Within(ch.Path, w.Path) }) {
+			c.wholes, opened = append(c.wholes, w.Path), append(opened, w)
+		}
+	}
+	return opened
+}
+
+// closeWholes picks the git directories that the call has opened.
+func (c *Call) closeWholes(wholes []objects.TreeChange) (closed []objects.TreeChange) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range wholes {
+		if at := slices.Index(c.wholes, w.Path); at >= 0 {
+			c.wholes = slices.Delete(c.wholes, at, at+1)
+			if w.Git && w.Closed {
+				closed = append(closed, w)
+			}
+		}
+	}
+	return closed
 }
 
 // annotate says which changes of an entry may not be the call's, and which files are older than it.
 func (c *Call) annotate(e *journal.Entry, started int64) {
-	for _, ix := range c.live {
-		if ix.GitDir {
-			e.GitDirs = append(e.GitDirs, ix.Path)
+	for _, w := range e.Wholes {
+		if w.Git && !w.Closed && filepath.Base(w.Path) != ".git" {
+			e.GitDirs = append(e.GitDirs, w.Path)
 		}
+	}
+	isBroadJob := c.isJob() && !c.claim.Narrow
+	if isBroadJob {
+		e.Doubt = "changed while a job of the turn ran, perhaps by you"
 	}
 	var dirs disk.DirCache
 	defer dirs.Close()
-	isBroadJob := c.isJob() && !c.claim.Narrow
 	for _, ch := range e.Changes {
 		switch {
 		case c.lastAlive != 0 && ch.After.Ctime > c.lastAlive:
 			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed after efrd had stopped"
 		case isBroadJob && !ch.After.Absent(): // to bring back a deleted file can cost nobody's work
-			e.Doubtful, e.Doubt = append(e.Doubtful, ch.Path), "changed while a job of the turn ran, perhaps by you"
+			e.Doubtful = append(e.Doubtful, ch.Path)
 		}
-		if ch.After.IsFile() && ch.After.Inode != ch.Before.Inode && dirs.BornBefore(ch.Path, started) {
+		if ch.After.IsFile() && ch.After.Inode != ch.Before.Inode && dirs.Birth(ch.Path) < started {
 			e.Arrived = append(e.Arrived, ch.Path)
 		}
 	}
 }
 
 // note remembers changed paths for the call's rivals.
-func (c *Call) note(changes []objects.Change) {
+func (c *Call) note(e journal.Entry) {
+	changes := e.Changes
+	if len(changes)+len(e.Moves) == 0 {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.deliveries++; c.changed == nil {
+	c.deliveries++
+	if c.changed == nil {
 		c.changed = map[string]struct{}{}
+	}
+	for _, move := range e.Moves {
+		c.changed[move.From], c.changed[move.To] = struct{}{}, struct{}{}
 	}
 	movedTo := map[uint64]bool{}
 	for _, ch := range changes {

@@ -44,7 +44,7 @@ func (s *Store) collectSoon() {
 		return
 	}
 	s.Spawn(func(ctx context.Context) {
-		err := s.collect(ctx)
+		err := s.collect(ctx, objects.MuchWaste)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if clock.running = false; ctx.Err() != nil {
@@ -59,7 +59,7 @@ func (s *Store) collectSoon() {
 
 // collect drops the turns that are too old or too many, and the objects that nothing needs any more.
 // Calls go on meanwhile: an object that one of them asks for is kept.
-func (s *Store) collect(ctx context.Context) error {
+func (s *Store) collect(ctx context.Context, waste objects.Waste) error {
 	s.collecting.Lock()
 	defer s.collecting.Unlock()
 	if err := s.Objects.StartCollection(ctx); err != nil {
@@ -69,7 +69,7 @@ func (s *Store) collect(ctx context.Context) error {
 	// A state moves from an index's log or a marker into a journal, so journals are read last.
 	// Old turns go even when the disk is too full to write the new ones.
 	written := s.Journals.AllWritten()
-	err := cmp.Or(s.markIndexes(m), s.markRunning(m), s.markTurns(ctx, m), m.err)
+	err := cmp.Or(s.markIndexes(ctx, m), s.markRunning(m), s.markTurns(ctx, m), m.err)
 	if err == nil && !written {
 		err = errors.New("some snapshots could not be written yet")
 	}
@@ -77,7 +77,7 @@ func (s *Store) collect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.Objects.Repack(ctx, live)
+	return s.Objects.Repack(ctx, live, waste)
 }
 
 // marking gathers the objects that are needed, and their size on disk.
@@ -91,13 +91,39 @@ type marking struct {
 }
 
 func (m *marking) mark(s objects.State) {
-	if _, known := m.needed[s.ID.Key()]; !s.Stored() || (known && s.Size <= objects.ChunkSize) {
+	if s.IsTree() {
+		m.markTree(s)
+	} else if _, known := m.needed[s.ID.Key()]; s.Stored() && (!known || s.Size > objects.ChunkSize) {
+		m.markContents(s)
+	}
+}
+
+func (m *marking) markTree(tree objects.State) {
+	// A file may hold the same bytes as a listing, so a key of its own says that the entries are marked.
+	entered := tree.ID.Key()
+	entered[0] ^= 0xff
+	if _, known := m.needed[entered]; known {
 		return
 	}
-	ids, err := m.Chunks(s)
+	m.needed[entered], m.fresh = struct{}{}, append(m.fresh, entered)
+	m.markContents(tree)
+	listing, err := m.List(tree)
+	m.fail(err)
+	for _, entry := range listing {
+		m.mark(entry)
+	}
+}
+
+// fail notes an error that is not about an object which is lost anyway.
+func (m *marking) fail(err error) {
 	if err != nil && !errors.Is(err, objects.ErrMissing) && !errors.Is(err, objects.ErrDamaged) {
 		m.err = err
 	}
+}
+
+func (m *marking) markContents(s objects.State) {
+	ids, err := m.Chunks(s)
+	m.fail(err)
 	for _, i := range append(ids, s.ID) {
 		if _, known := m.needed[i.Key()]; known {
 			continue
@@ -109,7 +135,7 @@ func (m *marking) mark(s objects.State) {
 }
 
 // markIndexes marks the projects' present files, and forgets the projects that were long unused.
-func (s *Store) markIndexes(m *marking) error {
+func (s *Store) markIndexes(ctx context.Context, m *marking) error {
 	dir := filepath.Join(s.Dir, index.LogsDir)
 	files, err := os.ReadDir(dir)
 	for _, file := range files {
@@ -117,21 +143,31 @@ func (s *Store) markIndexes(m *marking) error {
 		if strings.HasSuffix(path, ".new") || s.expireIndex(path) {
 			continue
 		}
-		latest := map[string]objects.State{}
-		_, readErr := objects.ReadLog(path, func(f index.Frame) error {
-			for _, r := range f.Records {
-				latest[r.Path] = r.State
-			}
-			return nil
-		})
-		if !errors.Is(readErr, objects.ErrDamaged) {
-			err = cmp.Or(err, readErr)
-		}
-		for _, st := range latest {
+		mark := func(st objects.State) {
 			m.mark(st)
+			m.fresh = m.fresh[:0]
+		}
+		ix := s.acquireIfLive(s.rootOfLog(path))
+		if ix == nil || !ix.EachSaved(ctx, mark) {
+			err = cmp.Or(err, s.EachLogged(path, mark))
+		}
+		if ix != nil {
+			s.release(ix)
 		}
 	}
 	return err
+}
+
+// rootOfLog returns the watched tree that has a log, or "".
+func (s *Store) rootOfLog(path string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for root := range s.indexes {
+		if s.IndexPath(root) == path {
+			return root
+		}
+	}
+	return ""
 }
 
 func (s *Store) expireIndex(path string) bool {
@@ -139,14 +175,7 @@ func (s *Store) expireIndex(path string) bool {
 	if err != nil || time.Since(info.ModTime()) <= s.Opts.Load().MaxAge {
 		return false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for root := range s.indexes {
-		if s.IndexPath(root) == path {
-			return false
-		}
-	}
-	return os.Remove(path) == nil
+	return s.rootOfLog(path) == "" && os.Remove(path) == nil
 }
 
 func (s *Store) markRunning(m *marking) error {
@@ -198,20 +227,24 @@ func (s *Store) markTurns(ctx context.Context, m *marking) error {
 
 // markTurn also reports whether the turn has changes of its own calls.
 func (s *Store) markTurn(turn uint64, m *marking) (ordinary bool, err error) {
-	var changes []objects.Change
 	isRecord := false
 	err = s.Journals.Read(turn, func(e journal.Entry) error {
-		if changes = append(changes, e.Changes...); e.Intent != nil {
-			changes = append(changes, e.Intent.Steps...)
+		changes := e.Changes
+		if e.Intent != nil {
+			changes = e.Intent.Steps
+		}
+		for _, c := range changes {
+			m.mark(c.Before)
+			m.mark(c.After)
+		}
+		for _, w := range e.Wholes {
+			m.mark(w.Before)
+			m.mark(w.After)
 		}
 		isRecord = isRecord || (e.Header != nil && e.Header.Record != nil)
-		ordinary = ordinary || (len(e.Changes) > 0 && !e.Unclaimed)
+		ordinary = ordinary || (len(e.Changes)+len(e.Moves) > 0 && !e.Unclaimed)
 		return nil
 	})
-	for _, c := range changes {
-		m.mark(c.Before)
-		m.mark(c.After)
-	}
 	if errors.Is(err, objects.ErrDamaged) {
 		err = nil // such a turn cannot be undone, and goes with age
 	}
@@ -234,7 +267,7 @@ func (s *Store) dropTurn(number uint64, reason string) bool {
 	if running, _ := s.runs(number); running {
 		return false
 	}
-	if t, _ := s.Journals.Load(number); t != nil && len(t.Changes) > 0 && t.Record == nil && t.Status != journal.Undone {
+	if t, _ := s.Journals.Brief(number); t != nil && t.Changed && t.Record == nil && t.Status != journal.Undone {
 		return s.Journals.Drop(number, t.Header, reason) == nil
 	}
 	return s.Journals.Remove(number) == nil

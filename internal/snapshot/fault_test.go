@@ -34,8 +34,8 @@ func TestFullDisk(t *testing.T) {
 	call := w.begin(req)
 	w.sh("echo 2 | tee a b c")
 	wantError(t, call.End(), "too full")
-	if skipped := w.undo().Skipped; len(skipped) != 2 || skipped[0].Cause != undo.Failed || skipped[1].Cause != undo.Kept {
-		t.Errorf("skipped %+v, want b as failed, and c as what may be its only copy", skipped)
+	if skipped := w.undo().Skipped; len(skipped) != 2 || skipped[0].Cause != undo.Lost || skipped[1].Cause != undo.Kept {
+		t.Errorf("skipped %+v, want b as lost, and c as what may be its only copy", skipped)
 	}
 	w.wantOutput("ls; cat a b", "a b c 1 2")
 	w.redo()
@@ -182,9 +182,9 @@ func TestDeletedStoreFailsTheSnapshot(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	rig.Must(t, os.WriteFile(filepath.Join(dir, versionFile), []byte("2\n"), 0o600))
+	rig.Must(t, os.WriteFile(filepath.Join(dir, versionFile), []byte("3\n"), 0o600))
 	_, err := Open(dir, index.Options{})
-	wantError(t, err, "format 2, from a newer efr")
+	wantError(t, err, "format 3, from a newer efr")
 }
 
 func (w *world) storeSize() (size int64) {
@@ -211,7 +211,7 @@ func TestCollection(t *testing.T) {
 	}
 	wantTurns := func(want int, size int64) {
 		t.Helper()
-		rig.Must(t, w.collect(t.Context()))
+		rig.Must(t, w.collect(t.Context(), objects.MuchWaste))
 		list, err := w.List(t.Context(), w.here(), 100, false)
 		if err != nil || len(list) != want || w.storeSize() > size {
 			t.Fatalf("%d turns in %d bytes, %v; want %d in %d", len(list), w.storeSize(), err, want, size)

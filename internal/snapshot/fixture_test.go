@@ -47,7 +47,7 @@ func TestFormat1StillOpens(t *testing.T) {
 
 	// Turn 3 was running, and its project has been deleted since: that takes the marker and the index.
 	list, err := s.List(t.Context(), here, 10, false)
-	if err != nil || len(list) != 3 || list[0].Describe() != "2 files (a, chunks)" || list[1].Status != journal.Undone || list[2].Label != "first" {
+	if err != nil || len(list) != 3 || list[0].Description != "2 files (a, chunks)" || list[1].Status != journal.Undone || list[2].Label != "first" {
 		t.Fatalf("List = %+v, %v", list, err)
 	}
 	var diff strings.Builder

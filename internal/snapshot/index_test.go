@@ -208,7 +208,7 @@ func TestRevertible(t *testing.T) {
 		o.MaxIgnoredFile, o.MaxUntrackedFile, o.Exclude = 1<<10, 8<<10, []string{w.home + "/keys"}
 	})
 	for rel, want := range map[string]string{
-		"src": "", "missing": "", "data/tracked": "", "node_modules": "", "node_modules/p/big": "", "venv": "", "build": "", ".git": "",
+		"src": "", "missing": "", "data/tracked": "", "node_modules": "", "node_modules/p/big": "", "venv": "venv/huge is too large", "build": "build/big is too large", ".git": "",
 		"data": "data/big is too large", "data/big": "too large", "huge": "too large", "target": "too large", ".": "too large",
 		"shut":      "shut/x cannot be read",
 		"../out/in": "", "../out": "too large", "../keys/k": "left out", "..": "left out",

@@ -120,6 +120,7 @@ func (s *Store) recoverCalls() error {
 	type pending struct {
 		call  *Call
 		trees []index.MarkedTree
+		moves [][]objects.Move
 	}
 	var calls []pending
 	err := s.readMarkers(func(path string, m *marker) {
@@ -132,9 +133,15 @@ func (s *Store) recoverCalls() error {
 		const slack = 3 * time.Second
 		c := s.newCall(m.Turn, m.Header)
 		c.number, c.claim, c.started, c.lastAlive = m.Call, m.Claim, 0, info.ModTime().Add(slack).UnixNano()
-		calls = append(calls, pending{c, m.Trees})
-		// Without this a frame that the crash cut short would hide those that follow it.
-		_ = s.Journals.Read(m.Turn, func(journal.Entry) error { return nil }) // undo reports the damage
+		p := pending{call: c, trees: m.Trees}
+		// Reading also drops a frame that the crash cut short, which would hide those that follow it.
+		_ = s.Journals.Read(m.Turn, func(e journal.Entry) error { // undo reports the damage
+			if e.Call == m.Call && len(e.Moves) > 0 {
+				p.moves = append(p.moves, e.Moves)
+			}
+			return nil
+		})
+		calls = append(calls, p)
 	})
 	if err != nil {
 		return err
@@ -142,7 +149,7 @@ func (s *Store) recoverCalls() error {
 	s.Spawn(func(context.Context) {
 		defer close(s.recovered)
 		for _, p := range calls {
-			p.call.resume(p.trees)
+			p.call.resume(p.trees, p.moves)
 		}
 		for _, p := range calls {
 			if err := p.call.End(); err != nil {
@@ -154,16 +161,16 @@ func (s *Store) recoverCalls() error {
 }
 
 // resume puts a call back where the crash left it. Nothing captures before all calls are back.
-func (c *Call) resume(trees []index.MarkedTree) {
+func (c *Call) resume(trees []index.MarkedTree, moves [][]objects.Move) {
 	for _, t := range trees {
 		if !t.Live {
 			ix := c.store.NewIndex(t.Path)
-			ix.FollowAgain(t, c)
+			ix.FollowAgain(t, c, nil)
 			c.named = append(c.named, ix)
 			continue
 		}
 		ix := c.store.acquire(t.Path, t.GitDir)
-		if !ix.FollowAgain(t, c) {
+		if !ix.FollowAgain(t, c, moves) {
 			c.store.Journals.Add(c.turn, &c.header, journal.Entry{Beyond: []string{"a call in " + t.Path + " whose snapshot a crash destroyed"}})
 		}
 		c.live = append(c.live, ix)

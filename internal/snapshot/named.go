@@ -47,7 +47,7 @@ func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index.
 // covers reports whether the project's snapshot is all that path gets. One file that is named in a
 // build folder, as by an edit in node_modules, is worth saving although the folder is not.
 func (c *Call) covers(path string, whole bool) bool {
-	for _, ix := range c.live {
+	for _, ix := range slices.Backward(c.live) {
 		if rules.Within(path, ix.Path) {
 			return whole || !ix.InBuildFolder(path)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
@@ -79,7 +80,7 @@ func TestADatabaseIsRevertedWholeOrNotAtAll(t *testing.T) {
 	w := newWorld(t, "sqlite3 app.db 'pragma journal_mode=wal; create table t(x)'")
 	w.run("sqlite3 app.db 'insert into t values (1)'")
 	w.sh(keepWAL + "'insert into t values (2)'")
-	w.wantSkipped(w.undo(), undo.Conflict, "app.db")
+	w.wantSkipped(w.undo(), undo.Conflict, "app.db", "app.db-shm", "app.db-wal")
 	w.do(undo.Action{Force: true})
 	w.wantOutput("sqlite3 app.db 'pragma integrity_check; select count(*) from t'", "ok 0")
 
@@ -168,7 +169,7 @@ func TestUndoStopsAtATurnThatItCannotTakeBack(t *testing.T) {
 	w.run("head -c 100000 /dev/urandom >f")
 	w.run("echo 3 >f")
 	w.set(func(o *index.Options) { o.MaxSize = 1000 })
-	rig.Must(t, w.collect(t.Context()))
+	rig.Must(t, w.collect(t.Context(), objects.MuchWaste))
 	w.undo()
 	_, err = w.Choose(t.Context(), w.here(), undo.Action{})
 	wantError(t, err, "turn 3 can no longer be undone: its snapshot was dropped to keep within snapshot.max_size")

@@ -3,7 +3,9 @@ package snapshot
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -19,6 +21,8 @@ type watched struct {
 	*index.Index
 	users   int
 	lastUse time.Time
+	// inner marks a repository in a build folder. Those do not push projects out.
+	inner bool
 }
 
 // acquire returns the live index of a real path. It stays in memory until it is released.
@@ -32,6 +36,16 @@ func (s *Store) acquire(path string, gitDir bool) *index.Index {
 	return s.indexes[path].Index
 }
 
+func (s *Store) acquireInner(path string) *index.Index {
+	ix := s.acquire(path, false)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.indexes[path]; w != nil {
+		w.inner = true
+	}
+	return ix
+}
+
 func (s *Store) release(indexes ...*index.Index) {
 	s.mu.Lock()
 	for _, ix := range indexes {
@@ -39,20 +53,40 @@ func (s *Store) release(indexes ...*index.Index) {
 			w.users, w.lastUse = w.users-1, time.Now()
 		}
 	}
-	var oldest *watched
-	for _, w := range s.indexes {
-		if len(s.indexes) > maxLive && w.users == 0 && (oldest == nil || w.lastUse.Before(oldest.lastUse)) {
-			oldest = w
-		}
-	}
-	if oldest != nil {
-		delete(s.indexes, oldest.Path)
-	}
+	dropped := slices.Concat(s.dropUnused(false, maxLive), s.dropUnused(true, index.MaxRepositories))
 	s.mu.Unlock()
-	if oldest != nil {
-		s.Journals.NoteUnwritten(oldest.Path, false)
-		oldest.Close()
+	for _, w := range dropped {
+		s.Journals.NoteUnwritten(w.Path, false)
+		w.Close()
 	}
+}
+
+// dropUnused forgets the indexes of one kind that are beyond a limit and were used longest ago. The caller holds mu.
+func (s *Store) dropUnused(inner bool, limit int) []*watched {
+	if len(s.indexes) <= limit {
+		return nil
+	}
+	all := slices.DeleteFunc(slices.Collect(maps.Values(s.indexes)), func(w *watched) bool { return w.inner != inner })
+	excess := max(len(all)-limit, 0)
+	unused := slices.DeleteFunc(all, func(w *watched) bool { return w.users > 0 })
+	slices.SortFunc(unused, func(a, b *watched) int { return a.lastUse.Compare(b.lastUse) })
+	unused = unused[:min(excess, len(unused))]
+	for _, w := range unused {
+		delete(s.indexes, w.Path)
+	}
+	return unused
+}
+
+// acquireIfLive returns nil for a tree that is not watched.
+func (s *Store) acquireIfLive(path string) *index.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.indexes[path]
+	if w == nil {
+		return nil
+	}
+	w.users++
+	return w.Index
 }
 
 // Notable returns the project's paths that match, sorted, as they are on disk now. It remembers the
@@ -62,6 +96,24 @@ func (s *Store) Notable(ctx context.Context, root, key string, match func(rel st
 	ix := s.acquire(disk.RealPath(root), false)
 	defer s.release(ix)
 	return ix.Matching(ctx, key, match)
+}
+
+// Coverage says what the snapshots of a project lack. Like [Store.Notable], it takes time only for what changed.
+func (s *Store) Coverage(ctx context.Context, root string) (index.Coverage, error) {
+	ix := s.acquire(disk.RealPath(root), false)
+	defer s.release(ix)
+	return ix.Coverage(ctx)
+}
+
+// Unprotected lists the project's files that are too large for a snapshot, and that no build makes again.
+func (s *Store) Unprotected(ctx context.Context, root string) (paths []string, err error) {
+	coverage, err := s.Coverage(ctx, root)
+	for _, left := range coverage.LeftOut {
+		if left.Omit == disk.TooLarge {
+			paths = append(paths, left.Path)
+		}
+	}
+	return paths, err
 }
 
 // Tracked reports whether git tracks the file at the absolute path, which lies in the project.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -53,8 +52,8 @@ func (c *Call) rescued(ch objects.Change) objects.Change {
 		return ch
 	}
 	defer file.Close()
-	now, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd()))) // with no name, it is stored
-	inSight := slices.ContainsFunc(sources, func(ix *index.Index) bool { return rules.Within(now, ix.Path) })
+	now, _ := os.Readlink(disk.PathOfFD(int(file.Fd()))) // with no name, it is stored
+	inSight := slices.ContainsFunc(sources, func(ix *index.Index) bool { return rules.Within(now, ix.Path) && !ix.InBuildFolder(now) })
 	if inSight && !strings.HasSuffix(now, " (deleted)") {
 		return ch // undo moves it back
 	}

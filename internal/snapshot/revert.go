@@ -5,21 +5,29 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/index"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 // Plan works out what an action would do, and changes nothing.
 func (s *Store) Plan(ctx context.Context, action undo.Action) (*undo.Plan, error) {
-	return s.inWorkshop(ctx, action, func(w undo.Workshop) (*undo.Plan, error) { return w.Preview(ctx, action) })
+	return s.withSource(ctx, action, func(src undo.Source) (*undo.Plan, error) { return src.Preview(ctx, action) })
 }
 
-// Apply carries an action out, unless token is set and is no longer that of its plan. A path that fails
+// Apply carries an action out, unless token is set and is no longer that of its plan. A unit that fails
 // is among the result's Skipped, and the others go on. The action is recorded as a turn, whose number must be new.
 func (s *Store) Apply(ctx context.Context, action undo.Action, token []byte, recordAs uint64) (*undo.Plan, error) {
-	return s.inWorkshop(ctx, action, func(w undo.Workshop) (*undo.Plan, error) { return w.CarryOut(ctx, action, token, recordAs) })
+	plan, err := s.withSource(ctx, action, func(src undo.Source) (*undo.Plan, error) { return src.CarryOut(ctx, action, token, recordAs) })
+	// The briefs of large journals are made now, or the next list would have to wait for them.
+	for _, turn := range []uint64{action.Turn, recordAs} {
+		_, _ = s.Journals.Brief(turn) // whoever needs one meets the same error
+	}
+	return plan, err
 }
 
-func (s *Store) inWorkshop(ctx context.Context, action undo.Action, work func(undo.Workshop) (*undo.Plan, error)) (*undo.Plan, error) {
+func (s *Store) withSource(ctx context.Context, action undo.Action, work func(undo.Source) (*undo.Plan, error)) (*undo.Plan, error) {
 	if err := s.ready(ctx); err != nil {
 		return nil, err
 	}
@@ -28,11 +36,38 @@ func (s *Store) inWorkshop(ctx context.Context, action undo.Action, work func(un
 	if _, running := s.runs(action.Turn); running {
 		return nil, fmt.Errorf("turn %d is still running a call; wait for it, or interrupt it with Ctrl+C in its terminal", action.Turn)
 	}
-	plan, err := work(undo.Workshop{Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Life: s.Life, Announce: s.warnRunningCalls})
-	if err == nil && !action.Redo {
+	plan, err := work(undo.Source{
+		Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Tree: s.tree, OpenFiles: s.openFiles, Announce: s.warnRunningCalls,
+	})
+	if err == nil && !action.Redo && action.Rewind == "" && len(action.Paths) == 0 {
 		plan.Beyond = slices.Concat(plan.Beyond, s.beyondSince(action.Turn, plan.Of.Conversation))
+		plan.Later = s.inEffectSince(action.Turn, plan.Of.Project)
 	}
 	return plan, err
+}
+
+// tree stores a path as it is now. root is the watched tree that it lies in, or "".
+func (s *Store) tree(ctx context.Context, root, path string) (objects.State, error) {
+	if root == "" || !rules.Within(path, root) || s.Opts.Load().Disabled {
+		ix := s.NewIndex(path)
+		if err := ix.Survey(ctx); err != nil {
+			return objects.State{}, err
+		}
+		return ix.Tree(ctx, path)
+	}
+	ix := s.acquire(root, root == path)
+	defer s.release(ix)
+	return ix.Tree(ctx, path)
+}
+
+func (s *Store) openFiles(ctx context.Context, root string) []string {
+	if root == "" || s.Opts.Load().Disabled {
+		return nil
+	}
+	ix := s.acquire(root, false)
+	defer s.release(ix)
+	_ = ix.Snapshot(ctx, index.HashWhenFull, nil) // a full disk must not stand in the way of an undo
+	return ix.OpenFiles()
 }
 
 // warnRunningCalls makes an undo a rival of the calls that run meanwhile, which will take its changes for

@@ -4,8 +4,10 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
@@ -55,10 +57,10 @@ func (c *Call) doubtRivals() {
 	c.rivals = nil
 	c.mu.Unlock()
 	doubtful := slices.DeleteFunc(paths, func(path string) bool {
-		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) })
+		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project) })
 	})
 	if len(doubtful) > 0 {
-		c.store.Journals.Add(turn, &h, journal.Entry{Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
+		c.store.Journals.Add(turn, &h, journal.Entry{Call: c.number, Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
 	}
 }
 
@@ -73,4 +75,18 @@ func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
 	return slices.ContainsFunc(c.sources(), func(ix *index.Index) bool {
 		return !slices.Contains(captured, ix) && rules.Within(path, ix.Path) && (!ix.Shallow || path == ix.Path)
 	})
+}
+
+// onlySharesGitDir reports whether c runs in another checkout of the repository that path lies in. Undo tells
+// the checkouts of one git directory apart by itself.
+func (c *Call) onlySharesGitDir(path, project string) bool {
+	c.mu.Lock()
+	other := c.header.Project
+	c.mu.Unlock()
+	if other == "" || project == "" || other == project || !strings.Contains(path, ".git/") {
+		return false
+	}
+	ours, _ := gitrepo.Holding(project)
+	theirs, _ := gitrepo.Holding(other)
+	return ours.GitDir != theirs.GitDir && ours.CommonDir == theirs.CommonDir && rules.Within(path, ours.CommonDir)
 }

@@ -4,7 +4,7 @@
 //	// run the call
 //	err = call.End()
 //
-//	plan, err := store.Plan(ctx, snapshot.Action{Turn: 7})
+//	plan, err := store.Plan(ctx, undo.Action{Turn: 7})
 //	plan, err = store.Apply(ctx, plan.Action, plan.Token, 8)
 //
 // Each project has a live index: its files' stats, kept current by inotify, and the ids of their
@@ -12,8 +12,8 @@
 // turn's journal with its state before and after. Both take time in proportion to the change.
 //
 // The package runs no program and writes in a project only to undo. It cannot take back what a call
-// does outside the project to paths that the call does not name, nor a file's owner, times, extended
-// attributes or hard links.
+// does outside the project to paths that the call does not name, nor the owner, times or extended
+// attributes of a file that was deleted.
 //
 // # On disk
 //
@@ -21,6 +21,8 @@
 //	packs/N    compressed objects, named by their hashes and shared by all projects and turns
 //	indexes/H  a project's last snapshot
 //	turns/N    a turn's journal: its changes, and each undo and redo of it; those are turns themselves, too
+//	briefs/N   what a list shows of a large journal; it is made again if it is missing
+//	undoing    the renames of the undo that is running
 //	running/N  a marker for each call between its Begin and its End; "spare" is the next one's file
 //
 // # What survives a crash
@@ -33,9 +35,9 @@
 //  3. End syncs the packs and then the journal if the call changed something, and nothing otherwise.
 //     A call that runs for more than a second has its snapshot synced meanwhile. A power cut can thus
 //     cost the undo of a call that had only just begun, and of no other.
-//  4. An undo stores and syncs what it is about to replace, then syncs its list of steps, and only then
-//     acts. Each file is replaced by a rename, and all are synced before it counts as done. So it can be
-//     finished, or taken back, from any point.
+//  4. An undo stores and syncs what it is about to replace, writes what it restores beside its place, and
+//     then syncs its list of renames. The next Open finishes that list, or removes what was written if there
+//     is none. All is synced before the undo counts as done.
 //  5. The collector deletes a journal before its objects, and a pack only once the objects that are
 //     still needed are synced in another.
 //  6. Every object is checked against its hash when it is read.
@@ -58,10 +60,11 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
+	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 
 	versionFile = "version"
 	packsDir    = "packs"
@@ -108,7 +111,7 @@ func Open(dir string, opts index.Options) (*Store, error) {
 	}
 	s.SetUp(disk.RealPath(dir), objects.NewObjects(filepath.Join(dir, packsDir)), journal.NewJournals(filepath.Join(dir, turnsDir)))
 	s.SetOptions(opts)
-	if err := s.recoverCalls(); err != nil {
+	if err := cmp.Or(undo.Recover(s.Dir, s.Journals), s.recoverCalls()); err != nil {
 		s.StopAndWait()
 		return nil, err
 	}
@@ -121,8 +124,9 @@ func prepareDir(dir string) error {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
+	version := 0
 	if len(text) > 0 {
-		version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		version, err = strconv.Atoi(strings.TrimSpace(string(text)))
 		if err != nil {
 			return fmt.Errorf("%s is damaged; move %s away to start with no snapshots", file, dir)
 		}
@@ -131,23 +135,24 @@ func prepareDir(dir string) error {
 				dir, version, formatVersion)
 		}
 	}
-	for _, sub := range []string{packsDir, index.LogsDir, turnsDir, runningDir} {
+	for _, sub := range []string{packsDir, index.LogsDir, turnsDir, journal.BriefsDir, runningDir} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
 			return err
 		}
 	}
-	if len(text) > 0 {
+	if version == formatVersion {
 		return nil
 	}
-	if err := os.WriteFile(file, fmt.Appendln(nil, formatVersion), 0o600); err != nil {
+	// Each format only adds to the one before, so the number is all that an upgrade changes.
+	if err := os.WriteFile(file+".new", fmt.Appendln(nil, formatVersion), 0o600); err != nil {
 		return err
 	}
-	return cmp.Or(disk.SyncPath(file), disk.SyncPath(dir))
+	return cmp.Or(disk.SyncPath(file+".new"), os.Rename(file+".new", file), disk.SyncPath(dir))
 }
 
 // SetOptions takes effect with the next snapshot. It is cheap when nothing changed.
 func (s *Store) SetOptions(opts index.Options) {
-	opts.MaxIgnoredFile = cmp.Or(opts.MaxIgnoredFile, 10<<20)
+	opts.MaxIgnoredFile = cmp.Or(opts.MaxIgnoredFile, 256<<20)
 	opts.MaxUntrackedFile = cmp.Or(opts.MaxUntrackedFile, 1<<30)
 	opts.MaxAge = cmp.Or(opts.MaxAge, 30*24*time.Hour)
 	opts.MaxSize = cmp.Or(opts.MaxSize, 10<<30)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
-	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
 	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
@@ -54,7 +54,7 @@ func TestRandomTurnsComeBack(t *testing.T) {
 					w.reopen()
 				}
 			}
-			rig.Must(t, w.collect(t.Context()))
+			rig.Must(t, w.collect(t.Context(), objects.MuchWaste))
 			// Back to the start, and then to and fro.
 			for step, at := 0, 4; step < 12; step++ {
 				if at == 4 || (at > 0 && (step < 4 || r.IntN(3) == 0)) {
@@ -124,9 +124,6 @@ func TestUndoNeverWritesThroughALink(t *testing.T) {
 	w.run("rmdir src; ln -s ../outside src")
 	w.wantSkipped(w.do(undo.Action{Turn: w.turn - 1, Force: true}), undo.Kept, "src/a")
 
-	w.sh("rm src")
-	w.run("rm b; ln -s ../outside/a " + disk.TempName(w.turn+1))
-	w.undo()
 	if diff := snapshottest.Take(t, filepath.Join(w.home, "outside")).Differences(outside); diff != "" {
 		t.Error(diff)
 	}
@@ -273,10 +270,12 @@ func TestDiffAppliesWithGit(t *testing.T) {
 	w := newWorld(t, "mkdir src; seq 20 > src/a; echo gone > gone; echo x > run; echo x > swapped; printf 'no end' > 'two words'; cp -a . ../copy")
 	w.run("sed -i s/^7/seven/ src/a; rm gone; echo new > new; : > empty; chmod +x run; ln -sf run swapped; printf more >> 'two words'")
 	var patch strings.Builder
-	summary, err := w.Diff(t.Context(), w.here(), 0, nil, func(diff string) error { _, err := patch.WriteString(diff); return err })
+	_, err := w.Diff(t.Context(), w.here(), 0, nil, func(diff string) error { _, err := patch.WriteString(diff); return err })
 	rig.Must(t, err)
 	w.sh("cd ../copy; git apply <<'END'\n" + patch.String() + "END")
 	w.wantPicture(patch.String(), snapshottest.Take(t, filepath.Join(w.home, "copy")))
+	summary, err := w.Changed(1)
+	rig.Must(t, err)
 	if want := "turn 1 changed 6 files (empty, new, run, …), and deleted 1 file (gone); efr undo reverts this turn"; summary.String() != want {
 		t.Errorf("the closing line is %q, want %q", summary, want)
 	}

@@ -1,11 +1,14 @@
 package snapshot
 
 import (
+	"bufio"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
@@ -28,6 +31,10 @@ type world struct {
 	turn       uint64
 	// adjust changes each store that is opened.
 	adjust func(*Store)
+	// prelude comes before each script.
+	prelude string
+	// inOrder has undos take the next number, as they do in efrd.
+	inOrder bool
 }
 
 func newWorld(t *testing.T, setup string) *world {
@@ -36,6 +43,7 @@ func newWorld(t *testing.T, setup string) *world {
 	rig.Must(t, err)
 	w := &world{t: t, home: disk.RealPath(home), adjust: func(*Store) {}}
 	w.root, w.options.Home = filepath.Join(w.home, "app"), w.home
+	w.options.MaxIgnoredFile = 10 << 20
 	rig.Must(t, rig.Furnish(w.home))
 	rig.Must(t, os.Mkdir(w.root, 0o755))
 	t.Cleanup(func() {
@@ -72,13 +80,38 @@ func (w *world) trustWatch() *world {
 	return w
 }
 
+// withTools has the scripts use a new git and Jujutsu.
+func (w *world) withTools() *world {
+	w.t.Helper()
+	tools := os.Getenv("EFR_TEST_TOOLS")
+	rig.NeedProgram(w.t, filepath.Join(tools, "jj"))
+	w.prelude = "PATH=" + tools + ":$PATH; export JJ_USER=u JJ_EMAIL=u@example.org; "
+	return w
+}
+
+// start runs a script as the user until it prints a line, and returns a function that closes its input and waits for its end.
+func (w *world) start(script string) (finish func()) {
+	w.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env, cmd.Stderr = w.root, rig.Environ(w.home), os.Stderr
+	input, inErr := cmd.StdinPipe()
+	output, outErr := cmd.StdoutPipe()
+	rig.Must(w.t, errors.Join(inErr, outErr, cmd.Start()))
+	_, err := bufio.NewReader(output).ReadString('\n')
+	rig.Must(w.t, err)
+	finish = sync.OnceFunc(func() { rig.Must(w.t, errors.Join(input.Close(), cmd.Wait())) })
+	w.t.Cleanup(finish)
+	return finish
+}
+
 func (w *world) path(rel string) string { return filepath.Join(w.root, rel) }
 
 // sh runs a script as the user, in the project if that exists.
 func (w *world) sh(script string) string {
 	w.t.Helper()
-	cmd := exec.Command("sh", "-ec", `cd "$0" 2>/dev/null || true; `+script+"\n", w.root)
+	cmd := exec.Command("sh", "-ec", `cd "$0" 2>/dev/null || true; `+w.prelude+script+"\n", w.root)
 	cmd.Dir, cmd.Env = w.home, rig.Environ(w.home)
+	w.t.Log(script)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		w.t.Fatalf("%s: %v\n%s", script, err, out)
@@ -123,11 +156,25 @@ func (w *world) do(action undo.Action) *undo.Plan {
 	rig.Must(w.t, err)
 	done, err := w.Apply(w.t.Context(), action, preview.Token, w.record())
 	rig.Must(w.t, err)
+	w.t.Logf("%+v: %+v, but for %+v", done.Action, done.Steps, done.Skipped)
 	return done
 }
 
-// record numbers an undo. The tests name turns by small numbers, so it takes none of those.
-func (w *world) record() uint64 { return max(w.LastTurn(), 1000) + 1 }
+// rewind goes back to before a turn of the conversation.
+func (w *world) rewind(turn uint64) *undo.Plan {
+	w.t.Helper()
+	return w.do(undo.Action{Turn: turn, Rewind: "one"})
+}
+
+// record numbers an undo. The tests name turns by small numbers, so it takes none of those, unless
+// the order of all turns matters.
+func (w *world) record() uint64 {
+	if w.inOrder {
+		w.turn++
+		return w.turn
+	}
+	return max(w.LastTurn(), 1000) + 1
+}
 
 func (w *world) undo() *undo.Plan { w.t.Helper(); return w.do(undo.Action{}) }
 func (w *world) redo() *undo.Plan { w.t.Helper(); return w.do(undo.Action{Redo: true}) }
@@ -148,12 +195,12 @@ func (w *world) wantOutput(script, want string) {
 	}
 }
 
-// wantSkipped checks the paths that a plan skips, outside git's directories, and why.
+// wantSkipped checks the paths that a plan skips, outside git's directories and build folders, and why.
 func (w *world) wantSkipped(plan *undo.Plan, cause undo.Cause, want ...string) {
 	w.t.Helper()
 	var got []string
 	for _, skip := range plan.Skipped {
-		if skip.GitDir == "" || skip.GitDir == skip.Path {
+		if (skip.GitDir == "" || skip.GitDir == skip.Path) && !skip.Rebuildable {
 			if got = append(got, journal.ShortPath(skip.Path, w.root)); skip.Cause != cause {
 				w.t.Errorf("skipped %+v, want cause %d", skip, cause)
 			}

@@ -27,7 +27,7 @@ type Standing int32
 const (
 	Standing_STANDING_UNSPECIFIED Standing = 0
 	Standing_STANDING_APPLIED     Standing = 1
-	// An undo was cut short; another finishes it.
+	// An undo has failed or was cut short; another finishes it.
 	Standing_STANDING_UNDOING Standing = 2
 	Standing_STANDING_UNDONE  Standing = 3
 	Standing_STANDING_REDOING Standing = 4
@@ -141,10 +141,12 @@ const (
 	Cause_CAUSE_CONFLICT Cause = 1
 	// Undo does not delete what it has no copy of.
 	Cause_CAUSE_KEPT Cause = 2
-	// The snapshot left it out.
+	// The snapshot left it out, or its copy is damaged.
 	Cause_CAUSE_LOST Cause = 3
-	// Its copy is damaged, or the disk refused.
+	// The disk refuses. Another try may work.
 	Cause_CAUSE_FAILED Cause = 4
+	// A program is writing it. Another try may work.
+	Cause_CAUSE_IN_USE Cause = 5
 )
 
 // Enum value maps for Cause.
@@ -155,6 +157,7 @@ var (
 		2: "CAUSE_KEPT",
 		3: "CAUSE_LOST",
 		4: "CAUSE_FAILED",
+		5: "CAUSE_IN_USE",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
@@ -162,6 +165,7 @@ var (
 		"CAUSE_KEPT":        2,
 		"CAUSE_LOST":        3,
 		"CAUSE_FAILED":      4,
+		"CAUSE_IN_USE":      5,
 	}
 )
 
@@ -203,7 +207,9 @@ type UndoRequest struct {
 	// Without it the answer is a preview.
 	Apply bool `protobuf:"varint,5,opt,name=apply,proto3" json:"apply,omitempty"`
 	// The token of a preview. With it, nothing is done unless the plan is still the same.
-	Token         []byte `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	Token []byte `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	// If not empty, only what lies at or below these paths, and what belongs together with that.
+	Paths         [][]byte `protobuf:"bytes,7,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +286,13 @@ func (x *UndoRequest) GetToken() []byte {
 	return nil
 }
 
+func (x *UndoRequest) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 type UndoResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Turn    *ChangedTurn           `protobuf:"bytes,1,opt,name=turn,proto3" json:"turn,omitempty"`
@@ -291,9 +304,17 @@ type UndoResponse struct {
 	// The commits that it takes away, each as its short name and its subject.
 	Commits []string `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
 	// The turn that an undo or a redo has been recorded as. An undo of that one takes it back.
-	RecordedAs    uint64 `protobuf:"varint,7,opt,name=recorded_as,json=recordedAs,proto3" json:"recorded_as,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RecordedAs uint64 `protobuf:"varint,7,opt,name=recorded_as,json=recordedAs,proto3" json:"recorded_as,omitempty"`
+	// Every change of a file comes back, but for what a build makes again.
+	Complete bool `protobuf:"varint,8,opt,name=complete,proto3" json:"complete,omitempty"`
+	// The turn counts as undone, or redone, afterwards. If not, the same request tries it again.
+	Settles bool `protobuf:"varint,9,opt,name=settles,proto3" json:"settles,omitempty"`
+	// The later turns of the project, which stay in effect.
+	Later []uint64 `protobuf:"varint,10,rep,packed,name=later,proto3" json:"later,omitempty"`
+	// It takes a rewind back, and the conversation has followed.
+	RewindTakenBack bool `protobuf:"varint,11,opt,name=rewind_taken_back,json=rewindTakenBack,proto3" json:"rewind_taken_back,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *UndoResponse) Reset() {
@@ -375,6 +396,324 @@ func (x *UndoResponse) GetRecordedAs() uint64 {
 	return 0
 }
 
+func (x *UndoResponse) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+func (x *UndoResponse) GetSettles() bool {
+	if x != nil {
+		return x.Settles
+	}
+	return false
+}
+
+func (x *UndoResponse) GetLater() []uint64 {
+	if x != nil {
+		return x.Later
+	}
+	return nil
+}
+
+func (x *UndoResponse) GetRewindTakenBack() bool {
+	if x != nil {
+		return x.RewindTakenBack
+	}
+	return false
+}
+
+type RewindRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The turn to before which it goes. 0 chooses the last that the user sent or, with redo, the last rewind.
+	Turn  uint64 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Redo  bool   `protobuf:"varint,3,opt,name=redo,proto3" json:"redo,omitempty"`
+	Force bool   `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
+	// Only the conversation goes back.
+	KeepFiles bool `protobuf:"varint,5,opt,name=keep_files,json=keepFiles,proto3" json:"keep_files,omitempty"`
+	// Without it the answer is a preview.
+	Apply bool `protobuf:"varint,6,opt,name=apply,proto3" json:"apply,omitempty"`
+	// The token and the last turn of a preview. With them, nothing is done unless those are still the same.
+	Token         []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
+	LastTurn      uint64 `protobuf:"varint,8,opt,name=last_turn,json=lastTurn,proto3" json:"last_turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RewindRequest) Reset() {
+	*x = RewindRequest{}
+	mi := &file_efr_v1_undo_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RewindRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RewindRequest) ProtoMessage() {}
+
+func (x *RewindRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RewindRequest.ProtoReflect.Descriptor instead.
+func (*RewindRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RewindRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *RewindRequest) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *RewindRequest) GetRedo() bool {
+	if x != nil {
+		return x.Redo
+	}
+	return false
+}
+
+func (x *RewindRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *RewindRequest) GetKeepFiles() bool {
+	if x != nil {
+		return x.KeepFiles
+	}
+	return false
+}
+
+func (x *RewindRequest) GetApply() bool {
+	if x != nil {
+		return x.Apply
+	}
+	return false
+}
+
+func (x *RewindRequest) GetToken() []byte {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *RewindRequest) GetLastTurn() uint64 {
+	if x != nil {
+		return x.LastTurn
+	}
+	return 0
+}
+
+type RewindResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	BeforeTurn uint64                 `protobuf:"varint,1,opt,name=before_turn,json=beforeTurn,proto3" json:"before_turn,omitempty"`
+	// That turn is an earlier rewind, which this one takes back.
+	Redo bool `protobuf:"varint,2,opt,name=redo,proto3" json:"redo,omitempty"`
+	// The turns that the model forgets, the oldest first.
+	Turns []*ChangedTurn `protobuf:"bytes,3,rep,name=turns,proto3" json:"turns,omitempty"`
+	// The whole prompt of before_turn, if it had one for the model.
+	Prompt string `protobuf:"bytes,4,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// The jobs that it stops.
+	Jobs []string `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// What becomes of the files; unset with keep_files.
+	Files *UndoResponse `protobuf:"bytes,6,opt,name=files,proto3" json:"files,omitempty"`
+	// It has been carried out. That is false for a preview, and when files cannot go back yet.
+	Done          bool `protobuf:"varint,7,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RewindResponse) Reset() {
+	*x = RewindResponse{}
+	mi := &file_efr_v1_undo_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RewindResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RewindResponse) ProtoMessage() {}
+
+func (x *RewindResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RewindResponse.ProtoReflect.Descriptor instead.
+func (*RewindResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RewindResponse) GetBeforeTurn() uint64 {
+	if x != nil {
+		return x.BeforeTurn
+	}
+	return 0
+}
+
+func (x *RewindResponse) GetRedo() bool {
+	if x != nil {
+		return x.Redo
+	}
+	return false
+}
+
+func (x *RewindResponse) GetTurns() []*ChangedTurn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+func (x *RewindResponse) GetPrompt() string {
+	if x != nil {
+		return x.Prompt
+	}
+	return ""
+}
+
+func (x *RewindResponse) GetJobs() []string {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *RewindResponse) GetFiles() *UndoResponse {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *RewindResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+type ListTurnsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTurnsRequest) Reset() {
+	*x = ListTurnsRequest{}
+	mi := &file_efr_v1_undo_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTurnsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTurnsRequest) ProtoMessage() {}
+
+func (x *ListTurnsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTurnsRequest.ProtoReflect.Descriptor instead.
+func (*ListTurnsRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListTurnsRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type ListTurnsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Turns         []*ChangedTurn         `protobuf:"bytes,1,rep,name=turns,proto3" json:"turns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTurnsResponse) Reset() {
+	*x = ListTurnsResponse{}
+	mi := &file_efr_v1_undo_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTurnsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTurnsResponse) ProtoMessage() {}
+
+func (x *ListTurnsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTurnsResponse.ProtoReflect.Descriptor instead.
+func (*ListTurnsResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListTurnsResponse) GetTurns() []*ChangedTurn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
 type ChangedTurn struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Turn         uint64                 `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`
@@ -395,7 +734,7 @@ type ChangedTurn struct {
 
 func (x *ChangedTurn) Reset() {
 	*x = ChangedTurn{}
-	mi := &file_efr_v1_undo_proto_msgTypes[2]
+	mi := &file_efr_v1_undo_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +746,7 @@ func (x *ChangedTurn) String() string {
 func (*ChangedTurn) ProtoMessage() {}
 
 func (x *ChangedTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[2]
+	mi := &file_efr_v1_undo_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +759,7 @@ func (x *ChangedTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangedTurn.ProtoReflect.Descriptor instead.
 func (*ChangedTurn) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{2}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ChangedTurn) GetTurn() uint64 {
@@ -503,7 +842,7 @@ type UndoStep struct {
 
 func (x *UndoStep) Reset() {
 	*x = UndoStep{}
-	mi := &file_efr_v1_undo_proto_msgTypes[3]
+	mi := &file_efr_v1_undo_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +854,7 @@ func (x *UndoStep) String() string {
 func (*UndoStep) ProtoMessage() {}
 
 func (x *UndoStep) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[3]
+	mi := &file_efr_v1_undo_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +867,7 @@ func (x *UndoStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoStep.ProtoReflect.Descriptor instead.
 func (*UndoStep) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{3}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UndoStep) GetPath() []byte {
@@ -579,7 +918,7 @@ type UndoSkip struct {
 	Cause  Cause                  `protobuf:"varint,2,opt,name=cause,proto3,enum=efr.v1.Cause" json:"cause,omitempty"`
 	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	GitDir []byte                 `protobuf:"bytes,4,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
-	// It is a folder that a build makes again.
+	// A build makes it again.
 	Rebuildable   bool `protobuf:"varint,5,opt,name=rebuildable,proto3" json:"rebuildable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -587,7 +926,7 @@ type UndoSkip struct {
 
 func (x *UndoSkip) Reset() {
 	*x = UndoSkip{}
-	mi := &file_efr_v1_undo_proto_msgTypes[4]
+	mi := &file_efr_v1_undo_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +938,7 @@ func (x *UndoSkip) String() string {
 func (*UndoSkip) ProtoMessage() {}
 
 func (x *UndoSkip) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[4]
+	mi := &file_efr_v1_undo_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +951,7 @@ func (x *UndoSkip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoSkip.ProtoReflect.Descriptor instead.
 func (*UndoSkip) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{4}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UndoSkip) GetPath() []byte {
@@ -661,7 +1000,7 @@ type ListChangesRequest struct {
 
 func (x *ListChangesRequest) Reset() {
 	*x = ListChangesRequest{}
-	mi := &file_efr_v1_undo_proto_msgTypes[5]
+	mi := &file_efr_v1_undo_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +1012,7 @@ func (x *ListChangesRequest) String() string {
 func (*ListChangesRequest) ProtoMessage() {}
 
 func (x *ListChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[5]
+	mi := &file_efr_v1_undo_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +1025,7 @@ func (x *ListChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChangesRequest.ProtoReflect.Descriptor instead.
 func (*ListChangesRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{5}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListChangesRequest) GetCaller() *Caller {
@@ -712,7 +1051,7 @@ type ListChangesResponse struct {
 
 func (x *ListChangesResponse) Reset() {
 	*x = ListChangesResponse{}
-	mi := &file_efr_v1_undo_proto_msgTypes[6]
+	mi := &file_efr_v1_undo_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +1063,7 @@ func (x *ListChangesResponse) String() string {
 func (*ListChangesResponse) ProtoMessage() {}
 
 func (x *ListChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[6]
+	mi := &file_efr_v1_undo_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +1076,7 @@ func (x *ListChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChangesResponse.ProtoReflect.Descriptor instead.
 func (*ListChangesResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{6}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListChangesResponse) GetTurns() []*ChangedTurn {
@@ -760,7 +1099,7 @@ type DiffRequest struct {
 
 func (x *DiffRequest) Reset() {
 	*x = DiffRequest{}
-	mi := &file_efr_v1_undo_proto_msgTypes[7]
+	mi := &file_efr_v1_undo_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +1111,7 @@ func (x *DiffRequest) String() string {
 func (*DiffRequest) ProtoMessage() {}
 
 func (x *DiffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[7]
+	mi := &file_efr_v1_undo_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +1124,7 @@ func (x *DiffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffRequest.ProtoReflect.Descriptor instead.
 func (*DiffRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{7}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DiffRequest) GetCaller() *Caller {
@@ -821,7 +1160,7 @@ type DiffResponse struct {
 
 func (x *DiffResponse) Reset() {
 	*x = DiffResponse{}
-	mi := &file_efr_v1_undo_proto_msgTypes[8]
+	mi := &file_efr_v1_undo_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +1172,7 @@ func (x *DiffResponse) String() string {
 func (*DiffResponse) ProtoMessage() {}
 
 func (x *DiffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[8]
+	mi := &file_efr_v1_undo_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +1185,7 @@ func (x *DiffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffResponse.ProtoReflect.Descriptor instead.
 func (*DiffResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{8}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DiffResponse) GetDiff() []byte {
@@ -872,7 +1211,7 @@ type WarmRequest struct {
 
 func (x *WarmRequest) Reset() {
 	*x = WarmRequest{}
-	mi := &file_efr_v1_undo_proto_msgTypes[9]
+	mi := &file_efr_v1_undo_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +1223,7 @@ func (x *WarmRequest) String() string {
 func (*WarmRequest) ProtoMessage() {}
 
 func (x *WarmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[9]
+	mi := &file_efr_v1_undo_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +1236,7 @@ func (x *WarmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WarmRequest.ProtoReflect.Descriptor instead.
 func (*WarmRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{9}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WarmRequest) GetRoot() []byte {
@@ -915,7 +1254,7 @@ type WarmResponse struct {
 
 func (x *WarmResponse) Reset() {
 	*x = WarmResponse{}
-	mi := &file_efr_v1_undo_proto_msgTypes[10]
+	mi := &file_efr_v1_undo_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1266,7 @@ func (x *WarmResponse) String() string {
 func (*WarmResponse) ProtoMessage() {}
 
 func (x *WarmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[10]
+	mi := &file_efr_v1_undo_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1279,175 @@ func (x *WarmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WarmResponse.ProtoReflect.Descriptor instead.
 func (*WarmResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{10}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{14}
+}
+
+type CoverageRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Root          []byte                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CoverageRequest) Reset() {
+	*x = CoverageRequest{}
+	mi := &file_efr_v1_undo_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoverageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoverageRequest) ProtoMessage() {}
+
+func (x *CoverageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoverageRequest.ProtoReflect.Descriptor instead.
+func (*CoverageRequest) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CoverageRequest) GetRoot() []byte {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+type CoverageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first thousand or so.
+	LeftOut []*LeftOutPath `protobuf:"bytes,1,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// The folders that each snapshot has to list, since the limit of inotify is reached.
+	UnwatchedFolders int64 `protobuf:"varint,2,opt,name=unwatched_folders,json=unwatchedFolders,proto3" json:"unwatched_folders,omitempty"`
+	// The first look at the project is still under way, so nothing is known.
+	Pending       bool `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CoverageResponse) Reset() {
+	*x = CoverageResponse{}
+	mi := &file_efr_v1_undo_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoverageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoverageResponse) ProtoMessage() {}
+
+func (x *CoverageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoverageResponse.ProtoReflect.Descriptor instead.
+func (*CoverageResponse) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CoverageResponse) GetLeftOut() []*LeftOutPath {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *CoverageResponse) GetUnwatchedFolders() int64 {
+	if x != nil {
+		return x.UnwatchedFolders
+	}
+	return 0
+}
+
+func (x *CoverageResponse) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
+}
+
+type LeftOutPath struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Path   []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// A build makes it again.
+	Rebuildable   bool `protobuf:"varint,3,opt,name=rebuildable,proto3" json:"rebuildable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOutPath) Reset() {
+	*x = LeftOutPath{}
+	mi := &file_efr_v1_undo_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOutPath) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOutPath) ProtoMessage() {}
+
+func (x *LeftOutPath) ProtoReflect() protoreflect.Message {
+	mi := &file_efr_v1_undo_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOutPath.ProtoReflect.Descriptor instead.
+func (*LeftOutPath) Descriptor() ([]byte, []int) {
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *LeftOutPath) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *LeftOutPath) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *LeftOutPath) GetRebuildable() bool {
+	if x != nil {
+		return x.Rebuildable
+	}
+	return false
 }
 
 type CollectRequest struct {
@@ -952,7 +1459,7 @@ type CollectRequest struct {
 
 func (x *CollectRequest) Reset() {
 	*x = CollectRequest{}
-	mi := &file_efr_v1_undo_proto_msgTypes[11]
+	mi := &file_efr_v1_undo_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1471,7 @@ func (x *CollectRequest) String() string {
 func (*CollectRequest) ProtoMessage() {}
 
 func (x *CollectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[11]
+	mi := &file_efr_v1_undo_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1484,7 @@ func (x *CollectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectRequest.ProtoReflect.Descriptor instead.
 func (*CollectRequest) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{11}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CollectRequest) GetFree() bool {
@@ -998,7 +1505,7 @@ type CollectResponse struct {
 
 func (x *CollectResponse) Reset() {
 	*x = CollectResponse{}
-	mi := &file_efr_v1_undo_proto_msgTypes[12]
+	mi := &file_efr_v1_undo_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1517,7 @@ func (x *CollectResponse) String() string {
 func (*CollectResponse) ProtoMessage() {}
 
 func (x *CollectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[12]
+	mi := &file_efr_v1_undo_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1530,7 @@ func (x *CollectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResponse.ProtoReflect.Descriptor instead.
 func (*CollectResponse) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{12}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CollectResponse) GetHoldings() []*Holding {
@@ -1042,7 +1549,7 @@ func (x *CollectResponse) GetFreedBytes() int64 {
 
 type Holding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "undo", "baseline", "scratch", "caches", "quarantine" or "log".
+	// "undo", "unused", "baseline", "scratch", "caches", "quarantine" or "log".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Empty for what belongs to no one project.
 	Project []byte `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
@@ -1055,7 +1562,7 @@ type Holding struct {
 
 func (x *Holding) Reset() {
 	*x = Holding{}
-	mi := &file_efr_v1_undo_proto_msgTypes[13]
+	mi := &file_efr_v1_undo_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1574,7 @@ func (x *Holding) String() string {
 func (*Holding) ProtoMessage() {}
 
 func (x *Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_efr_v1_undo_proto_msgTypes[13]
+	mi := &file_efr_v1_undo_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1587,7 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holding.ProtoReflect.Descriptor instead.
 func (*Holding) Descriptor() ([]byte, []int) {
-	return file_efr_v1_undo_proto_rawDescGZIP(), []int{13}
+	return file_efr_v1_undo_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Holding) GetKind() string {
@@ -1115,14 +1622,15 @@ var File_efr_v1_undo_proto protoreflect.FileDescriptor
 
 const file_efr_v1_undo_proto_rawDesc = "" +
 	"\n" +
-	"\x11efr/v1/undo.proto\x12\x06efr.v1\x1a\x13efr/v1/daemon.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x01\n" +
+	"\x11efr/v1/undo.proto\x12\x06efr.v1\x1a\x13efr/v1/daemon.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x01\n" +
 	"\vUndoRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04redo\x18\x03 \x01(\bR\x04redo\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05force\x12\x14\n" +
 	"\x05apply\x18\x05 \x01(\bR\x05apply\x12\x14\n" +
-	"\x05token\x18\x06 \x01(\fR\x05token\"\xf4\x01\n" +
+	"\x05token\x18\x06 \x01(\fR\x05token\x12\x14\n" +
+	"\x05paths\x18\a \x03(\fR\x05paths\"\xec\x02\n" +
 	"\fUndoResponse\x12'\n" +
 	"\x04turn\x18\x01 \x01(\v2\x13.efr.v1.ChangedTurnR\x04turn\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\fR\x05token\x12&\n" +
@@ -1131,7 +1639,35 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x06beyond\x18\x05 \x03(\tR\x06beyond\x12\x18\n" +
 	"\acommits\x18\x06 \x03(\tR\acommits\x12\x1f\n" +
 	"\vrecorded_as\x18\a \x01(\x04R\n" +
-	"recordedAs\"\x97\x02\n" +
+	"recordedAs\x12\x1a\n" +
+	"\bcomplete\x18\b \x01(\bR\bcomplete\x12\x18\n" +
+	"\asettles\x18\t \x01(\bR\asettles\x12\x14\n" +
+	"\x05later\x18\n" +
+	" \x03(\x04R\x05later\x12*\n" +
+	"\x11rewind_taken_back\x18\v \x01(\bR\x0frewindTakenBack\"\xdd\x01\n" +
+	"\rRewindRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12\x12\n" +
+	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12\x12\n" +
+	"\x04redo\x18\x03 \x01(\bR\x04redo\x12\x14\n" +
+	"\x05force\x18\x04 \x01(\bR\x05force\x12\x1d\n" +
+	"\n" +
+	"keep_files\x18\x05 \x01(\bR\tkeepFiles\x12\x14\n" +
+	"\x05apply\x18\x06 \x01(\bR\x05apply\x12\x14\n" +
+	"\x05token\x18\a \x01(\fR\x05token\x12\x1b\n" +
+	"\tlast_turn\x18\b \x01(\x04R\blastTurn\"\xdc\x01\n" +
+	"\x0eRewindResponse\x12\x1f\n" +
+	"\vbefore_turn\x18\x01 \x01(\x04R\n" +
+	"beforeTurn\x12\x12\n" +
+	"\x04redo\x18\x02 \x01(\bR\x04redo\x12)\n" +
+	"\x05turns\x18\x03 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\x12\x16\n" +
+	"\x06prompt\x18\x04 \x01(\tR\x06prompt\x12\x12\n" +
+	"\x04jobs\x18\x05 \x03(\tR\x04jobs\x12*\n" +
+	"\x05files\x18\x06 \x01(\v2\x14.efr.v1.UndoResponseR\x05files\x12\x12\n" +
+	"\x04done\x18\a \x01(\bR\x04done\":\n" +
+	"\x10ListTurnsRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\">\n" +
+	"\x11ListTurnsResponse\x12)\n" +
+	"\x05turns\x18\x01 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\"\x97\x02\n" +
 	"\vChangedTurn\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
@@ -1169,7 +1705,17 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x04turn\x18\x02 \x01(\v2\x13.efr.v1.ChangedTurnR\x04turn\"!\n" +
 	"\vWarmRequest\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\"\x0e\n" +
-	"\fWarmResponse\"$\n" +
+	"\fWarmResponse\"%\n" +
+	"\x0fCoverageRequest\x12\x12\n" +
+	"\x04root\x18\x01 \x01(\fR\x04root\"\x89\x01\n" +
+	"\x10CoverageResponse\x12.\n" +
+	"\bleft_out\x18\x01 \x03(\v2\x13.efr.v1.LeftOutPathR\aleftOut\x12+\n" +
+	"\x11unwatched_folders\x18\x02 \x01(\x03R\x10unwatchedFolders\x12\x18\n" +
+	"\apending\x18\x03 \x01(\bR\apending\"[\n" +
+	"\vLeftOutPath\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12 \n" +
+	"\vrebuildable\x18\x03 \x01(\bR\vrebuildable\"$\n" +
 	"\x0eCollectRequest\x12\x12\n" +
 	"\x04free\x18\x01 \x01(\bR\x04free\"_\n" +
 	"\x0fCollectResponse\x12+\n" +
@@ -1193,7 +1739,7 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\vVERB_DELETE\x10\x02\x12\x0e\n" +
 	"\n" +
 	"VERB_CHMOD\x10\x03\x12\r\n" +
-	"\tVERB_MOVE\x10\x04*d\n" +
+	"\tVERB_MOVE\x10\x04*v\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eCAUSE_CONFLICT\x10\x01\x12\x0e\n" +
@@ -1201,13 +1747,17 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"CAUSE_KEPT\x10\x02\x12\x0e\n" +
 	"\n" +
 	"CAUSE_LOST\x10\x03\x12\x10\n" +
-	"\fCAUSE_FAILED\x10\x042\xae\x02\n" +
+	"\fCAUSE_FAILED\x10\x04\x12\x10\n" +
+	"\fCAUSE_IN_USE\x10\x052\xea\x03\n" +
 	"\vUndoService\x123\n" +
-	"\x04Undo\x12\x13.efr.v1.UndoRequest\x1a\x14.efr.v1.UndoResponse0\x01\x12F\n" +
+	"\x04Undo\x12\x13.efr.v1.UndoRequest\x1a\x14.efr.v1.UndoResponse0\x01\x129\n" +
+	"\x06Rewind\x12\x15.efr.v1.RewindRequest\x1a\x16.efr.v1.RewindResponse0\x01\x12@\n" +
+	"\tListTurns\x12\x18.efr.v1.ListTurnsRequest\x1a\x19.efr.v1.ListTurnsResponse\x12F\n" +
 	"\vListChanges\x12\x1a.efr.v1.ListChangesRequest\x1a\x1b.efr.v1.ListChangesResponse\x123\n" +
 	"\x04Diff\x12\x13.efr.v1.DiffRequest\x1a\x14.efr.v1.DiffResponse0\x01\x12:\n" +
 	"\aCollect\x12\x16.efr.v1.CollectRequest\x1a\x17.efr.v1.CollectResponse\x121\n" +
-	"\x04Warm\x12\x13.efr.v1.WarmRequest\x1a\x14.efr.v1.WarmResponseB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
+	"\x04Warm\x12\x13.efr.v1.WarmRequest\x1a\x14.efr.v1.WarmResponse\x12=\n" +
+	"\bCoverage\x12\x17.efr.v1.CoverageRequest\x1a\x18.efr.v1.CoverageResponseB)Z'github.com/efr-dev/efr/api/efr/v1;efrv1b\x06proto3"
 
 var (
 	file_efr_v1_undo_proto_rawDescOnce sync.Once
@@ -1222,57 +1772,76 @@ func file_efr_v1_undo_proto_rawDescGZIP() []byte {
 }
 
 var file_efr_v1_undo_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_efr_v1_undo_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_efr_v1_undo_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_efr_v1_undo_proto_goTypes = []any{
 	(Standing)(0),                 // 0: efr.v1.Standing
 	(Verb)(0),                     // 1: efr.v1.Verb
 	(Cause)(0),                    // 2: efr.v1.Cause
 	(*UndoRequest)(nil),           // 3: efr.v1.UndoRequest
 	(*UndoResponse)(nil),          // 4: efr.v1.UndoResponse
-	(*ChangedTurn)(nil),           // 5: efr.v1.ChangedTurn
-	(*UndoStep)(nil),              // 6: efr.v1.UndoStep
-	(*UndoSkip)(nil),              // 7: efr.v1.UndoSkip
-	(*ListChangesRequest)(nil),    // 8: efr.v1.ListChangesRequest
-	(*ListChangesResponse)(nil),   // 9: efr.v1.ListChangesResponse
-	(*DiffRequest)(nil),           // 10: efr.v1.DiffRequest
-	(*DiffResponse)(nil),          // 11: efr.v1.DiffResponse
-	(*WarmRequest)(nil),           // 12: efr.v1.WarmRequest
-	(*WarmResponse)(nil),          // 13: efr.v1.WarmResponse
-	(*CollectRequest)(nil),        // 14: efr.v1.CollectRequest
-	(*CollectResponse)(nil),       // 15: efr.v1.CollectResponse
-	(*Holding)(nil),               // 16: efr.v1.Holding
-	(*Caller)(nil),                // 17: efr.v1.Caller
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*RewindRequest)(nil),         // 5: efr.v1.RewindRequest
+	(*RewindResponse)(nil),        // 6: efr.v1.RewindResponse
+	(*ListTurnsRequest)(nil),      // 7: efr.v1.ListTurnsRequest
+	(*ListTurnsResponse)(nil),     // 8: efr.v1.ListTurnsResponse
+	(*ChangedTurn)(nil),           // 9: efr.v1.ChangedTurn
+	(*UndoStep)(nil),              // 10: efr.v1.UndoStep
+	(*UndoSkip)(nil),              // 11: efr.v1.UndoSkip
+	(*ListChangesRequest)(nil),    // 12: efr.v1.ListChangesRequest
+	(*ListChangesResponse)(nil),   // 13: efr.v1.ListChangesResponse
+	(*DiffRequest)(nil),           // 14: efr.v1.DiffRequest
+	(*DiffResponse)(nil),          // 15: efr.v1.DiffResponse
+	(*WarmRequest)(nil),           // 16: efr.v1.WarmRequest
+	(*WarmResponse)(nil),          // 17: efr.v1.WarmResponse
+	(*CoverageRequest)(nil),       // 18: efr.v1.CoverageRequest
+	(*CoverageResponse)(nil),      // 19: efr.v1.CoverageResponse
+	(*LeftOutPath)(nil),           // 20: efr.v1.LeftOutPath
+	(*CollectRequest)(nil),        // 21: efr.v1.CollectRequest
+	(*CollectResponse)(nil),       // 22: efr.v1.CollectResponse
+	(*Holding)(nil),               // 23: efr.v1.Holding
+	(*Caller)(nil),                // 24: efr.v1.Caller
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_efr_v1_undo_proto_depIdxs = []int32{
-	17, // 0: efr.v1.UndoRequest.caller:type_name -> efr.v1.Caller
-	5,  // 1: efr.v1.UndoResponse.turn:type_name -> efr.v1.ChangedTurn
-	6,  // 2: efr.v1.UndoResponse.steps:type_name -> efr.v1.UndoStep
-	7,  // 3: efr.v1.UndoResponse.skipped:type_name -> efr.v1.UndoSkip
-	18, // 4: efr.v1.ChangedTurn.started:type_name -> google.protobuf.Timestamp
-	0,  // 5: efr.v1.ChangedTurn.status:type_name -> efr.v1.Standing
-	1,  // 6: efr.v1.UndoStep.verb:type_name -> efr.v1.Verb
-	2,  // 7: efr.v1.UndoSkip.cause:type_name -> efr.v1.Cause
-	17, // 8: efr.v1.ListChangesRequest.caller:type_name -> efr.v1.Caller
-	5,  // 9: efr.v1.ListChangesResponse.turns:type_name -> efr.v1.ChangedTurn
-	17, // 10: efr.v1.DiffRequest.caller:type_name -> efr.v1.Caller
-	5,  // 11: efr.v1.DiffResponse.turn:type_name -> efr.v1.ChangedTurn
-	16, // 12: efr.v1.CollectResponse.holdings:type_name -> efr.v1.Holding
-	3,  // 13: efr.v1.UndoService.Undo:input_type -> efr.v1.UndoRequest
-	8,  // 14: efr.v1.UndoService.ListChanges:input_type -> efr.v1.ListChangesRequest
-	10, // 15: efr.v1.UndoService.Diff:input_type -> efr.v1.DiffRequest
-	14, // 16: efr.v1.UndoService.Collect:input_type -> efr.v1.CollectRequest
-	12, // 17: efr.v1.UndoService.Warm:input_type -> efr.v1.WarmRequest
-	4,  // 18: efr.v1.UndoService.Undo:output_type -> efr.v1.UndoResponse
-	9,  // 19: efr.v1.UndoService.ListChanges:output_type -> efr.v1.ListChangesResponse
-	11, // 20: efr.v1.UndoService.Diff:output_type -> efr.v1.DiffResponse
-	15, // 21: efr.v1.UndoService.Collect:output_type -> efr.v1.CollectResponse
-	13, // 22: efr.v1.UndoService.Warm:output_type -> efr.v1.WarmResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	24, // 0: efr.v1.UndoRequest.caller:type_name -> efr.v1.Caller
+	9,  // 1: efr.v1.UndoResponse.turn:type_name -> efr.v1.ChangedTurn
+	10, // 2: efr.v1.UndoResponse.steps:type_name -> efr.v1.UndoStep
+	11, // 3: efr.v1.UndoResponse.skipped:type_name -> efr.v1.UndoSkip
+	24, // 4: efr.v1.RewindRequest.caller:type_name -> efr.v1.Caller
+	9,  // 5: efr.v1.RewindResponse.turns:type_name -> efr.v1.ChangedTurn
+	4,  // 6: efr.v1.RewindResponse.files:type_name -> efr.v1.UndoResponse
+	24, // 7: efr.v1.ListTurnsRequest.caller:type_name -> efr.v1.Caller
+	9,  // 8: efr.v1.ListTurnsResponse.turns:type_name -> efr.v1.ChangedTurn
+	25, // 9: efr.v1.ChangedTurn.started:type_name -> google.protobuf.Timestamp
+	0,  // 10: efr.v1.ChangedTurn.status:type_name -> efr.v1.Standing
+	1,  // 11: efr.v1.UndoStep.verb:type_name -> efr.v1.Verb
+	2,  // 12: efr.v1.UndoSkip.cause:type_name -> efr.v1.Cause
+	24, // 13: efr.v1.ListChangesRequest.caller:type_name -> efr.v1.Caller
+	9,  // 14: efr.v1.ListChangesResponse.turns:type_name -> efr.v1.ChangedTurn
+	24, // 15: efr.v1.DiffRequest.caller:type_name -> efr.v1.Caller
+	9,  // 16: efr.v1.DiffResponse.turn:type_name -> efr.v1.ChangedTurn
+	20, // 17: efr.v1.CoverageResponse.left_out:type_name -> efr.v1.LeftOutPath
+	23, // 18: efr.v1.CollectResponse.holdings:type_name -> efr.v1.Holding
+	3,  // 19: efr.v1.UndoService.Undo:input_type -> efr.v1.UndoRequest
+	5,  // 20: efr.v1.UndoService.Rewind:input_type -> efr.v1.RewindRequest
+	7,  // 21: efr.v1.UndoService.ListTurns:input_type -> efr.v1.ListTurnsRequest
+	12, // 22: efr.v1.UndoService.ListChanges:input_type -> efr.v1.ListChangesRequest
+	14, // 23: efr.v1.UndoService.Diff:input_type -> efr.v1.DiffRequest
+	21, // 24: efr.v1.UndoService.Collect:input_type -> efr.v1.CollectRequest
+	16, // 25: efr.v1.UndoService.Warm:input_type -> efr.v1.WarmRequest
+	18, // 26: efr.v1.UndoService.Coverage:input_type -> efr.v1.CoverageRequest
+	4,  // 27: efr.v1.UndoService.Undo:output_type -> efr.v1.UndoResponse
+	6,  // 28: efr.v1.UndoService.Rewind:output_type -> efr.v1.RewindResponse
+	8,  // 29: efr.v1.UndoService.ListTurns:output_type -> efr.v1.ListTurnsResponse
+	13, // 30: efr.v1.UndoService.ListChanges:output_type -> efr.v1.ListChangesResponse
+	15, // 31: efr.v1.UndoService.Diff:output_type -> efr.v1.DiffResponse
+	22, // 32: efr.v1.UndoService.Collect:output_type -> efr.v1.CollectResponse
+	17, // 33: efr.v1.UndoService.Warm:output_type -> efr.v1.WarmResponse
+	19, // 34: efr.v1.UndoService.Coverage:output_type -> efr.v1.CoverageResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_efr_v1_undo_proto_init() }
@@ -1287,7 +1856,7 @@ func file_efr_v1_undo_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_efr_v1_undo_proto_rawDesc), len(file_efr_v1_undo_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,10 +20,13 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	UndoService_Undo_FullMethodName        = "/efr.v1.UndoService/Undo"
+	UndoService_Rewind_FullMethodName      = "/efr.v1.UndoService/Rewind"
+	UndoService_ListTurns_FullMethodName   = "/efr.v1.UndoService/ListTurns"
 	UndoService_ListChanges_FullMethodName = "/efr.v1.UndoService/ListChanges"
 	UndoService_Diff_FullMethodName        = "/efr.v1.UndoService/Diff"
 	UndoService_Collect_FullMethodName     = "/efr.v1.UndoService/Collect"
 	UndoService_Warm_FullMethodName        = "/efr.v1.UndoService/Warm"
+	UndoService_Coverage_FullMethodName    = "/efr.v1.UndoService/Coverage"
 )
 
 // UndoServiceClient is the client API for UndoService service.
@@ -37,7 +40,12 @@ const (
 type UndoServiceClient interface {
 	// Undo previews or carries out an undo or a redo. A long plan comes in parts: merge them.
 	Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[UndoResponse], error)
-	// ListChanges lists the turns here that changed something, the newest first.
+	// Rewind previews or carries out a rewind of the caller's conversation. It comes in parts, as Undo does.
+	Rewind(ctx context.Context, in *RewindRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RewindResponse], error)
+	// ListTurns lists the turns of the caller's conversation that no rewind has dropped, the newest first.
+	ListTurns(ctx context.Context, in *ListTurnsRequest, opts ...grpc.CallOption) (*ListTurnsResponse, error)
+	// ListChanges lists the turns of any conversation that changed the caller's project, the newest first.
+	// If there are none, it lists those of the caller's conversation.
 	ListChanges(ctx context.Context, in *ListChangesRequest, opts ...grpc.CallOption) (*ListChangesResponse, error)
 	// Diff sends what a turn changed, as a unified diff in parts.
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
@@ -45,6 +53,8 @@ type UndoServiceClient interface {
 	Collect(ctx context.Context, in *CollectRequest, opts ...grpc.CallOption) (*CollectResponse, error)
 	// Warm starts the first snapshot of a registered project, and returns at once.
 	Warm(ctx context.Context, in *WarmRequest, opts ...grpc.CallOption) (*WarmResponse, error)
+	// Coverage says what the snapshots of a registered project leave out.
+	Coverage(ctx context.Context, in *CoverageRequest, opts ...grpc.CallOption) (*CoverageResponse, error)
 }
 
 type undoServiceClient struct {
@@ -74,6 +84,35 @@ func (c *undoServiceClient) Undo(ctx context.Context, in *UndoRequest, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type UndoService_UndoClient = grpc.ServerStreamingClient[UndoResponse]
 
+func (c *undoServiceClient) Rewind(ctx context.Context, in *RewindRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RewindResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &UndoService_ServiceDesc.Streams[1], UndoService_Rewind_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RewindRequest, RewindResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type UndoService_RewindClient = grpc.ServerStreamingClient[RewindResponse]
+
+func (c *undoServiceClient) ListTurns(ctx context.Context, in *ListTurnsRequest, opts ...grpc.CallOption) (*ListTurnsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTurnsResponse)
+	err := c.cc.Invoke(ctx, UndoService_ListTurns_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *undoServiceClient) ListChanges(ctx context.Context, in *ListChangesRequest, opts ...grpc.CallOption) (*ListChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListChangesResponse)
@@ -86,7 +125,7 @@ func (c *undoServiceClient) ListChanges(ctx context.Context, in *ListChangesRequ
 
 func (c *undoServiceClient) Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &UndoService_ServiceDesc.Streams[1], UndoService_Diff_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &UndoService_ServiceDesc.Streams[2], UndoService_Diff_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +162,16 @@ func (c *undoServiceClient) Warm(ctx context.Context, in *WarmRequest, opts ...g
 	return out, nil
 }
 
+func (c *undoServiceClient) Coverage(ctx context.Context, in *CoverageRequest, opts ...grpc.CallOption) (*CoverageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CoverageResponse)
+	err := c.cc.Invoke(ctx, UndoService_Coverage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // UndoServiceServer is the server API for UndoService service.
 // All implementations must embed UnimplementedUndoServiceServer
 // for forward compatibility.
@@ -134,7 +183,12 @@ func (c *undoServiceClient) Warm(ctx context.Context, in *WarmRequest, opts ...g
 type UndoServiceServer interface {
 	// Undo previews or carries out an undo or a redo. A long plan comes in parts: merge them.
 	Undo(*UndoRequest, grpc.ServerStreamingServer[UndoResponse]) error
-	// ListChanges lists the turns here that changed something, the newest first.
+	// Rewind previews or carries out a rewind of the caller's conversation. It comes in parts, as Undo does.
+	Rewind(*RewindRequest, grpc.ServerStreamingServer[RewindResponse]) error
+	// ListTurns lists the turns of the caller's conversation that no rewind has dropped, the newest first.
+	ListTurns(context.Context, *ListTurnsRequest) (*ListTurnsResponse, error)
+	// ListChanges lists the turns of any conversation that changed the caller's project, the newest first.
+	// If there are none, it lists those of the caller's conversation.
 	ListChanges(context.Context, *ListChangesRequest) (*ListChangesResponse, error)
 	// Diff sends what a turn changed, as a unified diff in parts.
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
@@ -142,6 +196,8 @@ type UndoServiceServer interface {
 	Collect(context.Context, *CollectRequest) (*CollectResponse, error)
 	// Warm starts the first snapshot of a registered project, and returns at once.
 	Warm(context.Context, *WarmRequest) (*WarmResponse, error)
+	// Coverage says what the snapshots of a registered project leave out.
+	Coverage(context.Context, *CoverageRequest) (*CoverageResponse, error)
 	mustEmbedUnimplementedUndoServiceServer()
 }
 
@@ -155,6 +211,12 @@ type UnimplementedUndoServiceServer struct{}
 func (UnimplementedUndoServiceServer) Undo(*UndoRequest, grpc.ServerStreamingServer[UndoResponse]) error {
 	return status.Error(codes.Unimplemented, "method Undo not implemented")
 }
+func (UnimplementedUndoServiceServer) Rewind(*RewindRequest, grpc.ServerStreamingServer[RewindResponse]) error {
+	return status.Error(codes.Unimplemented, "method Rewind not implemented")
+}
+func (UnimplementedUndoServiceServer) ListTurns(context.Context, *ListTurnsRequest) (*ListTurnsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTurns not implemented")
+}
 func (UnimplementedUndoServiceServer) ListChanges(context.Context, *ListChangesRequest) (*ListChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListChanges not implemented")
 }
@@ -166,6 +228,9 @@ func (UnimplementedUndoServiceServer) Collect(context.Context, *CollectRequest) 
 }
 func (UnimplementedUndoServiceServer) Warm(context.Context, *WarmRequest) (*WarmResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Warm not implemented")
+}
+func (UnimplementedUndoServiceServer) Coverage(context.Context, *CoverageRequest) (*CoverageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Coverage not implemented")
 }
 func (UnimplementedUndoServiceServer) mustEmbedUnimplementedUndoServiceServer() {}
 func (UnimplementedUndoServiceServer) testEmbeddedByValue()                     {}
@@ -198,6 +263,35 @@ func _UndoService_Undo_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type UndoService_UndoServer = grpc.ServerStreamingServer[UndoResponse]
+
+func _UndoService_Rewind_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RewindRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(UndoServiceServer).Rewind(m, &grpc.GenericServerStream[RewindRequest, RewindResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type UndoService_RewindServer = grpc.ServerStreamingServer[RewindResponse]
+
+func _UndoService_ListTurns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTurnsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UndoServiceServer).ListTurns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UndoService_ListTurns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UndoServiceServer).ListTurns(ctx, req.(*ListTurnsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _UndoService_ListChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListChangesRequest)
@@ -264,6 +358,24 @@ func _UndoService_Warm_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _UndoService_Coverage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CoverageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UndoServiceServer).Coverage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UndoService_Coverage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UndoServiceServer).Coverage(ctx, req.(*CoverageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // UndoService_ServiceDesc is the grpc.ServiceDesc for UndoService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -271,6 +383,10 @@ var UndoService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "efr.v1.UndoService",
 	HandlerType: (*UndoServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ListTurns",
+			Handler:    _UndoService_ListTurns_Handler,
+		},
 		{
 			MethodName: "ListChanges",
 			Handler:    _UndoService_ListChanges_Handler,
@@ -283,11 +399,20 @@ var UndoService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Warm",
 			Handler:    _UndoService_Warm_Handler,
 		},
+		{
+			MethodName: "Coverage",
+			Handler:    _UndoService_Coverage_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Undo",
 			Handler:       _UndoService_Undo_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Rewind",
+			Handler:       _UndoService_Rewind_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -3,6 +3,7 @@ package disk
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -240,17 +241,8 @@ func HasAncestor(path string, f func(dir string) bool) bool {
 	return false
 }
 
-// WithFile calls f with a path open for reading, if it can be opened.
-func WithFile(path string, f func(fd int)) {
-	_ = InParent(path, func(dir int, name string) error { // what cannot be opened is no database
-		fd, err := OpenAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-		if err == nil {
-			f(fd)
-			CloseFD(fd)
-		}
-		return err
-	})
-}
+// PathOfFD is a path that leads to what a descriptor has open, whatever has become of its name.
+func PathOfFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // DirCache keeps the directory last used open, for paths that come in order.
 type DirCache struct {
@@ -279,19 +271,19 @@ func (c *DirCache) Close() {
 	}
 }
 
-// BornBefore reports whether a file was made before a time. Where the file system keeps no such time, that
-// of its contents stands in.
-func (c *DirCache) BornBefore(path string, when int64) bool {
+// Birth returns when a file was made. Where the file system keeps no such time, that of its contents stands
+// in. What cannot be looked at is younger than everything.
+func (c *DirCache) Birth(path string) int64 {
 	parent, name := Split(path)
 	dir, err := c.Open(parent)
 	var x unix.Statx_t
 	if err != nil || unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_MTIME, &x) != nil {
-		return false
+		return math.MaxInt64
 	}
 	if x.Mask&unix.STATX_BTIME == 0 {
 		x.Btime = x.Mtime
 	}
-	return x.Btime.Sec*1e9+int64(x.Btime.Nsec) < when
+	return x.Btime.Sec*1e9 + int64(x.Btime.Nsec)
 }
 
 // ReadRegular returns a regular file's contents, or nil. It cannot hang on a FIFO or a device.

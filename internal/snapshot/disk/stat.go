@@ -18,6 +18,7 @@ const (
 	Excluded // efr's own directories, secrets and the kernel's file systems
 	Special  // a socket or a device
 	Unnamed  // a directory outside the project, of which the call names no more than itself
+	Compiled // a large, ignored program or library
 )
 
 // Stat is what can be known of a path without reading it. Its zero value stands for an absent path.
@@ -59,6 +60,9 @@ func (s Stat) SameFile(other Stat) bool {
 	return s.Kind() == other.Kind() && s.Inode == other.Inode && s.Size == other.Size && s.Mtime == other.Mtime
 }
 
+// IsBuilt reports whether snapshots leave it out because a build makes it again.
+func (s Stat) IsBuilt() bool { return s.Omit == Rebuildable || s.Omit == Compiled }
+
 // Bare returns the stat as the kernel gave it.
 func (s Stat) Bare() Stat {
 	s.Omit, s.Racy = Covered, false
@@ -72,6 +76,8 @@ func (s Stat) Why() string {
 		return fmt.Sprintf("is too large for a snapshot (%s)", FormatSize(s.Size))
 	case Rebuildable:
 		return "is a build folder, which snapshots leave out"
+	case Compiled:
+		return fmt.Sprintf("is a compiled program (%s), which snapshots leave out", FormatSize(s.Size))
 	case Unreadable:
 		return "cannot be read"
 	case Special:

@@ -2,17 +2,21 @@ package index
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
 // The watch is blind to a write through a hard link that was made outside the tree after we last looked,
-// to an mmap that stays open, and to a mount. Looking at files that had no event finds those.
+// and to a mount. Looking at files that had no event finds those.
 
 const (
 	// smallTree is how many paths outside git's directories are cheap enough to stat at each capture.
 	smallTree = 200
+	// quickAudit is how many paths an audit looks at in about two milliseconds.
+	quickAudit = 800
 	// An Audit waits for auditPause, and for auditShare times what the last one took, so that calls
 	// that come back to back do not feel it.
 	auditPause = 10 * time.Second
@@ -64,30 +68,40 @@ func (ix *Index) AuditSoon(turn uint64) {
 	})
 }
 
+// AuditIfSmall audits a tree for which that takes no time that a user would feel.
+func (ix *Index) AuditIfSmall(ctx context.Context) {
+	left := quickAudit
+	ix.mu.Lock()
+	small := ix.root.walk(func(*node) bool { return true }, func(*node) bool { left--; return left >= 0 })
+	ix.mu.Unlock()
+	if small {
+		ix.Audit(ctx)
+	}
+}
+
 // Audit compares the watched directories with the disk and leaves a hint at each difference. It holds
 // the lock for one directory at a time.
 func (ix *Index) Audit(ctx context.Context) {
 	ix.mu.Lock()
-	var dirs []located
-	for _, nodes := range ix.watches {
-		for _, n := range nodes {
-			dirs = append(dirs, located{n.dir.path, n})
-		}
-	}
+	dirs := slices.Concat(slices.Collect(maps.Values(ix.watches))...)
 	ix.mu.Unlock()
-	for _, d := range dirs {
+	for _, n := range dirs {
 		if ctx.Err() != nil {
 			return
 		}
+		ix.mu.Lock()
+		path := ix.pathOf(n)
+		ix.mu.Unlock()
 		onDisk := map[string]disk.Stat{}
-		err := disk.InDir(d.path, func(dir int, names []string) {
+		err := disk.InDir(path, func(dir int, names []string) {
 			for _, name := range names {
 				onDisk[name], _, _ = disk.StatAt(dir, name) // a name that fails is looked at again
 			}
 		})
 		ix.mu.Lock()
-		if d.node.dir.watch != 0 {
-			ix.compare(d.node, onDisk, err)
+		// A folder that is gone has an event on its way, which may be that of a move.
+		if n.dir.watch != 0 && !disk.Gone(err) {
+			ix.compare(n, onDisk, err)
 		}
 		ix.mu.Unlock()
 	}

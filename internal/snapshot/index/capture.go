@@ -28,6 +28,8 @@ type job struct {
 	result objects.State
 	// again marks a path that the next capture must look at once more.
 	again bool
+	// mapped marks a file that a program has open for writing, and whose times will show if it writes.
+	mapped bool
 }
 
 // Effort says what a capture does when the store takes no more.
@@ -54,6 +56,8 @@ func (ix *Index) capture(ctx context.Context, how Effort) error {
 		return err
 	}
 	defer ix.finishCapture()
+	ix.deliverMoves()
+	ix.deliverBuilt()
 	ix.done.Store(0)
 	ix.total.Store(int64(len(stale)))
 	var failure error
@@ -73,9 +77,21 @@ func (ix *Index) capture(ctx context.Context, how Effort) error {
 	return cmp.Or(failure, ix.flushLog(), ix.compactLog())
 }
 
+func (ix *Index) deliverBuilt() {
+	ix.mu.Lock()
+	ix.followBuildFolders()
+	built := ix.takeChangedBuildFolders()
+	ix.mu.Unlock()
+	if len(built) > 0 {
+		for _, f := range ix.followers {
+			f.Deliver(ix, Findings{Built: built})
+		}
+	}
+}
+
 // startCapture returns the stale nodes, and the directories of whose entries the snapshot before or this
 // one knows nothing: what appears or disappears below those was neither made nor deleted.
-func (ix *Index) startCapture(ctx context.Context) (stale []located, unknown nodeSet, err error) {
+func (ix *Index) startCapture(ctx context.Context) (stale []*node, unknown nodeSet, err error) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	ix.suspectSmallTree()
@@ -93,7 +109,8 @@ func (ix *Index) startCapture(ctx context.Context) (stale []located, unknown nod
 		}
 	}
 	ix.capturing = true
-	return ix.sorted(maps.Keys(ix.stale)), unknown, nil
+	ix.wholes = wholes{of: map[*node]whole{}, opened: map[*node]bool{}}
+	return ix.inOrder(slices.AppendSeq(make([]*node, 0, len(ix.stale)), maps.Keys(ix.stale))), unknown, nil
 }
 
 // restaleLost has the files read again whose objects a crash or damage has taken.
@@ -112,22 +129,23 @@ func (ix *Index) restaleLost() {
 }
 
 func (ix *Index) finishCapture() {
+	ix.closeWholes()
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	ix.capturing = false
+	ix.capturing, ix.wholes = false, wholes{}
 	if len(ix.stale) == 0 && ix.total.Load() > runLength {
 		ix.stale = map[*node]bool{} // a map keeps its largest size, and ranging over it costs that
 	}
 	ix.total.Store(0)
 }
 
-func (ix *Index) takeJobs(batch []located) []job {
+func (ix *Index) takeJobs(batch []*node) []job {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	jobs := make([]job, len(batch))
-	for i, l := range batch {
-		jobs[i] = job{located: l, seen: l.node.seen, inGit: l.node.inGit(), surprise: ix.stale[l.node]}
-		delete(ix.stale, l.node)
+	for i, n := range batch {
+		jobs[i] = job{located: located{ix.pathOf(n), n}, seen: n.seen, inGit: n.inGit(), surprise: ix.stale[n]}
+		delete(ix.stale, n)
 	}
 	return jobs
 }
@@ -186,7 +204,7 @@ func (j *job) run(ctx context.Context, w *objects.Writer, dirs *disk.DirCache) {
 		j.result, err = w.Read(ctx, dir, name, j.seen, j.inGit)
 	}
 	if err == nil {
-		j.again = w.BeingWritten
+		j.again, j.mapped = w.BeingWritten && j.result.Racy, w.BeingWritten && !j.result.Racy
 		return
 	}
 	j.result, j.again = objects.State{}, true
@@ -198,23 +216,33 @@ func (j *job) run(ctx context.Context, w *objects.Writer, dirs *disk.DirCache) {
 
 // applyJobs makes the results the nodes' saved states, and delivers the changes.
 func (ix *Index) applyJobs(jobs []job, unknown nodeSet) {
-	var changes, surprises []objects.Change
+	var found Findings
 	records := make([]record, 0, len(jobs))
+	calls := slices.Concat(ix.followers, ix.Retired)
 	ix.mu.Lock()
+	if len(ix.followers) > 0 {
+		ix.openWholes(jobs)
+	}
 	for _, j := range jobs {
 		n := j.node
 		c := objects.Change{Path: j.path, Before: n.saved, After: j.result}
 		switch {
-		case len(ix.followers)+len(ix.Retired) == 0 || !c.Matters() || belowUnknown(n, c, unknown):
+		case len(calls) == 0 || belowUnknown(n, c, unknown):
+		case !c.Matters() && c.After.IsFile() && c.Before.Inode == c.After.Inode && c.Before.Ctime != c.After.Ctime:
+			found.Links = append(found.Links, c)
+		case !c.Matters():
 		case j.surprise && c.After.HoldsData():
-			surprises = append(surprises, c)
+			found.Surprises = append(found.Surprises, c)
 		default:
-			changes = append(changes, c)
+			found.Changes = append(found.Changes, c)
 		}
 		if n.saved != j.result {
 			records = append(records, record{Path: disk.Relative(ix.Path, j.path), State: j.result})
+			n.forgetTrees()
 		}
-		if n.saved = j.result; j.again {
+		n.saved = j.result
+		ix.mapped.put(n, j.mapped)
+		if j.again {
 			ix.stale[n] = false
 		}
 		if j.result.Omit == disk.Unreadable {
@@ -222,11 +250,24 @@ func (ix *Index) applyJobs(jobs []job, unknown nodeSet) {
 		}
 		ix.prune(n)
 	}
+	found.Opened = ix.wholes.changes
 	ix.mu.Unlock()
-	for _, call := range slices.Concat(ix.followers, ix.Retired) {
-		call.Deliver(ix, changes, surprises)
+	if len(found.Changes)+len(found.Surprises) > 0 {
+		found.keepLinksOfChanged()
+		for _, call := range calls {
+			call.Deliver(ix, found)
+		}
 	}
-	ix.logRecords(records)
+	ix.logFrame(Frame{Records: records})
+}
+
+// keepLinksOfChanged drops the files that were only touched.
+func (f *Findings) keepLinksOfChanged() {
+	changed := map[uint64]bool{}
+	for _, c := range f.Changes {
+		changed[c.Before.Inode] = true
+	}
+	f.Links = slices.DeleteFunc(f.Links, func(c objects.Change) bool { return !changed[c.After.Inode] })
 }
 
 func belowUnknown(n *node, c objects.Change, unknown nodeSet) bool {

@@ -2,7 +2,6 @@ package index
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
@@ -15,9 +14,8 @@ var (
 	buildMarkers = []string{"CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"}
 )
 
-// outputFolders mostly hold what a build makes, but people keep other things there too. So their small
-// files are stored, and deleting their large ones still counts as a delete of build output.
-var outputFolders = setOf("build", "dist")
+// maxCompiled is the size above which an ignored program is left out: a build writes it anew each time.
+const maxCompiled = 10 << 20
 
 func setOf(names ...string) map[string]bool {
 	set := map[string]bool{}
@@ -39,21 +37,20 @@ func (g *GitView) isRebuildable(path string, entries []string) bool {
 	return ignored && !g.mayTrack(path)
 }
 
-// IsOutput reports whether a file lies in an ignored folder of build output.
-func (g *GitView) IsOutput(path string) bool {
-	for dir, _ := disk.Split(path); len(dir) > len(g.root); dir, _ = disk.Split(dir) {
-		if outputFolders[dir[strings.LastIndexByte(dir, '/')+1:]] && g.Ignored(dir, true) {
-			return true
-		}
+// omission says whether a file is above the limit for its kind. Tracked files have none.
+func (ix *Index) omission(n *node, size int64, isCompiled func() bool) disk.Omission {
+	if size <= min(ix.opts.MaxIgnoredFile, ix.opts.MaxUntrackedFile, maxCompiled) {
+		return disk.Covered
 	}
-	return false
-}
-
-// isTooLarge reports whether a file is above the limit for its kind. Tracked files have none.
-func (g *GitView) isTooLarge(path string, size int64, opts *Options) bool {
-	limit := opts.MaxUntrackedFile
-	if g.Ignored(path, false) {
-		limit = opts.MaxIgnoredFile
+	path, omit := ix.pathOf(n), disk.Covered
+	switch ignored := ix.git.Ignored(path, false); {
+	case ignored && isCompiled():
+		omit = disk.Compiled
+	case ignored && size > ix.opts.MaxIgnoredFile, !ignored && size > ix.opts.MaxUntrackedFile:
+		omit = disk.TooLarge
 	}
-	return size > limit && !g.mayTrack(path)
+	if omit == disk.Covered || ix.git.mayTrack(path) {
+		return disk.Covered
+	}
+	return omit
 }

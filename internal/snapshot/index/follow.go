@@ -7,9 +7,23 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
-// A Follower is a call that is told of the changes that captures find. Surprises had no event, and may be old.
+// A Follower is a call that is told of what captures find.
 type Follower interface {
-	Deliver(from *Index, changes, surprises []objects.Change)
+	Deliver(from *Index, found Findings)
+}
+
+// Findings are a part of what a capture found.
+type Findings struct {
+	// Moves happened at one time, before all changes that are delivered after them.
+	Moves []objects.Move
+	// Surprises had no event, and may be old.
+	Changes, Surprises []objects.Change
+	// Links are files that did not change, and are other names of files that did.
+	Links []objects.Change
+	// Opened are the wholes in which the capture has found changes so far. They come again as Closed at its end.
+	Opened, Closed []objects.TreeChange
+	// Built are the build folders in which something changed.
+	Built []string
 }
 
 // MarkedTree is a snapshot that a call began with.
@@ -60,8 +74,8 @@ func (ix *Index) Follow(ctx context.Context, how Effort, f Follower) (mark *Mark
 }
 
 // FollowAgain puts a follower back where a crash left it, and reports whether it could. Against a log that has
-// lost frames, files that were always there would look like its work.
-func (ix *Index) FollowAgain(mark MarkedTree, f Follower) bool {
+// lost frames, files that were always there would look like its work. told are the moves that it knows of.
+func (ix *Index) FollowAgain(mark MarkedTree, f Follower, told [][]objects.Move) bool {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	if !mark.Live {
@@ -69,6 +83,9 @@ func (ix *Index) FollowAgain(mark MarkedTree, f Follower) bool {
 		ix.restore(mark.Records)
 	} else if ix.load() != nil || ix.log.serial < mark.Serial {
 		return false
+	}
+	for _, moves := range told {
+		ix.logFrame(Frame{Moves: ix.restoreMoves(moves)})
 	}
 	ix.followers = append(ix.followers, f)
 	return true

@@ -10,6 +10,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // Index follows one tree on disk: a project, a shared git directory, or a path outside that a call names.
@@ -52,9 +53,21 @@ type Index struct {
 
 	// stale holds the nodes that the next capture must look at; true marks a change that no event told of.
 	stale map[*node]bool
-	// omitted are the nodes that are left out, linked the files that have other hard links, and polled
-	// the directories that have no watch.
-	omitted, linked, polled nodeSet
+	// omitted are the nodes that are left out, linked the files that have other hard links, mapped those
+	// that a program may write with no event, and polled the directories that have no watch.
+	omitted, linked, mapped, polled nodeSet
+	// outOfWatches says that a directory has gone without a watch because of the limit.
+	outOfWatches bool
+
+	// departed holds, by inode, the folders that the running refresh may find renamed.
+	departed map[uint64]*moveEnds
+	// moves are the renames since the last capture, in the sets in which they were found.
+	moves [][]objects.Move
+
+	wholes wholes
+	// treeFailures counts the times that trees could not be stored.
+	treeFailures int64
+	built        buildFolderSet
 
 	notable notable
 	audits  auditClock
@@ -66,6 +79,8 @@ func (s *Shared) NewIndex(path string) *Index {
 		store: s, saving: make(chan struct{}, 1), git: NewGitView(path), rewalk: true,
 		tree:    tree{Path: path, root: &node{name: filepath.Base(path)}},
 		watches: map[int32][]*node{}, stale: map[*node]bool{}, omitted: nodeSet{}, linked: nodeSet{}, polled: nodeSet{},
+		mapped: nodeSet{}, departed: map[uint64]*moveEnds{},
+		built: buildFolderSet{folders: map[*node]*buildFolder{}, watches: map[int32]buildDir{}},
 	}
 }
 
@@ -86,6 +101,11 @@ func (ix *Index) Close() {
 	if ix.Watcher != nil {
 		ix.Watcher.close()
 		ix.Watcher = nil
+	}
+	if ix.built.watcher != nil {
+		ix.built.watcher.close()
+		ix.built.watcher = nil
+		clear(ix.built.watches)
 	}
 }
 
@@ -114,12 +134,17 @@ func (ix *Index) refresh(ctx context.Context) error {
 	ix.gatherHints()
 	walked := ix.rewalk
 	first, err := ix.scan(ctx)
+	moved := ix.joinMoves()
+	if err == nil && ix.rootHint != 0 {
+		err = first.again(ctx)
+	}
 	if err != nil {
 		return err
 	}
 	gitIndex := ix.git.indexStat()
-	rulesChanged := first.rulesChanged || gitIndex != ix.gitIndex
-	if ix.gitIndex = gitIndex; walked {
+	rulesChanged := first.rulesChanged || moved || gitIndex != ix.gitIndex
+	ix.gitIndex = gitIndex
+	if walked {
 		return nil
 	}
 	// What the first pass found can bear on paths that had no event of their own.
@@ -153,7 +178,10 @@ func (ix *Index) gatherHints() {
 			if e.name == "" {
 				ix.hint(n, h)
 			} else {
-				ix.hintName(n, e.name, h)
+				ix.hintName(n, e.name, h&^(folderEvent|movedAway))
+			}
+			if h&movedAway != 0 {
+				ix.noteDeparture(n.dir.children[e.name])
 			}
 		}
 	}
@@ -162,6 +190,9 @@ func (ix *Index) gatherHints() {
 	}
 	// A write through another link to the file causes no event here.
 	for n := range ix.linked {
+		ix.hint(n, suspect)
+	}
+	for n := range ix.mapped {
 		ix.hint(n, suspect)
 	}
 }
@@ -193,6 +224,9 @@ func (ix *Index) setSeen(n *node, st disk.Stat) {
 	}
 	n.seen = st
 	ix.omitted.put(n, st.Omit != disk.Covered)
+	if st.Absent() {
+		delete(ix.mapped, n)
+	}
 }
 
 // prune forgets n, and the directories above it, as far as nothing is left to know about them.

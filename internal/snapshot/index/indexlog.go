@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"errors"
 	"os"
@@ -23,7 +24,9 @@ type record struct {
 // Frame is a frame of an index's log. Later records replace earlier ones.
 type Frame struct {
 	// Serial grows with each frame, so that a call's marker can say which snapshot it began with.
-	Serial  uint64
+	Serial uint64
+	// Moves come before the records.
+	Moves   []objects.Move
 	Records []record
 }
 
@@ -47,12 +50,7 @@ func (s *Shared) IndexPath(root string) string {
 // readSaved fills an empty index from its log. What follows damage is dropped, and read from the project again.
 func (ix *Index) readSaved() error {
 	path := ix.store.IndexPath(ix.Path)
-	whole, err := objects.ReadLog(path, func(f Frame) error {
-		ix.log.serial = f.Serial
-		ix.log.records += len(f.Records)
-		ix.restore(f.Records)
-		return nil
-	})
+	whole, err := ix.readLog(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
@@ -60,6 +58,60 @@ func (ix *Index) readSaved() error {
 		return err
 	}
 	return objects.CutLog(path, whole)
+}
+
+func (ix *Index) readLog(path string) (whole int64, err error) {
+	return objects.ReadLog(path, func(f Frame) error {
+		ix.log.serial = f.Serial
+		ix.log.records += len(f.Records)
+		ix.restoreMoves(withRoot(f.Moves, func(rel string) string { return disk.Join(ix.Path, rel) }))
+		ix.restore(f.Records)
+		return nil
+	})
+}
+
+// withRoot returns moves with other paths. In a log they are relative, like those of the records.
+func withRoot(moves []objects.Move, change func(path string) string) []objects.Move {
+	moves = slices.Clone(moves)
+	for i, move := range moves {
+		moves[i].From, moves[i].To = change(move.From), change(move.To)
+	}
+	return moves
+}
+
+// EachLogged calls f with each state of the snapshot in a log.
+func (s *Shared) EachLogged(log string, f func(objects.State)) error {
+	ix := s.NewIndex("/")
+	_, err := ix.readLog(log)
+	for n := range ix.root.all() {
+		f(n.saved)
+	}
+	if errors.Is(err, objects.ErrDamaged) {
+		return nil // the index drops what follows too
+	}
+	return err
+}
+
+// EachSaved calls f with each state of the last snapshot, and reports whether that is in memory.
+func (ix *Index) EachSaved(ctx context.Context, f func(objects.State)) bool {
+	unlock, err := ix.lockSaving(ctx)
+	if err != nil {
+		return false
+	}
+	defer unlock()
+	ix.mu.Lock()
+	loaded := ix.loaded
+	ix.mu.Unlock()
+	for _, n := range ix.savedNodes() {
+		f(n.saved)
+	}
+	return loaded
+}
+
+func (ix *Index) savedNodes() []*node {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(ix.root.all()), func(n *node) bool { return n.saved.Absent() })
 }
 
 // restore takes records as the last snapshot, and as the best guess at what is on disk.
@@ -74,10 +126,7 @@ func (ix *Index) restore(records []record) {
 
 // SavedRecords returns the last snapshot. The caller holds saving, so the nodes that matter stay as they are.
 func (ix *Index) SavedRecords(yield func([]record) bool) {
-	ix.mu.Lock()
-	nodes := slices.DeleteFunc(slices.Collect(ix.root.all()), func(n *node) bool { return n.saved.Absent() })
-	ix.mu.Unlock()
-	for batch := range slices.Chunk(nodes, objects.BatchSize) {
+	for batch := range slices.Chunk(ix.savedNodes(), objects.BatchSize) {
 		records := make([]record, len(batch))
 		for i, n := range batch {
 			records[i] = record{Path: ix.relOf(n), State: n.saved}
@@ -88,11 +137,12 @@ func (ix *Index) SavedRecords(yield func([]record) bool) {
 	}
 }
 
-func (ix *Index) logRecords(records []record) {
-	if ix.live && len(records) > 0 {
+func (ix *Index) logFrame(f Frame) {
+	if ix.live && len(f.Records)+len(f.Moves) > 0 {
 		ix.log.serial++
-		ix.log.records += len(records)
-		ix.log.unwritten = objects.AppendFrame(ix.log.unwritten, Frame{Serial: ix.log.serial, Records: records})
+		ix.log.records += len(f.Records)
+		f.Serial, f.Moves = ix.log.serial, withRoot(f.Moves, func(path string) string { return disk.Relative(ix.Path, path) })
+		ix.log.unwritten = objects.AppendFrame(ix.log.unwritten, f)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
@@ -15,6 +16,8 @@ type Found struct {
 	Dir, Link bool
 	// Tracked says that git's index lists the path, or something below it.
 	Tracked bool
+	// Unreadable marks a folder that cannot be listed or searched, whether or not it matches.
+	Unreadable bool
 }
 
 // notable keeps the matches of the last few callers of Notable current.
@@ -35,6 +38,18 @@ func (t *notable) update(ix *Index, n *node, exists bool) {
 	delete(t.untracked, n)
 	for _, v := range t.views {
 		v.matches.put(n, exists && n.parent != nil && v.match(ix.relOf(n)))
+	}
+}
+
+// moved notes that the folder n has a new path.
+func (t *notable) moved(ix *Index, n *node, oldRel string) {
+	for _, v := range t.views {
+		if rules.SameRolesBelow(v.key, oldRel, ix.relOf(n)) {
+			continue
+		}
+		for inner := range n.all() {
+			v.matches.put(inner, !inner.seen.Absent() && v.match(ix.relOf(inner)))
+		}
 	}
 }
 

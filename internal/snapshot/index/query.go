@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
@@ -45,17 +46,24 @@ func (ix *Index) Revertible(ctx context.Context, path string) error {
 	if !exact && top.seen.Omit == disk.Covered {
 		return nil
 	}
+	ix.followBuildFolders()
+	if top.seen.Omit == disk.Rebuildable {
+		return ix.checkRebuildable(top, path)
+	}
 	lacking := nodeSet{}
 	for n := range ix.omitted {
-		lacking.put(n, n.seen.Omit != disk.Rebuildable && n.seen.Omit != disk.Special && n.under(top))
+		lacking.put(n, n.seen.Omit != disk.Compiled && n.seen.Omit != disk.Special && n.under(top))
 	}
 	for _, l := range ix.sorted(maps.Keys(lacking)) {
 		st := l.node.seen
 		if st.Omit == disk.Covered {
 			st.Omit = disk.Unreadable // it looked readable, but reading it failed
 		}
-		if st.Omit != disk.TooLarge || !ix.git.IsOutput(l.path) {
+		if st.Omit != disk.Rebuildable {
 			return fmt.Errorf("%s %s", l.path, st.Why())
+		}
+		if err := ix.checkRebuildable(l.node, l.path); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -76,9 +84,16 @@ func (ix *Index) Matching(ctx context.Context, key string, match func(rel string
 	if err := ix.refresh(ctx); err != nil {
 		return nil, err
 	}
-	for _, l := range ix.sorted(maps.Keys(ix.notable.view(ix, key, match).matches)) {
+	nodes := maps.Clone(ix.notable.view(ix, key, match).matches)
+	shut := func(n *node) bool { return n.seen.IsDir() && n.seen.Omit == disk.Unreadable }
+	for n := range ix.omitted {
+		if shut(n) && (n.parent == nil || !shut(n.parent)) {
+			nodes.put(n, true)
+		}
+	}
+	for _, l := range ix.sorted(maps.Keys(nodes)) {
 		st := l.node.seen
-		found = append(found, Found{Rel: disk.Relative(ix.Path, l.path), Dir: st.IsDir(), Link: st.IsLink(), Tracked: ix.tracked(l)})
+		found = append(found, Found{Rel: disk.Relative(ix.Path, l.path), Dir: st.IsDir(), Link: st.IsLink(), Tracked: ix.tracked(l), Unreadable: shut(l.node)})
 	}
 	return found, nil
 }
@@ -125,12 +140,72 @@ func (ix *Index) LargeFiles() (paths []string) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	for n := range ix.omitted {
-		if n.saved.Omit == disk.TooLarge && n.saved.Size <= ix.opts.MaxUntrackedFile && !ix.git.IsOutput(ix.pathOf(n)) {
+		if n.saved.Omit == disk.TooLarge && n.saved.Size <= ix.opts.MaxUntrackedFile {
 			paths = append(paths, ix.pathOf(n))
 		}
 	}
 	return paths
 }
 
+// Coverage is what the snapshots of a tree lack.
+type Coverage struct {
+	// LeftOut are the topmost paths that are left out, sorted. Sockets and devices do not count.
+	LeftOut []LeftOut
+	// Unwatched counts the folders that each snapshot has to list, since no more can be watched.
+	Unwatched int
+}
+
+// LeftOut is a path that snapshots leave out.
+type LeftOut struct {
+	Path string
+	disk.Stat
+}
+
+// Coverage looks at the tree as it is now, and reads no file.
+func (ix *Index) Coverage(ctx context.Context) (coverage Coverage, err error) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if err := ix.refresh(ctx); err != nil {
+		return coverage, err
+	}
+	for _, l := range ix.sorted(maps.Keys(ix.omitted)) {
+		n := l.node
+		if n.seen.Omit != disk.Covered && n.seen.Omit != disk.Special && (n.parent == nil || n.parent.seen.Omit == disk.Covered) {
+			coverage.LeftOut = append(coverage.LeftOut, LeftOut{l.path, n.seen})
+		}
+	}
+	if ix.Watcher == nil {
+		for n := range ix.root.all() {
+			if n.seen.IsDir() {
+				coverage.Unwatched++
+			}
+		}
+	} else if ix.outOfWatches {
+		coverage.Unwatched = len(ix.polled)
+	}
+	return coverage, nil
+}
+
 // Progress counts the files of the running capture. The total is 0 while they are being counted.
 func (ix *Index) Progress() (done, total int) { return int(ix.done.Load()), int(ix.total.Load()) }
+
+// OpenFiles lists the files that a program may have open for writing: those that had a writer at the last
+// capture, and those that are too large for one.
+func (ix *Index) OpenFiles() (paths []string) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	for _, n := range slices.Concat(slices.Collect(maps.Keys(ix.stale)), slices.Collect(maps.Keys(ix.mapped)), slices.Collect(maps.Keys(ix.omitted))) {
+		if n.seen.IsFile() {
+			paths = append(paths, ix.pathOf(n))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// HasSnapshot reports whether there is one to bring up to date, rather than a first one to take.
+func (ix *Index) HasSnapshot() bool {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return !ix.root.saved.Absent()
+}

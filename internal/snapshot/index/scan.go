@@ -3,6 +3,7 @@ package index
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,14 @@ func (ix *Index) scan(ctx context.Context) (*scan, error) {
 	return s, err
 }
 
+// again scans what has been hinted since, and adds what it finds to s.
+func (s *scan) again(ctx context.Context) error {
+	next, err := s.ix.scan(ctx)
+	s.rulesChanged = s.rulesChanged || next.rulesChanged
+	maps.Copy(s.newLinks, next.newLinks)
+	return err
+}
+
 // visitName looks at one name in the open directory of n.
 func (s *scan) visitName(dir int, n *node, name string, h hint, excludedNames []string) {
 	st, linked, err := disk.StatAt(dir, name)
@@ -97,15 +106,16 @@ func (s *scan) visit(parent int, name string, n *node, st disk.Stat, linked bool
 		s.visitDir(parent, name, n, st, h)
 		return
 	}
+	if h&opened != 0 && st.IsFile() && disk.TestAt(parent, name, disk.HasWriter) {
+		h |= written
+	}
 	if st == n.seen && n.seen == n.saved.Stat && h&written == 0 && !linked && st.Omit == disk.Covered {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	opts := s.ix.opts
-	if st.IsFile() && st.Omit == disk.Covered && st.Size > min(opts.MaxIgnoredFile, opts.MaxUntrackedFile) &&
-		!n.inGit() && s.ix.git.isTooLarge(s.ix.pathOf(n), st.Size, opts) {
-		st.Omit = disk.TooLarge
+	if st.IsFile() && st.Omit == disk.Covered && !n.inGit() {
+		st.Omit = s.ix.omission(n, st.Size, func() bool { return disk.TestAt(parent, name, disk.IsCompiled) })
 	}
 	// A local clone links git's objects, which are never written again.
 	linked = linked && !n.inGit()
@@ -121,7 +131,9 @@ func (s *scan) fail(n *node, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if disk.Gone(err) {
-		s.leave(n, disk.Stat{}, touched)
+		if !s.leaves(n) {
+			s.leave(n, disk.Stat{}, touched)
+		}
 		return
 	}
 	st := n.seen
@@ -172,6 +184,9 @@ func (s *scan) set(n *node, st disk.Stat, h hint) {
 }
 
 func (s *scan) visitDir(parent int, name string, n *node, st disk.Stat, h hint) {
+	if s.arrives(n, st) {
+		return
+	}
 	if !n.seen.IsDir() || n.seen.Omit != disk.Covered || n.seen.Inode != st.Inode {
 		h |= replaced
 	}
@@ -220,12 +235,13 @@ func (s *scan) enter(dir int, n *node, st disk.Stat, h hint) {
 	if s.stopped() != nil {
 		return
 	}
+	excludedNames := s.ix.excludedIn(n)
 	if h&(replaced|relist) == 0 {
 		s.mu.Lock()
 		s.set(n, st, touched)
 		s.mu.Unlock()
 		for name, h := range hints {
-			s.visitName(dir, n, name, h, s.ix.excluded[d.path])
+			s.visitName(dir, n, name, h, excludedNames)
 		}
 		return
 	}
@@ -240,7 +256,6 @@ func (s *scan) enter(dir int, n *node, st disk.Stat, h hint) {
 			s.fail(c, unix.ENOENT)
 		}
 	}
-	excludedNames := s.ix.excluded[d.path]
 	for _, name := range names {
 		s.visitName(dir, n, name, hints[name]|h&replaced|touched, excludedNames)
 	}
@@ -266,7 +281,7 @@ func (s *scan) list(dir int, n *node, st disk.Stat) (names []string, ok bool) {
 	// A folder that was covered once stays so: a call must not get rid of what undo holds, or of a
 	// mask, by editing an ignore file.
 	wasCovered := n.seen.IsDir() && (n.seen.Omit == disk.Covered || len(n.dir.children) > 0)
-	if !wasCovered && !n.dir.inGit && (n.parent != nil || !s.ix.live) && s.ix.git.isRebuildable(n.dir.path, names) {
+	if !wasCovered && !n.dir.inGit && (n.parent != nil || !s.ix.live) && s.ix.git.isRebuildable(s.ix.pathOf(n), names) {
 		st.Omit = disk.Rebuildable
 		s.leave(n, st, touched)
 		return nil, false
@@ -283,11 +298,32 @@ func (s *scan) watch(dir int, n *node, fs disk.FileSystem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var watch int32
-	if fs == disk.LocalFS && len(s.ix.watches) < s.ix.store.MaxWatches {
-		if added, err := s.ix.Watcher.add(dir); err == nil {
-			watch = added
-		}
+	if fs == disk.LocalFS {
+		watch = s.ix.addWatch(dir, n)
 	}
 	s.ix.setWatch(n, watch)
 	s.ix.polled.put(n, watch == 0)
+}
+
+// addWatch returns 0 if there is none to be had.
+func (ix *Index) addWatch(dir int, n *node) int32 {
+	events := uint32(allEvents)
+	if n.dir.inGit {
+		events = gitEvents // git writes through no mapping, and opens many files
+	}
+	if n.dir.watch != 0 || len(ix.watches) < ix.store.MaxWatches {
+		watch, err := ix.Watcher.add(dir, events)
+		if !errors.Is(err, unix.ENOSPC) {
+			return max(watch, 0)
+		}
+	}
+	ix.outOfWatches = true
+	return 0
+}
+
+func (ix *Index) excludedIn(n *node) []string {
+	if len(ix.excluded) == 0 {
+		return nil
+	}
+	return ix.excluded[ix.pathOf(n)]
 }

@@ -2,6 +2,7 @@ package index
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,11 +21,11 @@ type node struct {
 }
 
 type directory struct {
-	path     string
 	children map[string]*node
 	hints    map[string]hint
 	watch    int32 // 0 for none
 	inGit    bool
+	stored   *storedTree
 }
 
 type nodeSet map[*node]struct{}
@@ -47,10 +48,18 @@ type tree struct {
 }
 
 func (t *tree) pathOf(n *node) string {
+	var room [256]byte
+	return string(t.appendPath(room[:0], n))
+}
+
+func (t *tree) appendPath(path []byte, n *node) []byte {
 	if n.parent == nil {
-		return t.Path
+		return append(path, t.Path...)
 	}
-	return disk.Join(n.parent.dir.path, n.name)
+	if path = t.appendPath(path, n.parent); len(path) > 1 {
+		path = append(path, '/')
+	}
+	return append(path, n.name...)
 }
 
 func (t *tree) relOf(n *node) string { return disk.Relative(t.Path, t.pathOf(n)) }
@@ -61,7 +70,7 @@ func (n *node) inGit() bool { return n.parent != nil && n.parent.dir.inGit }
 func (t *tree) open(n *node) *directory {
 	if n.dir == nil {
 		inGit := n.name == ".git" || n.inGit() || t.GitDir
-		n.dir = &directory{path: t.pathOf(n), children: map[string]*node{}, inGit: inGit}
+		n.dir = &directory{children: map[string]*node{}, inGit: inGit}
 	}
 	return n.dir
 }
@@ -168,4 +177,19 @@ func (t *tree) sorted(nodes iter.Seq[*node]) []located {
 	}
 	slices.SortFunc(list, func(a, b located) int { return strings.Compare(a.path, b.path) })
 	return list
+}
+
+// inOrder sorts nodes by folder and name, parents first. Unlike sorted it keeps no path for each.
+func (t *tree) inOrder(nodes []*node) []*node {
+	byParent, parents := map[*node][]*node{}, nodeSet{}
+	for _, n := range nodes {
+		byParent[n.parent] = append(byParent[n.parent], n)
+		parents.put(n.parent, n.parent != nil)
+	}
+	nodes = append(nodes[:0], byParent[nil]...)
+	for _, parent := range t.sorted(maps.Keys(parents)) {
+		slices.SortFunc(byParent[parent.node], func(a, b *node) int { return strings.Compare(a.name, b.name) })
+		nodes = append(nodes, byParent[parent.node]...)
+	}
+	return nodes
 }

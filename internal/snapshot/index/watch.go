@@ -5,32 +5,37 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
 // hint says why a name must be looked at again.
-type hint uint8
+type hint uint16
 
 const (
-	touched  hint = 1 << iota // its stat may have changed
-	written                   // read it whatever its stat says: a write through mmap may leave no trace there
-	replaced                  // walk all below it
-	relist                    // look at each of its entries
-	below                     // something below it has a hint
-	suspect                   // it may have changed with no event
+	touched     hint = 1 << iota // its stat may have changed
+	written                      // read it whatever its stat says: a write through mmap may leave no trace there
+	replaced                     // walk all below it
+	relist                       // look at each of its entries
+	below                        // something below it has a hint
+	suspect                      // it may have changed with no event
+	opened                       // a program has it open, and may write it through a mapping, which causes no event
+	folderEvent                  // it is a folder that came or went
+	movedAway                    // it is a folder that was renamed
 )
 
 const (
-	watchMask = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE |
-		unix.IN_MOVED_FROM | unix.IN_MOVED_TO | unix.IN_ONLYDIR
+	changeEvents = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_MOVED_TO
+	gitEvents    = changeEvents | unix.IN_ATTRIB
+	allEvents    = gitEvents | unix.IN_OPEN | unix.IN_CLOSE_NOWRITE
 	// maxEvents bounds the memory of a project that changes while no call looks at it.
 	maxEvents = 50_000
 	// drainDelay lets a burst of events gather. The kernel queues 16,384, far more than come in this time.
-	drainDelay = 5 * time.Millisecond
+	drainDelay = 2 * time.Millisecond
 )
 
 // event is a name in a watched directory, or with no name the directory itself.
@@ -46,8 +51,10 @@ type watcher struct {
 
 	Mu     sync.Mutex
 	events map[event]hint
-	lost   bool
-	buf    [16 << 10]byte
+	// opens counts how often each file has been opened and not yet closed.
+	opens map[event]int
+	lost  bool
+	buf   [16 << 10]byte
 }
 
 func newWatcher() (*watcher, error) {
@@ -55,7 +62,7 @@ func newWatcher() (*watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{file: os.NewFile(uintptr(fd), "inotify"), fd: fd}
+	w := &watcher{file: os.NewFile(uintptr(fd), "inotify"), fd: fd, events: map[event]hint{}, opens: map[event]int{}}
 	conn, err := w.file.SyscallConn()
 	if err != nil {
 		return nil, errors.Join(err, w.file.Close())
@@ -77,8 +84,8 @@ func newWatcher() (*watcher, error) {
 func (w *watcher) close() { go w.file.Close() } // nothing was written
 
 // add watches an open directory.
-func (w *watcher) add(dir int) (int32, error) {
-	watch, err := unix.InotifyAddWatch(w.fd, "/proc/self/fd/"+strconv.Itoa(dir), watchMask)
+func (w *watcher) add(dir int, events uint32) (int32, error) {
+	watch, err := unix.InotifyAddWatch(w.fd, disk.PathOfFD(dir), events|unix.IN_ONLYDIR)
 	return int32(watch), err
 }
 
@@ -92,8 +99,11 @@ func (w *watcher) take() (events map[event]hint, lost bool) {
 	w.Mu.Lock()
 	defer w.Mu.Unlock()
 	w.drain()
+	for e := range w.opens {
+		w.events[e] |= opened
+	}
 	events, lost = w.events, w.lost
-	w.events, w.lost = nil, false
+	w.events, w.opens, w.lost = map[event]hint{}, map[event]int{}, false
 	return events, lost
 }
 
@@ -117,18 +127,27 @@ func (w *watcher) drain() {
 }
 
 func (w *watcher) note(e event, mask uint32) {
-	h := replaced
+	isFolder := mask&unix.IN_ISDIR != 0
 	switch {
-	case mask&unix.IN_Q_OVERFLOW != 0 || len(w.events) >= maxEvents:
+	case mask&unix.IN_Q_OVERFLOW != 0 || len(w.events)+len(w.opens) >= maxEvents:
 		w.lost = true
-		return
+	case mask&(unix.IN_OPEN|unix.IN_CLOSE_NOWRITE) != 0 && isFolder:
+	case mask&unix.IN_OPEN != 0:
+		w.opens[e]++
+	case mask&unix.IN_CLOSE_NOWRITE != 0 && w.opens[e] > 1:
+		w.opens[e]--
+	case mask&unix.IN_CLOSE_NOWRITE != 0:
+		delete(w.opens, e)
 	case mask&unix.IN_ATTRIB != 0:
-		h = touched
+		w.events[e] |= touched
 	case mask&(unix.IN_MODIFY|unix.IN_CLOSE_WRITE) != 0:
-		h = written
+		delete(w.opens, e) // reading it shows whether it is still open
+		w.events[e] |= written
+	case isFolder && mask&unix.IN_MOVED_FROM != 0:
+		w.events[e] |= replaced | folderEvent | movedAway
+	case isFolder:
+		w.events[e] |= replaced | folderEvent
+	default:
+		w.events[e] |= replaced
 	}
-	if w.events == nil {
-		w.events = map[event]hint{}
-	}
-	w.events[e] |= h
 }

@@ -19,13 +19,21 @@ type Entry struct {
 	Header *Header
 
 	// Call numbers the call that made Changes.
-	Call    uint64
+	Call uint64
+	// Moves are renames of folders, which come before Changes.
+	Moves   []objects.Move
 	Changes []objects.Change
+	// Links are other names of changed files, which did not change themselves.
+	Links []objects.Change
+	// Wholes are the git directories and the stores that Changes lie in.
+	Wholes []objects.TreeChange
+	// Built are the build folders in which something changed.
+	Built []string
 	// GitDirs are git directories whose names do not tell.
 	GitDirs []string
 	// Beyond names what undo cannot take back.
 	Beyond []string
-	// Doubtful are paths that someone else may have changed, for the reason Doubt.
+	// Doubtful are paths that someone else may have changed, for the reason Doubt. That also holds for Moves and Wholes.
 	Doubtful []string
 	Doubt    string
 
@@ -55,23 +63,31 @@ type UndoRecord struct {
 	// Of is a turn that is no record itself, and Redo says whether its changes came back or went.
 	Of   uint64
 	Redo bool
+	// Rewind says that it is a rewind to before Of. Took and Brought then list the turns whose changes went
+	// and came back.
+	Rewind        bool
+	Took, Brought []uint64
 	// Forced says that something was replaced that is not that turn's own.
 	Forced bool
 }
 
-// Intent is the steps of an undo or a redo, before they are taken.
+// Intent comes before the steps of an undo or a redo.
 type Intent struct {
 	Redo bool
-	// Steps go from what is on disk to what will be.
+	// Record is the turn whose changes the steps are, or 0 if there are none.
+	Record uint64
+	// Steps go from what is on disk to what will be. Format 1 lists them all, and later ones those of Forced.
 	Steps []objects.Change
 	// Forced lists the paths at which a redo replaces what is not the undo's.
 	Forced []string
 }
 
-// Outcome marks the end of an undo or a redo.
+// Outcome marks the end of an undo or a redo that has not failed.
 type Outcome struct {
 	Redo bool
 	Time time.Time
+	// Part says that only named paths were undone, and the rest of the turn is in effect.
+	Part bool
 	// Forceable counts the paths that were skipped and that --force would have taken.
 	Forceable int
 	// Left lists the paths that a redo did not bring back.
@@ -87,11 +103,12 @@ type Journals struct {
 	unwritten map[uint64][]Entry
 	// behind holds the indexes whose logs lack records for the same reason.
 	behind map[string]bool
+	briefs map[uint64]*keptBrief
 }
 
 // NewJournals returns the journals in a directory.
 func NewJournals(dir string) *Journals {
-	return &Journals{Dir: dir, unwritten: map[uint64][]Entry{}, behind: map[string]bool{}}
+	return &Journals{Dir: dir, unwritten: map[uint64][]Entry{}, behind: map[string]bool{}, briefs: map[uint64]*keptBrief{}}
 }
 
 // Path is the file of a turn's journal.
@@ -173,7 +190,7 @@ func (j *Journals) AllWritten() bool {
 	return len(j.unwritten) == 0 && len(j.behind) == 0
 }
 
-// Read calls f with each entry of a turn, of which there may be none. f may return errEnough.
+// Read calls f with each entry of a turn, of which there may be none. f may return [objects.ErrEnough].
 func (j *Journals) Read(turn uint64, f func(Entry) error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -204,6 +221,12 @@ func (j *Journals) Read(turn uint64, f func(Entry) error) error {
 
 // Header returns the first entry's header, or nil if the turn has no journal.
 func (j *Journals) Header(turn uint64) (h *Header, err error) {
+	j.mu.Lock()
+	kept := j.briefs[turn]
+	j.mu.Unlock()
+	if kept != nil {
+		return &kept.Header, nil
+	}
 	err = j.Read(turn, func(e Entry) error {
 		h = e.Header
 		return objects.ErrEnough
@@ -228,5 +251,34 @@ func (j *Journals) Remove(turn uint64) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	delete(j.unwritten, turn)
+	j.forgetBrief(turn)
 	return os.Remove(j.Path(turn))
+}
+
+// Unlabel takes a turn's prompt and commands out of its journal, and keeps its changes.
+func (j *Journals) Unlabel(turn uint64, label string) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	path := j.Path(turn)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	fresh := path + ".new"
+	defer os.Remove(fresh)
+	err = os.WriteFile(fresh, nil, 0o600)
+	_, readErr := objects.ReadLog(path, func(e Entry) error {
+		if e.Header != nil {
+			e.Header.Label = label
+		}
+		if len(e.Beyond) > 0 {
+			e.Beyond = []string{"something that is no change of a file"}
+		}
+		return objects.AppendLog(fresh, objects.AppendFrame(nil, e))
+	})
+	if err := cmp.Or(err, readErr, os.Chtimes(fresh, time.Time{}, info.ModTime()), disk.SyncPath(fresh)); err != nil {
+		return err
+	}
+	j.forgetBrief(turn)
+	return os.Rename(fresh, path)
 }

@@ -2,10 +2,8 @@ package journal
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
@@ -13,59 +11,57 @@ import (
 
 // Summary is what a turn changed.
 type Summary struct {
-	Turn                         uint64
-	Conversation, Label, Project string
-	Started                      time.Time
-	Status                       Status
-	// Files are the absolute paths that changed, sorted, less git's own files, build folders, and the
-	// directories that only came or went with what is in them. Deleted are those of them that are gone.
-	Files, Deleted []string
-	// Built are the build folders that came or went.
-	Built []string
+	Standing
+	// Files are the absolute paths that changed, sorted, less git's own files, what a build makes again, and the
+	// directories that only came or went with what is in them. Deleted are those of them that are gone, and
+	// Moved those to which something was moved; the places that it left are not listed.
+	Files, Deleted, Moved []string
+	// LeftOut are the build folders and the compiled programs that came, went or changed.
+	LeftOut []string
 	// Git says that the state of a repository changed.
 	Git bool
-	// Beyond names what no undo takes back.
-	Beyond []string
+	// Lost names the files whose old contents no snapshot holds.
+	Lost []string
+
+	movedFolders int
 }
 
 // Summary sums the turn up.
-func (t *Turn) Summary() Summary {
-	s := Summary{Turn: t.Number, Conversation: t.Conversation, Label: t.Label, Project: t.Project, Started: t.Started, Status: t.Status}
-	parents, movedTo := map[string]bool{}, map[uint64]bool{}
-	for path, c := range t.Changes {
-		dir, _ := disk.Split(path)
-		if parents[dir] = true; c.After.Inode != c.Before.Inode {
-			movedTo[c.After.Inode] = true
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(t.Changes)) {
-		c := t.Changes[path]
-		cameOrWent := c.Before.Absent() || c.After.Absent()
-		switch {
-		case t.GitDirOf(path) != "":
-			s.Git = true
-		case !c.Visible(), parents[path] && cameOrWent:
-		case c.Before.Omit == disk.Rebuildable, c.After.Omit == disk.Rebuildable:
-			s.Built = append(s.Built, path)
-		default:
-			if s.Files = append(s.Files, path); c.After.Absent() {
-				s.Deleted = append(s.Deleted, path)
-			}
-			if c.Before.Omit != disk.Covered && !c.Before.SameContent(c.After) && !movedTo[c.Before.Inode] {
-				s.Beyond = append(s.Beyond, "the old "+ShortPath(path, t.Project))
-			}
-		}
-	}
-	s.Beyond = append(s.Beyond, t.NotTakenBack()...)
-	return s
-}
+func (t *Turn) Summary() Summary { return Summarize(t.Standing, t.Delta) }
 
-// NotTakenBack names what the turn did out of the snapshots' sight.
-func (t *Turn) NotTakenBack() []string {
-	if t.Uncovered == "" {
-		return t.beyond
+// Summarize sums up a delta.
+func Summarize(standing Standing, d *Delta) Summary {
+	s := Summary{Standing: standing, LeftOut: slices.Clone(standing.Built)}
+	parents := map[string]bool{}
+	for _, c := range d.Changes {
+		dir, _ := disk.Split(c.Path())
+		parents[dir] = true
 	}
-	return append(slices.Clip(t.beyond), "what its commands changed unnamed in "+t.Uncovered+", which is no project")
+	for _, c := range d.Changes {
+		path, cameOrWent := c.Path(), c.Before.Absent() || c.After.Absent()
+		inGit := d.GitDirOf(path) != ""
+		switch {
+		case inGit:
+			s.Git = true
+		case c.MovedFrom != nil && (c.After.IsDir() || c.After.SameContent(c.MovedFrom.Before)):
+			s.Files, s.Moved = append(s.Files, path), append(s.Moved, path)
+			if c.After.IsDir() {
+				s.movedFolders++
+			}
+		case c.MovedTo != nil && c.After.Absent(), c.Before.Same(c.After), parents[path] && cameOrWent:
+		case c.Before.IsBuilt(), c.After.IsBuilt():
+			s.LeftOut = appendNew(s.LeftOut, []string{path})
+		case c.After.Absent():
+			s.Files, s.Deleted = append(s.Files, path), append(s.Deleted, path)
+		default:
+			s.Files = append(s.Files, path)
+		}
+		moved := c.MovedTo != nil && c.MovedTo.After.SameContent(c.Before)
+		if c.Before.Omit != disk.Covered && !c.Before.IsBuilt() && !c.Before.SameContent(c.After) && !moved && !inGit {
+			s.Lost = append(s.Lost, "the old "+ShortPath(path, s.Project))
+		}
+	}
+	return s
 }
 
 // few joins the first items of a list.
@@ -77,26 +73,42 @@ func few(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-func (s Summary) name(paths []string, noun string) string {
-	names := make([]string, len(paths))
-	for i, path := range paths {
-		names[i] = ShortPath(path, s.Project)
+func (h Header) shortPaths(paths []string) []string {
+	const enough = 4 // for few
+	var names []string
+	for _, path := range paths[:min(len(paths), enough)] {
+		names = append(names, ShortPath(path, h.Project))
 	}
-	return fmt.Sprintf("%s (%s)", Count(len(paths), noun), few(names))
+	return names
+}
+
+func (s Summary) name(paths []string, noun string) string {
+	return fmt.Sprintf("%s (%s)", Count(len(paths), noun), few(s.shortPaths(paths)))
+}
+
+// noun is the word for the paths of a list that holds all that were moved.
+func (s Summary) noun(paths []string) string {
+	switch s.movedFolders {
+	case 0:
+		return "file"
+	case len(paths):
+		return "folder"
+	}
+	return "path"
 }
 
 // Describe names the first few files, relative to the project. It is empty if nothing changed.
-func (s Summary) Describe() string { return strings.Join(s.parts(s.Files), " and ") }
+func (s Summary) Describe() string { return strings.Join(s.parts(s.Files, s.noun(s.Files)), " and ") }
 
-func (s Summary) parts(files []string) (parts []string) {
+func (s Summary) parts(files []string, noun string) (parts []string) {
 	if len(files) > 0 {
-		parts = append(parts, s.name(files, "file"))
+		parts = append(parts, s.name(files, noun))
 	}
 	if s.Git {
 		parts = append(parts, "git's state")
 	}
-	if len(s.Files) == 0 && !s.Git && len(s.Built) > 0 {
-		parts = append(parts, s.name(s.Built, "build folder"))
+	if len(s.Files) == 0 && !s.Git && len(s.LeftOut) > 0 {
+		parts = append(parts, "build output ("+few(s.shortPaths(s.LeftOut))+")")
 	}
 	return parts
 }
@@ -104,24 +116,30 @@ func (s Summary) parts(files []string) (parts []string) {
 // String is the line that closes a turn. It is empty if nothing changed.
 func (s Summary) String() string {
 	var did []string
-	kept := slices.DeleteFunc(slices.Clone(s.Files), func(path string) bool {
+	edited := slices.DeleteFunc(slices.Clone(s.Files), func(path string) bool {
 		_, deleted := slices.BinarySearch(s.Deleted, path)
-		return deleted
+		_, moved := slices.BinarySearch(s.Moved, path)
+		return deleted || moved
 	})
-	if parts := s.parts(kept); len(parts) > 0 {
+	if parts := s.parts(edited, "file"); len(parts) > 0 {
 		did = append(did, "changed "+strings.Join(parts, " and "))
+	}
+	if len(s.Moved) > 0 {
+		did = append(did, "moved "+s.name(s.Moved, s.noun(s.Moved)))
 	}
 	if len(s.Deleted) > 0 {
 		did = append(did, "deleted "+s.name(s.Deleted, "file"))
 	}
-	line := fmt.Sprintf("turn %d %s", s.Turn, strings.Join(did, ", and "))
-	switch {
+	line := fmt.Sprintf("turn %d %s", s.Number, strings.Join(did, ", and "))
+	switch beyond := slices.Concat(s.Lost, s.NotTakenBack()); {
 	case len(did) == 0:
 		return ""
-	case len(s.Beyond) > 0:
-		return line + "; efr undo cannot take back " + few(s.Beyond)
+	case len(beyond) > 0:
+		return line + "; efr undo cannot take back " + few(beyond)
 	case len(s.Files) == 0 && !s.Git:
 		return line + ", which efr undo leaves alone"
+	case len(s.LeftOut) > 0:
+		return line + "; efr undo reverts all but the build output (" + few(s.shortPaths(s.LeftOut)) + ")"
 	}
 	return line + "; efr undo reverts this turn"
 }

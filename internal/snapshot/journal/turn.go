@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // Status is what has become of a turn's changes.
 type Status uint8
 
-// The statuses. A turn is Undoing or Redoing when that was cut short.
+// The statuses. A turn is Undoing or Redoing when that has failed or was cut short.
 const (
 	InEffect Status = iota
 	Undoing
@@ -23,124 +20,138 @@ const (
 	Redoing
 )
 
-// Turn is a journal, summed up.
-type Turn struct {
+// Standing is all that a journal says but its changes.
+type Standing struct {
 	Number uint64
 	Header
-	// Changes go from the state before the turn's first change of a path to that after its last.
-	Changes map[string]objects.Change
-	// Doubts holds the reason why a path's change may not be the turn's alone.
-	Doubts          map[string]string
-	GitDirs, beyond []string
-	// Unclaimed are the changes that the turn's calls only saw.
-	Unclaimed map[string]objects.Change
-	// Arrived holds the paths to which files were moved, and known the inodes that the turn's snapshots had.
-	Arrived map[string]bool
-	Known   map[uint64]bool
-	// ByCall lists the paths that each call changed.
-	ByCall map[uint64][]string
-	// Uncovered and dropped are those of its entries.
+	// Beyond names what its calls did that no snapshot takes back, and Built the build folders that they wrote in.
+	Beyond, Built []string
+	// Uncovered and Dropped are those of its entries.
 	Uncovered, Dropped string
 
 	Status Status
 	// Last is the outcome of the last undo or redo that came to its end.
 	Last Outcome
-	// Undos are the steps of the undos since the last redo, and pending those of one that was cut short.
-	Undos, Pending map[string]objects.Change
+	// Undos are the turns that its undos are recorded as, as far as a redo has yet to take them back.
+	// In format 1 an undo's steps are in this journal, and count as turn 0.
+	Undos []uint64
+}
+
+// Turn is a journal, summed up.
+type Turn struct {
+	Standing
+	*Delta
+	// Unclaimed are the changes that the turn's calls only saw.
+	Unclaimed *Delta
+
+	// ownSteps are the steps of the undos that count as turn 0.
+	ownSteps []objects.Change
+	// redone says that a redo has ended since the last undo.
+	redone bool
 }
 
 // Load reads a turn's journal. It returns nil if there is none.
 func (j *Journals) Load(number uint64) (*Turn, error) {
-	t := &Turn{
-		Number: number, Changes: map[string]objects.Change{}, Doubts: map[string]string{},
-		Undos: map[string]objects.Change{}, Pending: map[string]objects.Change{},
-		Unclaimed: map[string]objects.Change{}, Arrived: map[string]bool{}, Known: map[uint64]bool{}, ByCall: map[uint64][]string{},
-	}
-	found, lastCall := false, map[string]uint64{}
+	t := &Turn{Standing: Standing{Number: number}, Delta: NewDelta(), Unclaimed: NewDelta()}
+	found := false
 	err := j.Read(number, func(e Entry) error {
 		if e.Header != nil {
 			t.Header, found = *e.Header, true
 		}
-		t.Uncovered, t.Dropped = cmp.Or(e.Uncovered, t.Uncovered), cmp.Or(e.Dropped, t.Dropped)
-		if e.Unclaimed {
-			t.addUnclaimed(e)
-			return nil
-		}
-		t.addChanges(e, lastCall)
-		t.addUndo(e)
+		t.addEntry(e)
 		return nil
 	})
-	if errors.Is(err, objects.ErrDamaged) {
-		err = fmt.Errorf("turn %d cannot be undone: %w; --turn names another", number, err)
-	}
 	if err != nil || !found {
-		return nil, err
+		return nil, explainDamage(number, err)
 	}
-	maps.DeleteFunc(t.Changes, func(_ string, c objects.Change) bool { return !c.Matters() })
+	t.finish()
+	t.Unclaimed.finish()
 	return t, nil
 }
 
-func (t *Turn) addChanges(e Entry, lastCall map[string]uint64) {
-	for _, path := range e.Arrived {
-		t.Arrived[path] = true
+func explainDamage(turn uint64, err error) error {
+	if errors.Is(err, objects.ErrDamaged) {
+		return fmt.Errorf("turn %d cannot be undone: %w; --turn names another", turn, err)
 	}
-	for _, c := range e.Changes {
-		t.Known[c.Before.Inode], t.ByCall[e.Call] = true, append(t.ByCall[e.Call], c.Path)
-		if earlier, again := t.Changes[c.Path]; again {
-			// Two calls that overlap both record a change, and a crash can make one call record it twice.
-			if lastCall[c.Path] != e.Call && !earlier.After.Same(c.Before) && !earlier.After.Same(c.After) {
-				t.Doubts[c.Path] = "changed between the turn's calls"
+	return err
+}
+
+// Sum returns what some turns changed, one after the other.
+func (j *Journals) Sum(turns []uint64) (*Delta, error) {
+	d := NewDelta()
+	return d, j.addUp(d, turns)
+}
+
+// SumOfUndos returns what a redo of a turn takes back.
+func (j *Journals) SumOfUndos(t *Turn) (*Delta, error) {
+	d := NewDelta()
+	d.add(Entry{Changes: t.ownSteps, GitDirs: t.gitDirs})
+	return d, j.addUp(d, t.Undos)
+}
+
+func (j *Journals) addUp(d *Delta, turns []uint64) error {
+	defer d.finish()
+	for _, turn := range turns {
+		err := j.Read(turn, func(e Entry) error {
+			if !e.Unclaimed {
+				e.Call = cmp.Or(e.Call, turn)
+				d.add(e)
 			}
-			c.Before = earlier.Before
+			return nil
+		})
+		if err != nil {
+			return explainDamage(turn, err)
 		}
-		t.Changes[c.Path], lastCall[c.Path] = c, e.Call
 	}
-	for _, path := range e.Doubtful {
-		t.Doubts[path] = e.Doubt
-	}
-	t.GitDirs, t.beyond = appendNew(t.GitDirs, e.GitDirs), appendNew(t.beyond, e.Beyond)
-	if len(e.Changes) > 0 && t.Status == Undone {
-		t.Status = InEffect // the turn went on after an undo
+	return nil
+}
+
+func (t *Turn) addEntry(e Entry) {
+	t.Uncovered, t.Dropped = cmp.Or(e.Uncovered, t.Uncovered), cmp.Or(e.Dropped, t.Dropped)
+	t.Beyond, t.Built = appendNew(t.Beyond, e.Beyond), appendNew(t.Built, e.Built)
+	switch {
+	case e.Unclaimed:
+		t.Unclaimed.add(e)
+	case e.Intent != nil:
+		t.addIntent(*e.Intent)
+	case e.Outcome != nil:
+		t.addOutcome(*e.Outcome)
+	default:
+		t.add(e)
+		if len(e.Changes)+len(e.Moves) > 0 && t.Status == Undone {
+			t.Status = InEffect // the turn went on after an undo
+		}
 	}
 }
 
-func (t *Turn) addUnclaimed(e Entry) {
-	for _, c := range e.Changes {
-		if earlier, again := t.Unclaimed[c.Path]; again {
-			c.Before = earlier.Before
+func (t *Turn) addIntent(intent Intent) {
+	if intent.Redo {
+		t.Status = Redoing
+		// The next undo takes a forced redo back, and so returns what the user had put there.
+		for _, step := range intent.Steps {
+			if r := t.after[step.Path]; r != nil && slices.Contains(intent.Forced, step.Path) {
+				r.State, r.doubt = step.After, ""
+				t.before[t.Then(step.Path)] = step.Before
+			}
 		}
-		t.Unclaimed[c.Path] = c
+		return
+	}
+	if t.redone {
+		t.Undos, t.ownSteps, t.redone = nil, nil, false
+	}
+	t.Status, t.ownSteps = Undoing, append(t.ownSteps, intent.Steps...)
+	if (intent.Record != 0 || len(intent.Steps) > 0) && !slices.Contains(t.Undos, intent.Record) {
+		t.Undos = append(t.Undos, intent.Record)
 	}
 }
 
-func (t *Turn) addUndo(e Entry) {
-	if e.Intent != nil {
-		status := Undoing
-		if e.Intent.Redo {
-			status = Redoing
-		}
-		if status != t.Status {
-			clear(t.Pending)
-		}
-		t.Status = status
-		for _, step := range e.Intent.Steps {
-			// A directory that is only opened up for the time being is nothing to redo.
-			if t.Pending[step.Path] = step; !e.Intent.Redo && step.Visible() {
-				t.Undos[step.Path] = step
-			}
-			// The next undo takes such a redo back, and so returns what the user had put there.
-			if c, changed := t.Changes[step.Path]; changed && slices.Contains(e.Intent.Forced, step.Path) {
-				t.Changes[c.Path] = step
-				delete(t.Doubts, c.Path)
-			}
-		}
+func (t *Turn) addOutcome(outcome Outcome) {
+	t.Status, t.Last, t.redone = Undone, outcome, outcome.Redo
+	if outcome.Redo || outcome.Part {
+		t.Status = InEffect
 	}
-	if e.Outcome != nil {
-		clear(t.Pending)
-		if t.Status, t.Last = Undone, *e.Outcome; e.Outcome.Redo {
-			t.Status = InEffect
-			maps.DeleteFunc(t.Undos, func(path string, _ objects.Change) bool { return !slices.Contains(e.Outcome.Left, path) })
-		}
+	if outcome.Redo && len(outcome.Left) == 0 {
+		t.Undos, t.ownSteps = nil, nil
 	}
 }
 
@@ -153,43 +164,23 @@ func appendNew(list, more []string) []string {
 	return list
 }
 
-// GitDirOf returns the git directory that path is or lies in, or "".
-func (t *Turn) GitDirOf(path string) string {
-	for _, dir := range t.GitDirs {
-		if rules.Within(path, dir) {
-			return dir
-		}
+// NotTakenBack names what the turn did out of the snapshots' sight.
+func (s Standing) NotTakenBack() []string {
+	if s.Uncovered == "" {
+		return s.Beyond
 	}
-	if i := strings.Index(path+"/", "/.git/"); i >= 0 {
-		return path[:i+len("/.git")]
-	}
-	return ""
+	return append(slices.Clip(s.Beyond), "what its commands changed unnamed in "+s.Uncovered+", which is no project")
 }
 
-// Touches reports whether the turn ran in the project, or changed something in it from outside.
-func (t *Turn) Touches(project string) bool {
-	if t.Dropped != "" {
-		return t.Project == project
-	}
-	for path := range t.Changes {
-		if t.Project == project || rules.Within(path, project) {
-			return true
-		}
-	}
-	return false
-}
-
-// ChangedSomething reports whether the turn has changes, or had before its snapshot was dropped.
-func (t *Turn) ChangedSomething() bool { return len(t.Changes) > 0 || t.Dropped != "" }
-
-// NothingToUndo explains a turn that has no changes. It may be nil.
-func (t *Turn) NothingToUndo(number uint64) error {
+// NothingToUndo explains a turn that has no changes.
+func (s Standing) NothingToUndo() error {
 	switch {
-	case t == nil:
-	case t.Dropped != "":
-		return fmt.Errorf("turn %d can no longer be undone: its snapshot was dropped %s", number, t.Dropped)
-	case t.Uncovered != "":
-		return fmt.Errorf("turn %d was not covered by a snapshot: it ran in %s, which is neither a project nor a git work tree", number, t.Uncovered)
+	case s.Dropped != "":
+		return fmt.Errorf("turn %d can no longer be undone: its snapshot was dropped %s", s.Number, s.Dropped)
+	case s.Uncovered != "":
+		return fmt.Errorf("turn %d was not covered by a snapshot: it ran in %s, which is neither a project nor a git work tree", s.Number, s.Uncovered)
+	case len(s.Built) > 0:
+		return fmt.Errorf("turn %d cannot be undone: it changed only %s, and snapshots leave build folders out", s.Number, few(s.shortPaths(s.Built)))
 	}
-	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", number)
+	return fmt.Errorf("turn %d changed nothing, or its snapshot is gone; efr undo --list shows the turns that can be undone", s.Number)
 }

@@ -31,7 +31,8 @@ type Writer struct {
 	floor   int64
 	// err is the first failure to store. From then on the writer only hashes.
 	err error
-	// BeingWritten says that a program had the file last read open for writing.
+	// BeingWritten says that a program had the file last read open for writing. Its state is then racy,
+	// unless its times will show the next write.
 	BeingWritten bool
 
 	list                  []Packed
@@ -110,7 +111,10 @@ func (w *Writer) Read(ctx context.Context, dir int, name string, st disk.Stat, i
 	}
 	defer disk.CloseFD(fd)
 	// A write through a mapping may leave no trace in the file's times, so such a file is read each time.
-	if w.BeingWritten = !inGit && hasWriter(fd); w.BeingWritten {
+	// For a large one it costs less to make sure that it leaves one.
+	const large = 4 << 20
+	w.BeingWritten = !inGit && disk.HasWriter(fd)
+	if w.BeingWritten && (st.Size < large || !disk.TimeNextWrite(fd)) {
 		defer func() { read.Racy = true }()
 	}
 	gitIndex := inGit && name == "index"
@@ -123,15 +127,6 @@ func (w *Writer) Read(ctx context.Context, dir int, name string, st disk.Stat, i
 		}
 	}
 	return w.ReadFile(ctx, fd, gitIndex)
-}
-
-// hasWriter asks for a read lease, which the kernel refuses while a file is open or mapped for writing.
-func hasWriter(fd int) bool {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
-	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing the file would end it too
-	}
-	return errors.Is(err, unix.EAGAIN) && disk.FileSystemOf(fd) == disk.LocalFS
 }
 
 // ReadFile is [Writer.Read] for a file that is open.

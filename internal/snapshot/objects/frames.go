@@ -16,10 +16,11 @@ import (
 // payload's length, the payload's checksum, a checksum of those two, and one value in gob.
 const frameHeaderSize = 12
 
-// is for data that does not match its checksum.
 var (
+	// ErrDamaged is for data that does not match its checksum.
 	ErrDamaged = errors.New("damaged")
-	ErrEnough  = errors.New("read no further")
+	// ErrEnough ends the reading of a log early.
+	ErrEnough = errors.New("read no further")
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
@@ -40,7 +41,7 @@ func AppendFrame[T any](log []byte, v T) []byte {
 }
 
 // ReadFrames calls f with each value and returns the length of the frames that were whole. A last frame
-// that is cut short is what a crash leaves, and no error. f may return errEnough.
+// that is cut short is what a crash leaves, and no error. f may return ErrEnough.
 func ReadFrames[T any](r io.Reader, f func(T) error) (whole int64, err error) {
 	var header [frameHeaderSize]byte
 	var payload bytes.Buffer
@@ -76,7 +77,7 @@ func unlessCutShort(err error) error {
 	return err
 }
 
-// ReadLog is readFrames for a file.
+// ReadLog is [ReadFrames] for a file.
 func ReadLog[T any](path string, f func(T) error) (whole int64, err error) {
 	file, err := os.Open(path)
 	if err != nil {

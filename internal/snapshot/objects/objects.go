@@ -48,6 +48,8 @@ type Objects struct {
 	quiet chan struct{}
 	// used is set during a collection, and lists the objects that were asked for since it began.
 	used map[Key]struct{}
+	// collections counts those that have begun.
+	collections int64
 }
 
 func (o *Objects) path(pack uint32) string { return filepath.Join(o.Dir, fmt.Sprintf("%08d", pack)) }
@@ -273,4 +275,11 @@ func (o *Objects) SizeOf(i ID) int64 {
 func (o *Objects) Has(i ID) bool {
 	_, ok := o.find(i)
 	return ok
+}
+
+// Epoch grows whenever an object that no log names may have gone, by a collection or by damage.
+func (o *Objects) Epoch() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.collections + o.Losses.Load()
 }

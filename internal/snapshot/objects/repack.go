@@ -34,6 +34,7 @@ func (o *Objects) StartCollection(ctx context.Context) error {
 func (o *Objects) startCollectionIfQuiet() {
 	if o.quiet != nil && o.sessions == 0 {
 		close(o.quiet)
+		o.collections++
 		o.quiet, o.used, o.written = nil, map[Key]struct{}{}, 0
 	}
 }
@@ -61,12 +62,20 @@ func (o *Objects) FinishCollection(needed map[Key]struct{}, sweep bool) map[uint
 	return live
 }
 
-// Repack rewrites the packs of which a quarter or more is waste. The emptiest go first, since they free
-// room for the others.
-func (o *Objects) Repack(ctx context.Context, live map[uint32]int64) error {
+// Waste is the share of a pack, in percent, that has to be unused for a rewrite to be worth its time.
+type Waste int64
+
+// In the background only much waste is worth it. A user who asks gets all that the estimate of sizes can tell.
+const (
+	MuchWaste Waste = 25
+	AnyWaste  Waste = 2
+)
+
+// Repack rewrites the packs with enough waste. The emptiest go first, since they free room for the others.
+func (o *Objects) Repack(ctx context.Context, live map[uint32]int64, waste Waste) error {
 	for _, pack := range slices.SortedFunc(maps.Keys(live), func(a, b uint32) int { return cmp.Compare(live[a], live[b]) }) {
 		info, err := os.Stat(o.path(pack))
-		if err == nil && live[pack] <= info.Size()*3/4 {
+		if err == nil && live[pack] <= info.Size()*int64(100-waste)/100 {
 			err = o.rewrite(pack)
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {

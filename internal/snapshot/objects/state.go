@@ -46,16 +46,20 @@ func (s State) MarshalBinary() ([]byte, error) {
 	if s.Absent() {
 		return []byte{}, nil
 	}
+	return s.appendTo(make([]byte, 0, stateSize)), nil
+}
+
+func (s State) appendTo(b []byte) []byte {
 	var racy byte
 	if s.Racy {
 		racy = 1
 	}
-	b := binary.LittleEndian.AppendUint32(make([]byte, 0, stateSize), s.Mode)
+	b = binary.LittleEndian.AppendUint32(b, s.Mode)
 	b = append(b, byte(s.Omit), racy)
 	for _, n := range [...]uint64{uint64(s.Size), uint64(s.Mtime), uint64(s.Ctime), s.Inode, s.Gist} {
 		b = binary.LittleEndian.AppendUint64(b, n)
 	}
-	return append(b, s.ID[:]...), nil
+	return append(b, s.ID[:]...)
 }
 
 // UnmarshalBinary reads what MarshalBinary wrote.

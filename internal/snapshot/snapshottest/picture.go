@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +19,10 @@ import (
 // Picture maps each path of a tree to its type, mode and contents.
 type Picture map[string]string
 
-// Take pictures the tree at root. It leaves out git's objects, which undo only ever adds to, and git's
-// index, which git rewrites when it is merely asked; [GitState] speaks for both.
+// gitsOwn matches the files in which git keeps objects, refs and its index. It rewrites them when it likes.
+var gitsOwn = regexp.MustCompile(`\.git/(.*/)?(objects|index|refs|packed-refs|reftable)$`)
+
+// Take pictures the tree at root. It leaves out git's own files, for which [GitState] speaks.
 func Take(t testing.TB, root string) Picture {
 	t.Helper()
 	p := Picture{}
@@ -32,7 +35,7 @@ func Take(t testing.TB, root string) Picture {
 func (p Picture) add(root, rel string) error {
 	path := filepath.Join(root, rel)
 	info, err := os.Lstat(path)
-	if name := filepath.Base(rel); err != nil || (strings.Contains(rel, ".git/") && (name == "objects" || name == "index")) {
+	if err != nil || gitsOwn.MatchString(rel) {
 		return err
 	}
 	p[rel] = info.Mode().String()

@@ -3,329 +3,260 @@ package undo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
-	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
-// applier carries a plan out.
-type applier struct {
-	*planner
-	store    Workshop
-	recordAs uint64
-	// taken are the steps that are in the journal.
-	taken []objects.Change
-	// opened holds the modes of the directories that are opened up for their owner while the undo runs.
-	opened map[string]uint32
+// errStepFailed says that a step has failed, that all is as before, and that the planner knows which it was.
+var errStepFailed = errors.New("the disk refused too many steps")
+
+// carryOut takes the plan's steps. After a step that fails it plans again, without that step's unit.
+func (p *planner) carryOut(ctx context.Context, recordAs uint64) (plan *Plan, err error) {
+	const maxTries = 8
+	needsSight := slices.ContainsFunc(p.taken(), (*step).isBlind)
+	for try := range maxTries {
+		p.opened = map[string]disk.Stat{}
+		next := p
+		if try > 0 || needsSight {
+			next, err = p.workOut(ctx)
+		}
+		if next != nil {
+			plan, err = next.try(ctx, recordAs)
+		}
+		if plan == nil || plan.RecordedAs == 0 {
+			setModes(p.openedEntries(), func(entry, error) {})
+		}
+		if !errors.Is(err, errStepFailed) {
+			return plan, err
+		}
+	}
+	return nil, fmt.Errorf("nothing was changed: %w", err)
 }
 
-func (s Workshop) apply(ctx context.Context, p *planner, recordAs uint64) error {
-	a := &applier{planner: p, store: s, recordAs: recordAs, opened: map[string]uint32{}}
-	a.findLockedDirs()
-	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
-	if err := a.save(ctx, false); err != nil {
-		return fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
+func (p *planner) openedEntries() (entries []entry) {
+	for path, st := range p.opened {
+		entries = append(entries, entry{Path: path, Stat: st})
+	}
+	return entries
+}
+
+// applier makes one try at carrying a plan out.
+type applier struct {
+	*places
+	plan  *Plan
+	steps []*step
+	txn   transaction
+}
+
+func (p *planner) try(ctx context.Context, recordAs uint64) (*Plan, error) {
+	a := &applier{places: p.newPlaces(), plan: p.result(), steps: p.taken(), txn: transaction{Record: recordAs}}
+	if p.action.Rewind != "" && !a.plan.Settles { // the conversation cannot go back yet, so nothing does
+		a.steps, a.plan.Steps, a.plan.Commits = nil, nil, nil
+	}
+	if len(a.steps) == 0 {
+		return a.plan, a.recordOutcome()
+	}
+	if err := a.save(ctx); err != nil {
+		return nil, fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
 	}
 	paths := map[string]bool{}
-	for path := range a.steps {
-		paths[path] = true
+	for _, s := range a.steps {
+		paths[s.Path()], paths[a.final(s)] = true, true
 	}
-	defer s.Announce(paths)()
-	a.cleanUp()
-	a.openDirs()
-	if slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.blind }) {
-		if err := a.save(s.Life, true); err != nil {
-			return fmt.Errorf("the undo is unfinished, because the present files cannot be saved first: %w", err)
-		}
+	defer p.Announce(paths)()
+	if err := a.prepare(ctx); err != nil {
+		a.txn.abandon(p.Journals)
+		return nil, errors.Join(fmt.Errorf("nothing was changed: %w", err), end(p.Dir))
 	}
-	a.run()
-	if err := a.syncDisks(); err != nil {
-		return fmt.Errorf("the undo is unfinished, because its files may not be on the disk: %w", err)
-	}
-	done := &journal.Outcome{Redo: p.action.Redo, Time: time.Now()}
-	for path, skip := range p.skipped {
-		if done.Left = append(done.Left, path); skip.Cause == Conflict {
-			done.Forceable++
-		}
-	}
-	s.Journals.Add(p.turn.Number, nil, journal.Entry{Outcome: done})
-	return cmp.Or(s.Journals.Commit(p.turn.Number), a.tellOrigin())
+	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
+	return a.commit(context.WithoutCancel(ctx))
 }
 
-// syncDisks makes all steps survive a power cut. One sync of a file system costs less than one of each file.
-func (a *applier) syncDisks() (failure error) {
-	dirs, synced := map[string]bool{}, map[uint64]bool{}
-	for path := range a.steps {
-		dir, _ := disk.Split(path)
-		dirs[dir] = true
-	}
-	for dir := range dirs {
-		disk.WithFile(dir, func(fd int) {
-			var st unix.Stat_t
-			if unix.Fstat(fd, &st) == nil && !synced[st.Dev] {
-				synced[st.Dev], failure = true, cmp.Or(failure, unix.Syncfs(fd))
-			}
-		})
-	}
-	return failure
-}
-
-// effect says what the action does to the turn that it is about in the end, since it may be an undo of an undo.
-func (a *applier) effect() *journal.UndoRecord {
-	effect := &journal.UndoRecord{Of: a.turn.Number, Redo: a.action.Redo}
-	if earlier := a.turn.Record; earlier != nil {
-		effect.Of, effect.Redo = earlier.Of, earlier.Redo == a.action.Redo
-	}
-	effect.Forced = slices.ContainsFunc(a.sortedSteps(), func(s *step) bool { return s.forced })
-	return effect
-}
-
-// record writes steps to a journal of their own, as the changes of a turn. So whatever they replace can be
-// had back, whatever is undone or redone later.
-func (a *applier) record(steps []objects.Change) error {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(c objects.Change) bool { return !c.Visible() })
-	if len(steps) == 0 {
-		return nil
-	}
-	h, verb := a.turn.Header, "undo"
-	if a.action.Redo {
-		verb = "redo"
-	}
-	h.Label, h.Started, h.Record = fmt.Sprintf("%s of turn %d", verb, a.turn.Number), time.Now(), a.effect()
-	for batch := range slices.Chunk(steps, objects.BatchSize) {
-		a.store.Journals.Add(a.recordAs, &h, journal.Entry{Changes: batch, GitDirs: a.turn.GitDirs})
-	}
-	a.recordedAs, a.taken = a.recordAs, append(a.taken, steps...)
-	return a.store.Journals.Commit(a.recordAs)
-}
-
-// tellOrigin has a turn count as undone, or as in effect, when an undo or a redo of it was taken back.
-func (a *applier) tellOrigin() error {
-	effect := a.effect()
-	if origin, _ := a.store.Journals.Header(effect.Of); a.turn.Record == nil || origin == nil {
-		return nil
-	}
-	return a.store.Journals.Write(effect.Of,
-		journal.Entry{Intent: &journal.Intent{Redo: effect.Redo, Steps: a.taken}}, journal.Entry{Outcome: &journal.Outcome{Redo: effect.Redo, Time: time.Now()}})
-}
-
-func locked(st disk.Stat) bool { return st.IsDir() && st.Perm()&0o700 != 0o700 }
-
-// findLockedDirs adds a step for each read-only directory whose entries are to change, so that its mode
-// is in the journal before the directory is opened up.
-func (a *applier) findLockedDirs() {
-	checked := map[string]bool{}
-	for _, s := range a.sortedSteps() {
-		disk.HasAncestor(s.path, func(dir string) bool {
-			if checked[dir] || a.steps[dir] != nil {
-				return true
-			}
-			checked[dir] = true
-			st, err := disk.StatPath(dir)
-			if err == nil && locked(st) && (st.Omit == disk.Unreadable || !s.keepsFile()) {
-				a.steps[dir] = &step{path: dir, from: objects.State{Stat: st}, to: objects.State{Stat: st}}
-			}
-			return err == nil
-		})
-	}
-	// A directory that an earlier try opened up gets its mode from that try's steps.
-	for path, earlier := range a.turn.Pending {
-		if _, skipped := a.skipped[path]; !skipped && earlier.Before.IsDir() && earlier.After.Same(earlier.Before) {
-			a.steps[path] = &step{path: path, from: earlier.Before, to: earlier.After}
-		}
-	}
-}
-
-// save stores what the steps will replace, and then writes them to the journal. It takes the blind
-// steps, which it can by then look at, or the others.
-func (a *applier) save(ctx context.Context, blind bool) error {
+// save stores what the steps will destroy, and the contents that the plan has made up.
+func (a *applier) save(ctx context.Context) error {
 	// An undo may use the floor of free disk: it is what the floor is kept for.
-	w := objects.NewWriter(a.store.Objects, 0)
-	var steps []objects.Change
-	for _, s := range a.sortedSteps() {
-		if s.blind == blind {
-			if err := a.saveStep(ctx, w, s); err != nil {
-				a.fail(s, err)
-				continue
-			}
-		} else if blind || !s.from.IsDir() {
+	w := objects.NewWriter(a.Objects, 0)
+	var failure error
+	for _, s := range a.steps {
+		if s.data != nil {
+			w.PutBytes(s.to.Stat, s.data)
+		}
+		if !s.destroys() || a.holds(s.from) {
 			continue
 		}
-		c := objects.Change{Path: s.path, Before: s.from, After: s.to}
-		if earlier, ok := a.resumed[s.path]; ok && !s.forced && !blind {
-			c.Before = earlier.Before
-		}
-		if !blind || !s.from.IsDir() {
-			steps = append(steps, c)
+		if err := a.saveFile(ctx, w, s); err != nil {
+			a.failures[s.Path()], failure = err, errStepFailed
 		}
 	}
-	if err := cmp.Or(w.Close(), ctx.Err(), a.store.Objects.Sync()); err != nil {
-		return err
-	}
-	var entries []journal.Entry
-	for batch := range slices.Chunk(steps, objects.BatchSize) {
-		next := &journal.Intent{Redo: a.action.Redo, Steps: batch}
-		for _, c := range batch {
-			if a.action.Redo && a.steps[c.Path].forced {
-				next.Forced = append(next.Forced, c.Path)
-			}
-		}
-		entries = append(entries, journal.Entry{Intent: next})
-	}
-	if err := a.record(steps); err != nil {
-		return err
-	}
-	return a.store.Journals.Write(a.turn.Number, entries...)
+	return cmp.Or(w.Close(), ctx.Err(), a.Objects.Sync(), failure)
 }
 
-func (a *applier) saveStep(ctx context.Context, w *objects.Writer, s *step) error {
-	if losesNothing := !s.from.HoldsData() || s.keepsFile(); s.vacated || s.from.IsDir() || (!s.blind && losesNothing) {
-		return nil
-	}
-	if s.from.Stored() && a.objects.CopyTo(io.Discard, s.from) == nil {
-		return nil
-	}
-	return disk.InParent(s.path, func(dir int, name string) error {
+func (a *applier) saveFile(ctx context.Context, w *objects.Writer, s *step) error {
+	return disk.InParent(s.Now, func(dir int, name string) error {
 		st, _, err := disk.StatAt(dir, name)
-		if s.blind && disk.Gone(err) {
-			s.from = objects.State{}
-			return nil
+		if err != nil || !st.SameFile(s.from.Stat) {
+			return cmp.Or(err, disk.ErrRaced)
 		}
-		if err != nil || !st.HoldsData() {
-			s.from = objects.State{Stat: st}
-			return err
+		saved, err := w.Read(ctx, dir, name, st, a.delta.GitDirOf(s.Now) != "")
+		if err == nil {
+			saved.Mode = s.from.Mode
+			s.from = saved
 		}
-		if !s.blind && !st.SameFile(s.from.Stat) {
-			return disk.ErrRaced
-		}
-		if st.Omit == disk.Unreadable {
-			if err := disk.ChmodAt(dir, name, st.Perm()|0o400); err != nil {
-				return err
-			}
-			defer disk.ChmodAt(dir, name, st.Perm()) //nolint:errcheck // it has just worked
-		}
-		s.from, err = w.Read(ctx, dir, name, st, a.turn.GitDirOf(s.path) != "")
-		s.from.Mode = st.Mode
 		return err
 	})
 }
 
-// cleanUp removes the half-written files of a try that was cut short.
-func (a *applier) cleanUp() {
-	dirs := map[string]bool{}
-	for path := range a.turn.Pending {
+// prepare does all that can be given up without a trace: it writes what is restored beside its place,
+// records the undo, and lists the renames.
+func (a *applier) prepare(ctx context.Context) error {
+	creating := a.planStaging(a.steps)
+	for _, s := range creating {
+		if a.parentOf(s) == nil {
+			a.txn.Staged = append(a.txn.Staged, entry{Path: a.staged[s], step: s})
+		}
+	}
+	locked := a.lockedDirs()
+	a.txn.Opened = append(a.openedEntries(), locked...)
+	if err := a.txn.write(a.Dir); err != nil {
+		return err
+	}
+	for _, dir := range locked {
+		a.unlock(dir.Path, dir.Stat)
+	}
+	if err := a.stage(ctx, creating); err != nil {
+		return err
+	}
+	for i, staged := range a.txn.Staged {
+		a.txn.Staged[i].Stat = a.made[staged.step]
+	}
+	a.planRenames(&a.txn, a.steps)
+	if err := a.recordSteps(); err != nil {
+		return err
+	}
+	a.txn.Committed = true
+	return a.txn.write(a.Dir)
+}
+
+// lockedDirs lists the read-only directories whose entries are to change. To move one changes its entry "..".
+func (a *applier) lockedDirs() (locked []entry) {
+	checked := map[string]bool{}
+	check := func(path string) {
+		if checked[path] {
+			return
+		}
+		checked[path] = true
+		if st, err := disk.StatPath(path); err == nil && st.IsDir() && st.Perm()&0o700 != 0o700 {
+			locked = append(locked, entry{Path: path, Stat: st})
+		}
+	}
+	for _, s := range a.steps {
+		if s.Now == "" || s.keeps() {
+			continue
+		}
+		dir, _ := disk.Split(s.Now)
+		check(dir)
+		if s.from.IsDir() {
+			check(s.Now)
+		}
+	}
+	return locked
+}
+
+// stage writes what the steps create. A file that had several names gets them again.
+func (a *applier) stage(ctx context.Context, creating []*step) error {
+	named := a.survivingNames()
+	var written []string
+	for _, s := range creating {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		path, err := a.staged[s], error(nil)
+		if other, found := named[s.to.Inode]; found && s.to.IsFile() && other.id == s.to.ID && disk.Link(other.Path, other.Stat, path) == nil {
+			a.made[s] = other.Stat
+		} else {
+			a.made[s], err = disk.Create(path, s.to.Stat, func(w io.Writer) error { return a.reader.CopyTo(w, s.to) })
+		}
+		if err != nil {
+			a.failures[s.Path()] = err
+			return errStepFailed
+		}
+		if s.to.IsFile() && s.to.Inode != 0 {
+			named[s.to.Inode] = fileName{entry{Path: path, Stat: a.made[s]}, s.to.ID}
+		}
 		dir, _ := disk.Split(path)
-		dirs[dir] = true
+		written = append(written, path, dir)
 	}
-	for dir := range dirs {
-		_ = disk.Unlink(disk.Join(dir, disk.TempName(a.turn.Number)), 0) // there is one at most
-	}
+	slices.Sort(written)
+	return disk.Sync(slices.Compact(written))
 }
 
-func (a *applier) openDirs() {
-	for _, s := range a.sortedSteps() {
-		if !s.from.IsDir() || s.vacated {
+// fileName is a name of a file, with the contents that the file has after the undo.
+type fileName struct {
+	entry
+	id objects.ID
+}
+
+// survivingNames finds, by inode, the old files that are still on the disk under some name.
+func (a *applier) survivingNames() map[uint64]fileName {
+	named := map[uint64]fileName{}
+	for _, s := range a.steps {
+		path, known := a.delta.Links[s.to.Inode]
+		if !known {
 			continue
 		}
-		// A directory of someone else's stays shut, and the steps below it then fail by name.
-		if st, err := disk.StatPath(s.path); err == nil && locked(st) && disk.Chmod(s.path, st.Perm()|0o700) == nil {
-			a.opened[s.path] = st.Perm()
+		if st, err := disk.StatPath(path); err == nil && st.SameFile(s.to.Stat) && st.Mode == s.to.Mode {
+			named[st.Inode] = fileName{entry{Path: path, Stat: st}, s.to.ID}
 		}
 	}
-}
-
-// run goes through the steps in phases, so that each finds its place free and its directory there.
-func (a *applier) run() {
-	steps := a.sortedSteps()
-	backward := slices.Clone(steps)
-	slices.Reverse(backward)
-	a.each(steps, func(s *step) error {
-		if !s.from.Absent() && !s.from.IsDir() && !s.vacated && (s.to.Absent() || s.to.IsDir() || s.source != "") {
-			return disk.RemoveFile(s.path, s.from.Stat)
+	for _, s := range a.steps {
+		if s.from.IsFile() && s.keeps() {
+			named[s.from.Inode] = fileName{entry{Path: s.Now, Stat: s.from.Stat}, s.to.ID}
+		} else if s.from.IsFile() && s.target != nil {
+			named[s.from.Inode] = fileName{entry{Path: s.Now, Stat: s.from.Stat}, s.from.ID}
 		}
-		return nil
-	})
-	a.each(steps, func(s *step) error {
-		if s.to.IsDir() && !s.from.IsDir() && s.source == "" && !s.vacated {
-			return disk.MakeDir(s.path)
-		}
-		return nil
-	})
-	a.each(steps, a.moveBack)
-	a.each(backward, func(s *step) error {
-		if s.from.IsDir() && !s.to.IsDir() && !s.vacated {
-			err := disk.Unlink(s.path, unix.AT_REMOVEDIR)
-			if err == nil {
-				delete(a.opened, s.path) // or what takes its place would get its mode
-			}
-			return err
-		}
-		return nil
-	})
-	a.each(steps, func(s *step) error {
-		if s.writes() {
-			return a.restore(s)
-		}
-		return nil
-	})
-	a.each(backward, func(s *step) error {
-		if onlyMode := !s.to.Absent() && !s.to.IsLink() && !s.writes(); s.to.IsDir() || onlyMode {
-			delete(a.opened, s.path)
-			return disk.Chmod(s.path, s.to.Perm())
-		}
-		return nil
-	})
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.opened))) {
-		_ = disk.Chmod(path, a.opened[path]) // most were removed
 	}
+	return named
 }
 
-// each calls f with the steps that have not failed.
-func (a *applier) each(steps []*step, f func(*step) error) {
-	for _, s := range steps {
-		if a.steps[s.path] == nil {
+func (a *applier) commit(ctx context.Context) (*Plan, error) {
+	switch failed, stuck, err := a.txn.rename(); {
+	case stuck:
+		a.txn.finish()
+		return nil, errors.Join(fmt.Errorf("the undo is unfinished, because files changed while it ran (%s: %w); run the same command again", failed.To, err), end(a.Dir))
+	case err != nil:
+		a.failures[failed.step.Path()] = err
+		a.txn.abandon(a.Journals)
+		return nil, cmp.Or(end(a.Dir), errStepFailed)
+	}
+	a.plan.RecordedAs = a.txn.Record
+	a.overwrite()
+	if err := a.txn.tidy(a.failLate); err != nil {
+		return nil, fmt.Errorf("the undo is unfinished, because its files may not be on the disk: %w", err)
+	}
+	return a.plan, cmp.Or(end(a.Dir), a.recordTrees(ctx), a.recordOutcome())
+}
+
+// overwrite gives the files that have several names their old contents, each once.
+func (a *applier) overwrite() {
+	done := map[uint64]bool{}
+	for _, s := range a.steps {
+		if !s.overwrites() || done[s.from.Inode] {
 			continue
 		}
-		if err := f(s); err != nil {
-			a.fail(s, err)
+		done[s.from.Inode] = true
+		if err := disk.Overwrite(a.final(s), s.from.Stat, s.to.Stat, func(w io.Writer) error { return a.reader.CopyTo(w, s.to) }); err != nil {
+			a.failLate(entry{Path: a.final(s)}, err)
 		}
 	}
 }
 
-func (a *applier) fail(s *step, err error) {
-	a.skip(s.path, Failed, err.Error())
-	if s.source != "" {
-		delete(a.steps, s.source)
-	}
-}
-
-func (a *applier) moveBack(s *step) error {
-	if s.source == "" {
-		return nil
-	}
-	if err := disk.Move(s.source, s.path); err != nil {
-		return err
-	}
-	if source := a.steps[s.source]; source != nil && source.to.IsDir() {
-		return disk.MakeDir(s.source)
-	}
-	return nil
-}
-
-func (a *applier) restore(s *step) error {
-	expected := s.from.Stat
-	if s.vacated || s.from.IsDir() {
-		expected = disk.Stat{}
-	}
-	return disk.Replace(s.path, disk.TempName(a.turn.Number), expected, s.to.Stat, func(w io.Writer) error {
-		return a.objects.CopyTo(w, s.to)
-	})
+// failLate names what fails after the renames, when the rest can no longer be taken back.
+func (a *applier) failLate(e entry, err error) {
+	a.plan.Skipped = append(a.plan.Skipped, Skip{Path: e.Path, Cause: Failed, Reason: err.Error()})
+	a.plan.Complete, a.plan.Settles = false, false
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -16,256 +15,340 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
-// step takes one path from what is on disk to what is wanted.
+// step takes one place from what is on disk to what is wanted.
 type step struct {
-	path     string
+	*journal.Change
 	from, to objects.State
-	// source is the path to which the turn moved a file that snapshots leave out. It is moved back.
-	source string
-	// vacated marks the step of such a source.
-	vacated bool
-	// blind marks a path that cannot be read before the undo has opened it, or the way to it.
-	blind bool
+	// linked says that the file on disk has other names.
+	linked bool
+	// source is the step whose file or folder is renamed to here, and target the one to which this one's goes.
+	source, target *step
+	// data, if set, is the contents of to, which are not in the store yet.
+	data []byte
 	// forced marks a step that overwrites a change that is not the turn's.
 	forced bool
+	// soft marks a step that is left out in silence if anything speaks against it.
+	soft bool
+	// idle marks a step that has nothing to do, or that is left out in silence.
+	idle bool
+	// skip says why the step is not taken.
+	skip *Skip
+
+	unitLinks
 }
 
-// writes reports whether the step needs the stored contents of to.
-func (s *step) writes() bool {
-	return s.source == "" && !s.to.Absent() && !s.to.IsDir() && (s.vacated || !s.keepsFile())
-}
+// isTaken reports whether the step is still to be taken.
+func (s *step) isTaken() bool { return s != nil && !s.idle && s.skip == nil }
 
-// keepsFile reports whether a change of mode is all that is needed. On another inode it would reach
-// through a hard link that a call may have planted.
-func (s *step) keepsFile() bool {
-	return s.from.SameContent(s.to) && s.from.Inode == s.to.Inode && !s.from.IsLink()
-}
+// isBlind reports whether the place cannot be read before the undo has opened it, or the way to it.
+func (s *step) isBlind() bool { return s.from.Omit == disk.Unreadable && s.to.Omit == disk.Covered }
 
-// planner works out the steps that take a set of changes back. It changes nothing.
-type planner struct {
-	turn   *journal.Turn
-	action Action
-	// changes are what is to be taken back: the turn's, or for a redo those of its undos.
-	changes map[string]objects.Change
-	// resumed are the steps of the same action that a crash cut short.
-	resumed map[string]objects.Change
-
-	onDisk  map[string]objects.State
-	steps   map[string]*step
-	skipped map[string]Skip
-	objects *objects.Reader
-	// recordedAs is set once the steps are in the journal of that turn.
-	recordedAs uint64
-}
-
-// A Workshop is the parts of a store that an undo works with.
-type Workshop struct {
-	Dir      string
-	Objects  *objects.Objects
-	Journals *journal.Journals
-	// Life ends when the store is closed.
-	Life context.Context
-	// Announce is told of the paths that are about to change, and done is called once they have.
-	Announce func(paths map[string]bool) (done func())
-}
-
-// workOut finds the steps of an action.
-func (s Workshop) workOut(ctx context.Context, action Action) (*planner, error) {
-	t, err := s.Journals.Load(action.Turn)
-	if t != nil && len(t.Changes) == 0 && (action.Force || action.Redo) {
-		t.Changes = t.Unclaimed
-	}
+// keeps reports whether what is on disk stays, and only gets its mode or its contents back. On another
+// inode than the old one, either would reach through a hard link that a call may have planted.
+func (s *step) keeps() bool {
 	switch {
-	case err != nil:
+	case s.source != nil || s.target != nil || s.from.Kind() != s.to.Kind():
+		return false
+	case s.from.IsDir():
+		return true
+	}
+	return s.from.IsFile() && s.from.Inode == s.to.Inode && (s.linked || s.from.SameContent(s.to))
+}
+
+// overwrites reports whether the step writes into a file, so that its other names get the old contents too.
+func (s *step) overwrites() bool { return s.keeps() && !s.from.SameContent(s.to) }
+
+// creates reports whether the step makes something anew.
+func (s *step) creates() bool { return !s.to.Absent() && s.source == nil && !s.keeps() }
+
+// discards reports whether what is on disk is removed.
+func (s *step) discards() bool { return !s.from.Absent() && s.target == nil && !s.keeps() }
+
+// destroys reports whether contents that are on disk will no longer be.
+func (s *step) destroys() bool { return s.from.HoldsData() && (s.discards() || s.overwrites()) }
+
+// planner works out the steps that take a subject back.
+type planner struct {
+	Source
+	subject
+	action Action
+	reader *objects.Reader
+	// gitTexts holds the files of git directories that have been read.
+	gitTexts map[objects.ID][]byte
+	// failures holds, by path, why an earlier try could not take a step.
+	failures map[string]error
+	// opened is set once the undo may open up what it cannot read. It holds what those paths were.
+	opened map[string]disk.Stat
+
+	steps         []*step
+	byNow, byThen map[string]*step
+	// parents are the steps that make the missing directories above others, by path.
+	parents map[string]*step
+	wholes  []*whole
+	// notes are skips that belong to no step.
+	notes []Skip
+	// partial says that the turn has changes beyond the action's paths.
+	partial bool
+}
+
+func newPlanner(src Source, action Action, s subject) *planner {
+	return &planner{
+		Source: src, subject: s, action: action, reader: &objects.Reader{Objects: src.Objects},
+		gitTexts: map[objects.ID][]byte{}, failures: map[string]error{},
+	}
+}
+
+// workOut returns a new planner with the steps for the disk as it is now.
+func (p planner) workOut(ctx context.Context) (*planner, error) {
+	p.steps, p.byNow, p.byThen, p.parents = nil, map[string]*step{}, map[string]*step{}, nil
+	p.wholes, p.notes, p.partial = nil, nil, false
+	if err := p.lookAtChanges(ctx); err != nil {
 		return nil, err
-	case t == nil || len(t.Changes) == 0:
-		return nil, t.NothingToUndo(action.Turn)
-	case action.Redo && t.Status == journal.InEffect && len(t.Undos) == 0:
-		return nil, fmt.Errorf("nothing to redo: turn %d is not undone", action.Turn)
 	}
-	p := &planner{
-		turn: t, action: action, changes: t.Changes, objects: &objects.Reader{Objects: s.Objects},
-		onDisk: map[string]objects.State{}, steps: map[string]*step{}, skipped: map[string]Skip{},
+	for _, s := range p.steps {
+		p.judge(s)
 	}
-	if action.Redo {
-		p.changes = t.Undos
-	}
-	if (t.Status == journal.Undoing && !action.Redo) || (t.Status == journal.Redoing && action.Redo) {
-		p.resumed = t.Pending
-	}
-	paths := slices.Sorted(maps.Keys(p.changes))
-	if err := p.lookAt(ctx, paths); err != nil {
+	if err := cmp.Or(p.planRepositories(ctx), p.planStores(ctx), p.planCompanions(ctx)); err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		p.consider(p.changes[path])
-	}
-	p.findMoves(paths)
+	p.joinMovesAndLinks()
+	slices.SortStableFunc(p.steps, func(a, b *step) int { return cmp.Compare(a.Path(), b.Path()) })
+	p.keepToPaths()
+	p.settleUnits()
 	if err := p.checkObjects(ctx); err != nil {
 		return nil, err
 	}
-	p.checkRoom(s.Dir)
+	p.checkInUse(ctx)
+	p.checkWritable()
+	p.checkRoom()
 	p.spareOnlyCopies()
-	p.keepDatabasesWhole(ctx)
-	p.spareGit()
-	p.keepFullDirs()
-	p.checkParents()
-	return p, nil
+	p.settleUnits()
+	return &p, nil
 }
 
-func (p *planner) lookAt(ctx context.Context, paths []string) error {
-	w := objects.NewWriter(nil, 0)
-	defer w.Close() // it only hashes
-	var dirs disk.DirCache
-	defer dirs.Close()
-	for _, path := range paths {
-		c := p.changes[path]
-		c.Path = path
-		st, err := look(ctx, w, &dirs, c, p.turn.GitDirOf(path) != "")
-		if errors.Is(err, unix.EACCES) {
-			st = c.After
-			st.Omit = disk.Unreadable
-		} else if err != nil {
-			return fmt.Errorf("cannot read %s: %w", path, err)
+// addStep puts a step in the place of any other for the same paths.
+func (p *planner) addStep(s *step) *step {
+	if old := p.byNow[s.Now]; old != nil {
+		old.leaveOut()
+	}
+	p.steps = append(p.steps, s)
+	if s.Now != "" {
+		p.byNow[s.Now] = s
+	}
+	if s.Then != "" {
+		p.byThen[s.Then] = s
+	}
+	return s
+}
+
+// addRestore adds a step that gives a path a state which the turn did not change, or not as a file. after is
+// what the path has to be for the step to be no conflict.
+func (p *planner) addRestore(path string, now, want, after objects.State) *step {
+	change := &journal.Change{Now: path, Then: p.delta.Then(path), Before: want, After: after}
+	s := p.addStep(&step{Change: change, from: now, to: want})
+	p.judge(s)
+	return s
+}
+
+// taken lists the steps that are to be taken, parents first.
+func (p *planner) taken() []*step {
+	steps := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return !s.isTaken() })
+	if len(p.parents) > 0 {
+		for _, s := range p.parents {
+			steps = append(steps, s)
 		}
-		p.onDisk[path] = st
+		slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.Path(), b.Path()) })
+	}
+	return steps
+}
+
+func (p *planner) short(path string) string { return journal.ShortPath(path, p.Project) }
+
+func (p *planner) lookAtChanges(ctx context.Context) error {
+	l := p.newLooker()
+	defer l.close()
+	byChange := map[*journal.Change]*step{}
+	for _, c := range p.delta.Changes {
+		s := p.addStep(&step{Change: c, to: c.Before})
+		if c.MovedTo != nil || c.MovedFrom != nil {
+			byChange[c] = s
+		}
+		if err := l.look(ctx, s); err != nil {
+			return err
+		}
+	}
+	for c, s := range byChange {
+		if far := byChange[c.MovedTo]; far != nil {
+			p.pairMove(s, far)
+		}
 	}
 	return nil
 }
 
-// look returns the state of a changed path on disk. It reads no file that is known by its stat.
-func look(ctx context.Context, w *objects.Writer, dirs *disk.DirCache, c objects.Change, inGit bool) (objects.State, error) {
-	parent, name := disk.Split(c.Path)
-	var now objects.State
-	dir, err := dirs.Open(parent)
-	if err == nil {
-		now.Stat, _, err = disk.StatAt(dir, name)
-	}
+// pairMove has what the turn moved from one place to a far one come back by a rename, if it is still the same.
+func (p *planner) pairMove(s, far *step) {
+	s.movedTo = far
 	switch {
-	case err != nil || !now.Stored():
-	case now.Stat == c.After.Stat:
-		now = c.After
-	case c.After.Omit == disk.TooLarge && now.SameFile(c.After.Stat), c.Before.Omit == disk.TooLarge && now.SameFile(c.Before.Stat):
-		now.Omit = disk.TooLarge
-	default:
-		now, err = w.Read(ctx, dir, name, now.Stat, inGit)
-	}
-	if disk.Gone(err) {
-		return objects.State{}, nil
-	}
-	return now, err
-}
-
-// consider makes a step for one change, or says why there is none.
-func (p *planner) consider(c objects.Change) {
-	now, want := p.onDisk[c.Path], c.Before
-	s := &step{path: c.Path, from: now, to: want, blind: now.Omit == disk.Unreadable && want.Omit == disk.Covered}
-	switch {
-	case now.Same(want) && !s.blind, now.Same(want) && now.IsDir() && !c.Matters():
-		return
-	case want.Omit != disk.Covered && !now.SameContent(want):
-		p.skip(c.Path, Lost, "it "+want.Why())
-		return
-	case want.Absent() && c.After.Omit != disk.Covered && c.After.Omit != disk.Unreadable:
-		p.skip(c.Path, Kept, "it "+c.After.Why())
-		return
-	}
-	if reason := p.conflict(c, now); reason != "" {
-		if !p.action.Force {
-			p.skip(c.Path, Conflict, reason)
+	case s.to.IsDir() && !far.from.IsDir():
+		s.hold(Kept, "it was moved to "+p.short(far.Path())+", which is gone")
+	case !s.to.IsDir() && (!far.from.SameContent(s.to) || s.from.Same(s.to) || far.from.Same(far.to)):
+	case s.to.IsDir() || far.After.Inode == s.Before.Inode || !s.to.Stored():
+		// A file that only has the same contents may lie on another disk, and so is written anew.
+		if p.isNamedAndGone(s) && !far.from.Same(far.After) {
 			return
 		}
-		s.forced = true
+		s.source, far.target = far, s
 	}
-	p.steps[c.Path] = s
+}
+
+// looker finds out what places hold now.
+type looker struct {
+	*planner
+	hasher *objects.Writer
+	dirs   disk.DirCache
+}
+
+func (p *planner) newLooker() *looker { return &looker{planner: p, hasher: objects.NewWriter(nil, 0)} }
+
+func (l *looker) close() {
+	_ = l.hasher.Close() // it only hashes
+	l.dirs.Close()
+}
+
+// look fills in what is on disk at a step's place.
+func (l *looker) look(ctx context.Context, s *step) error {
+	if s.Now == "" {
+		return nil
+	}
+	err := l.read(ctx, s)
+	if l.opened != nil && (errors.Is(err, unix.EACCES) || s.from.Omit == disk.Unreadable) {
+		l.openUp(s.Now)
+		err = l.read(ctx, s)
+	}
+	if shut, wasOpened := l.opened[s.Now]; wasOpened {
+		s.from.Mode = shut.Mode
+	}
+	switch {
+	case disk.Gone(err):
+		s.from = objects.State{}
+	case errors.Is(err, unix.EACCES):
+		s.from = s.After
+		s.from.Omit = disk.Unreadable
+	case err != nil:
+		return fmt.Errorf("cannot read %s: %w", s.Now, err)
+	}
+	return nil
+}
+
+// read reads no file that is known by its stat.
+func (l *looker) read(ctx context.Context, s *step) error {
+	parent, name := disk.Split(s.Now)
+	dir, err := l.dirs.Open(parent)
+	if err != nil {
+		return err
+	}
+	s.from = objects.State{}
+	if s.from.Stat, s.linked, err = disk.StatAt(dir, name); err != nil || !s.from.Stored() {
+		return err
+	}
+	if s.from.Stat == s.After.Stat {
+		s.from = s.After
+		return nil
+	}
+	for _, known := range []objects.State{s.After, s.Before} {
+		if (known.Omit == disk.TooLarge || known.Omit == disk.Compiled) && s.from.SameFile(known.Stat) {
+			s.from.Omit = known.Omit
+			return nil
+		}
+	}
+	s.from, err = l.hasher.Read(ctx, dir, name, s.from.Stat, l.delta.GitDirOf(s.Now) != "")
+	return err
+}
+
+// openUp lets their owner read a path and the directories above it.
+func (p *planner) openUp(path string) {
+	if parent, _ := disk.Split(path); parent != path {
+		p.openUp(parent)
+	}
+	if st, err := disk.StatPath(path); err == nil && st.Omit == disk.Unreadable {
+		p.unlock(path, st)
+	}
+}
+
+// unlock gives its owner all rights to a directory, or that to read a file, for as long as the undo runs.
+// What is someone else's stays shut, and the steps that need it then fail by name.
+func (p *planner) unlock(path string, st disk.Stat) {
+	rights := uint32(0o400)
+	if st.IsDir() {
+		rights = 0o700
+	}
+	if st.Perm()&rights != rights && disk.Chmod(path, st.Inode, st.Perm()|rights) == nil {
+		p.opened[path] = st
+	}
+}
+
+// judge decides whether a step is needed and may be taken, by its own place alone.
+func (p *planner) judge(s *step) {
+	stays := s.source == nil && s.target == nil
+	lacksOld := s.source == nil && s.to.Omit != disk.Covered && !(stays && s.from.SameContent(s.to))
+	switch {
+	case s.skip != nil:
+		return
+	case stays && s.from.Same(s.to) && !s.isBlind():
+		s.idle = true
+		return
+	case lacksOld && s.target == nil:
+		s.hold(Lost, "it "+s.to.Why())
+		s.skip.Rebuildable = s.to.IsBuilt()
+		return
+	case lacksOld: // what has taken its place can still go back
+		p.notes = append(p.notes, Skip{Path: s.Path(), Cause: Lost, Reason: "it " + s.to.Why(), Rebuildable: s.to.IsBuilt()})
+		s.to = objects.State{}
+	case stays && s.to.Absent() && s.After.Omit != disk.Covered && s.After.Omit != disk.Unreadable:
+		s.hold(Kept, "it "+s.After.Why())
+		s.skip.Rebuildable = s.After.IsBuilt()
+		return
+	}
+	if reason := p.conflict(s); reason != "" {
+		p.objectTo(s, reason)
+	}
+}
+
+// objectTo holds a step back for a conflict, unless the action is forced.
+func (p *planner) objectTo(s *step, reason string) {
+	if p.action.Force && !s.soft {
+		s.forced = true
+	} else {
+		s.hold(Conflict, reason)
+	}
 }
 
 // conflict says why what is on disk may not be the work of the turn, or of its undo, alone.
-func (p *planner) conflict(c objects.Change, now objects.State) string {
-	if earlier, pending := p.turn.Pending[c.Path]; pending && leftHalfway(earlier, now) {
+func (p *planner) conflict(s *step) string {
+	since := "the turn"
+	if p.action.Redo {
+		since = "the undo"
+	}
+	switch unchanged := s.from.Same(s.After) || s.After.Omit == disk.Unreadable; {
+	case unchanged && p.action.Redo, p.isNamedAndGone(s):
 		return ""
+	case unchanged:
+		return s.Doubt
+	case s.from.Absent():
+		return "deleted since " + since
 	}
-	switch {
-	case now.Same(c.After) && p.action.Redo:
-		return ""
-	case now.Same(c.After):
-		return p.turn.Doubts[c.Path]
-	case p.action.Redo:
-		return "changed since the undo"
-	case now.Absent():
-		return "deleted since the turn"
-	}
-	return "changed since the turn"
+	return "changed since " + since
 }
 
-// leftHalfway reports whether a step that was cut short, in either direction, can have left a state.
-func leftHalfway(step objects.Change, now objects.State) bool {
-	switch {
-	case now.Same(step.Before), now.Same(step.After):
-		return true
-	case now.Absent(): // between two types
-		return step.Before.IsDir() != step.After.IsDir()
-	case now.IsDir(): // open for its owner
-		return step.Before.IsDir() || step.After.IsDir()
-	}
-	return now.IsFile() && now.Size == 0 // a power cut took its contents
-}
-
-func (p *planner) skip(path string, cause Cause, reason string) {
-	delete(p.steps, path)
-	p.skipped[path] = Skip{Path: path, Cause: cause, Reason: reason}
-}
-
-// findMoves finds what snapshots leave out and the turn only moved. To delete it in its new place would
-// destroy the only copy.
-func (p *planner) findMoves(paths []string) {
-	lost := map[uint64]string{}
-	for path, skip := range p.skipped {
-		if skip.Cause == Lost {
-			lost[p.changes[path].Before.Inode] = path
-		}
-	}
-	for _, source := range paths {
-		now, c := p.onDisk[source], p.changes[source]
-		target, moved := lost[now.Inode]
-		want := p.changes[target].Before
-		if !moved || source == target || now.Kind() != want.Kind() {
-			continue
-		}
-		delete(lost, now.Inode)
-		if now.IsDir() {
-			inside := func(path string) bool { return disk.HasAncestor(path, func(dir string) bool { return dir == source }) }
-			maps.DeleteFunc(p.steps, func(path string, _ *step) bool { return inside(path) })
-			maps.DeleteFunc(p.skipped, func(path string, _ Skip) bool { return inside(path) })
-		}
-		// Something else in the old place is in the way, unless it is the turn's own file.
-		there := p.onDisk[target]
-		free := there.Absent() || (!there.IsDir() && p.conflict(p.changes[target], there) == "")
-		if !free || !now.SameContent(want) || c.Before.Omit != disk.Covered {
-			p.skip(source, Kept, "it is the only copy of "+journal.ShortPath(target, p.turn.Project))
-			continue
-		}
-		delete(p.skipped, source)
-		delete(p.skipped, target)
-		now.Omit = want.Omit
-		p.steps[source] = &step{path: source, from: now, to: c.Before, vacated: true}
-		p.steps[target] = &step{path: target, from: there, to: want, source: source}
-	}
-}
-
-func (p *planner) sortedSteps() []*step {
-	return slices.SortedFunc(maps.Values(p.steps), func(a, b *step) int { return cmp.Compare(a.path, b.path) })
-}
-
-// checkObjects reads all that would be restored, so that nothing is removed to make room for what is damaged.
+// checkObjects reads all that would be restored, so that the preview names what is damaged.
 func (p *planner) checkObjects(ctx context.Context) error {
-	for _, s := range p.sortedSteps() {
-		if !s.writes() || !s.to.HoldsData() {
+	for _, s := range p.taken() {
+		if !s.to.HoldsData() || s.data != nil || (!s.creates() && !s.overwrites()) {
 			continue
 		}
-		switch err := cmp.Or(ctx.Err(), p.objects.CopyTo(io.Discard, s.to)); {
-		case errors.Is(err, objects.ErrDamaged) || errors.Is(err, objects.ErrMissing):
-			p.skip(s.path, Failed, "its copy in the snapshots is damaged or missing")
+		switch err := cmp.Or(ctx.Err(), p.reader.CopyTo(io.Discard, s.to)); {
+		case isLost(err):
+			s.hold(Lost, "its copy in the snapshots is damaged or missing")
 		case err != nil:
 			return err
 		}
@@ -273,55 +356,26 @@ func (p *planner) checkObjects(ctx context.Context) error {
 	return nil
 }
 
-// keepFullDirs drops the removal of each directory that would not be empty by then.
-func (p *planner) keepFullDirs() {
-	for _, s := range slices.Backward(p.sortedSteps()) {
-		if !s.from.IsDir() || s.to.IsDir() || s.vacated || s.blind {
-			continue
-		}
-		full := false
-		err := disk.InDir(s.path, func(_ int, names []string) {
-			full = slices.ContainsFunc(names, func(name string) bool {
-				inner := p.steps[disk.Join(s.path, name)]
-				return (inner == nil || !inner.to.Absent()) && name != disk.TempName(p.turn.Number)
-			})
-		})
-		if full || err != nil {
-			cause := Kept
-			if !s.to.Absent() {
-				cause = Failed
-			}
-			p.skip(s.path, cause, "it is a directory with files that stay")
-		}
-	}
+func isLost(err error) bool {
+	return errors.Is(err, objects.ErrDamaged) || errors.Is(err, objects.ErrMissing)
 }
 
-// checkParents drops the steps whose paths lie behind a link or a file, and adds those for missing directories.
-func (p *planner) checkParents() {
-	usable := map[string]bool{"/": true}
-	var check func(dir string) bool
-	check = func(dir string) bool {
-		if ok, known := usable[dir]; known {
-			return ok
+// checkWritable holds back the steps that the disk will refuse, or has refused.
+func (p *planner) checkWritable() {
+	refusals := map[string]error{}
+	for _, s := range p.taken() {
+		if err := p.failures[s.Path()]; err != nil {
+			s.hold(Failed, err.Error())
 		}
-		parent, _ := disk.Split(dir)
-		ok := check(parent)
-		if s := p.steps[dir]; s != nil {
-			ok = ok && s.to.IsDir()
-		} else if st, err := disk.StatPath(dir); ok && err == nil && st.Absent() {
-			p.steps[dir] = &step{path: dir, to: objects.State{Stat: disk.Stat{Mode: unix.S_IFDIR | 0o755}}}
-		} else {
-			ok = ok && (st.IsDir() || errors.Is(err, unix.EACCES))
+		if s.keeps() || s.Now == "" {
+			continue
 		}
-		usable[dir] = ok
-		return ok
-	}
-	for _, s := range p.sortedSteps() {
-		if parent, _ := disk.Split(s.path); !s.to.Absent() && !check(parent) {
-			p.skip(s.path, Kept, "a file or a link is in the place of a directory above it")
-			if s.source != "" {
-				p.skip(s.source, Kept, "it is the only copy of "+journal.ShortPath(s.path, p.turn.Project))
-			}
+		dir, _ := disk.Split(s.Now)
+		if _, known := refusals[dir]; !known {
+			refusals[dir] = disk.CheckWritable(dir)
+		}
+		if err := refusals[dir]; err != nil && !disk.Gone(err) && !s.isBlind() {
+			s.hold(Failed, "its folder cannot be written: "+err.Error())
 		}
 	}
 }

@@ -1,0 +1,278 @@
+package journal
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
+)
+
+// Delta sums up a run of journal entries: what was there before the first, and what is there after the last.
+//
+// A renamed folder takes all in it along, so one place can have two paths: "then", before the delta, and
+// "now", after it. A place that a renamed folder has covered or uncovered has only one of them.
+type Delta struct {
+	// Changes are sorted by their paths. They are there once the delta is finished.
+	Changes []*Change
+	// Wholes are the git directories and the stores in which something changed, by their paths now.
+	Wholes map[string]*Whole
+	// Links holds, by inode, a name that a deleted or replaced file still has.
+	Links map[uint64]string
+
+	gitDirs []string
+	before  map[string]objects.State
+	after   map[string]*result
+	// forth and back map the paths of the renamed folders from then to now, and from now to then.
+	forth, back map[string]string
+	files       fileHistory
+}
+
+// result is what a place has become.
+type result struct {
+	objects.State
+	doubt string
+	calls []uint64
+}
+
+// Whole is what happened to a git directory or a store.
+type Whole struct {
+	Git bool
+	// Index is the root of the watched tree that it lies in, or empty.
+	Index string
+	// Spans has an item for each capture that found a change in it.
+	Spans []Span
+}
+
+// Span is two trees of a whole.
+type Span struct {
+	// After is known only for a git directory, and only if Closed is set.
+	Before, After objects.State
+	Closed        bool
+	// Doubt is the reason why what changed between them may not be the call's work.
+	Doubt string
+	call  uint64
+}
+
+// NewDelta returns a delta of no entries.
+func NewDelta() *Delta {
+	return &Delta{
+		Wholes: map[string]*Whole{}, Links: map[uint64]string{}, before: map[string]objects.State{}, after: map[string]*result{},
+		forth: map[string]string{}, back: map[string]string{}, files: newFileHistory(),
+	}
+}
+
+// translate replaces the nearest folder above path that is among those renamed.
+func translate(path string, renamed map[string]string) string {
+	if len(renamed) == 0 {
+		return path
+	}
+	translated := path
+	disk.HasAncestor(path, func(dir string) bool {
+		other, found := renamed[dir]
+		if found {
+			translated = other + path[len(dir):]
+		}
+		return found
+	})
+	return translated
+}
+
+// Then returns the path that a place had before the delta, or "".
+func (d *Delta) Then(now string) string {
+	if then := translate(now, d.back); translate(then, d.forth) == now {
+		return then
+	}
+	return ""
+}
+
+// Now returns the path that a place has after the delta, or "".
+func (d *Delta) Now(then string) string {
+	if now := translate(then, d.forth); translate(now, d.back) == then {
+		return now
+	}
+	return ""
+}
+
+func (d *Delta) add(e Entry) {
+	if len(e.Moves) > 0 {
+		d.addMoves(e.Moves, e.Call, e.Doubt)
+	}
+	arrived := map[string]bool{}
+	for _, path := range e.Arrived {
+		arrived[path] = true
+	}
+	for _, c := range e.Changes {
+		d.files.note(c, d.after[c.Path], arrived[c.Path], d.Then(c.Path))
+		d.addChange(c, e.Call)
+	}
+	for _, link := range e.Links {
+		d.Links[link.After.Inode] = link.Path
+	}
+	for _, tree := range e.Wholes {
+		d.addTree(tree, e)
+	}
+	for _, path := range e.Doubtful {
+		d.addDoubt(path, e)
+	}
+	d.gitDirs = appendNew(d.gitDirs, e.GitDirs)
+}
+
+func (d *Delta) addChange(c objects.Change, call uint64) {
+	r := d.after[c.Path]
+	if r == nil {
+		r = &result{}
+		d.after[c.Path] = r
+		d.noteBefore(d.Then(c.Path), c.Before)
+	} else if !slices.Contains(r.calls, call) && !r.Same(c.Before) && !r.Same(c.After) {
+		// Two calls that overlap both record a change, and a crash can make one call record it twice.
+		r.doubt = "changed between the turn's calls"
+	}
+	r.State = c.After
+	if !slices.Contains(r.calls, call) {
+		r.calls = append(r.calls, call)
+	}
+}
+
+func (d *Delta) noteBefore(then string, state objects.State) {
+	if _, known := d.before[then]; !known && then != "" {
+		d.before[then] = state
+	}
+}
+
+func (d *Delta) addDoubt(path string, e Entry) {
+	if r := d.after[path]; r != nil {
+		r.doubt = e.Doubt
+	}
+	if w := d.Wholes[d.GitDirOf(path)]; w != nil {
+		for i, span := range w.Spans {
+			if span.call == e.Call {
+				w.Spans[i].Doubt = e.Doubt
+			}
+		}
+	}
+}
+
+func (d *Delta) addTree(tree objects.TreeChange, e Entry) {
+	w := d.Wholes[tree.Path]
+	if w == nil {
+		w = &Whole{Git: tree.Git, Index: tree.Index}
+		d.Wholes[tree.Path] = w
+	}
+	// A span that a crash left open goes on with the next.
+	if len(w.Spans) == 0 || (w.Spans[len(w.Spans)-1].Closed && !tree.Closed) {
+		w.Spans = append(w.Spans, Span{Before: tree.Before, call: e.Call})
+	}
+	last := &w.Spans[len(w.Spans)-1]
+	last.After, last.Closed, last.Doubt = tree.After, tree.Closed, cmp.Or(last.Doubt, e.Doubt)
+}
+
+// addMoves takes renames of folders that happened at one time.
+func (d *Delta) addMoves(moves []objects.Move, call uint64, doubt string) {
+	moves = slices.DeleteFunc(slices.Clone(moves), func(m objects.Move) bool {
+		from, to := d.after[m.From], d.after[m.To]
+		return from != nil && from.Absent() && to != nil && to.Inode == m.Folder.Inode // two calls have recorded it
+	})
+	renamed, origins := map[string]string{}, map[string]string{}
+	for _, m := range moves {
+		renamed[m.From], origins[m.To] = m.To, d.originOf(m)
+		d.addChange(objects.Change{Path: m.From, Before: m.Folder}, call)
+	}
+	// What was known of the places that a folder now covers is of no more use.
+	follow := func(path string) (string, bool) {
+		moved := translate(path, renamed)
+		return moved, moved != path || !disk.HasAncestor(path, func(dir string) bool { _, covers := origins[dir]; return covers })
+	}
+	followFolder := func(path string) (string, bool) {
+		if to, found := renamed[path]; found {
+			return to, true
+		}
+		if _, covered := origins[path]; covered {
+			return "", false
+		}
+		return follow(path)
+	}
+	d.after, d.Wholes, d.back = rekey(d.after, follow), rekey(d.Wholes, followFolder), rekey(d.back, followFolder)
+	for to, then := range origins {
+		if then != "" {
+			d.back[to] = then
+		}
+	}
+	d.forth = map[string]string{}
+	for now, then := range d.back {
+		d.forth[then] = now
+	}
+	for _, m := range moves {
+		d.addChange(objects.Change{Path: m.To, After: m.Folder}, call)
+		d.after[m.To].doubt = cmp.Or(d.after[m.To].doubt, doubt)
+	}
+}
+
+// originOf returns the path that a moved folder had before the delta, or "" if the delta has made it.
+func (d *Delta) originOf(m objects.Move) string {
+	if then, movedBefore := d.back[m.From]; movedBefore {
+		return then
+	}
+	then := d.Then(m.From)
+	before, changed := d.before[then]
+	if _, left := d.forth[then]; left || (changed && !before.IsDir()) {
+		return ""
+	}
+	return then
+}
+
+func rekey[V any](m map[string]V, follow func(string) (string, bool)) map[string]V {
+	moved := make(map[string]V, len(m))
+	for path, v := range m {
+		if path, stays := follow(path); stays {
+			moved[path] = v
+		}
+	}
+	return moved
+}
+
+// NoteMovedBack has a finished delta take those of its renamed folders that are back in their places as such.
+// inodeAt looks at the disk.
+func (d *Delta) NoteMovedBack(inodeAt func(path string) uint64) {
+	var moves []objects.Move
+	for now, then := range d.back {
+		if folder := d.after[now].State; inodeAt(now) != folder.Inode && inodeAt(then) == folder.Inode {
+			moves = append(moves, objects.Move{From: now, To: then, Folder: folder})
+		}
+	}
+	if len(moves) > 0 {
+		for _, m := range moves {
+			delete(d.after, m.To) // what had taken its place has made room
+		}
+		d.addMoves(moves, 0, "")
+		d.finish()
+	}
+}
+
+// GitDirOf returns the git directory that path is or lies in, or "".
+func (d *Delta) GitDirOf(path string) string {
+	for _, dir := range d.gitDirs {
+		if rules.Within(path, dir) {
+			return dir
+		}
+	}
+	if i := strings.Index(path+"/", "/.git/"); i >= 0 {
+		return path[:i+len("/.git")]
+	}
+	return ""
+}
+
+// GitDirs lists the git directories whose names do not tell.
+func (d *Delta) GitDirs() []string { return d.gitDirs }
+
+// IsRenamedFolder reports whether a path is an end of the rename of a folder.
+func (d *Delta) IsRenamedFolder(now string) bool {
+	_, arrived := d.back[now]
+	_, left := d.forth[d.Then(now)]
+	return arrived || left
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
