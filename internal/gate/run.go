@@ -90,6 +90,7 @@ func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Resu
 	}
 	t.LearnSecrets(ctx, call.scope)
 	t.redactor.LearnLogins(permit.Grant.LoginFiles...)
+	defer t.announce(call)()
 	if !t.guard(call.scope).CanBlock(config.StageResult, call.Call.Tool) {
 		output := t.redactor.Writer(&liveOutput{turn: t, call: call.Request})
 		defer output.Close()
