@@ -87,11 +87,11 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 		Paths: paths, Programs: ownPrograms(), Settings: d.settings, Log: d.log, Snapshots: d.snapshots,
 		Sandbox: d.sandbox, Registries: registries, Desk: approval.NewDesk(d.log), Open: provider.Open, Notify: d.notify,
 	}
-	d.sandbox.Recover()
 	d.conversations = conversation.NewManager(conversation.Options{Gate: d.gate, Life: ctx, Busy: d.busy})
 	if err := d.conversations.Recover(); err != nil {
 		slog.Error("close the turns that were running when efrd last stopped", "error", err)
 	}
+	d.sandbox.Recover()
 	d.trimSoon()
 	return d, nil
 }
