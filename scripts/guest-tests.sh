@@ -18,4 +18,5 @@ cd /var/tmp/sandbox
 cd /var/tmp/e2e
 ./test -test.timeout 8m -test.run 'TestScript/^undo$/^auto$'
 ./test -test.timeout 8m -test.run 'TestAConversationInAutoNeedsNoConfig'
+./test -test.timeout 8m -test.run 'TestCodeThatEfrHasNotReadFindsNoSecret'
 echo "guest: all passed on $(uname -r)"
