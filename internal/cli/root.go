@@ -64,7 +64,8 @@ func newRoot(a *app) *cobra.Command {
 	group("Turns:",
 		newPromptCommand(a, false, "send [flags] PROMPT", "Send a prompt in this terminal's conversation"),
 		newPromptCommand(a, true, "new [flags] [PROMPT]", "Start a new conversation in this terminal"),
-		newSuggestCommand(a), newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a), newUndoCommand(a), newDiffCommand(a),
+		newSuggestCommand(a), newSteerCommand(a), newCompactCommand(a), newResumeCommand(a), newApprovalsCommand(a),
+		newUndoCommand(a), newRewindCommand(a), newDiffCommand(a),
 		newJobsCommand(a), newCommandsCommand(a), newCostCommand(a), newHistoryCommand(a), newLogCommand(a), newShowCommand(a))
 	group("This terminal:", append(newSettingCommands(a), newTagCommand(a), newAwayCommand(a), newStatusCommand(a), newKeysCommand(a))...)
 	group("The gate:", newExplainCommand(a), newRunCommand(a), newWrapCommand(a), newSandboxCommand(a), newMCPCommand(a), newACPCommand(), newHookCommand(a))
