@@ -33,13 +33,14 @@ func TestTheAgentsChecklistAndQuestion(t *testing.T) {
 	d := newDesk(t, "",
 		modeltest.Call("checklist", `{"items": [{"text": "read the code", "state": "done"}, {"text": "choose a name", "state": "doing"}]}`),
 		modeltest.Call("ask_user", `{"question": "Which name?", "options": ["north", "south"]}`),
+		modeltest.Call("checklist", `{"items": [{"text": "choose a name", "state": "done"}]}`),
 		modeltest.Say("done"))
 	screen := d.efr("send", "name it")
 	screen.Match(`read the code\n.*choose a name(?s:.*)Which name\?(?s:.*)south`)
 	screen.Expect("your own words:")
 	screen.Type("2\r")
 	d.wantExit(screen, 0)
-	d.wantIn(d.told(), "south", true)
+	d.wantIn(d.model.Requests()[2].Last(), "south", true)
 }
 
 func TestEscapeInterrupts(t *testing.T) {
