@@ -24,9 +24,12 @@ func (s *Scope) newFinder() *view.Finder {
 		found, err := s.Snapshots.Notable(ctx, root, places.NotableKey(), func(rel string) bool { return places.Notable(root, rel) })
 		entries := make([]view.Entry, len(found))
 		for i, path := range found {
-			entries[i] = view.Entry{Path: path.Rel, Tracked: path.Tracked}
+			entries[i] = view.Entry{Path: path.Rel, Tracked: path.Tracked, Unreadable: path.Unreadable}
 		}
 		return entries, err
+	}
+	if s.Policy.Mode == rules.Auto && places.Project != "" && s.Config.Snapshot.Enabled {
+		finder.Unsaved = func() ([]string, error) { return s.Snapshots.Unprotected(ctx, places.Project) }
 	}
 	return finder
 }
