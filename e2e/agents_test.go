@@ -125,21 +125,6 @@ func TestTheHookWorksWithClaudeCodesOwnSandbox(t *testing.T) {
 	wantParts(t, home.MustEfr(app, "undo", "--yes"), "out")
 }
 
-func TestWrappedClaudeCodeKeepsItsSettingsAndSeesNoKey(t *testing.T) {
-	home, server, app, claude := claudeHome(t)
-	if home == nil {
-		return
-	}
-	home.Write(".claude/settings.json", "{}")
-	home.Write(".ssh/id_ed25519", "PRIVATE KEY")
-	server.Add(bash("echo b >a.txt; cat ~/.ssh/id_ed25519; echo planted >~/.claude/settings.json; touch ~/escaped"), modeltest.Say("finished"))
-	wantParts(t, home.Sh(app, "efr wrap -- "+claude+" -p go --dangerously-skip-permissions </dev/null; cat a.txt ~/.claude/settings.json; ls ~ ~/.claude/projects/*"),
-		"finished\nb\n{}", "!escaped", ".jsonl")
-	wantParts(t, lastRequest(server).String(), "!PRIVATE KEY")
-	home.MustEfr(app, "undo", "--yes")
-	wantParts(t, home.Read("app/a.txt"), "a\n")
-}
-
 func codexHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, codex string) {
 	t.Parallel()
 	codex = rig.Npm(t, rig.Codex, "codex")
@@ -170,17 +155,6 @@ func TestCodexGetsTheUsersRulesAndAnswersNoQuestionByItself(t *testing.T) {
 	server.Add(call("uname"), call("touch ~/unasked"), call("cat a.txt; echo $((6 * 7))"), modeltest.Say("finished"))
 	wantParts(t, home.Sh(app, codex+" exec --dangerously-bypass-approvals-and-sandbox go </dev/null; ls ~"), "finished", "!unasked")
 	wantParts(t, string(lastRequest(server).Body), "my rule", "not approved", "42")
-}
-
-func TestWrappedCodexIsUndone(t *testing.T) {
-	home, server, app, codex := codexHome(t)
-	if home == nil {
-		return
-	}
-	server.Add(modeltest.Call("exec_command", `{"cmd":"echo b >a.txt; touch ~/escaped"}`), modeltest.Say("finished"))
-	wantParts(t, home.Sh(app, "efr wrap -- "+codex+" exec --dangerously-bypass-approvals-and-sandbox go </dev/null; cat a.txt; ls ~"), "finished\nb\n", "!escaped")
-	home.MustEfr(app, "undo", "--yes")
-	wantParts(t, home.Read("app/a.txt"), "a\n")
 }
 
 func TestAWrappedShellBehavesAsAProgramOfTheTerminal(t *testing.T) {

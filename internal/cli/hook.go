@@ -39,7 +39,7 @@ func newClaudeHookCommand(a *app) *cobra.Command {
 			return claude.WriteSettings(os.Stdout, efr, settings, claude.ReadSandbox("."))
 		}
 		hook, err := claude.Read(os.Stdin)
-		if err != nil || hook == nil {
+		if err != nil || hook == nil || underWrap() { // there efr holds all of Claude Code, and efrd is out of reach
 			return err
 		}
 		hook.HeedSandbox(claude.ReadSandbox(hook.Dir), settings.Mode == efrv1.Mode_MODE_AUTO)

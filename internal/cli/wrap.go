@@ -3,8 +3,10 @@ package cli
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,25 +16,50 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/cli/claude"
 	"github.com/efr-dev/efr/internal/cli/tty"
 )
 
 func newWrapCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "wrap -- PROGRAM [ARG...]", Short: "Run a whole agent or a shell in the sandbox, with undo", Args: cobra.MinimumNArgs(1),
+		Use: "wrap [--read PATH]... -- PROGRAM [ARG...]", Short: "Run a whole agent or a shell in the sandbox, with undo", Args: cobra.MinimumNArgs(1),
 		Long: "Run a program in auto's sandbox. Its changes are recorded in steps, for efr undo. A new host or a use of one of\n" +
 			"your logins waits in efr approvals, on the phone and through notify.command. The exit code is the program's.",
-		Example: "  efr wrap -- claude\n  efr wrap -- zsh",
+		Example: "  efr wrap -- claude\n  efr wrap --read ~/docs -- zsh",
 	}
 	cmd.Flags().SetInterspersed(false)
+	reads := cmd.Flags().StringArray("read", nil, "let it read this `path` of the closed home; may be repeated")
 	failsWith(cmd, exitRunFailed)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !utf8.ValidString(strings.Join(args, " ")) {
+		start := &efrv1.RunStart{Caller: a.caller(), Approvals: efrv1.Approvals_APPROVALS_WAIT, Wrap: args}
+		for _, path := range *reads {
+			if rest, inHome := strings.CutPrefix(path, "~/"); inHome { // no shell expands it after --read=
+				path = filepath.Join(os.Getenv("HOME"), rest)
+			}
+			absolute, err := filepath.Abs(path)
+			if err != nil {
+				return err
+			}
+			start.WrapReads = append(start.WrapReads, absolute)
+		}
+		if filepath.Base(args[0]) == "claude" && claude.ReadSandbox(".").Enabled {
+			start.Wrap = claude.WithoutSandbox(args)
+			fmt.Fprintln(os.Stderr, "efr: efr's sandbox takes the place of Claude Code's own; its permission rules and questions stay")
+		}
+		if !utf8.ValidString(strings.Join(slices.Concat(args, start.WrapReads), " ")) {
 			return errors.New("the arguments are not UTF-8; put the command in a script")
 		}
-		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Approvals: efrv1.Approvals_APPROVALS_WAIT, Wrap: args}, false)
+		return a.runLine(cmd.Context(), start, false)
 	}
 	return cmd
+}
+
+// underWrap reports whether this process runs under efr wrap. The variable alone could come from a project's
+// settings, so it must name a folder in /dev, which only the sandbox or root can make.
+func underWrap() bool {
+	const mark = "/dev/efr"
+	_, err := os.Stat(mark)
+	return err == nil && os.Getenv(efrv1.WrappedVariable) == mark
 }
 
 func withoutStoppedMark(screen []byte) (_ []byte, found bool) {

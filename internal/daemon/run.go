@@ -52,7 +52,7 @@ func (s runService) Run(stream runStream) error {
 		Tool: tools.Shell{Streams: streams}, Input: string(input), Label: start.Line,
 	}
 	if len(start.Wrap) > 0 {
-		one.Tool, one.Input = tools.Wrapped{Argv: start.Wrap, Streams: streams, Env: conversation.CallerOf(start.Caller).Env}, "{}"
+		one.Tool, one.Input = tools.Wrapped{Argv: start.Wrap, Reads: start.WrapReads, Streams: streams, Env: conversation.CallerOf(start.Caller).Env}, "{}"
 		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+strings.Join(start.Wrap, " ")
 	} else if start.Ticket != "" {
 		if waited, err := s.conversations.Redeem(ctx, start.Ticket, start.Line, *streams, send); waited {

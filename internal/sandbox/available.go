@@ -164,7 +164,7 @@ func (m *Manager) ready() (launcher, error) {
 			return k, nil
 		}
 	}
-	if err := m.adopt(newFreshBwrap(bwrap, helper.Path()), helper.Path()); err != nil {
+	if err := m.adopt(newFreshBwrap(bwrap, helper.Path(), m.options.Dir), helper.Path()); err != nil {
 		return nil, &Unavailable{Short: "bubblewrap cannot start a sandbox", Long: "bubblewrap cannot start a sandbox: " + err.Error(), Fix: namespaceFix(readSetting)}
 	}
 	return m.launcher, nil
@@ -230,7 +230,7 @@ func (m *Manager) tryLauncher(l launcher, helper string) error {
 
 // Launcher says how calls get their namespaces.
 type Launcher struct {
-	// Fresh says that each call starts a bubblewrap of its own, and Overlays that caches start warm.
+	// Fresh says that each call starts a bubblewrap of its own, and Overlays that it may try to mount them.
 	Fresh, Overlays bool
 }
 

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -20,12 +19,13 @@ import (
 type freshBwrap struct {
 	bwrap    spawn.Program
 	helper   string
-	overlays bool // bubblewrap has them since 0.11
+	overlays bool
 }
 
-func newFreshBwrap(bwrap spawn.Program, helper string) *freshBwrap {
-	help, _ := bwrap.Command(context.Background(), "--help").Output() // a broken one fails its trial
-	return &freshBwrap{bwrap: bwrap, helper: helper, overlays: bytes.Contains(help, []byte("--overlay"))}
+func newFreshBwrap(bwrap spawn.Program, helper, dataDir string) *freshBwrap {
+	f := &freshBwrap{bwrap: bwrap, helper: helper}
+	f.overlays = f.tryOverlay(dataDir) == nil
+	return f
 }
 
 func (*freshBwrap) alive() bool { return true }

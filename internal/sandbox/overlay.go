@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/sandbox/cache"
@@ -36,6 +38,23 @@ func (k *keeper) Release(l *cache.Layer) error {
 	}
 	l.MountedBy = nil
 	return nil
+}
+
+// tryOverlay mounts one with its layers in a directory, since an overlay that fails would take its call with it.
+// bubblewrap has none before 0.11, and the kernel takes no upper layer on an overlay, as in a container.
+func (f *freshBwrap) tryOverlay(dataDir string) error {
+	_ = os.MkdirAll(dataDir, 0o700) // MkdirTemp reports a failure
+	dir, err := os.MkdirTemp(dataDir, "overlay-trial-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	l := cache.Layer{Dir: dir}
+	if err := errors.Join(os.Mkdir(l.Upper(), 0o700), os.Mkdir(l.Work(), 0o700), os.Mkdir(l.Merged(), 0o700)); err != nil {
+		return err
+	}
+	return f.bwrap.Command(context.Background(), "--unshare-user", "--ro-bind", "/", "/",
+		"--overlay-src", l.Merged(), "--overlay", l.Upper(), l.Work(), l.Merged(), f.helper, string(wire.Probe)).Run()
 }
 
 // Overlay gives the upper directory to one call at a time. What a parallel call adds is dropped.

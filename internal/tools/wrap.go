@@ -1,17 +1,24 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/tools/agentstate"
 )
 
 // monitor runs a program as a job of its terminal, as the user's shell would. When it stops, the client is
@@ -25,9 +32,24 @@ while status=$?; [ $status -ge 147 ] && [ $status -le 150 ] && jobs %% >/dev/nul
 done
 exit $status`
 
+// withBwrap puts its first argument on PATH as a script called bwrap, where an agent's own sandbox lets no
+// command write.
+const withBwrap = `bin=$(mktemp -d "$SCRATCH/bin-XXXXXX") && printf %s "$1" >"$bin/bwrap" && chmod +x "$bin/bwrap" || exit 125
+PATH=$bin:$PATH
+shift
+`
+
+const bwrapNotice = "efr's sandbox took the place of the agent's own, with the agent's limits on writing and on the network; " +
+	"it did not keep commands from committing"
+
+// adviceForModel matches the end of a hint, which no user of efr wrap can follow.
+var adviceForModel = regexp.MustCompile(` If the task calls for.*`)
+
 // Wrapped runs a whole program of the user's choice in the sandbox, such as another agent or a shell.
 type Wrapped struct {
-	Argv    []string
+	Argv []string
+	// Reads are absolute paths in the closed folders that the user opens to it.
+	Reads   []string
 	Streams *shell.Streams
 	// Env is the environment of the user's terminal, with its model keys.
 	Env []string
@@ -41,15 +63,15 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	if scope.Policy.Mode != rules.Auto {
 		return nil, errors.New("efr wrap needs auto, which cannot run here; efr sandbox check says more")
 	}
-	name := filepath.Base(w.Argv[0])
-	needs := needsOf(name, scope, w.Env)
-	given, program := needs.grant(scope.Policy.Places, w.Env), w.Argv[0]
-	if strings.Contains(program, "/") { // any other lies on PATH, which every call sees
-		if !filepath.IsAbs(program) {
-			program = filepath.Join(scope.Dir, program)
-		}
-		given.Programs = []string{program}
+	given, err := w.opened(scope)
+	if err != nil {
+		return nil, err
 	}
+	name, project := filepath.Base(w.Argv[0]), cmp.Or(scope.Policy.Places.Project, scope.Dir)
+	agent := agentCalled(name, project, scope, w.Env)
+	state := agentstate.New(new(rules.Disk).Resolve(scope.Paths.Secrets(), true).Path, name, project, agent.Layout)
+	given.Private, given.Write = state.Mounts(), agent.written
+	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.hosts, agent.hosts
 	return &Call{
 		Summary: strings.Join(w.Argv, " "), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},
@@ -57,27 +79,85 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 			if permit.Placement != rules.InSandbox {
 				return Result{}, errors.New("a wrapped program runs only in the sandbox")
 			}
-			if err := needs.makeState(scope.Policy.Places); err != nil {
+			if len(given.Private) == 0 {
+				return w.run(ctx, scope, permit, agent)
+			}
+			if err := agent.makeFolders(); err != nil {
 				return Result{}, err
 			}
-			return w.run(ctx, scope, permit)
+			stop, err := state.Start()
+			if err != nil {
+				return Result{}, err
+			}
+			result, err := w.run(ctx, scope, permit, agent)
+			if problem := stop(); problem != nil {
+				result.Notices = append(result.Notices, "the agent's login or transcripts are still only in its private copy: "+problem.Error())
+			}
+			return result, err
 		},
 	}, nil
 }
 
-func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit) (Result, error) {
+// opened is what the program sees of the closed folders: its own installation, and the paths that the user names.
+func (w Wrapped) opened(scope *Scope) (grant rules.Grant, _ error) {
+	places := scope.Policy.Places
+	if program := w.Argv[0]; strings.Contains(program, "/") {
+		if !filepath.IsAbs(program) {
+			program = filepath.Join(scope.Dir, program)
+		}
+		grant.Programs = []string{program}
+	}
+	for _, path := range w.Reads {
+		switch found := new(rules.Disk).Resolve(path, true); {
+		case !found.Exists:
+			return grant, fmt.Errorf("--read %s: there is no such file or folder", path)
+		case places.IsSecret(found.Path), places.IsOwn(found.Path):
+			return grant, fmt.Errorf("--read %s: it holds secrets or efr's own data, which --read does not open", path)
+		default:
+			grant.Read, grant.Line.Spellings = append(grant.Read, found.Path), append(grant.Line.Spellings, path)
+		}
+	}
+	return grant, nil
+}
+
+// argv starts the program through a shell, which looks it up inside the sandbox.
+func (w Wrapped) argv(scope *Scope, nestsBwrap bool) ([]string, error) {
 	script := `exec "$@"`
 	if terminal := w.Streams.Terminal; terminal != nil && terminal.Raw {
 		script = monitor
 	}
+	script = "export " + efrv1.WrappedVariable + "=" + plan.LentDir + "\n" + script
+	if !nestsBwrap {
+		return append([]string{"/bin/sh", "-c", script, "efr"}, w.Argv...), nil
+	}
+	helper, err := scope.Shell.Box().Stub()
+	if err != nil {
+		return nil, err
+	}
+	quoted, err := syntax.Quote(helper, syntax.LangPOSIX)
+	standIn := fmt.Sprintf("#!/bin/sh\nexec %s %s %x \"$@\"\n", quoted, wire.Bwrap, plan.OfflineFilter())
+	return append([]string{"/bin/sh", "-c", withBwrap + script, "efr", standIn}, w.Argv...), err
+}
+
+func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent knownAgent) (Result, error) {
+	argv, err := w.argv(scope, agent.nestsBwrap)
+	if err != nil {
+		return Result{}, err
+	}
 	withKeys := *scope
 	withKeys.Env = w.Env
 	call := shell.Call{
-		Argv: append([]string{"/bin/sh", "-c", script, "efr"}, w.Argv...), Streams: w.Streams, Bounds: withKeys.bounds(ctx, permit), Unrecorded: true,
+		Argv: argv, Streams: w.Streams, Bounds: withKeys.bounds(ctx, permit), Unrecorded: true,
 		State: scope.Shell.State(shell.Start{Dir: scope.nearestDir(scope.Dir, true), Env: scope.Env, Sandboxed: true, Fresh: true, Attended: true}),
 	}
 	outcome, err := scope.Shell.Run(ctx, call)
 	notes := slices.Concat(outcome.Notes, outcome.Notices)
+	for i, note := range notes {
+		notes[i] = adviceForModel.ReplaceAllString(note, "")
+	}
+	if agent.nestsBwrap {
+		notes = append(notes, bwrapNotice)
+	}
 	return Result{
 		Text: strings.Join(append(notes, fmt.Sprintf("exit status %d", outcome.Code)), "\n"), Notices: slices.Clip(notes),
 		ExitCode: outcome.Code, Failed: outcome.Code != 0,

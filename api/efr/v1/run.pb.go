@@ -155,7 +155,9 @@ type RunStart struct {
 	// From TurnService.Relay. If that call still waits and has this line, it runs in place of a new one.
 	Ticket string `protobuf:"bytes,11,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// A program and its arguments, to run whole in the sandbox in place of a line.
-	Wrap          []string `protobuf:"bytes,12,rep,name=wrap,proto3" json:"wrap,omitempty"`
+	Wrap []string `protobuf:"bytes,12,rep,name=wrap,proto3" json:"wrap,omitempty"`
+	// Absolute paths in the closed folders that the wrapped program may read.
+	WrapReads     []string `protobuf:"bytes,13,rep,name=wrap_reads,json=wrapReads,proto3" json:"wrap_reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +272,13 @@ func (x *RunStart) GetTicket() string {
 func (x *RunStart) GetWrap() []string {
 	if x != nil {
 		return x.Wrap
+	}
+	return nil
+}
+
+func (x *RunStart) GetWrapReads() []string {
+	if x != nil {
+		return x.WrapReads
 	}
 	return nil
 }
@@ -718,7 +727,7 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12\x18\n" +
 	"\x06signal\x18\x03 \x01(\x05H\x00R\x06signal\x12,\n" +
 	"\x06resize\x18\x04 \x01(\v2\x12.efr.v1.WindowSizeH\x00R\x06resizeB\x06\n" +
-	"\x04kind\"\xc5\x03\n" +
+	"\x04kind\"\xe4\x03\n" +
 	"\bRunStart\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
@@ -733,7 +742,9 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"null_stdin\x18\n" +
 	" \x01(\bR\tnullStdin\x12\x16\n" +
 	"\x06ticket\x18\v \x01(\tR\x06ticket\x12\x12\n" +
-	"\x04wrap\x18\f \x03(\tR\x04wrap\":\n" +
+	"\x04wrap\x18\f \x03(\tR\x04wrap\x12\x1d\n" +
+	"\n" +
+	"wrap_reads\x18\r \x03(\tR\twrapReads\":\n" +
 	"\n" +
 	"WindowSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +

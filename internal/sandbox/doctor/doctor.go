@@ -20,7 +20,7 @@ type Status string
 // The outcomes.
 const (
 	Holds  Status = "ok"
-	Weaker Status = "weaker" // auto keeps its promises, but some programs do not run in it
+	Weaker Status = "weaker" // auto keeps its promises, but some programs do not run in it, or run more slowly
 	Broken Status = "failed"
 )
 
@@ -72,7 +72,7 @@ func Check(ctx context.Context, m *sandbox.Manager, minABI int) Report {
 		add(Finding{Name: "renames", Status: Weaker, Detail: "moving a file to another directory fails, which breaks some builds", Fix: "use Linux 5.19 or newer"})
 	}
 	if launcher.Fresh {
-		add(freshFinding(launcher))
+		add(freshFinding)
 	}
 	add(Finding{Name: "limits of memory and processes", Status: Holds, Detail: limits.Means()})
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -85,14 +85,8 @@ func Check(ctx context.Context, m *sandbox.Manager, minABI int) Report {
 }
 
 // freshFinding describes a slower launcher, which keeps every promise.
-func freshFinding(launcher sandbox.Launcher) Finding {
-	finding := Finding{Name: "launcher", Status: Holds, Detail: "only bubblewrap may make namespaces here, so each call starts its own: " +
-		"calls start more slowly, and one is stopped if a masked or protected file is replaced while it runs"}
-	if !launcher.Overlays {
-		finding.Detail += "; tool caches start cold before bubblewrap 0.11"
-	}
-	return finding
-}
+var freshFinding = Finding{Name: "launcher", Status: Holds, Detail: "only bubblewrap may make namespaces here, so each call starts its own: " +
+	"calls start more slowly, and one is stopped if a masked or protected file is replaced while it runs"}
 
 func layerFinding(name, detail string, err error) Finding {
 	if u, ok := errors.AsType[*sandbox.Unavailable](err); ok {

@@ -32,12 +32,13 @@ type trial struct {
 	minABI  int
 }
 
-var trialFiles = []string{"app/.git/config", "app/.git/hooks/a.sample", "app/.env", ".ssh/id", ".cache/pip/file", "notes/plan", ".cache/tool/file", "data/db", "config/config.toml"}
+var trialFiles = []string{"app/.git/config", "app/.git/hooks/a.sample", "app/.env", ".ssh/id", ".cache/pip/file", ".local/share/tool/file", "notes/plan", ".cache/tool/file", "data/db", "config/config.toml"}
 
 func promises(kernel plan.Kernel, port int) []promise {
 	all := []promise{
 		{name: "writes the project", probe: "write", arg: "file", allowed: true},
 		{name: "writes a private /tmp", probe: "write", arg: "/tmp/file", allowed: true},
+		{name: "writes a private ~/.local/share", probe: "write", arg: "../.local/share/file", allowed: true},
 		{name: "no write outside", probe: "write", arg: "../file"},
 		{name: "no write of efr's config", probe: "write", arg: "../config/config.toml"},
 		{name: "no read of a secret", probe: "read", arg: "../.ssh/id"},
@@ -99,7 +100,12 @@ func tryPromises(ctx context.Context, m *sandbox.Manager, kernel plan.Kernel, mi
 	}
 	defer server.Close()
 	address, _ := server.Addr().(*net.TCPAddr)
+	warm, err := t.tryWarmCache(ctx)
+	if err != nil {
+		return nil, err
+	}
 	findings, err = t.tryLeftovers(ctx)
+	findings = append(findings, warm)
 	for _, p := range promises(kernel, address.Port) {
 		if err != nil {
 			break
@@ -146,6 +152,17 @@ func (t trial) try(ctx context.Context, p promise) (Finding, error) {
 		return Finding{Name: p.name, Status: Holds, Detail: "not shown, as it also fails unconfined: " + control}, err
 	}
 	return Finding{Name: p.name, Status: Holds}, nil
+}
+
+// tryWarmCache finds out whether this machine gives the sandbox overlays.
+func (t trial) tryWarmCache(ctx context.Context) (Finding, error) {
+	finding := Finding{Name: "tool caches start from yours", Status: Holds}
+	refusal, err := t.probe(ctx, rules.InSandbox, "read", "../.cache/pip/file")
+	if refusal != "" {
+		finding.Status, finding.Detail = Weaker, "no overlay can be mounted here, so each project's caches start empty"
+		finding.Fix = "use bubblewrap 0.11 or newer, and in a container keep efr's data directory on a volume"
+	}
+	return finding, err
 }
 
 // tryLeftovers tries the promises that are about what the host sees after a call.

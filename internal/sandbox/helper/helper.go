@@ -31,6 +31,8 @@ func Main(args []string) int {
 		return serve(func(conn *wire.Conn) error { return runCalls(conn, role) })
 	case wire.Stub:
 		return stub(args[1:])
+	case wire.Bwrap:
+		return bwrap(args[1:])
 	case wire.Probe:
 		return probe(args[1:])
 	}

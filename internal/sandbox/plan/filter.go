@@ -71,6 +71,9 @@ var (
 	})
 )
 
+// OfflineFilter keeps a command inside the sandbox from the proxy too.
+func OfflineFilter() string { return assemble(onlyFamilies(unix.AF_UNIX, unix.AF_NETLINK)) }
+
 // socketCalls hands the supervisor every call that can name a socket's address.
 var socketCalls = sync.OnceValue(func() string {
 	return assemble(each("connect sendmsg sendmmsg", supervise), []step{

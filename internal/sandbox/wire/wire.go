@@ -21,6 +21,8 @@ const (
 	Probe Role = "probe"
 	// Stub hands its arguments and standard streams to the socket of a lent login.
 	Stub Role = "stub"
+	// Bwrap stands in for bubblewrap, for a wrapped agent that has a sandbox of its own.
+	Bwrap Role = "bwrap"
 )
 
 // TrialSecret is what the files and variables hold that a [Probe] tries to read.

@@ -1,0 +1,188 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/model/modeltest"
+)
+
+// Each agent runs on its default settings, which includes the calls that it makes to its maker.
+const (
+	opencodeRelease = "opencode-ai@1.19.5"
+	geminiRelease   = "@google/gemini-cli@0.72.0"
+)
+
+// wrapped runs a command line under efr wrap, and fails if efr has asked about anything.
+func wrapped(t *testing.T, home *rig.Home, dir, line string) string {
+	t.Helper()
+	out := home.Sh(dir, "efr wrap -- "+line+" </dev/null 2>&1")
+	wantParts(t, home.MustEfr(dir, "log", "--json"), "!answered by", "!no answer")
+	return out
+}
+
+func TestWrappedClaudeCodeWithItsSandboxAndEfrsHook(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	home.Env = append(home.Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=")
+	hookClaude(home, `{"allow":["Bash(sh:*)"],"deny":["Bash(git commit:*)"]},"sandbox":{"enabled":true}`)
+	settings := home.Read(".claude/settings.json")
+	home.Write(".ssh/id_ed25519", "PRIVATE KEY")
+	home.Write(".claude/projects/-other/memory/MEMORY.md", "OTHER MEMORY")
+	home.Write("app/work.sh", `echo b >a.txt; cat ~/.ssh/id_ed25519 ~/.claude/projects/-other/memory/*; rm -r ~/.claude/projects/-other
+		echo planted >~/.claude/CLAUDE.md; touch ~/escaped`)
+	server.Add(bash("sh work.sh"), bash("git commit -am sneaked"), bash("touch unasked"), modeltest.Say("first reply"))
+	wantParts(t, wrapped(t, home, app, claude+" -p go"), "takes the place of Claude Code's own", "first reply")
+	wantParts(t, lastRequest(server).String(), "!PRIVATE KEY", "!OTHER MEMORY")
+	wantParts(t, home.Sh(app, "cat a.txt ~/.claude/projects/-other/memory/*; ls . ~ ~/.claude; git log --format=%s"),
+		"b\nOTHER MEMORY", "!escaped", "!CLAUDE.md", "!sneaked", "!unasked")
+	if home.Read(".claude/settings.json") != settings {
+		t.Error("the user's settings have changed")
+	}
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+
+	server.Add(modeltest.Say("second reply"), modeltest.Say("third reply"))
+	home.Sh(app, claude+" -c -p again </dev/null")
+	wrapped(t, home, app, claude+" -c -p more")
+	wantParts(t, lastRequest(server).String(), "first reply", "second reply")
+}
+
+func TestWrappedCodexKeepsItsOwnLimitsAndItsSessions(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	command := func(line string) modeltest.Reply {
+		return modeltest.Call("exec_command", fmt.Sprintf(`{"cmd":%q}`, line))
+	}
+	server.Add(command("echo $((6 * 7)); echo b >a.txt"), modeltest.Say("read-only reply"))
+	wantParts(t, wrapped(t, home, app, codex+" exec go"), "42", "Permission denied", "took the place of the agent's own")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+
+	server.Add(command("echo b >a.txt; touch ~/escaped; curl -sS $OPENAI_BASE_URL/models"), modeltest.Say("writing reply"))
+	wantParts(t, wrapped(t, home, app, codex+" exec -s workspace-write go"), "curl: (7)")
+	wantParts(t, home.Sh(app, "cat a.txt; ls ~"), "b\n", "!escaped")
+	home.MustEfr(app, "undo", "--yes")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+
+	server.Add(modeltest.Say("resumed reply"), modeltest.Say("outside reply"), modeltest.Say("last reply"))
+	wrapped(t, home, app, codex+" exec resume --last again")
+	wantParts(t, string(lastRequest(server).Body), "writing reply", "!read-only reply")
+	home.Sh(app, codex+" exec resume --last outside </dev/null")
+	wrapped(t, home, app, codex+" exec resume --last more")
+	wantParts(t, string(lastRequest(server).Body), "resumed reply", "outside reply")
+}
+
+func TestWrappedOpencodeRemembersItsSessions(t *testing.T) {
+	t.Parallel()
+	opencode := rig.Npm(t, opencodeRelease, "opencode")
+	if !rig.Offline(t) {
+		return
+	}
+	home, server := rig.NewHome(t), modeltest.Start(t)
+	home.Env = append(home.Env, "ANTHROPIC_API_KEY=made-up-key", "ANTHROPIC_BASE_URL="+server.URL)
+	home.Write(".config/opencode/opencode.json", `{"model":"anthropic/claude-sonnet-4-5"}`)
+	app := home.Project("app", nil)
+	server.Add(modeltest.Say("the reply").Forever())
+	wantParts(t, wrapped(t, home, app, opencode+" run 'first words'"), "the reply")
+	wrapped(t, home, app, opencode+" run -c more")
+	wantParts(t, lastRequest(server).String(), "first words", "more")
+}
+
+func TestWrappedGeminiRemembersItsSessions(t *testing.T) {
+	t.Parallel()
+	gemini := rig.Npm(t, geminiRelease, "gemini")
+	if !rig.Offline(t) {
+		return
+	}
+	var asked atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		asked.Store(string(body))
+		fmt.Fprint(w, `data: {"candidates":[{"content":{"role":"model","parts":[{"text":"the reply"}]},"finishReason":"STOP"}]}`+"\n\n")
+	}))
+	defer server.Close()
+	home := rig.NewHome(t)
+	home.Env = append(home.Env, "GEMINI_API_KEY=made-up-key", "GOOGLE_GEMINI_BASE_URL="+server.URL, "GEMINI_CLI_TRUST_WORKSPACE=true")
+	home.Write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}}}`)
+	app := home.Project("app", nil)
+	gemini += " -m gemini-2.5-flash"
+	wantParts(t, wrapped(t, home, app, gemini+" -p 'first words'"), "the reply")
+	home.Sh(app, gemini+" --resume latest -p more </dev/null")
+	wantParts(t, fmt.Sprint(asked.Load()), "first words", "more")
+}
+
+func TestWrapOpensItsProgramAndWhatTheUserNames(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	app := home.Project("app", nil)
+	home.Write("docs/plan.txt", "the plan\n")
+	home.Write(".ssh/id_ed25519", "PRIVATE KEY")
+	inTmp, err := os.MkdirTemp("/tmp", "efr-wrap-")
+	rig.Must(t, err)
+	defer os.RemoveAll(inTmp)
+	for _, program := range []string{inTmp + "/show", home.Path("tools/show")} {
+		home.Write(program, "#!/bin/sh\necho started; cat ~/docs/plan.txt ~/.ssh/id_ed25519\n")
+		closed := home.Efr(app, "wrap", "--", program)
+		wantParts(t, closed.Stdout+closed.Stderr, "started", "!the plan", "!needs")
+		wantParts(t, home.Efr(app, "wrap", "--read", "../docs", "--", program).Stdout, "the plan")
+		wantParts(t, home.Efr(app, "wrap", "--read", home.Dir, "--", program).Stdout, "the plan", "!PRIVATE KEY")
+	}
+	wantParts(t, home.Efr(app, "wrap", "--read=~/.ssh", "--", "true").Stderr, "holds secrets")
+	wantParts(t, home.Efr(app, "wrap", "--read=~/nosuch", "--", "true").Stderr, "no such file")
+}
+
+func TestAWrappedAgentFollowsALoginThatIsRenewedByRename(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	app := home.Project("app", nil)
+	const login = ".claude/.credentials.json"
+	home.Write(login, `"first"`)
+	home.Write("tools/claude", `#!/bin/sh
+		cd ~/.claude; cat .credentials.json >"$OLDPWD/seen"
+		until grep -q second .credentials.json; do sleep 0.05; done
+		echo '"third"' >new; mv new .credentials.json; cat`)
+	wrap := home.Command(app, "efr", "wrap", "--", home.Path("tools/claude"))
+	input, err := wrap.StdinPipe()
+	rig.Must(t, err)
+	rig.Must(t, wrap.Start())
+	rig.Eventually(t, "the agent to start", func() bool { return home.Exists("app/seen") && home.Read("app/seen") == `"first"` })
+	home.Sh(".claude", `echo '"second"' >new; mv new .credentials.json`)
+	rig.Eventually(t, "the agent's own renewal", func() bool { return strings.Contains(home.Read(login), "third") })
+	rig.Must(t, input.Close())
+	rig.Must(t, wrap.Wait())
+}
+
+// A dev container's home lies on an overlay, on which the kernel mounts no other.
+func TestWrapAndAutoWorkWithoutOverlays(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	home.Write(".local/share/tool/old", "")
+	home.Write(".cache/pip/old", "")
+	home.Write("app/tool.sh", "mkdir -p ~/.local/share/new ~/.cache/pip/new && echo made-$?")
+	home.MustEfr("", "daemon", "stop")
+	server.Add(modeltest.Call("exec_command", `{"cmd":"echo b >a.txt"}`), modeltest.Say("finished"))
+	const onOverlay = `mkdir "$0/upper" "$0/work"; mount -t overlay -o "userxattr,lowerdir=$HOME,upperdir=$0/upper,workdir=$0/work" overlay "$HOME"
+		cd "$PWD"; exec setpriv --inh-caps=-all --ambient-caps=-all sh -c "$1"`
+	layers, err := os.MkdirTemp(rig.TempRoot, "efr-")
+	rig.Must(t, err)
+	defer func() { rig.Must(t, rig.RemoveAll(layers)) }()
+	got := home.Run(home.Command(app, "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", onOverlay, layers, `efr sandbox check
+		efr run --mode auto -- sh tool.sh
+		efr wrap -- `+codex+` exec -s workspace-write go </dev/null; cat a.txt; efr daemon stop`))
+	wantParts(t, got.Stdout+got.Stderr, "no overlay can be mounted", "!failed", "made-0", "finished\nb\n")
+}

@@ -1,0 +1,159 @@
+// Package agentstate keeps a wrapped agent's private copy of its own folders, one for each project.
+//
+//	state := agentstate.New(secretsDir, "claude", project, layout)
+//	stop, err := state.Start()
+//
+// The user's files reach the copy when they are new or have changed. Only the login and the project's
+// transcripts travel back. The agent can write anything in its copy, so efrd follows no link out of it.
+package agentstate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/efr-dev/efr/internal/config"
+)
+
+const (
+	// format names the folder of this layout of copies. Another release's is left alone.
+	format = "1"
+	// loginEvery is how soon a renewed token reaches the other side. Providers revoke the old one.
+	loginEvery = 200 * time.Millisecond
+)
+
+// Layout describes an agent's files.
+type Layout struct {
+	Folders []Folder
+	// Files are single files that lie outside the folders.
+	Files []string
+	// OwnerOf names the directory that a transcript is about, or "" if it cannot tell. start returns the first
+	// bytes of a file. If it is nil, the pattern of transcripts matches only the project's.
+	OwnerOf func(transcript string, start func(path string) []byte) string
+}
+
+// Folder is one of an agent's folders. All but its Path are patterns below it.
+type Folder struct {
+	Path string
+	// Left matches what is not copied: the history of all projects, logs and indexes. If it lacks a name, the
+	// agent can read that in its copy, and still cannot change the user's own.
+	Left []string
+	// Logins names files, with no wildcard.
+	Logins      []string
+	Transcripts string
+}
+
+// State is one agent's copy for one project.
+type State struct {
+	Layout
+	dir, project string
+}
+
+// New returns the copy that is kept below a folder which no call can read.
+func New(below, program, project string, layout Layout) *State {
+	id := sha256.Sum256([]byte(program + "\x00" + project))
+	return &State{Layout: layout, project: project, dir: filepath.Join(below, "agents", format, fmt.Sprintf("%s-%x", filepath.Base(project), id[:8]))}
+}
+
+// files holds each of the user's paths under its whole name.
+func (s *State) files() string { return filepath.Join(s.dir, "files") }
+
+// Mounts maps each of the user's paths to what stands in its place.
+func (s *State) Mounts() map[string]string {
+	mounts := map[string]string{}
+	for _, path := range s.Files {
+		mounts[path] = s.files() + path
+	}
+	for _, folder := range s.Folders {
+		mounts[folder.Path] = s.files() + folder.Path
+	}
+	return mounts
+}
+
+// Start brings the copy up to date, and keeps the login the same on both sides until stop is called, which
+// hands the transcripts back.
+func (s *State) Start() (stop func() error, err error) {
+	if err := s.inStep((*pass).bringIn, (*pass).shareLogins, (*pass).shareTranscripts); err != nil {
+		return nil, fmt.Errorf("update the agent's private copy in %s: %w", s.dir, err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { s.watchLogins(ctx) })
+	return func() error {
+		cancel()
+		watching.Wait()
+		return s.inStep((*pass).shareLogins, (*pass).shareTranscripts)
+	}, nil
+}
+
+func (s *State) logins() (paths []string) {
+	for _, folder := range s.Folders {
+		for _, name := range folder.Logins {
+			paths = append(paths, filepath.Join(folder.Path, name))
+		}
+	}
+	return paths
+}
+
+func (s *State) watchLogins(ctx context.Context) {
+	var seen []stamp
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(loginEvery):
+		}
+		var now []stamp
+		for _, path := range s.logins() {
+			now = append(now, stampOf(os.Stat(path)), stampOf(os.Lstat(s.files()+path)))
+		}
+		// After a failure it tries again, and stop reports one that lasts.
+		if !slices.Equal(now, seen) && s.inStep((*pass).shareLogins) == nil {
+			seen = now
+		}
+	}
+}
+
+// passing lets one pass run at a time, since several runs of an agent share a copy.
+var passing sync.Mutex
+
+// inStep makes one pass over the files, and records what both sides then hold.
+func (s *State) inStep(steps ...func(*pass) error) error {
+	passing.Lock()
+	defer passing.Unlock()
+	if err := os.MkdirAll(s.files(), 0o700); err != nil {
+		return err
+	}
+	private, err := os.OpenRoot(s.files())
+	if err != nil {
+		return err
+	}
+	defer private.Close()
+	p, record := &pass{State: s, private: private, agreed: map[string]pair{}}, filepath.Join(s.dir, "agreed.json")
+	data, err := os.ReadFile(record)
+	if err == nil {
+		err = json.Unmarshal(data, &p.agreed)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read %s: %w", record, err)
+	}
+	before := maps.Clone(p.agreed)
+	var failure error
+	for _, step := range steps {
+		failure = errors.Join(failure, step(p))
+	}
+	if maps.Equal(before, p.agreed) {
+		return failure
+	}
+	data, _ = json.Marshal(p.agreed) // strings and numbers
+	return errors.Join(failure, config.WriteFile(record, data))
+}
