@@ -34,12 +34,11 @@ var modePrompts = map[rules.Mode]string{
 	rules.Manual: "The user approves each call, so make few and clear ones.",
 	rules.Cautious: "Reads, plain read-only commands and the file tools' changes in the project run at once. " +
 		"Every other command waits for the user, so keep read-only commands apart from those that ask.",
-	rules.Auto: "Commands run at once in a sandbox that can write the project, $SCRATCH and a private /tmp, and reaches the package " +
-		"registries and GitHub. It hides keys, tokens, secret-like variables, untracked .env files and the user's own /tmp and processes. " +
-		"Tool caches, ~/.local/share and ~/.local/state are private copies: what you install or clean there, the user does not get. " +
-		"git, ssh and gh work with the user's logins, after a review. A command that needs another tool's login, or that moves or removes " +
-		"a file outside the project, goes through most easily as one plain command in a call of its own. " +
-		"If the sandbox makes a command fail, run it again with the narrowest `needs`.",
+	rules.Auto: "Commands run at once in a sandbox that can write the project, $SCRATCH and a private /tmp, and reads from the package " +
+		"registries and GitHub. The home is closed: a command sees the project, toolchains, and the paths that its line or needs.read " +
+		"names, which needs no yes. What you install or clean in caches and ~/.local/share, the user does not get. " +
+		"git, ssh and gh work with the user's logins, after a review. A command that needs another tool's login goes through most " +
+		"easily as one plain command. If the sandbox makes a command fail, run it again with the narrowest `needs`.",
 	rules.Full: "Commands run with the user's rights and no sandbox. Take care with whatever cannot be taken back.",
 }
 

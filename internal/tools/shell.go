@@ -67,8 +67,8 @@ func (Shell) Spec() model.Tool {
 "workdir":{"type":"string","description":"For this call only."},
 "timeout_s":{"type":"number","description":"Ends the line. Without it, a line goes on as a job after 600."},
 "background":{"type":"boolean","description":"Run as a job. Later calls and the user's browser can reach its ports."},
-"needs":{"type":"object","description":"What this one call needs beyond the sandbox. Each needs an approval.","properties":{
-"read":{"type":"array","items":{"type":"string"},"description":"Masked files to read, such as .env, or files in the user's own /tmp."},
+"needs":{"type":"object","description":"What this one call needs beyond the sandbox. Most need an approval.","properties":{
+"read":{"type":"array","items":{"type":"string"},"description":"Paths in the closed home or the user's /tmp, or masked files."},
 "write":{"type":"array","items":{"type":"string"},"description":"Paths to write. End a new directory with a slash."},
 "hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, as name or name:port."},
 "sockets":{"type":"array","items":{"type":"string"},"description":"Paths of Unix sockets."},
