@@ -59,6 +59,7 @@ func (a *app) addProject(ctx context.Context, paths config.Paths, dir string) er
 		a.warnf("auto never uses your home directory as a project, and runs as cautious there; register a narrower directory")
 	} else {
 		a.warmProject(ctx, root)
+		a.nameLeftOut(ctx, root)
 	}
 	return nil
 }

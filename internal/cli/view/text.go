@@ -151,6 +151,12 @@ func (v *Text) showTurn(event *efrv1.Event) {
 		}
 	case *efrv1.Event_Compacted:
 		v.notice("the start of the conversation was summarised, to make room in the model's context", false)
+	case *efrv1.Event_Rewound:
+		text := fmt.Sprintf("rewound to before turn %d: the model no longer knows the turns from there on", kind.Rewound.GetBeforeTurn())
+		if kind.Rewound.GetRedo() {
+			text = "the rewind was taken back"
+		}
+		v.notice(text, false)
 	case *efrv1.Event_Undone:
 		v.notice(kind.Undone.GetSummary(), false)
 	case *efrv1.Event_TurnPaused:
