@@ -37,7 +37,8 @@ func startTerminal(b *testing.B, name, rc string, argv ...string) rawTerminal {
 	rig.Must(b, err)
 	b.Cleanup(func() {
 		_ = file.Close()
-		_ = cmd.Wait() // it has been hung up on
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
 	})
 	t := rawTerminal{b, name, file, make([]byte, 64<<10)}
 	t.roundTrip("", "ready>")
@@ -61,13 +62,15 @@ func (t rawTerminal) roundTrip(keys, shown string) time.Duration {
 	})
 }
 
-// BenchmarkRelay times the capture's relay beside tmux, and beside a shell with neither.
+// BenchmarkRelay times the capture's relay beside tmux, beside script as the plainest relay in C, and beside
+// a shell with none.
 func BenchmarkRelay(b *testing.B) {
 	rig.NeedProgram(b, "tmux")
 	compare := func(b *testing.B, prepare func(rawTerminal), runs int, unit time.Duration, work func(t rawTerminal, run int) time.Duration) {
 		terminals := []rawTerminal{
 			startTerminal(b, "relay", `eval "$(efr init zsh --capture)"`, "zsh"),
 			startTerminal(b, "tmux", "", "tmux", "-S", "tmux.sock", "new", "zsh"),
+			startTerminal(b, "script", "", "script", "-qc", "zsh", "/dev/null"),
 			startTerminal(b, "bare", "", "zsh"),
 		}
 		times := map[string][]time.Duration{}

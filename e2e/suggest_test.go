@@ -82,3 +82,12 @@ func TestWithNoLineEditorASuggestionIsPrinted(t *testing.T) {
 		t.Errorf("with no command: %+v", got)
 	}
 }
+
+func TestEachShellGetsARewoundPromptBack(t *testing.T) {
+	inEachShell(t, sayings("first reply", "second reply"), func(d *desk, screen *rig.Screen) {
+		enter(screen, ", it's a * test", `first reply(?s:.*)>`)
+		enter(screen, ",rewind --turn 1 --yes", `\n> , it's a \* test`)
+		enter(screen, " again", `second reply(?s:.*)>`)
+		wantParts(d.t, d.lastRequest(), "it's a * test again", "!first reply")
+	})
+}

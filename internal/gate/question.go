@@ -155,6 +155,9 @@ func (t *Turn) register(actor *Actor, dir string) {
 			return
 		}
 		t.Stage(actor, Notice("registered "+root+" as a project", false))
+		t.Conversation.mu.Lock()
+		t.Conversation.registered = root
+		t.Conversation.mu.Unlock()
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.registered = root

@@ -32,10 +32,12 @@ func Relay(shellPID int) error {
 	kept := newRecorder(followDir)
 	go serve(listener.(*net.UnixListener), shellPID, kept)
 
-	ended := make(chan error, 2)
-	go func() { ended <- copyKeys(master, terminal, kept) }()
-	go func() { ended <- copyOutput(terminal, master, shellPID, kept) }()
-	return <-ended
+	shell, err := unix.PidfdOpen(shellPID, 0)
+	if err != nil {
+		return err
+	}
+	r := relay{terminal: terminal, master: int(master.Fd()), shell: shell, kept: kept, buffer: make([]byte, chunk)}
+	return r.run()
 }
 
 func followSize(terminal, master *os.File) {
@@ -46,47 +48,76 @@ func followSize(terminal, master *os.File) {
 	}
 }
 
-func copyKeys(master, terminal *os.File, kept *recorder) error {
-	for buffer := make([]byte, chunk); ; {
-		n, err := terminal.Read(buffer)
-		if err != nil {
-			return nil //nolint:nilerr // The terminal has been closed.
-		}
-		kept.noteKeys(buffer[:n])
-		if _, err := master.Write(buffer[:n]); err != nil {
-			return err
-		}
-	}
+// relay copies both ways on one thread, which spares each key a switch between two.
+type relay struct {
+	terminal      *os.File
+	master, shell int
+	kept          *recorder
+	buffer        []byte
+	// keys have been typed, and the pty has had no room for them yet.
+	keys []byte
 }
 
-// copyOutput ends with the shell, even if a job of that still has the pty open.
-func copyOutput(terminal, master *os.File, shellPID int, kept *recorder) error {
-	shell, err := unix.PidfdOpen(shellPID, 0)
-	if err != nil {
+// run ends with the terminal or with the shell, even if a job of that still has the pty open.
+func (r *relay) run() error {
+	// A program that writes and does not read must not hold the relay up.
+	if err := unix.SetNonblock(r.master, true); err != nil {
 		return err
 	}
-	watched := []unix.PollFd{{Fd: int32(master.Fd()), Events: unix.POLLIN}, {Fd: int32(shell), Events: unix.POLLIN}}
-	// What the shell wrote last is passed on, but not all that such a job goes on to write.
-	for buffer, leftOver := make([]byte, chunk), 2*chunk; leftOver > 0; {
+	watched := []unix.PollFd{{Fd: int32(r.terminal.Fd())}, {Fd: int32(r.master)}, {Fd: int32(r.shell), Events: unix.POLLIN}}
+	terminal, master, shell := &watched[0], &watched[1], &watched[2]
+	for {
+		terminal.Events, master.Events = unix.POLLIN, unix.POLLIN
+		if len(r.keys) > 0 {
+			terminal.Events, master.Events = 0, unix.POLLIN|unix.POLLOUT
+		}
 		if _, err := unix.Poll(watched, -1); errors.Is(err, unix.EINTR) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		if watched[0].Revents&unix.POLLIN == 0 {
-			break
+		if terminal.Revents != 0 && !r.readKeys() {
+			return nil
 		}
-		n, err := master.Read(buffer)
-		if err != nil {
-			break
+		if len(r.keys) > 0 {
+			sent, _ := unix.Write(r.master, r.keys) // the rest waits for room
+			r.keys = r.keys[max(0, sent):]
 		}
-		if _, err := terminal.Write(buffer[:n]); err != nil {
-			break
+		if master.Revents&unix.POLLIN != 0 {
+			r.copyOutput()
 		}
-		kept.noteOutput(buffer[:n])
-		if watched[1].Revents != 0 {
-			leftOver -= n
+		if shell.Revents != 0 || master.Revents&unix.POLLHUP != 0 {
+			r.copyRest()
+			return nil
 		}
 	}
-	return nil
+}
+
+// readKeys reports false once the terminal has been closed.
+func (r *relay) readKeys() bool {
+	n, err := r.terminal.Read(r.buffer)
+	if err != nil {
+		return false
+	}
+	r.kept.noteKeys(r.buffer[:n])
+	r.keys = append(r.keys, r.buffer[:n]...)
+	return true
+}
+
+// copyOutput passes on what the pty has, and returns how much that was.
+func (r *relay) copyOutput() int {
+	n, _ := unix.Read(r.master, r.buffer) // an end shows in the next poll
+	if n <= 0 {
+		return 0
+	}
+	_, _ = r.terminal.Write(r.buffer[:n]) // likewise
+	r.kept.noteOutput(r.buffer[:n])
+	return n
+}
+
+// copyRest passes on what the shell wrote last, but not all that a job goes on to write.
+func (r *relay) copyRest() {
+	for left, n := 2*chunk, 1; left > 0 && n > 0; left -= n {
+		n = r.copyOutput()
+	}
 }
