@@ -23,6 +23,8 @@ type Session struct {
 	dir string
 	// user holds what unconfined calls changed, and sandboxed what all calls changed.
 	user, sandboxed record
+	// past holds their earlier states, for a rewind.
+	past []pastRecord
 	// terminalEnv is the terminal's environment at the last prompt.
 	terminalEnv variables
 	tmp         string
@@ -155,6 +157,7 @@ func (s *Session) Diverged() bool {
 func (s *Session) remember(before, after State, placement rules.Placement) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.keepPast()()
 	if after.Dir != before.Dir {
 		s.dir = after.Dir
 	}
