@@ -2,8 +2,10 @@ package bench
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
@@ -12,12 +14,26 @@ import (
 // BenchmarkRunBesidePeers times `true` through each gate.
 // srt also needs socat and ripgrep.
 func BenchmarkRunBesidePeers(b *testing.B) {
+	b.Run("empty home", func(b *testing.B) { runBesidePeers(b, 0) })
+	b.Run("million files", func(b *testing.B) { runBesidePeers(b, 1000) })
+}
+
+// runBesidePeers first fills the home with folders of a thousand files each, among them hidden ones and a cache.
+func runBesidePeers(b *testing.B, folders int) {
 	rig.NeedSandbox(b)
 	for _, program := range []string{"npm", "socat", "rg"} {
 		rig.NeedProgram(b, program)
 	}
 	home := rig.NewHome(b)
 	app := home.Project("app", nil)
+	parents := []string{"Documents", ".config", ".cache/pip", ".local/share", "src"}
+	for i := range folders {
+		dir := home.Path(parents[i%len(parents)], strconv.Itoa(i))
+		rig.Must(b, os.MkdirAll(dir, 0o755))
+		for file := range 1000 {
+			rig.Must(b, os.WriteFile(filepath.Join(dir, strconv.Itoa(file)), nil, 0o644))
+		}
+	}
 	home.Sh("", "npm install --silent --no-audit --prefix peers @openai/codex @anthropic-ai/sandbox-runtime")
 	native, err := filepath.Glob(home.Path("peers/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"))
 	if err != nil || len(native) == 0 {
