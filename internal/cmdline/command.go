@@ -133,7 +133,9 @@ func (in *invocation) doubt(name string) string {
 		return "an earlier call defined a function that it runs"
 	}
 	if in.command.File = in.ownFile(name); in.command.File != "" {
-		in.command.OnPath = !strings.Contains(name, "/")
+		if in.command.OnPath = !strings.Contains(name, "/"); !in.command.OnPath {
+			in.command.Named, _ = in.absolute(name)
+		}
 		if in.Places.IsSecret(in.command.File) {
 			in.touch(reads, in.command.File)
 		}

@@ -225,6 +225,8 @@ type Command struct {
 	Verb int
 	// File is where the program lies, if that is not among the installed programs.
 	File string
+	// Named is the absolute path by which the line names the program, if it gives one.
+	Named string
 	// OnPath says that the line names it plainly, and $PATH leads to File, as in a virtual environment.
 	OnPath bool
 	// Unlisted says that efr does not know the program, which may run its arguments as a command.

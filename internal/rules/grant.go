@@ -24,7 +24,7 @@ type Grant struct {
 
 	// Read lists the paths in closed folders that the call sees, less the masked files in them.
 	Read []string `json:"-" toml:"-"`
-	// Programs are those that the user has named, which the call sees with their installations.
+	// Programs are those that the line or the user names by a path, which the call sees with their installations.
 	Programs []string `json:"-" toml:"-"`
 	// Line is what else the call's line shows of it.
 	Line LineFacts `json:"-" toml:"-"`

@@ -8,7 +8,7 @@ import (
 // named returns the grant that a confined call has with no yes: what its line names, the model could read anyway.
 func (j *judgement) named() Grant {
 	read, lists, walks, spellings, repos, writes := paths{}, paths{}, paths{}, paths{}, paths{}, paths{}
-	planted := false
+	programs, planted := paths{}, false
 	for i := range j.findings {
 		f := &j.findings[i]
 		e := f.effect
@@ -18,6 +18,9 @@ func (j *judgement) named() Grant {
 		case e.Kind == Execute && e.Command != nil:
 			if c := e.Command; c.Program == "git" || (c.ReadOnly && c.Title != "") {
 				repos[c.Dir] = true
+			}
+			if c := e.Command; !j.Places.SandboxWrites(c.File) {
+				programs[c.Named] = true
 			}
 			continue
 		case e.Path == "", j.confines(e) && e.Source != FromNeeds && j.Places.InPrivateTmp(e.Path):
@@ -41,7 +44,7 @@ func (j *judgement) named() Grant {
 	if planted {
 		clear(repos)
 	}
-	return Grant{Read: read.list(), Line: LineFacts{
+	return Grant{Read: read.list(), Programs: programs.list(), Line: LineFacts{
 		Lists: lists.list(), Walks: walks.list(), Spellings: spellings.list(), Repos: repos.list(), Writes: writes.list(), AllRead: !j.unread,
 	}}
 }

@@ -218,6 +218,10 @@ func (p *Places) ReadRootsOpened() Opened { return p.readRoots }
 func (p *Places) InstallOf(program string) Opened {
 	o := p.newOpener()
 	o.openProgram(program)
+	// The program of a virtual environment is a link that leads out of it.
+	if dir, ok := o.resolve(filepath.Dir(program)); ok && programFolders[filepath.Base(dir.Path)] && o.installRootOf(dir.Path) != dir.Path {
+		o.openPrograms(dir.Path)
+	}
 	return o.Opened
 }
 

@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
@@ -161,6 +163,9 @@ func (v *View) addAlwaysOpen() []Mask {
 	masks := slices.Concat(v.open(places.Toolchains()), v.open(places.InstallOf(v.Program)), v.open(places.ReadRootsOpened()))
 	for _, program := range v.Grant.Programs {
 		masks = append(masks, v.open(places.InstallOf(program))...)
+		if file := hostfs.Resolve(program); unix.Access(file, unix.X_OK) != nil && v.finder.Masks(file, file) {
+			masks = append(masks, Mask{Path: file}) // it is no program, and to call it one must not open it
+		}
 	}
 	for _, root := range places.ReadRootsOpened().Paths {
 		masks = append(masks, v.finder.masksOf(root, v.finder.glance(root))...)

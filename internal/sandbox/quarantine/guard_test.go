@@ -1,0 +1,143 @@
+package quarantine
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/view"
+)
+
+// A bench is a project whose calls are plain scripts. No mount covers anything, so only the check is tried.
+type bench struct {
+	*testing.T
+	Memory
+	places *rules.Places
+}
+
+func newBench(t *testing.T, script string) *bench {
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	b := &bench{T: t}
+	b.must(err)
+	b.must(os.Mkdir(home+"/app", 0o755))
+	b.places = rules.NewPlaces(rules.Layout{
+		Home: home, Project: home + "/app", DataDir: home + "/data", Env: []string{"PATH=" + home + "/app/bin:/usr/bin:/bin"},
+	})
+	b.sh("git init -q; " + script)
+	return b
+}
+
+func (b *bench) must(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b *bench) sh(script string) string {
+	b.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = b.places.Project, []string{"HOME=" + b.places.Home, "PATH=/usr/bin:/bin"}
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+func (b *bench) complete(call *Call, places *rules.Places) {
+	call.Finder, call.MadeRepos = &view.Finder{Policy: rules.Policy{Places: places}}, &sync.Map{}
+	call.Dir, call.TempDir, call.Git = places.Home+"/quarantine", places.Home, gitrepo.In(places)
+	call.RunGit = func(dir, _ string, args ...string) (string, error) {
+		out, err := exec.Command("git", append([]string{"-C", dir}, args...)...).Output()
+		return string(out), err
+	}
+}
+
+func (b *bench) guard(grant rules.Grant) *Guard {
+	b.Helper()
+	call := Call{Grant: grant}
+	b.complete(&call, b.places)
+	var err error
+	call.Before, err = call.Finder.Survey([]string{b.places.Project}, nil)
+	b.must(err)
+	g := b.NewGuard(call)
+	g.Cover(&plan.Layout{})
+	return g
+}
+
+func TestWhatACallLeaves(t *testing.T) {
+	for _, c := range []struct{ before, call, notice, after string }{
+		{call: "echo x >.envrc", notice: "quarantine", after: "test ! -e .envrc; grep -rq x ~/quarantine"},
+		{call: "echo x >src.c; mkdir -p node_modules/a; touch node_modules/a/.envrc", after: "test -e src.c -a -e node_modules/a/.envrc"},
+		{before: "echo 'source_env_if_exists a.sh' >.envrc", call: "echo x >a.sh", notice: "a.sh", after: "test ! -e a.sh -a -e .envrc"},
+		{call: "mkdir bin; touch bin/ls bin/tool; chmod +x bin/*", notice: "on your PATH: bin/tool", after: "test ! -e bin/ls -a -e bin/tool"},
+		{call: "git init -q a; git -C a config core.pager evil; git -C a remote add o /x", notice: "core.pager", after: "! grep evil a/.git/config; grep /x a/.git/config"},
+		{call: "echo ~/other/objects >.git/objects/info/alternates", notice: "alternates", after: "test ! -e .git/objects/info/alternates"},
+		{
+			before: "echo TOKEN=hunter2 >.env", call: "git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.env",
+			notice: "out of git's index", after: `test -z "$(git ls-files)"`,
+		},
+	} {
+		t.Run(c.call, func(t *testing.T) {
+			b := newBench(t, c.before)
+			g := b.guard(rules.Grant{})
+			defer g.Close()
+			b.sh(c.call)
+			if got := strings.Join(g.Check(), "\n"); !strings.Contains(got, c.notice) || (got == "") != (c.notice == "") {
+				t.Errorf("the notices are %q", got)
+			}
+			b.sh(c.after)
+		})
+	}
+}
+
+func TestAFolderThatTheLineMovesKeepsTheUsersHooks(t *testing.T) {
+	b := newBench(t, "git init -q a; echo mine >a/.git/hooks/pre-commit")
+	g := b.guard(rules.Grant{Removes: []string{b.places.Project + "/a"}})
+	defer g.Close()
+	b.sh("cp -r a b; rm -rf a; echo theirs >b/.git/hooks/pre-push")
+	g.Check()
+	b.sh("grep mine b/.git/hooks/pre-commit; test ! -e b/.git/hooks/pre-push")
+}
+
+func TestAChangeThatTheUserAgreesToIsLeftAlone(t *testing.T) {
+	b := newBench(t, "")
+	g := b.guard(rules.Grant{})
+	defer g.Close()
+	done := b.Vouch([]string{b.places.Project + "/.envrc"})
+	b.sh("echo mine >.envrc")
+	g.Patrol()
+	done()
+	g.Patrol()
+	b.sh("grep mine .envrc; echo theirs >.envrc")
+	g.Patrol()
+	b.sh("test ! -e .envrc")
+}
+
+func TestARecordedCallIsCheckedLaterButNotWhatCameAfterIt(t *testing.T) {
+	for age, after := range map[time.Duration]string{0: "test ! -e mise.toml", time.Hour: "test -e mise.toml"} {
+		b := newBench(t, "echo mine >.envrc")
+		g := b.guard(rules.Grant{})
+		b.must(g.Record())
+		b.sh("echo x >mise.toml")
+		records := Unchecked(g.Dir)
+		if len(records) != 1 {
+			t.Fatalf("the records are %q", records)
+		}
+		b.must(os.Chtimes(records[0], time.Time{}, time.Now().Add(-age)))
+		_, err := new(Memory).Recover(records[0], b.complete)
+		b.must(err)
+		b.sh(after + "; grep mine .envrc")
+		if left := Unchecked(g.Dir); len(left) > 0 {
+			t.Errorf("%q is left", left)
+		}
+	}
+}
