@@ -2077,8 +2077,10 @@ type ModelReplied struct {
 	Calls []*Call                `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
 	Usage *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	// What the provider wants back unchanged, and which provider that is.
-	NativeOwner   string `protobuf:"bytes,4,opt,name=native_owner,json=nativeOwner,proto3" json:"native_owner,omitempty"`
-	Native        []byte `protobuf:"bytes,5,opt,name=native,proto3" json:"native,omitempty"`
+	NativeOwner string `protobuf:"bytes,4,opt,name=native_owner,json=nativeOwner,proto3" json:"native_owner,omitempty"`
+	Native      []byte `protobuf:"bytes,5,opt,name=native,proto3" json:"native,omitempty"`
+	// It stopped before the model had finished, and the next reply goes on from its text.
+	Unfinished    bool `protobuf:"varint,6,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2148,6 +2150,13 @@ func (x *ModelReplied) GetNative() []byte {
 	return nil
 }
 
+func (x *ModelReplied) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
 type Usage struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	InputTokens  int64                  `protobuf:"varint,1,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
@@ -2160,7 +2169,9 @@ type Usage struct {
 	// In dollars. It is unset if the price of any of the requests is not known.
 	CostUsd *float64 `protobuf:"fixed64,6,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
 	// Set for a single request.
-	Model         string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
+	// Where cost_usd is unset, the dollars of those requests whose cost is known.
+	KnownCostUsd  float64 `protobuf:"fixed64,8,opt,name=known_cost_usd,json=knownCostUsd,proto3" json:"known_cost_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2242,6 +2253,13 @@ func (x *Usage) GetModel() string {
 		return x.Model
 	}
 	return ""
+}
+
+func (x *Usage) GetKnownCostUsd() float64 {
+	if x != nil {
+		return x.KnownCostUsd
+	}
+	return 0
 }
 
 type Call struct {
@@ -3974,13 +3992,16 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\treasoning\x18\x02 \x01(\bR\treasoning\";\n" +
 	"\bRetrying\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x17\n" +
-	"\await_ms\x18\x02 \x01(\x03R\x06waitMs\"\xa6\x01\n" +
+	"\await_ms\x18\x02 \x01(\x03R\x06waitMs\"\xc6\x01\n" +
 	"\fModelReplied\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\"\n" +
 	"\x05calls\x18\x02 \x03(\v2\f.efr.v1.CallR\x05calls\x12#\n" +
 	"\x05usage\x18\x03 \x01(\v2\r.efr.v1.UsageR\x05usage\x12!\n" +
 	"\fnative_owner\x18\x04 \x01(\tR\vnativeOwner\x12\x16\n" +
-	"\x06native\x18\x05 \x01(\fR\x06native\"\x8c\x02\n" +
+	"\x06native\x18\x05 \x01(\fR\x06native\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x06 \x01(\bR\n" +
+	"unfinished\"\xb2\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\rcached_tokens\x18\x02 \x01(\x03R\fcachedTokens\x12#\n" +
@@ -3988,7 +4009,8 @@ const file_efr_v1_event_proto_rawDesc = "" +
 	"\x0econtext_window\x18\x04 \x01(\x03R\rcontextWindow\x12,\n" +
 	"\x12cache_write_tokens\x18\x05 \x01(\x03R\x10cacheWriteTokens\x12\x1e\n" +
 	"\bcost_usd\x18\x06 \x01(\x01H\x00R\acostUsd\x88\x01\x01\x12\x14\n" +
-	"\x05model\x18\a \x01(\tR\x05modelB\v\n" +
+	"\x05model\x18\a \x01(\tR\x05model\x12$\n" +
+	"\x0eknown_cost_usd\x18\b \x01(\x01R\fknownCostUsdB\v\n" +
 	"\t_cost_usd\"[\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
