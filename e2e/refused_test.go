@@ -43,7 +43,7 @@ func TestAResultThatIsRefusedIsFoundAmongOthers(t *testing.T) {
 	home.MustEfr(app, "send", "read them")
 	refusing(server, "contents-3", "the request is not valid")
 
-	wantParts(t, home.MustEfr(app, "send", "go on"), "efr leaves out a call's result: the request is not valid", "fine")
+	wantParts(t, home.MustEfr(app, "send", "go on"), `efr leaves out the result of shell {"command":"cat 3"}: the request is not valid`, "fine")
 	wantOneRequest(t, home, server, app)
 	wantParts(t, lastRequest(server).String(), "read them", "contents-2", "This is left out", "contents-4", "contents-8", "go on", "!test of the connection")
 }
@@ -68,6 +68,15 @@ func TestCallsWhoseIDsAreRefusedStayAsText(t *testing.T) {
 	wantParts(t, home.MustEfr(app, "send", "second"), "the form of the earlier calls", "fine")
 	wantOneRequest(t, home, server, app)
 	wantParts(t, lastRequest(server).String(), "cat sub/a.txt", `which is data: "old"`)
+}
+
+func TestARefusalThatPassesLeavesNothingOut(t *testing.T) {
+	home, server, app := withOnlyAKey(t)
+	flaky := modeltest.Fail(400, "Provider returned error")
+	server.Add(modeltest.Shell("cat sub/a.txt"), flaky, flaky, modeltest.Say("fine").Forever())
+	wantParts(t, home.MustEfr(app, "send", "first"), "fine", "!leaves out")
+	wantOneRequest(t, home, server, app)
+	wantParts(t, lastRequest(server).String(), "tool: old")
 }
 
 func TestOnlyTheImageThatIsRefusedIsLeftOut(t *testing.T) {

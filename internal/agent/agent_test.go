@@ -67,9 +67,11 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 
 func TestArgumentsAreFilledInOnce(t *testing.T) {
 	for text, want := range map[string]string{
-		"Do $ARGUMENTS.": "Do a $2.", "Do $2 to $1, not $3.": "Do $2 to a, not $3.\n\nArguments: a $2", "Do it for $10.": "Do it for $10.\n\nArguments: a $2",
+		"Do $ARGUMENTS.":                  "Do a '$2 b'.",
+		"Do $2 to $ARGUMENTS[0], not $3.": "Do $2 b to a, not $3.\n\nArguments: a '$2 b'",
+		"Do it for $10.":                  "Do it for $10.\n\nArguments: a '$2 b'",
 	} {
-		if got := (Command{document: document{text: text}}).fill("a $2"); got != want {
+		if got := (Command{document: document{text: text}}).fill("a '$2 b'"); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
 		}
 	}

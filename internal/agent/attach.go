@@ -62,14 +62,14 @@ func fitImages(images []*efrv1.Image) error {
 }
 
 // mention matches @path, in which a space is quoted or follows a backslash.
-var mention = regexp.MustCompile(`(?:^|\s)@(?:"([^"]+)"|'([^']+)'|((?:\\ |\S)+))`)
+var mention = regexp.MustCompile(`(?:^|[\s(*_])@(?:"([^"]+)"|'([^']+)'|((?:\\ |\S)+))`)
 
 // mentioned returns the files that a text names after an @. A word that names no file is only a word.
 func mentioned(text string, isFile func(string) bool) (paths []string) {
 	for _, found := range mention.FindAllStringSubmatch(text, -1) {
 		path := strings.ReplaceAll(cmp.Or(found[1:]...), `\ `, " ")
 		if !isFile(path) {
-			path = strings.TrimRight(path, `.,;:!?)'"`)
+			path = strings.TrimRight(path, `.,;:!?)'"*_`)
 		}
 		if !slices.Contains(paths, path) && isFile(path) {
 			paths = append(paths, path)

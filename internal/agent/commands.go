@@ -98,7 +98,8 @@ var commaCommands = map[string]string{"clear": ",new starts a new conversation",
 
 var (
 	slashCommand = regexp.MustCompile(`(?s)^/([^\s/]+)(?:\s+(.*))?$`)
-	placeholder  = regexp.MustCompile(`\$(ARGUMENTS|[1-9])\b`)
+	placeholder  = regexp.MustCompile(`\$(?:ARGUMENTS\[(\d+)\]|ARGUMENTS\b|([1-9])\b)`)
+	argument     = regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\S+)`)
 )
 
 // expandCommand sets the command of a prompt that names one. Any other prompt stays as it was typed.
@@ -113,6 +114,9 @@ func expandCommand(scope *tools.Scope, started *efrv1.TurnStarted) error {
 	case i < 0 && commaCommands[name] != "":
 		return fmt.Errorf("efr has no /%s; %s", name, commaCommands[name])
 	case i < 0:
+		if _, err := os.Lstat("/" + name); err != nil {
+			started.Notes = append(started.Notes, fmt.Sprintf("/%.40s is not among efr commands, so it is sent as typed; efr's own start with a comma", name))
+		}
 		return nil
 	case commands[i].problem != "" || commands[i].text == "":
 		return fmt.Errorf("/%s cannot be used: %s %s", name, commands[i].path, cmp.Or(commands[i].problem, "is empty"))
@@ -121,20 +125,26 @@ func expandCommand(scope *tools.Scope, started *efrv1.TurnStarted) error {
 	return nil
 }
 
-// fill puts the arguments in place of $ARGUMENTS, and single ones in place of $1 to $9. Unless the text
-// takes them all, they also follow it.
+// fill puts the arguments in place of $ARGUMENTS, and single ones in place of $1 or $ARGUMENTS[0]. Unless the
+// text takes them all, they also follow it.
 func (c Command) fill(arguments string) string {
-	words := strings.Fields(arguments)
+	words, tookAll := argument.FindAllStringSubmatch(arguments, -1), false
 	text := placeholder.ReplaceAllStringFunc(c.text, func(name string) string {
-		switch n, err := strconv.Atoi(name[1:]); {
-		case err != nil:
-			return arguments
-		case n <= len(words) && !c.isSkill: // the scripts in a skill have a $1 of their own
-			return words[n-1]
+		found := placeholder.FindStringSubmatch(name)
+		index, err := strconv.Atoi(found[1] + found[2])
+		if found[2] != "" {
+			index--
 		}
-		return name
+		switch {
+		case err != nil:
+			tookAll = true
+			return arguments
+		case index >= len(words), c.isSkill && found[2] != "": // the scripts in a skill have a $1 of their own
+			return name
+		}
+		return cmp.Or(words[index][1:]...)
 	})
-	if arguments != "" && !strings.Contains(c.text, "$ARGUMENTS") {
+	if arguments != "" && !tookAll {
 		text += "\n\nArguments: " + arguments
 	}
 	if c.isSkill {

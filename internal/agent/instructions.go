@@ -63,7 +63,7 @@ func isFolder(path string) bool {
 }
 
 // instructions returns a fact for each file of instructions that applies to the shell's directory or to some
-// paths, and tells the user of one that the model does not get whole.
+// paths, and tells the user of one that the model does not get whole, or that a project takes from outside.
 func (l *loop) instructions(scope *tools.Scope, paths []string) (facts []*efrv1.Fact) {
 	search := findInstructions(scope, append(paths, new(rules.Disk).Resolve(scope.Dir, true).Path), l.history.facts)
 	l.touched.fresh, l.touched.byFile = nil, l.touched.byFile || search.ruleWaits
@@ -72,11 +72,14 @@ func (l *loop) instructions(scope *tools.Scope, paths []string) (facts []*efrv1.
 		if text != "" {
 			text = fmt.Sprintf("%s instructions, from %s:\n\n%s", file.whose(), file.path, text)
 		}
-		if file.problem != "" {
+		notice := file.problem
+		if notice != "" {
 			text = strings.TrimSpace(fmt.Sprintf("%s\n\n[%s %s]", text, file.path, file.problem))
-			if l.history.facts[file.path] != l.withoutSecrets(text) {
-				l.turn.Stage(l.actor, gate.Notice(scope.Policy.Places.Short(file.path)+" "+file.problem, true))
-			}
+		} else if file.root != "" && !rules.Within(file.target, file.root) {
+			notice = "goes to the model, since the project's instructions import it"
+		}
+		if notice != "" && l.history.facts[file.path] != l.withoutSecrets(text) {
+			l.turn.Stage(l.actor, gate.Notice(scope.Policy.Places.Short(file.path)+" "+notice, true))
 		}
 		facts = append(facts, &efrv1.Fact{Topic: file.path, Text: text})
 	}
@@ -169,8 +172,8 @@ func (s *instructionSearch) touches(base string, patterns []string) bool {
 	})
 }
 
-// code matches Markdown's code blocks and spans, in which an @ imports nothing.
-var code = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+// code matches Markdown's code blocks, spans and comments, in which an @ imports nothing.
+var code = regexp.MustCompile("(?s)<!--.*?-->|```.*?```|`[^`\n]*`")
 
 // add takes a file and those that it imports.
 func (s *instructionSearch) add(file document, depth int) {
@@ -178,13 +181,13 @@ func (s *instructionSearch) add(file document, depth int) {
 		return
 	}
 	s.seen[file.target] = true
+	if depth > maxImportDepth {
+		file.text, file.problem = "", fmt.Sprintf("is left out: imports go only %d levels deep", maxImportDepth)
+	}
 	if len(s.found) == maxInstructionFiles || s.bytes+len(file.text) > maxAllInstructions {
 		file.text, file.problem = "", "is left out: there are too many instructions"
 	}
 	s.found, s.bytes = append(s.found, file), s.bytes+len(file.text)
-	if depth == maxImportDepth {
-		return
-	}
 	for _, path := range mentioned(code.ReplaceAllString(file.text, " "), func(name string) bool {
 		info, err := os.Stat(file.resolve(s.scope, name))
 		return err == nil && info.Mode().IsRegular()

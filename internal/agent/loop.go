@@ -112,6 +112,7 @@ func (l *loop) call(ctx context.Context, calls []*efrv1.Call) (reminder string, 
 		requests[i] = gate.Request{Call: own, Actor: l.actor}
 		switch tool := tools.Named(available, own.Tool); {
 		case tool == nil:
+			requests[i].Tool = unknown{own.Tool}
 		case l.recalled[call.Id] && strings.Contains(call.Input, redact.HiddenMark):
 			requests[i].Tool = altered{tool}
 		default:
@@ -264,7 +265,7 @@ func (l *loop) noteContext(tokens int) {
 
 func repliedOf(reply model.Reply) *efrv1.ModelReplied {
 	message := reply.Message
-	replied := &efrv1.ModelReplied{Text: message.Text, NativeOwner: message.Native.Owner, Native: message.Native.Data}
+	replied := &efrv1.ModelReplied{Text: message.Text, NativeOwner: message.Native.Owner, Native: message.Native.Data, Unfinished: reply.Unfinished != ""}
 	for _, call := range message.Calls {
 		replied.Calls = append(replied.Calls, &efrv1.Call{Id: store.NewID(), Tool: call.Name, Input: call.Input, ModelId: call.ID})
 	}
@@ -276,4 +277,13 @@ type altered struct{ tools.Tool }
 
 func (altered) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
 	return nil, errors.New("the call held the value of a secret variable, which the log does not keep; make it again")
+}
+
+// unknown stands for a tool that does not exist, and says what does the work of other agents' tools here.
+type unknown struct{ name string }
+
+func (u unknown) Spec() model.Tool { return model.Tool{Name: u.name} }
+
+func (u unknown) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
+	return nil, fmt.Errorf("there is no tool called %q; to search or list files use shell, and for several edits at once apply_patch", u.name)
 }

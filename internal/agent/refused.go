@@ -59,7 +59,8 @@ func (l *loop) streamAccepted(ctx context.Context, request model.Request, needed
 			break
 		}
 		if reply, err := l.model.Stream(ctx, without(request, guess), show); !isRefusal(err) {
-			if err == nil {
+			// A gateway's refusal may have passed by itself meanwhile, and then no part was the cause.
+			if err == nil && len(guess) > 0 && (named || !accepts(nil)) {
 				l.leaveOut(request, guess)
 			}
 			return reply, err
@@ -224,7 +225,7 @@ func (l *loop) leaveOut(request model.Request, omitted parts) {
 		names = append(names, nameOf(request, part))
 	}
 	if len(names) > 0 {
-		text := fmt.Sprintf("the provider refused the request, so efr leaves out %s: %s", strings.Join(slices.Compact(names), " and "), omitted[0].Reason)
+		text := fmt.Sprintf("the provider refused the request, so efr leaves out %s: %s", shorten(strings.Join(names, " and "), 300), omitted[0].Reason)
 		l.turn.Stage(l.actor, gate.Notice(text, true))
 	}
 }
@@ -235,9 +236,17 @@ func nameOf(request model.Request, part *efrv1.LeftOut) string {
 			return "the tool " + tool.Name
 		}
 	}
+	calls := map[string]model.Call{}
 	for _, m := range request.Messages {
-		if part.Kind == refusedText && textDigest(m) == part.Digest {
-			return map[model.Role]string{model.User: "an earlier message", model.Assistant: "an earlier reply", model.ToolResult: "a call's result"}[m.Role]
+		for _, call := range m.Calls {
+			calls[call.ID] = call
+		}
+		switch {
+		case part.Kind != refusedText || textDigest(m) != part.Digest:
+		case m.Role == model.ToolResult:
+			return fmt.Sprintf("the result of %s %.60s", calls[m.CallID].Name, calls[m.CallID].Input)
+		default:
+			return fmt.Sprintf("the message %.40q", m.Text)
 		}
 	}
 	return map[string]string{

@@ -102,13 +102,17 @@ func (l *loop) spend(ctx context.Context) error {
 	if !(limit > 0) {
 		return nil
 	}
-	cost, unpriced := l.turn.Meter.Known()
+	cost, partial, unpriced := l.turn.Meter.Known()
 	if len(l.endpoint.Price) == 0 && l.endpoint.Provider != "openrouter" { // which tells the cost of each request
 		unpriced = l.endpoint.Name
 	}
-	if unpriced != "" && !b.warned {
+	if (partial || unpriced != "") && !b.warned {
 		b.warned = true
-		l.turn.Stage(l.actor, gate.Notice(fmt.Sprintf("%s does not count the requests to %s, whose cost efr does not know; set input and output in [prices.%[2]q]", source, unpriced), true))
+		missing := "a request for which the provider reported no tokens"
+		if unpriced != "" {
+			missing = fmt.Sprintf("the requests to %s, whose price efr does not know; set input and output in [prices.%[1]q]", unpriced)
+		}
+		l.turn.Stage(l.actor, gate.Notice(source+" does not count "+missing, true))
 	}
 	if times := int(min(cost/limit, math.MaxInt32)); times > b.costRenewals {
 		used := fmt.Sprintf("$%.4g (%s is $%g)", cost, source, limit)

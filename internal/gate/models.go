@@ -79,8 +79,10 @@ func Priced(endpoint model.Endpoint, usage model.Usage) *efrv1.Usage {
 type Meter struct {
 	mu    sync.Mutex
 	total efrv1.Usage
-	// unpriced names a model whose cost is missing from the total.
-	unpriced *string
+	// partial says that the cost of a request is missing from the total. unpriced names its model, unless
+	// the cause is that the provider counted no tokens.
+	partial  bool
+	unpriced string
 }
 
 // Add counts one request. A nil usage is none.
@@ -94,10 +96,13 @@ func (m *Meter) Add(usage *efrv1.Usage) {
 	m.total.CachedTokens += usage.CachedTokens
 	m.total.CacheWriteTokens += usage.CacheWriteTokens
 	m.total.OutputTokens += usage.OutputTokens
-	if usage.CostUsd == nil {
-		m.unpriced = &usage.Model
-	} else {
+	switch {
+	case usage.CostUsd != nil:
 		m.total.CostUsd = new(m.total.GetCostUsd() + *usage.CostUsd)
+	case usage.InputTokens > 0:
+		m.partial, m.unpriced = true, usage.Model
+	default:
+		m.partial = true
 	}
 }
 
@@ -106,18 +111,16 @@ func (m *Meter) Total() *efrv1.Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	total := proto.CloneOf(&m.total)
-	if m.unpriced != nil {
-		total.CostUsd = nil
+	if m.partial {
+		total.KnownCostUsd, total.CostUsd = total.GetCostUsd(), nil
 	}
 	return total
 }
 
-// Known returns the dollars that are known to be spent, and a model whose cost is not among them, or "".
-func (m *Meter) Known() (dollars float64, unpriced string) {
+// Known returns the dollars that are known to be spent, whether a request is missing from them, and a model
+// that has no price, or "".
+func (m *Meter) Known() (dollars float64, partial bool, unpriced string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.unpriced != nil {
-		unpriced = *m.unpriced
-	}
-	return m.total.GetCostUsd(), unpriced
+	return m.total.GetCostUsd(), m.partial, m.unpriced
 }

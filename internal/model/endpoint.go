@@ -125,6 +125,10 @@ func (s Setup) Choose(provider, name string) (string, string) {
 	if provider == "" {
 		provider = s.defaultProvider(name)
 	}
+	// A gateway may have its own names. Claude Code's short ones, such as "opus", mean nothing to a server.
+	if own := s.getenv("ANTHROPIC_MODEL"); provider == "anthropic" && s.getenv("ANTHROPIC_BASE_URL") != "" && strings.ContainsAny(own, "-/") {
+		name = cmp.Or(name, own)
+	}
 	return provider, cmp.Or(name, builtins[provider].defaultModel)
 }
 

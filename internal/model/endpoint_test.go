@@ -57,6 +57,7 @@ func TestResolve(t *testing.T) {
 		{local, both, "", "anthropic:claude-x", "anthropic claude-x anthropic https://api.anthropic.com key=A 128000"},
 		{local, both, "openai", "", "openai gpt-6.2-sol "},
 		{local + "api_key_env = 'MINE'", both + " MINE=M", "", "", "http://local.test/v1 key=M"},
+		{"", "ANTHROPIC_AUTH_TOKEN=T ANTHROPIC_BASE_URL=http://gw.test ANTHROPIC_MODEL=team-model", "", "", "anthropic team-model "},
 		{"", "ANTHROPIC_AUTH_TOKEN=T", "", "", "anthropic https://api.anthropic.com key=T"},
 		{"", "ANTHROPIC_API_KEY=A ANTHROPIC_AUTH_TOKEN=T", "", "", "https://api.anthropic.com key=A"},
 		{"", "ANTHROPIC_API_KEY=A ANTHROPIC_AUTH_TOKEN=T ANTHROPIC_BASE_URL=http://gw.test/a/?v=1", "", "", "http://gw.test/a key=T"},

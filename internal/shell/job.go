@@ -87,6 +87,8 @@ type job struct {
 	mu    sync.Mutex
 	info  Job
 	doors map[int]*door
+	// typed holds the keys since the last Enter.
+	typed string
 	// heard is how much of the output the model has had.
 	heard int64
 }

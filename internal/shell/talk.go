@@ -1,13 +1,16 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
+	"github.com/efr-dev/efr/internal/proctree"
 	"golang.org/x/sys/unix"
 )
 
@@ -102,6 +105,35 @@ func (j *job) withScreen(info Job) Job {
 	return info
 }
 
+// erased matches a key with the Backspace that takes it back.
+var erased = regexp.MustCompile("[^\x7f\b\r\n][\x7f\b]")
+
+// AsTyped returns the lines that keys would make together with those typed before them, and the directory
+// of the program that would read them.
+func (v Jobs) AsTyped(id int, keys string) (lines, dir string, _ error) {
+	j, err := v.find(id)
+	if err != nil {
+		return "", "", err
+	}
+	if err := j.takesKeys(); err != nil {
+		return "", "", err
+	}
+	j.mu.Lock()
+	lines, dir = strings.ReplaceAll(j.typed+keys, "\r", "\n"), j.info.Dir
+	j.mu.Unlock()
+	for range 100 { // more in a row are a key that is held down
+		lines = erased.ReplaceAllString(lines, "")
+	}
+	// The directory in which the job started stands in where its program's cannot be read.
+	_ = control(j.run.wiring.terminal.master, func(fd int) error {
+		group, _ := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+		now, err := os.Readlink(proctree.File(group, "cwd"))
+		dir = cmp.Or(now, dir)
+		return err
+	})
+	return lines, dir, nil
+}
+
 func (j *job) takesKeys() error {
 	switch {
 	case j.ended():
@@ -116,6 +148,10 @@ func (j *job) press(keys string) error {
 	if err := j.takesKeys(); err != nil {
 		return err
 	}
+	j.mu.Lock()
+	j.typed += keys
+	j.typed = j.typed[strings.LastIndexAny(j.typed, "\r\n\x03\x15")+1:] // Ctrl+C and Ctrl+U drop the line
+	j.mu.Unlock()
 	master := j.run.wiring.terminal.master
 	_ = master.SetWriteDeadline(time.Now().Add(typePatience)) // it fails only once the file is closed, as the write then does
 	n, err := master.WriteString(j.run.screen.encode(keys))

@@ -28,7 +28,7 @@ func readFields(input []byte, into any, required ...string) error {
 	}
 	for name := range given {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("unknown field %.40q; the fields are %s", name, strings.Join(known, ", "))
+			return fmt.Errorf("unknown field %.40q; the fields are %s, and each is given once", name, strings.Join(known, ", "))
 		}
 	}
 	if err := requireFields(given, required); err != nil || len(given) == 0 {

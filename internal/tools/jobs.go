@@ -85,7 +85,12 @@ func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error
 			return nil, fmt.Errorf("send needs an input of 1 to %d bytes", maxTypedBytes)
 		}
 		call.Summary = fmt.Sprintf("type %q into job %d (%s)", in.Input, id, job.Line)
-		call.Effects = typingEffects(scope, job, in.Input)
+		lines, dir, err := jobs.AsTyped(id, in.Input)
+		if err != nil {
+			return nil, err
+		}
+		job.Dir = dir
+		call.Effects = typingEffects(scope, job, lines)
 	}
 	if in.TimeoutS > 0 {
 		patience = time.Duration(min(in.TimeoutS, maxShellTimeout.Seconds()) * float64(time.Second))
@@ -115,7 +120,7 @@ func typingEffects(scope *Scope, job shell.Job, keys string) []rules.Effect {
 	}
 	view := scope.view(sandboxed)
 	view.Dir, view.Env = job.Dir, scope.Env
-	return append(effects, slices.DeleteFunc(cmdline.Read(strings.ReplaceAll(keys, "\r", "\n"), view), func(e rules.Effect) bool {
+	return append(effects, slices.DeleteFunc(cmdline.Read(keys, view), func(e rules.Effect) bool {
 		if sandboxed && !job.Widened {
 			return e.Kind != rules.Delete
 		}

@@ -60,6 +60,10 @@ func Respell(available []Tool, name, input string) (_, _ string) {
 			}
 		}
 	}
+	var patching struct{ Command []string }
+	if name == "shell" && json.Unmarshal([]byte(input), &patching) == nil && len(patching.Command) == 2 && patching.Command[0] == "apply_patch" {
+		return "apply_patch", string(plainJSON(map[string]json.RawMessage{"patch": plainJSON(patching.Command[1])}))
+	}
 	other, known := spellings[name]
 	fields, err := objectFields([]byte(input))
 	if !known || err != nil {
@@ -97,6 +101,11 @@ func (s spelling) respell(tool, field string, value json.RawMessage) (string, js
 			value = json.RawMessage(strconv.FormatFloat(n/1000, 'f', -1, 64))
 		}
 		return "timeout_s", value
+	case "shell dangerouslyDisableSandbox", "shell with_escalated_permissions", "shell sandbox_permissions":
+		if string(value) == "true" || string(value) == `"require_escalated"` {
+			return "needs", json.RawMessage(`{"outside":true}`)
+		}
+		return "", value
 	case "shell command":
 		var words []string
 		if json.Unmarshal(value, &words) == nil && len(words) > 0 {

@@ -14,6 +14,8 @@ func TestRespell(t *testing.T) {
 		{"shell", `{"command": "as it is"}`, "shell", `{"command": "as it is"}`},
 		{"shell", `{"command":"a","cmd":"b"}`, "shell", `{"command":"a","cmd":"b"}`},
 		{"bash", `{"cmd":"a","cmd":"b"}`, "shell", `{"cmd":"a","cmd":"b"}`},
+		{"Bash", `{"command":"a","dangerouslyDisableSandbox":true}`, "shell", `{"command":"a","needs":{"outside":true}}`},
+		{"shell", `{"command":["apply_patch","*** Begin Patch"]}`, "apply_patch", `{"patch":"*** Begin Patch"}`},
 		{"Edit", `{"file_path":"f","old_string":"a","new_string":""}`, "edit", `{"new":"","old":"a","path":"f"}`},
 		{"TodoWrite", `{"todos":[{"content":"a","status":"in_progress"}]}`, "checklist", `{"items":[{"state":"doing","text":"a"}]}`},
 		{"fetch", `{"description":"the user's own"}`, "fetch", `{"description":"the user's own"}`},

@@ -97,7 +97,7 @@ func (r *chatReply) add(chunk openai.ChatCompletionChunk) {
 	r.finishReason = cmp.Or(choice.FinishReason, r.finishReason)
 	r.nativeReason = cmp.Or(stringOf([]byte(choice.JSON.ExtraFields["native_finish_reason"].Raw())), r.nativeReason)
 	r.addExtras(choice.Delta.RawJSON())
-	r.out.say(choice.Delta.Refusal)
+	r.out.declined += choice.Delta.Refusal
 	for _, piece := range choice.Delta.ToolCalls {
 		call := r.callOf(piece)
 		call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, piece.Function.Name)
@@ -168,6 +168,9 @@ func (r *chatReply) finish() (err error) {
 	}
 	if r.out.native, err = json.Marshal(r.native); string(r.out.native) == "{}" {
 		r.out.native = nil
+	}
+	if r.finishReason == "" && len(r.calls) == 0 { // as a gateway ends a stream that it has lost
+		r.finishReason = "none given"
 	}
 	if strings.HasPrefix(r.nativeReason, "MALFORMED") { // OpenRouter may call that a stop
 		r.finishReason, r.nativeReason = r.nativeReason, ""

@@ -20,6 +20,8 @@ type draft struct {
 	calls  []model.Call
 	native []byte
 	usage  model.Usage
+	// declined holds the words with which the model has refused.
+	declined string
 	// unfinished is that of the [model.Reply].
 	unfinished string
 }
@@ -58,8 +60,8 @@ var (
 // to be the model's own makes a finished reply.
 func (d *draft) stop(reason, details string) error {
 	switch known := strings.ToLower(reason); {
-	case filters.MatchString(known):
-		return &refusal{withheld: true, message: cmp.Or(details, reason)}
+	case filters.MatchString(known) || d.declined != "":
+		return &refusal{withheld: true, message: cmp.Or(validText(d.declined), details, reason)}
 	case slices.Contains(limits, known):
 		d.unfinished = "was cut off at the model's output limit"
 		if last := len(d.calls) - 1; last >= 0 && !isObject(d.calls[last].Input) {

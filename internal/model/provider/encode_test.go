@@ -39,11 +39,33 @@ func TestWhatIsKeptOfEarlierRequestsChangesNoByte(t *testing.T) {
 func TestTheOutputLimitIsTheModelsUntilAServerRefusesIt(t *testing.T) {
 	for _, api := range []config.API{config.Anthropic, config.OpenAIChat} {
 		server := modeltest.Start(t)
-		server.Add(modeltest.Fail(400, "max_tokens: 128000 > 64000, which is the maximum"), modeltest.Say("ok"))
+		server.Add(modeltest.Fail(400, "max_tokens: 128000 > 8192, which is the maximum"), modeltest.Say("ok"))
 		s := open(t, api, server.URL)
 		s.MaxOutput = 128_000
 		s.must(t, hello)
 		contains(t, string(server.Requests()[0].Body), `"max_tokens":128000`)
-		contains(t, string(server.Requests()[1].Body), `"max_tokens":64000`)
+		contains(t, string(server.Requests()[1].Body), `"max_tokens":8192`)
 	}
+}
+
+func TestAnOptionalParameterThatIsRefusedIsLeftOut(t *testing.T) {
+	server := modeltest.Start(t)
+	server.Add(modeltest.Say("ok").Forever())
+	server.Refuse(func(r modeltest.Request) string {
+		for _, field := range []string{"parallel_tool_calls", "stream_options", "reasoning_effort"} {
+			if bytes.Contains(r.Body, []byte(field)) {
+				return "Unsupported parameter: '" + field + "'"
+			}
+		}
+		return ""
+	})
+	s := open(t, config.OpenAIChat, server.URL)
+	s.must(t, hello)
+	s.must(t, hello)
+	equal(t, "requests and notices", []int{len(server.Requests()), len(s.notices)}, []int{4, 2})
+
+	chosen := hello
+	chosen.Effort = "high"
+	_, err := s.send(t.Context(), chosen)
+	fails(t, err, "reasoning_effort")
 }

@@ -35,6 +35,8 @@ type exchange struct {
 	// field and items are a list that is added to the JSON object which the SDK sends.
 	field string
 	items [][]byte
+	// omitted are fields that are taken out of that object.
+	omitted []string
 
 	body io.ReadCloser
 	read int64
@@ -91,6 +93,11 @@ func (x *exchange) complete(req *http.Request) error {
 	object, err := io.ReadAll(req.Body)
 	if err != nil {
 		return err
+	}
+	if len(x.omitted) > 0 {
+		if object, err = withoutFields(object, x.omitted); err != nil {
+			return err
+		}
 	}
 	object = bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}"))
 	parts := slices.Concat([][]byte{fmt.Appendf(object, ",%q:[", x.field)}, x.items, [][]byte{[]byte("]}")})

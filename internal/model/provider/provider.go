@@ -9,9 +9,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,7 +50,8 @@ var protocols = map[config.API]protocol{
 
 // Open returns the model at an endpoint. It costs nothing: all models share their connections.
 func Open(endpoint model.Endpoint) model.Model {
-	return &client{Endpoint: endpoint, silence: maxSilence, sleep: sleep}
+	learnt, _ := allLessons.LoadOrStore(fmt.Sprint(endpoint.API, endpoint.BaseURL, endpoint.Name), &lessons{})
+	return &client{Endpoint: endpoint, lessons: learnt.(*lessons), silence: maxSilence, sleep: sleep}
 }
 
 // List asks a server for the names of its models.
@@ -73,10 +74,9 @@ type client struct {
 	model.Endpoint
 	silence time.Duration
 	sleep   func(context.Context, time.Duration) error
-	// onlyChat says that the server has refused responses.
-	onlyChat atomic.Bool
-	// maxOutput is set once the server has refused the model's own limit. It is negative for none at all.
-	maxOutput atomic.Int64
+	*lessons
+	// roomForOutput is set once the limit of the reply has not fitted into the context or the credit.
+	roomForOutput atomic.Int64
 	// settled holds a *[encoded] for each cache key.
 	settled sync.Map
 	// loaded is what Ollama has said of its context, or 0.
@@ -111,7 +111,7 @@ func (c *client) Stream(ctx context.Context, req model.Request, onDelta func(mod
 		case isRefusal && refused.status == http.StatusUnauthorized && e.FetchKey != nil && refusedKey == "":
 			refusedKey = e.Key
 			continue
-		case isRefusal && c.adapt(e, refused):
+		case isRefusal && c.adapt(e, req, refused, out):
 			continue
 		}
 		wait, worthIt := retryDelay(err, attempt)
@@ -132,7 +132,7 @@ func (c *client) current(ctx context.Context, refusedKey string) (e model.Endpoi
 	if c.onlyChat.Load() {
 		e.API, e.OrChat = config.OpenAIChat, false
 	}
-	e.MaxOutput = max(cmp.Or(int(c.maxOutput.Load()), e.MaxOutput), 0)
+	e.MaxOutput = max(cmp.Or(int(c.roomForOutput.Load()), int(c.maxOutput.Load()), e.MaxOutput), 0)
 	if e.API == config.Anthropic {
 		e.MaxOutput = cmp.Or(e.MaxOutput, anthropicMaxTokens)
 	}
@@ -147,30 +147,6 @@ func withKey(ctx context.Context, server model.Server, refusedKey string) (_ mod
 	return server, err
 }
 
-// aboutOutputLimit matches the words of a server that allows less than the model, or that counts the limit
-// against the context or the credit.
-var aboutOutputLimit = regexp.MustCompile(`(?i)max_?(completion_|output_?)?tokens|in the (completion|output)`)
-
-// leastOutput is the lowest limit that is worth asking for.
-const leastOutput = 4000
-
-// adapt learns from a refusal what the server cannot take, and reports whether a new request will differ.
-func (c *client) adapt(e model.Endpoint, refused *refusal) bool {
-	switch {
-	case e.OrChat && refused.unknownPath():
-		c.onlyChat.Store(true)
-		return true
-	case refused.status == http.StatusTooManyRequests || !aboutOutputLimit.MatchString(refused.message):
-	case e.MaxOutput/2 >= leastOutput:
-		c.maxOutput.Store(int64(e.MaxOutput / 2))
-		return true
-	case e.MaxOutput > 0 && e.API == config.OpenAIChat: // it may not know the field
-		c.maxOutput.Store(-1)
-		return true
-	}
-	return false
-}
-
 func (c *client) try(ctx context.Context, e model.Endpoint, req model.Request, out *draft) (model.Reply, error) {
 	ctx, x := newExchange(ctx, e.Server, c.silence)
 	defer x.end()
@@ -178,7 +154,7 @@ func (c *client) try(ctx context.Context, e model.Endpoint, req model.Request, o
 	if err != nil {
 		return model.Reply{}, err
 	}
-	x.items = items
+	x.items, x.omitted = items, c.omitted(e, req)
 	if err := protocols[e.API].stream(ctx, x, e, req, out); err != nil {
 		return model.Reply{}, x.blame(err)
 	}

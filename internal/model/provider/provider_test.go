@@ -44,7 +44,7 @@ func open(t testing.TB, api config.API, address string) *subject {
 		t.Fatal(err)
 	}
 	server := model.Server{Provider: "acme", API: api, BaseURL: base, Key: testKey, KeyVariable: "ACME_KEY", KeySource: "ACME_KEY"}
-	s := &subject{client: client{Endpoint: model.Endpoint{Server: server, Name: "m1"}, silence: maxSilence}}
+	s := &subject{client: client{Endpoint: model.Endpoint{Server: server, Name: "m1"}, lessons: &lessons{}, silence: maxSilence}}
 	s.sleep = func(_ context.Context, d time.Duration) error {
 		s.pauses = append(s.pauses, d)
 		return nil

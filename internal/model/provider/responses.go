@@ -29,7 +29,7 @@ func (api responsesAPI) stream(ctx context.Context, x *exchange, e model.Endpoin
 		event := stream.Current()
 		began = began || strings.HasPrefix(event.Type, "response.")
 		switch event.Type {
-		case "response.output_text.delta", "response.refusal.delta":
+		case "response.output_text.delta":
 			out.say(event.Delta)
 		case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 			out.think(event.Delta)
@@ -61,9 +61,12 @@ func finishResponse(response *responses.Response, items []responses.ResponseOutp
 		switch {
 		case item.Type == "function_call":
 			out.call(item.CallID, item.Name, item.AsFunctionCall().Arguments)
-		case item.Type == "message" && !streamed:
+		case item.Type == "message":
 			for _, part := range item.Content {
-				out.say(part.Text + part.Refusal)
+				out.declined += part.Refusal
+				if !streamed {
+					out.say(part.Text)
+				}
 			}
 		}
 	}

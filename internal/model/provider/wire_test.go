@@ -61,9 +61,10 @@ var wireCases = map[string]struct {
 	"chat: arguments as an object": {api: config.OpenAIChat, calls: `a{"x":1}`, stream: events(`
 		{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"a","arguments":{"x":1}}}]},"finish_reason":"tool_calls"}]}`)},
 	"chat: CRLF, comments and a stray byte": {api: config.OpenAIChat, text: "a\uFFFDb",
-		stream: ": wait\r\n\r\ndata:{\"choices\":[{\"delta\":{\"content\":\"a\xffb\"}}]}\r\n\r\ndata: [DONE]\r\n\r\n"},
-	"chat: refusal": {api: config.OpenAIChat, text: "No.", stream: events(`{"choices":[{"delta":{"refusal":"No."},"finish_reason":"stop"}]}`)},
-	"chat: filter":  {api: config.OpenAIChat, err: "withheld its reply: content_filter", stream: events(`{"choices":[{"delta":{},"finish_reason":"content_filter"}]}`)},
+		stream: ": wait\r\n\r\ndata:{\"choices\":[{\"delta\":{\"content\":\"a\xffb\"},\"finish_reason\":\"stop\"}]}\r\n\r\ndata: [DONE]\r\n\r\n"},
+	"chat: refusal":               {api: config.OpenAIChat, err: "withheld its reply: No", stream: events(`{"choices":[{"delta":{"refusal":"No."},"finish_reason":"stop"}]}`)},
+	"chat: no reason for the end": {api: config.OpenAIChat, err: "none given", stream: events(`{"choices":[{"delta":{"content":"The user"}}]}` + "\n[DONE]")},
+	"chat: filter":                {api: config.OpenAIChat, err: "withheld its reply: content_filter", stream: events(`{"choices":[{"delta":{},"finish_reason":"content_filter"}]}`)},
 	"chat: cut in a call": {api: config.OpenAIChat, err: "broke off", stream: events(`
 		{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"shell","arguments":"{}"}}]}}]}`)},
 	"chat: error in the stream": {api: config.OpenAIChat, err: "failed: The server had an error", stream: events(`
