@@ -60,7 +60,7 @@ func lineCount(digits string) int {
 func readHunk(lines []string, oldLines, newLines int) (before, after string, rest []string) {
 	var oldText, newText strings.Builder
 	for ; len(lines) > 0 && (oldLines > 0 || newLines > 0); lines = lines[1:] {
-		if lines[0] == "" || !strings.Contains(` +-\`, lines[0][:1]) {
+		if lines[0] == "" || !strings.ContainsAny(lines[0][:1], ` +-\`) {
 			break // the diff was cut short
 		}
 		mark, text := lines[0][0], strings.Replace(lines[0][1:], "\r\n", "\n", 1)

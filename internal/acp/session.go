@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"google.golang.org/grpc"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 // A session is one conversation as the editor shows it.
@@ -59,7 +61,21 @@ func (s *session) open(ctx context.Context, settings *efrv1.Settings) (*sdk.Sess
 		s.id = sdk.SessionId(state.Conversation)
 	}
 	s.sessions[s.id] = s
+	// An editor drops an update that comes before the response which names its session, and the SDK does
+	// not say when that has gone out. Each prompt lists the commands again.
+	time.AfterFunc(200*time.Millisecond, s.listCommands)
 	return modesOf(state), nil
+}
+
+// listCommands tells the editor what a prompt may start with, since some send no other slash.
+func (s *session) listCommands() {
+	commands := []sdk.AvailableCommand{{Name: "undo", Description: "Take back what the last turn changed"}}
+	request := &efrv1.ListPromptCommandsRequest{Caller: s.caller}
+	list, _ := efrv1.NewAgentServiceClient(s.efr.Conn()).ListPromptCommands(context.Background(), request) // a prompt reports a lost daemon
+	for _, command := range list.GetCommands() {
+		commands = append(commands, sdk.AvailableCommand{Name: command.Name, Description: screen.Line(command.Description)})
+	}
+	s.update(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: commands}})
 }
 
 // planMode is the plan profile, which editors list among the modes.
@@ -128,10 +144,7 @@ func (s *session) prompt(ctx context.Context, send *efrv1.SendRequest) error {
 	if err := s.replay(ctx); err != nil {
 		return err
 	}
-	// An editor drops an update that comes before the answer which names its session, so this goes here.
-	s.update(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{
-		AvailableCommands: []sdk.AvailableCommand{{Name: "undo", Description: "Take back what the last turn changed"}},
-	}})
+	s.listCommands()
 	view := newView(s, false)
 	if s.ignoredServers {
 		s.ignoredServers = false

@@ -63,6 +63,12 @@ func (v *view) show(event *efrv1.Event) {
 		v.note(kind.Notice.Text)
 	case *efrv1.Event_Undone:
 		v.note(kind.Undone.Summary)
+	case *efrv1.Event_Rewound:
+		if kind.Rewound.Redo {
+			v.note("the rewind was taken back")
+		} else {
+			v.note(fmt.Sprintf("rewound to before turn %d; the agent has forgotten that turn and the later ones", kind.Rewound.BeforeTurn))
+		}
 	case *efrv1.Event_TurnEnded:
 		v.streamed = ""
 		v.note(kind.TurnEnded.Notes...)

@@ -48,13 +48,13 @@ export class Transcript {
     if (!this.node.hasChildNodes()) this.node.append(Object.assign(el("button", "earlier", label), { onclick: this.#page.showEarlier }));
   }
 
-  turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId, steerable }) {
+  turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId, turn, steerable }) {
     // A line of efr run, or another agent's call, is not the phone's to stop or steer.
     if (!["run", "agent"].includes(word(origin))) this.#turns.set(turnId, { steerable });
     this.#checklist = null;
     if (prompt) this.node.append(el("p", "prompt", plain(prompt)));
     const from = { terminal: "terminal", phone: "phone", job: "job notice", run: "efr run", agent: "another agent" }[word(origin)];
-    this.#note([from, word(settings.mode), settings.model].filter(Boolean).join(" · "), `tag ${word(settings.mode)}`);
+    this.#note([`turn ${turn}`, from, word(settings.mode), settings.model].filter(Boolean).join(" · "), `tag ${word(settings.mode)}`);
     for (const note of notes) this.#note(note);
   }
 
@@ -183,6 +183,10 @@ export class Transcript {
 
   undone({ summary }) {
     this.#note(summary);
+  }
+
+  rewound({ beforeTurn, redo }) {
+    this.#note(redo ? "The rewind was taken back." : `Rewound to before turn ${beforeTurn}. The agent has forgotten that turn and the later ones.`);
   }
 
   turnEnded({ ending, error, notes = [], changes: changed }, { turnId, turn }) {
