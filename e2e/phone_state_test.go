@@ -121,16 +121,15 @@ func (s *phoneScene) openInMidReply() {
 
 func (s *phoneScene) anInquiry() {
 	s.model.Add(modeltest.Call("checklist", `{"items": [{"text": "read the code", "state": "done"}, {"text": "choose a name", "state": "doing"}]}`),
-		modeltest.Call("ask_user", `{"question": "Which name?", "options": ["north", "south"]}`), modeltest.Say("Named."))
+		modeltest.Call("ask_user", `{"question": "Which name?", "options": ["north", "south"]}`), modeltest.Echo(),
+		modeltest.Say("Named.")) // after the reminder of the open item
 	s.say("name it")
 	s.waitFor("choose a name")
 	s.waitFor("The agent asks: Which name?")
 	s.look("inquiry")
 	s.tap(".question .option")
+	s.waitFor("The user answers: north")
 	s.waitFor("Named.")
-	if requests := s.model.Requests(); !strings.Contains(requests[len(requests)-1].Last(), "north") {
-		s.t.Error("the choice did not reach the model")
-	}
 	s.waitUntilIdle()
 }
 

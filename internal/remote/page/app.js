@@ -25,7 +25,10 @@ const outages = new Map();
 
 function showConnection(part, up, problem) {
   if (!up) outages.set(part, problem || "No connection. Trying again…");
-  else if (outages.delete(part) && outages.size === 0) say("problem", "");
+  else if (outages.delete(part)) {
+    outages.delete("questions"); // efrd is back, though their next request has yet to go out
+    say("problem", "");
+  }
   say("offline", outages.get("screen") ?? outages.get("questions"));
 }
 
