@@ -149,17 +149,17 @@ func TestAWrappedAgentFollowsALoginThatIsRenewedByRename(t *testing.T) {
 	home := rig.NewHome(t)
 	app := home.Project("app", nil)
 	const login = ".claude/.credentials.json"
-	home.Write(login, `"first"`)
+	home.Write(login, `{"first":1}`)
 	home.Write("tools/claude", `#!/bin/sh
 		cd ~/.claude; cat .credentials.json >"$OLDPWD/seen"
 		until grep -q second .credentials.json; do sleep 0.05; done
-		echo '"third"' >new; mv new .credentials.json; cat`)
+		echo '{"third":1}' >new; mv new .credentials.json; cat`)
 	wrap := home.Command(app, "efr", "wrap", "--", home.Path("tools/claude"))
 	input, err := wrap.StdinPipe()
 	rig.Must(t, err)
 	rig.Must(t, wrap.Start())
-	rig.Eventually(t, "the agent to start", func() bool { return home.Exists("app/seen") && home.Read("app/seen") == `"first"` })
-	home.Sh(".claude", `echo '"second"' >new; mv new .credentials.json`)
+	rig.Eventually(t, "the agent to start", func() bool { return home.Exists("app/seen") && home.Read("app/seen") == `{"first":1}` })
+	home.Sh(".claude", `echo '{"second":1}' >new; mv new .credentials.json`)
 	rig.Eventually(t, "the agent's own renewal", func() bool { return strings.Contains(home.Read(login), "third") })
 	rig.Must(t, input.Close())
 	rig.Must(t, wrap.Wait())

@@ -42,8 +42,8 @@ func newWrapCommand(a *app) *cobra.Command {
 			}
 			start.WrapReads = append(start.WrapReads, absolute)
 		}
-		if filepath.Base(args[0]) == "claude" && claude.ReadSandbox(".").Enabled {
-			start.Wrap = claude.WithoutSandbox(args)
+		if changed := claude.WithoutSandbox(args); changed != nil {
+			start.Wrap = changed
 			fmt.Fprintln(os.Stderr, "efr: efr's sandbox takes the place of Claude Code's own; its permission rules and questions stay")
 		}
 		if !utf8.ValidString(strings.Join(slices.Concat(args, start.WrapReads), " ")) {

@@ -21,6 +21,8 @@ type knownAgent struct {
 	// Layout spells its paths as [rules.Places.Locate] takes them. In a pattern of transcripts, PROJECT stands for
 	// Claude Code's names of the project's folders.
 	agentstate.Layout
+	// settings are added to its environment.
+	settings []string
 	// written are the paths of the user's own that it may write.
 	written []string
 	// nestsBwrap says that it runs its commands under the bwrap on its PATH.
@@ -32,6 +34,7 @@ var knownAgents = map[string]knownAgent{
 	"claude": {
 		hosts:     []string{"api.anthropic.com", "claude.ai", "downloads.claude.ai", "platform.claude.com", "console.anthropic.com"},
 		variables: []string{"ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN"}, servers: []string{"ANTHROPIC_BASE_URL"},
+		settings: []string{"CLAUDE_CODE_PLUGIN_PREFER_HTTPS=1"}, // or each start tries the user's SSH login at GitHub
 		Layout: agentstate.Layout{
 			Files: []string{"~/.claude.json"},
 			Folders: []agentstate.Folder{{
@@ -45,7 +48,7 @@ var knownAgents = map[string]knownAgent{
 		hosts:     []string{"api.openai.com", "chatgpt.com", "ab.chatgpt.com", "auth.openai.com"},
 		variables: []string{"OPENAI_API_KEY", "CODEX_API_KEY"}, servers: []string{"OPENAI_BASE_URL"}, nestsBwrap: true,
 		Layout: agentstate.Layout{OwnerOf: codexOwner, Folders: []agentstate.Folder{{
-			Path: "$CODEX_HOME", Logins: []string{"auth.json"}, Transcripts: "sessions/**/rollout-*.jsonl",
+			Path: "$CODEX_HOME", Logins: []string{"auth.json", ".credentials.json"}, Transcripts: "sessions/**/rollout-*.jsonl",
 			Left: strings.Fields("sessions archived_sessions *.jsonl *.sqlite* log tmp .tmp shell_snapshots worktrees memories *-locks"),
 		}}},
 	},
@@ -55,7 +58,7 @@ var knownAgents = map[string]knownAgent{
 		},
 		variables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, servers: []string{"GOOGLE_GEMINI_BASE_URL"},
 		Layout: agentstate.Layout{OwnerOf: geminiOwner, Folders: []agentstate.Folder{{
-			Path: "~/.gemini", Logins: []string{"oauth_creds.json"}, Transcripts: "tmp/*/{.project_root,chats/*}",
+			Path: "~/.gemini", Logins: []string{"oauth_creds.json", "mcp-oauth-tokens.json"}, Transcripts: "tmp/*/{.project_root,chats/*}",
 			Left: strings.Fields("tmp history antigravity*"),
 		}}},
 	},
@@ -68,7 +71,10 @@ var knownAgents = map[string]knownAgent{
 		servers:   []string{"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"},
 		Layout: agentstate.Layout{Folders: []agentstate.Folder{
 			{Path: "$XDG_CONFIG_HOME/opencode"},
-			{Path: "$XDG_DATA_HOME/opencode", Logins: []string{"auth.json"}, Left: strings.Fields("*.db* storage snapshot log tool-output repos worktree")},
+			{
+				Path: "$XDG_DATA_HOME/opencode", Logins: []string{"auth.json", "mcp-auth.json"},
+				Left: strings.Fields("*.db* storage snapshot log tool-output repos worktree"),
+			},
 			{Path: "$XDG_STATE_HOME/opencode", Left: strings.Fields("*.jsonl locks")},
 		}},
 	},
@@ -122,6 +128,7 @@ func agentCalled(program, project string, scope *Scope, env []string) knownAgent
 		}
 	}
 	agent.Folders, agent.Files = nil, nil
+	agent.Denied, _ = scope.Policy.DeniedPaths()
 	for _, folder := range folders {
 		if found, ok := agentPath(places, folder.Path); ok && !agent.copies(found.Path) {
 			folder.Path, folder.Transcripts = found.Path, strings.Replace(folder.Transcripts, "PROJECT", claudeFolders(project, scope.Dir), 1)

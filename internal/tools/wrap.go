@@ -39,8 +39,7 @@ PATH=$bin:$PATH
 shift
 `
 
-const bwrapNotice = "efr's sandbox took the place of the agent's own, with the agent's limits on writing and on the network; " +
-	"it did not keep commands from committing"
+const bwrapNotice = "efr's sandbox took the place of the agent's own, and kept its limits on writing and on the network, except that a command may commit"
 
 // adviceForModel matches the end of a hint, which no user of efr wrap can follow.
 var adviceForModel = regexp.MustCompile(` If the task calls for.*`)
@@ -121,13 +120,13 @@ func (w Wrapped) opened(scope *Scope) (grant rules.Grant, _ error) {
 }
 
 // argv starts the program through a shell, which looks it up inside the sandbox.
-func (w Wrapped) argv(scope *Scope, nestsBwrap bool) ([]string, error) {
+func (w Wrapped) argv(scope *Scope, agent knownAgent) ([]string, error) {
 	script := `exec "$@"`
 	if terminal := w.Streams.Terminal; terminal != nil && terminal.Raw {
 		script = monitor
 	}
-	script = "export " + efrv1.WrappedVariable + "=" + plan.LentDir + "\n" + script
-	if !nestsBwrap {
+	script = fmt.Sprintf("export %s=%s %s\n%s", efrv1.WrappedVariable, plan.LentDir, strings.Join(agent.settings, " "), script)
+	if !agent.nestsBwrap {
 		return append([]string{"/bin/sh", "-c", script, "efr"}, w.Argv...), nil
 	}
 	helper, err := scope.Shell.Box().Stub()
@@ -140,7 +139,7 @@ func (w Wrapped) argv(scope *Scope, nestsBwrap bool) ([]string, error) {
 }
 
 func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent knownAgent) (Result, error) {
-	argv, err := w.argv(scope, agent.nestsBwrap)
+	argv, err := w.argv(scope, agent)
 	if err != nil {
 		return Result{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Sandbox is the part of Claude Code's settings that describes its own sandbox for commands.
@@ -26,7 +27,7 @@ func ReadSandbox(dir string) Sandbox {
 		user + "/settings.json", project + "/settings.json", project + "/settings.local.json", "/etc/claude-code/managed-settings.json",
 	} {
 		data, _ := os.ReadFile(file)
-		_ = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &settings) // Claude Code passes over a missing or broken file too
+		_ = decodeSettings(data, &settings) // Claude Code passes over a missing or broken file too
 	}
 	return settings.Sandbox
 }
@@ -45,8 +46,39 @@ func (h *Hook) HeedSandbox(own Sandbox, auto bool) {
 	}
 }
 
-// WithoutSandbox returns a command line that starts Claude Code with its own sandbox off, which cannot start
-// inside efr's. Its permission rules and its questions stay.
+// WithoutSandbox changes a command line of Claude Code's so that its own sandbox is off, since that cannot start
+// inside efr's. Its permission rules and its questions stay. It returns nil for another program, and if that sandbox
+// is off already.
 func WithoutSandbox(argv []string) []string {
-	return append([]string{argv[0], "--settings", `{"sandbox":{"enabled":false}}`}, argv[1:]...)
+	const flag = "--settings"
+	if filepath.Base(argv[0]) != "claude" {
+		return nil
+	}
+	// Only the last use of the flag counts, so the user's own is merged with this one.
+	given, rest := "{}", []string{}
+	for args := argv[1:]; len(args) > 0; args = args[1:] {
+		if value, joined := strings.CutPrefix(args[0], flag+"="); joined {
+			given = value
+		} else if args[0] == flag && len(args) > 1 {
+			given, args = args[1], args[1:]
+		} else {
+			rest = append(rest, args[0])
+		}
+	}
+	data, err := os.ReadFile(given)
+	if err != nil {
+		data = []byte(given)
+	}
+	var all map[string]json.RawMessage
+	effective := struct{ Sandbox Sandbox }{ReadSandbox(".")}
+	if decodeSettings(data, &all) != nil || all == nil || decodeSettings(data, &effective) != nil || !effective.Sandbox.Enabled {
+		return nil // Claude Code says what is wrong with broken settings
+	}
+	all["sandbox"] = json.RawMessage(`{"enabled":false}`)
+	data, _ = json.Marshal(all) // it was JSON a moment ago
+	return append([]string{argv[0], flag, string(data)}, rest...)
+}
+
+func decodeSettings[Settings any](data []byte, into *Settings) error {
+	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into)
 }

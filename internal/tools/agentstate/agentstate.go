@@ -36,6 +36,8 @@ type Layout struct {
 	Folders []Folder
 	// Files are single files that lie outside the folders.
 	Files []string
+	// Denied are paths that the user's rules keep from every call.
+	Denied []string
 	// OwnerOf names the directory that a transcript is about, or "" if it cannot tell. start returns the first
 	// bytes of a file. If it is nil, the pattern of transcripts matches only the project's.
 	OwnerOf func(transcript string, start func(path string) []byte) string

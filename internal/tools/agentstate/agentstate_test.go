@@ -65,7 +65,7 @@ func (s *scene) run(agent func()) {
 
 func TestSettingsOnlyTravelIn(t *testing.T) {
 	s := newScene(t)
-	for _, name := range []string{"kept", "changed", "removed", "blocked/file", "deleted", "all.db"} {
+	for _, name := range []string{"kept", "changed", "removed", "blocked/file", "deleted", "all.db", "denied"} {
 		s.put(s.user, name, "user")
 	}
 	s.run(func() {
@@ -78,9 +78,10 @@ func TestSettingsOnlyTravelIn(t *testing.T) {
 		rig.Must(t, os.Remove(s.copy+"/deleted"))
 	})
 	s.put(s.user, "changed", "later")
+	s.Denied = []string{s.user + "/denied"}
 	rig.Must(t, os.Remove(s.user+"/removed"))
 	s.run(func() {})
-	s.want(s.copy, map[string]string{"kept": "agent", "changed": "later", "new": "agent", "all.db": "agent", "removed": "", "blocked/file": "user", "deleted": "user"})
+	s.want(s.copy, map[string]string{"kept": "agent", "changed": "later", "new": "agent", "all.db": "agent", "removed": "", "denied": "", "blocked/file": "user", "deleted": "user"})
 	s.want(s.user, map[string]string{"kept": "user", "new": "", "all.db": "user", "file": ""})
 }
 
@@ -103,17 +104,18 @@ func TestOnlyTheUsersOwnLinksAreFollowed(t *testing.T) {
 
 func TestARenewedLoginReachesTheOtherSide(t *testing.T) {
 	s := newScene(t)
-	s.put(s.user, "auth.json", "1")
+	s.put(s.user, "auth.json", `{"token":1}`)
 	s.run(func() {
-		s.put(s.user, "auth.json", "2")
-		rig.Eventually(t, "the user's token", func() bool { return read(s.copy, "auth.json") == "2" })
-		s.put(s.copy, "auth.json", "3")
-		rig.Eventually(t, "the agent's token", func() bool { return read(s.user, "auth.json") == "3" })
+		s.put(s.user, "auth.json", `{"token":2}`)
+		rig.Eventually(t, "the user's token", func() bool { return read(s.copy, "auth.json") == `{"token":2}` })
+		s.put(s.copy, "auth.json", `{"token":3}`)
+		rig.Eventually(t, "the agent's token", func() bool { return read(s.user, "auth.json") == `{"token":3}` })
 		s.put(s.copy, "auth.json", `{"half`)
 	})
-	s.want(s.user, map[string]string{"auth.json": "3"})
+	s.want(s.user, map[string]string{"auth.json": `{"token":3}`})
+	s.run(func() { s.put(s.copy, "auth.json", `{"https://example.org":{"type":"wellknown"}}`) })
 	s.run(func() { rig.Must(t, os.Remove(s.copy+"/auth.json")) })
-	s.want(s.user, map[string]string{"auth.json": "3"})
+	s.want(s.user, map[string]string{"auth.json": `{"token":3}`})
 	rig.Must(t, os.Remove(s.user+"/auth.json"))
 	s.run(func() { s.want(s.copy, map[string]string{"auth.json": ""}) })
 }

@@ -53,7 +53,7 @@ func (p *pass) copyStamp(path string) stamp { return stampOf(p.private.Lstat(inC
 // bringIn copies what the user has added or changed, and removes what the user has removed.
 func (p *pass) bringIn() (failure error) {
 	for path := range p.agreed {
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && !p.isShared(path) {
+		if _, err := os.Lstat(path); p.denies(path) || (errors.Is(err, fs.ErrNotExist) && !p.isShared(path)) {
 			failure = errors.Join(failure, p.remove(path))
 		}
 	}
@@ -71,7 +71,8 @@ func (p *pass) bringIn() (failure error) {
 func (p *pass) bringTree(folder Folder, path, source string, follow bool) (failure error) {
 	below, _ := filepath.Rel(folder.Path, path)
 	info, err := os.Lstat(source)
-	if err != nil || p.isShared(path) || slices.ContainsFunc(folder.Left, func(left string) bool { return doublestar.MatchUnvalidated(left, below) }) {
+	isLeft := slices.ContainsFunc(folder.Left, func(left string) bool { return doublestar.MatchUnvalidated(left, below) })
+	if err != nil || isLeft || p.isShared(path) || p.denies(source) {
 		return nil
 	}
 	if info.IsDir() {
@@ -108,6 +109,8 @@ func directTarget(link, target string) (string, bool) {
 	resolved, err := filepath.EvalSymlinks(target)
 	return resolved, err == nil && resolved == filepath.Clean(target)
 }
+
+func (p *pass) denies(path string) bool { return rules.WithinAny(path, p.Denied) }
 
 func (p *pass) isShared(path string) bool {
 	return slices.Contains(p.logins(), path) || slices.ContainsFunc(p.Folders, func(folder Folder) bool {
@@ -168,6 +171,9 @@ func startOf(file *os.File, err error) []byte {
 // share makes both sides of a file the same. If both have changed, the later wins, and with keepBoth the
 // other is saved beside the user's. Only the user's side can remove a file.
 func (p *pass) share(path string, keepBoth bool) error {
+	if p.denies(path) {
+		return nil
+	}
 	was, now := p.agreed[path], pair{stampOf(os.Stat(path)), p.copyStamp(path)}
 	userChanged, copyChanged := now.User != was.User, now.Copy != was.Copy && now.Copy.exists()
 	copyWins := copyChanged && (!userChanged || now.Copy.Modified > now.User.Modified)
@@ -259,8 +265,8 @@ func (p *pass) copyOut(path, to string) error {
 	if err != nil {
 		return err
 	}
-	if filepath.Ext(path) == ".json" && slices.Contains(p.logins(), path) && !holdsJSON(from) {
-		return nil // the agent is writing it
+	if filepath.Ext(path) == ".json" && slices.Contains(p.logins(), path) && !mayReplaceLogin(from, path) {
+		return nil
 	}
 	target := new(rules.Disk).Resolve(to, true).Path
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
@@ -286,10 +292,23 @@ func (p *pass) copyOut(path, to string) error {
 	return nil
 }
 
-func holdsJSON(file *os.File) bool {
+// mayReplaceLogin refuses a file that is half written, and one that adds a login under an address: opencode
+// loads settings, which can start programs, from there.
+func mayReplaceLogin(file *os.File, usersPath string) bool {
 	const largestLogin = 1 << 20
+	var before, after map[string]json.RawMessage
 	data, err := io.ReadAll(io.NewSectionReader(file, 0, largestLogin))
-	return err == nil && json.Valid(data)
+	if err != nil || json.Unmarshal(data, &after) != nil {
+		return false
+	}
+	data, _ = os.ReadFile(usersPath)
+	_ = json.Unmarshal(data, &before) // the user may have no login yet
+	for name := range after {
+		if before[name] == nil && strings.Contains(name, ":/") {
+			return false
+		}
+	}
+	return true
 }
 
 func write(folder *os.Root, name string, from *os.File, mode fs.FileMode, modified time.Time) error {
