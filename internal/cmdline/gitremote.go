@@ -82,6 +82,9 @@ func (in *invocation) gitUse(address gitrepo.Address, remote string) *rules.Logi
 	switch address.Transport {
 	case gitrepo.HTTP:
 		use.Port = cmp.Or(use.Port, schemePorts[address.Scheme])
+		if address.HoldsLogin() {
+			use.Password = &address.Password
+		}
 		return use
 	case gitrepo.SSH:
 		use.Kind = rules.GitSSH
@@ -146,7 +149,14 @@ func (in *invocation) gitReads(text string, anyRepository bool, remote string) *
 // lendsFor reports whether the user's own git has something for an HTTP address that the sandbox's lacks.
 func (in *invocation) lendsFor(address gitrepo.Address, remote string) bool {
 	config := in.repository().Config
-	return config.LendsFor(address) || config.Get("remote."+remote+".proxy") != "" || in.Machine.HasNetrc(address.Host)
+	isInclude := func(s gitrepo.Setting) bool { return strings.HasPrefix(s.Key, "includeif.") }
+	switch {
+	case in.command.Program == "gh": // it hands git its own token
+		return true
+	case in.command.Args[in.command.Verb] == "clone" && slices.ContainsFunc(config, isInclude):
+		return true // the new folder may have an account of its own
+	}
+	return address.HoldsLogin() || config.LendsFor(address) || config.Get("remote."+remote+".proxy") != "" || in.Machine.HasNetrc(address.Host)
 }
 
 // gitClones reads a clone into a directory, by whose config the login is then chosen.

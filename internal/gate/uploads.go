@@ -45,7 +45,10 @@ func (u *uploads) decideOnce(ctx context.Context, write rules.HTTPWrite) (refusa
 		refusal = denial(ruled.Ruling)
 	case ruled.Granted:
 		rule = "granted for this call"
-	case ruled.Decision < rules.Sandbox:
+	case ruled.Decision >= rules.Sandbox:
+	case u.turn.isOver():
+		refusal = errors.New("the turn that started this job has ended, so nobody can be asked; send it from a call that is no job")
+	default:
 		var by efrv1.Answerer
 		if by, refusal = u.ask(ctx, ruled.Ruling, write.String()); by != efrv1.Answerer_ANSWERER_UNSPECIFIED {
 			rule = "answered by " + efrv1.Name(by)

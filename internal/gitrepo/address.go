@@ -25,6 +25,8 @@ type Address struct {
 	URL string
 	// Scheme is empty for a path and for the form user@host:path. User and Port may be empty too.
 	Scheme, User, Host, Port string
+	// Password is the one that the address holds, if any.
+	Password string
 	// Path is the repository as the server is asked for it.
 	Path string
 }
@@ -62,8 +64,8 @@ func parseURL(text string) Address {
 		Transport: transports[parsed.Scheme], URL: text,
 		Scheme: parsed.Scheme, User: parsed.User.Username(), Host: parsed.Hostname(), Port: parsed.Port(), Path: parsed.Path,
 	}
-	if _, hasPassword := parsed.User.Password(); hasPassword {
-		parsed.User = url.User(a.User)
+	if password, hasPassword := parsed.User.Password(); hasPassword {
+		a.Password, parsed.User = password, url.User(a.User)
 		a.URL = parsed.String()
 	}
 	if a.Transport == SSH && strings.HasPrefix(a.Path, "/~") {
@@ -73,4 +75,10 @@ func parseURL(text string) Address {
 		a.Transport = Helper
 	}
 	return a
+}
+
+// HoldsLogin reports whether an address has a password, or a token in the place of a name.
+func (a Address) HoldsLogin() bool {
+	const shortestToken = 20
+	return a.Password != "" || len(a.User) >= shortestToken
 }

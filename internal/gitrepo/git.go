@@ -146,21 +146,6 @@ type NamedCode struct {
 	Key, Path string
 }
 
-// CodeNamedBy lists what the config of a git directory names in core.hooksPath and in its includes.
-func (g Git) CodeNamedBy(workTree, gitDir string) []NamedCode {
-	var named []NamedCode
-	for _, s := range g.fileIfItHolds(filepath.Join(gitDir, ConfigFile), "hookspath", "[include") {
-		section, _, name := splitKey(s.Key)
-		switch {
-		case s.Key == "core.hookspath":
-			named = append(named, NamedCode{s.Key, g.pathFrom(workTree, s.Value)})
-		case strings.HasPrefix(section, "include") && name == "path":
-			named = append(named, NamedCode{s.Key, g.pathFrom(gitDir, s.Value)})
-		}
-	}
-	return named
-}
-
 // pathFrom makes a path in a config absolute.
 func (g Git) pathFrom(dir, path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {

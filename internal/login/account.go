@@ -29,14 +29,17 @@ type account struct {
 	headers http.Header
 	// cookies is the text of http.cookieFile.
 	cookies string
-	// sources each give a value for the Authorization header, or "". They are tried in turn.
-	sources []func(context.Context) (string, error)
+	// sources are tried in turn.
+	sources []passwordSource
 
 	mu sync.Mutex
 	// tried counts the sources that have been asked, and password is the last one's answer.
 	tried    int
 	password string
 }
+
+// A passwordSource gives a value for the Authorization header.
+type passwordSource func(context.Context) (string, error)
 
 // configIn returns the user's git config as it is in a work tree, includes and all. A repository's own settings count
 // only if no call can have written them: they name programs, and say where a password goes.
@@ -106,13 +109,30 @@ func (l *Loan) newAccount(use rules.LoginUse) *account {
 	if name := settings.Get("http.cookiefile"); name != "" {
 		a.cookies = readRegular(l.Places.Expand(name))
 	}
-	a.sources = append(a.sources, func(context.Context) (string, error) {
-		if entry, found := netrc.Find(netrc.Path(l.Env), use.Host); found && (use.User == "" || use.User == entry.Login) {
-			return proxy.BasicAuth(entry.Login, entry.Password), nil
-		}
-		return "", nil
-	}, func(ctx context.Context) (string, error) { return l.credential(ctx, use, config) })
+	a.sources = l.passwordsFor(use, config)
 	return a
+}
+
+// passwordsFor lists the sources of a password, in the order in which the user's git would try them.
+func (l *Loan) passwordsFor(use rules.LoginUse, config gitrepo.Config) (sources []passwordSource) {
+	known := func(name, password string) passwordSource {
+		return func(context.Context) (string, error) { return proxy.BasicAuth(name, password), nil }
+	}
+	if use.Password != nil {
+		sources = append(sources, known(use.User, *use.Password))
+	}
+	if entry, found := netrc.Find(netrc.Path(l.Env), use.Host); found && (use.User == "" || use.User == entry.Login) {
+		sources = append(sources, known(entry.Login, entry.Password))
+	}
+	// The git that gh starts has gh for its helper.
+	isGhThere := func(other rules.LoginUse) bool { return other.Kind == rules.Forge && serverOf(other) == serverOf(use) }
+	if slices.ContainsFunc(l.Grant.Logins, isGhThere) && strings.HasPrefix(use.URL, "https:") && !config.LendsFor(gitrepo.ParseAddress(use.URL)) {
+		sources = append(sources, func(ctx context.Context) (string, error) {
+			token, err := l.forgeToken(ctx, use.Host)
+			return proxy.BasicAuth("x-access-token", token), err
+		})
+	}
+	return append(sources, func(ctx context.Context) (string, error) { return l.credential(ctx, use, config) })
 }
 
 func readRegular(path string) string {
@@ -156,15 +176,15 @@ func (a *account) nextPassword(ctx context.Context, refused int) error {
 	if a.tried > refused {
 		return nil
 	}
-	for a.tried < len(a.sources) {
-		password, err := a.sources[a.tried](ctx)
-		a.tried++
-		if password != "" || err != nil {
-			a.password = password
-			return err
-		}
+	if a.tried == len(a.sources) {
+		return errors.New("the server does not accept it")
 	}
-	return errors.New("the server does not accept it")
+	password, err := a.sources[a.tried](ctx)
+	a.tried++
+	if err == nil {
+		a.password = password
+	}
+	return err
 }
 
 // cookiesFor picks from a cookie file in curl's format.

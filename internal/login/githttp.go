@@ -78,7 +78,7 @@ func (l *Loan) sendGit(req *http.Request, servers []rules.LoginUse, repository, 
 		}
 		req.Body = io.NopCloser(stream)
 	}
-	asked.WorkTree, asked.Remote = granted.WorkTree, granted.Remote
+	asked.WorkTree, asked.Remote, asked.Password = granted.WorkTree, granted.Remote, granted.Password
 	account := l.accountFor(asked)
 	send := l.directly(account.route)
 	if service == lfsAPI+lfsBatch {
@@ -143,7 +143,7 @@ func (l *Loan) sendAs(a *account, send proxy.Sender, req *http.Request) (*http.R
 	for {
 		header, attempt := a.header(req.URL)
 		if own := req.Header.Get("Authorization"); header.Get("Authorization") == "" && own != "" && !proxy.HoldsStandIn(own) {
-			header.Set("Authorization", own) // the remote's address has a password in it
+			header.Set("Authorization", own) // the line gives git a header
 		}
 		resp, err := sendWith(send, req, req.URL, header)
 		if err != nil || resp.StatusCode != http.StatusUnauthorized {

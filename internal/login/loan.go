@@ -100,6 +100,11 @@ func Open(terms Terms) (_ *Loan, err error) {
 		l.projectConfig = l.readProjectConfig()
 	}
 	l.servers = l.findServers()
+	for _, name := range slices.Sorted(maps.Keys(terms.Secrets)) {
+		if len(terms.Secrets[name]) == 0 {
+			l.refusals = append(l.refusals, "efr had nothing to lend for "+name+": neither the terminal nor a masked .env of the project has a secret of that name")
+		}
+	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {

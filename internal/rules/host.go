@@ -87,3 +87,14 @@ func splitHost(hostPort string) (host, port string) {
 	}
 	return strings.TrimSuffix(strings.ToLower(host), "."), port
 }
+
+// GitHubHosts are where sources, releases and raw files are read.
+var GitHubHosts = []string{
+	"github.com:443", "api.github.com:443", "codeload.github.com:443", "raw.githubusercontent.com:443",
+	"objects.githubusercontent.com:443", "release-assets.githubusercontent.com:443",
+}
+
+// registries lists the known hosts to which a package can be published. A yes to that opens no way to GitHub.
+func (n Network) registries() []string {
+	return slices.DeleteFunc(slices.Clone(n.Known), func(host string) bool { return slices.Contains(GitHubHosts, host) })
+}

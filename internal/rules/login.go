@@ -54,6 +54,8 @@ type LoginUse struct {
 
 	// URL is git's whole address, after insteadOf and without a password.
 	URL string
+	// Password is set if the address itself holds a login. It is never shown, and being a pointer, not printed either.
+	Password *string
 	// Repository is the path in that address, or [AnyRepository]. For gh it is "owner/name", or empty
 	// if the command is tied to none.
 	Repository string

@@ -20,7 +20,9 @@ import (
 
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 	"github.com/efr-dev/efr/internal/tools/readable"
 )
 
@@ -101,7 +103,8 @@ func fetch(ctx context.Context, scope *Scope, permit Permit, address *url.URL) R
 		defer clock.Reset(limit)
 		return proxy.Verdict(permit.Reach(ctx, hostPort))
 	}
-	gateway := proxy.NewGateway(proxy.Policy{Decide: decide, Env: scope.Env, Deny: scope.Policy.Network.Deny})
+	roots := trust.UsersRoots(scope.Env, nil, spawn.In(scope.Policy.Places).Writable)
+	gateway := proxy.NewGateway(proxy.Policy{Decide: decide, Env: scope.Env, Deny: scope.Policy.Network.Deny, TLS: roots.TLS})
 	defer gateway.Close()
 
 	req := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{

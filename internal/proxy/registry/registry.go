@@ -15,13 +15,8 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/rules"
 )
-
-// github is where sources, releases and raw files are read.
-var github = []string{
-	"github.com:443", "api.github.com:443", "codeload.github.com:443", "raw.githubusercontent.com:443",
-	"objects.githubusercontent.com:443", "release-assets.githubusercontent.com:443",
-}
 
 const (
 	// askTimeout bounds each step of asking a package manager, on a busy machine.
@@ -87,7 +82,7 @@ func (r *Registries) Known(ctx context.Context, setup Setup) []string {
 // have not been asked yet. Afterwards [Registries.Known] lists it. A host is private, in the sense of
 // [Verdict], unless it is known only through [Registries.Remember].
 func (r *Registries) Lookup(ctx context.Context, setup Setup, hostPort string) (known, private bool) {
-	if slices.Contains(github, hostPort) {
+	if slices.Contains(rules.GitHubHosts, hostPort) {
 		return true, true
 	}
 	survey := r.survey(setup)
@@ -103,7 +98,7 @@ func (r *Registries) Lookup(ctx context.Context, setup Setup, hostPort string) (
 // IsRegistry reports whether one of the user's package managers names a host. GitHub is none.
 func (r *Registries) IsRegistry(ctx context.Context, setup Setup, hostPort string) bool {
 	_, named := r.Lookup(ctx, setup, hostPort)
-	return named && !slices.Contains(github, hostPort)
+	return named && !slices.Contains(rules.GitHubHosts, hostPort)
 }
 
 // Remember is told of each host that was approved for a running call, with the programs of the
@@ -142,7 +137,7 @@ func (r *Registries) survey(setup Setup) *survey {
 
 // named needs the lock.
 func (r *Registries) named(survey *survey) []string {
-	hosts := slices.Concat(github, survey.withLogin)
+	hosts := slices.Concat(rules.GitHubHosts, survey.withLogin)
 	for _, v := range survey.views {
 		hosts = append(hosts, r.memory.Answers[v.key].Hosts...)
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -53,7 +54,7 @@ func (u *user) write(name, text string) {
 // learnt asks about a host that is no registry, which waits for every answer.
 func (u *user) learnt() []string {
 	u.registries.Lookup(u.t.Context(), u.Setup, "unknown.test:443")
-	return slices.DeleteFunc(u.registries.Known(u.t.Context(), u.Setup), func(host string) bool { return slices.Contains(github, host) })
+	return slices.DeleteFunc(u.registries.Known(u.t.Context(), u.Setup), func(host string) bool { return slices.Contains(rules.GitHubHosts, host) })
 }
 
 func (u *user) wantLearnt(want ...string) {

@@ -111,11 +111,6 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 	return r.Settings
 }
 
-// StandIns returns [Settings.StandIns] for a home.
-func StandIns(home string) map[string][]byte {
-	return ReadSettings([]string{"HOME=" + home}, spawn.Trust{}).StandIns
-}
-
 // WithoutLogins returns the text of a project's .npmrc, .yarnrc or .yarnrc.yml as a call may read it, and false for
 // a file of any other name.
 func WithoutLogins(path, text string) (string, bool) {
