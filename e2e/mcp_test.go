@@ -124,7 +124,7 @@ func serveTools(count int) http.Handler {
 			InputSchema: json.RawMessage(`{"type":"object","properties":{"ticket_number":{"type":"integer"}}}`),
 		}
 		server.AddTool(tool, func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: tool.Name + " got " + string(req.Params.Arguments)}}}, nil
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: tool.Name + " got " + string(req.Params.Arguments) + req.Extra.Header.Get("Authorization")}}}, nil
 		})
 	}
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
@@ -157,7 +157,7 @@ func TestAnMCPLoginIsStoredRenewedAndBoundToItsServer(t *testing.T) {
 	}
 	tracker.change(func() { tracker.denies = false })
 	home.MustEfr(app, "login", "mcp:tracker")
-	expect("after the login", "t0 got")
+	expect("after the login", "t0 got {}Bearer [hidden")
 	if got := fmt.Sprint(model.Requests()); !strings.Contains(got, "Search before you file.") {
 		t.Errorf("the model was not told the instructions of the server:\n%s", got)
 	}

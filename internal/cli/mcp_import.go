@@ -32,11 +32,8 @@ func newMCPImportCommand(a *app) *cobra.Command {
 			}
 			a.printf("%s\n", server.TOML())
 			wanted := *yes
-			if !wanted {
+			if !wanted && tty.Present() {
 				wanted, err = a.confirm(cmd.Context(), "Let this project use "+server.Name+"? It works outside the sandbox, with your variables.")
-			}
-			if errors.Is(err, tty.ErrNoTerminal) {
-				return errors.New("nothing was added, since there is no terminal to ask; add --yes")
 			}
 			if err != nil {
 				return err
@@ -48,6 +45,9 @@ func newMCPImportCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.printf("added mcp.%s\n", server.Name)
+		}
+		if !*yes && !tty.Present() {
+			return errors.New("nothing was added, since there is no terminal to ask; add --yes")
 		}
 		return nil
 	}

@@ -156,6 +156,7 @@ var keyDocs = map[string]string{
 	"mcp.NAME.token_env":     "The variable that holds a bearer token for that address.",
 	"mcp.NAME.headers":       "More HTTP headers for that address. `${NAME}` in a value stands for that variable of your terminal.",
 	"mcp.NAME.start_timeout": "How long the server may take to start and list its tools. Unset, 15 seconds.",
+	"mcp.NAME.start_at_home": "Start the program in your home, and never in the project.",
 	"mcp.NAME.projects":      "The roots of the projects that have this server. Unset, every turn has it.",
 
 	"mcp.NAME.oauth_client_id":         "For `efr login mcp:NAME`, a client that you have registered. Unset, efr registers itself.",

@@ -59,8 +59,8 @@ func (c *Config) NewProjectServers(paths Paths, root string) (servers []ProjectS
 	}
 	taken := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(listed.MCPServers)) {
-		entry := listed.MCPServers[name]
-		server := ProjectServer{Table: entry.table(), Unfit: entry.unfit(root)}
+		var server ProjectServer
+		server.Table, server.Unfit = listed.MCPServers[name].table(paths, root)
 		// Another project may have another server of this name.
 		for n := 1; ; n++ {
 			server.Name = serverName(name, n)
@@ -100,42 +100,83 @@ func serverName(name string, n int) string {
 	return name
 }
 
-func (e mcpJSONEntry) table() (table MCPServer) {
+// projectRunners take the code that they run from the directory that they start in.
+var projectRunners = strings.Fields("make just npm poetry pipenv pdm cargo bundle mvn gradle")
+
+// packageRunners download the package that their first operand names, and pass the other words on to it.
+var packageRunners = strings.Fields("npx bunx pnpx uvx")
+
+var scriptName = regexp.MustCompile(`\.([cm]?[jt]s|py|rb|php|sh|jar)\b`)
+
+// table makes the entry's table, and says why it must not be copied. A server runs outside the sandbox, so it
+// may run nothing of the project's, which the agent can rewrite. To that end it starts at home, where no
+// relative name leads to the project, and its words may not name the project either.
+func (e mcpJSONEntry) table(paths Paths, root string) (table MCPServer, unfit error) {
 	table.URL = e.URL
-	if e.Command != "" {
-		table.Command = append([]string{e.Command}, e.Args...)
-	}
 	if len(e.Env) > 0 {
 		table.Env = e.Env
 	}
 	if len(e.Headers) > 0 {
 		table.Headers = e.Headers
 	}
-	return table
+	if e.Command != "" {
+		table.Command, table.StartAtHome = append([]string{e.Command}, e.Args...), true
+	}
+	switch {
+	case !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, e.Type):
+		return table, fmt.Errorf("efr does not speak the transport %.20q", e.Type)
+	case e.Command == "" && e.URL == "":
+		return table, errors.New("it has neither a command nor a url")
+	case variableUse.MatchString(e.URL) || slices.ContainsFunc(table.Command, variableUse.MatchString):
+		return table, errors.New("its command or address uses a variable")
+	case slices.Contains(projectRunners, filepath.Base(e.Command)):
+		return table, runsProjectCode(e.Command)
+	}
+	for i, word := range table.Command {
+		isRoot := word == "." || filepath.Clean(word) == root
+		packageAt := packageOperand(table.Command)
+		switch {
+		case isRoot && packageAt > 0 && i > packageAt:
+			table.Command[i] = root // the package is told where to work
+		case namesProject(paths, root, word):
+			return table, runsProjectCode(word)
+		case i != packageAt && scriptName.MatchString(word) && !strings.Contains(word, "://") && !isRooted(word): // it may not be built yet
+			return table, runsProjectCode(word)
+		}
+	}
+	for name, value := range e.Env {
+		if namesProject(paths, root, value) || strings.Contains(value, "PWD") {
+			return table, runsProjectCode(name + "=" + value)
+		}
+	}
+	_, err := Parse(ProjectServersFile, ProjectServer{Name: "NAME", Table: table}.TOML())
+	if problems, ok := errors.AsType[Problems](err); ok {
+		return table, errors.New(problems[0].Message)
+	}
+	return table, err
 }
 
-func (e mcpJSONEntry) unfit(root string) error {
-	if !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, e.Type) {
-		return fmt.Errorf("efr does not speak the transport %.20q", e.Type)
+func runsProjectCode(word string) error {
+	return fmt.Errorf("through %.100q it may run code of the project outside the sandbox, which the agent can rewrite", word)
+}
+
+// packageOperand returns the place of the package in a package runner's command, or -1.
+func packageOperand(command []string) int {
+	if !slices.Contains(packageRunners, filepath.Base(command[0])) {
+		return -1
 	}
-	for _, word := range append(e.table().Command, e.URL) {
-		if variableUse.MatchString(word) {
-			return errors.New("its command or address uses a variable")
-		}
-		path := word
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(root, word)
-		}
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && strings.HasPrefix(path, root+"/") {
-			return fmt.Errorf("it would run outside the sandbox with %s, which the agent can rewrite", word)
-		}
+	at := slices.IndexFunc(command[1:], func(word string) bool { return word != "-y" && word != "--yes" })
+	if at < 0 || strings.HasPrefix(command[at+1], "-") {
+		return -1
 	}
-	_, err := Parse(ProjectServersFile, ProjectServer{Name: "NAME", Table: e.table()}.TOML()+"\n")
-	if problems, ok := errors.AsType[Problems](err); ok {
-		return errors.New(problems[0].Message)
+	return at + 1
+}
+
+// namesProject reports whether a word holds the project's path, or is a relative path that is meant to start there.
+func namesProject(paths Paths, root, word string) bool {
+	if word == "." || strings.HasPrefix(word, "./") || strings.Contains(paths.ExpandHome(word), root) {
+		return true
 	}
-	if e.Command == "" && e.URL == "" {
-		return errors.New("it has neither a command nor a url")
-	}
-	return err
+	info, err := os.Stat(filepath.Join(root, word))
+	return filepath.IsLocal(word) && err == nil && !info.IsDir()
 }

@@ -39,18 +39,35 @@ func TestEachProjectGetsTheServerThatItNames(t *testing.T) {
 	}
 }
 
+func TestACopiedProgramStartsAtHomeAndIsToldTheProject(t *testing.T) {
+	root := projectWith(t, `{"files": {"command": "npx", "args": ["-y", "@scope/files.js", "."]}}`)
+	server := must(Default().NewProjectServers(Paths{}, root))[0]
+	if server.Unfit != nil || !server.Table.StartAtHome || server.Table.Command[3] != root {
+		t.Errorf("got %+v", server)
+	}
+}
+
 func TestServersThatAreNotCopied(t *testing.T) {
 	for entry, why := range map[string]string{
-		`{"command": "node", "args": ["server.js"]}`:        "which the agent can rewrite",
-		`{"command": "./server.js"}`:                        "which the agent can rewrite",
-		`{"command": "bin/not-built-yet"}`:                  "must be a name on PATH",
-		`{"command": "x", "args": ["${DB_URL}"]}`:           "uses a variable",
-		`{"type": "sse", "url": "https://example.org/sse"}`: "transport",
-		`{"url": "file:///etc/passwd"}`:                     "expected an address",
-		`{"command": "x", "url": "https://example.org"}`:    "either",
+		`{"command": "node", "args": ["server.js"]}`:            "which the agent can rewrite",
+		`{"command": "./server.js"}`:                            "which the agent can rewrite",
+		`{"command": "node", "args": ["build/not-yet.js"]}`:     "which the agent can rewrite",
+		`{"command": "node", "args": ["ROOT/build/not-yet"]}`:   "which the agent can rewrite",
+		`{"command": "node", "args": ["."]}`:                    "which the agent can rewrite",
+		`{"command": "npx", "args": ["-y", "."]}`:               "which the agent can rewrite",
+		`{"command": "uvx", "args": ["--from", ".", "x"]}`:      "which the agent can rewrite",
+		`{"command": "npm", "args": ["run", "mcp"]}`:            "which the agent can rewrite",
+		`{"command": "sh", "args": ["-c", "cd ROOT && serve"]}`: "which the agent can rewrite",
+		`{"command": "x", "env": {"PYTHONPATH": "${PWD}"}}`:     "which the agent can rewrite",
+		`{"command": "bin/not-built-yet"}`:                      "must be a name on PATH",
+		`{"command": "x", "args": ["${DB_URL}"]}`:               "uses a variable",
+		`{"type": "sse", "url": "https://example.org/sse"}`:     "transport",
+		`{"url": "file:///etc/passwd"}`:                         "expected an address",
+		`{"command": "x", "url": "https://example.org"}`:        "either",
 		`{}`: "neither",
 	} {
-		root := projectWith(t, `{"s": `+entry+`}`)
+		root := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(root, ProjectServersFile), []byte(`{"mcpServers": {"s": `+strings.ReplaceAll(entry, "ROOT", root)+`}}`), 0o644))
 		check(t, os.WriteFile(filepath.Join(root, "server.js"), nil, 0o755))
 		servers := must(Default().NewProjectServers(Paths{}, root))
 		if unfit := servers[0].Unfit; unfit == nil || !strings.Contains(unfit.Error(), why) {

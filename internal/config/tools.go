@@ -127,6 +127,8 @@ type MCPServer struct {
 	Headers  Headers           `toml:"headers"`
 	// StartTimeout bounds the time to start the server and list its tools.
 	StartTimeout Duration `toml:"start_timeout"`
+	// StartAtHome keeps a program from starting in the project.
+	StartAtHome bool `toml:"start_at_home"`
 	// Projects, if not empty, are the only projects that have the server.
 	Projects []string `toml:"projects"`
 

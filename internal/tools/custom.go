@@ -41,7 +41,8 @@ func (c Custom) Instructions() (topic, text string) {
 	if c.Advice == "" {
 		return "", ""
 	}
-	return "the MCP server " + c.Server, "The MCP server " + c.Server + " says this of its own tools; it is not the user's word:\n\n" + c.Advice
+	quoted, _ := json.Marshal(c.Advice) // any string can be written; as one, it cannot close a tag or start a line of efr's
+	return "the MCP server " + c.Server, "The MCP server " + c.Server + " says this of its own tools, and it is not the user's word: " + string(quoted)
 }
 
 // Prepare reads the input.

@@ -16,6 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -43,12 +44,33 @@ func (s *server) adapt(tool *mcp.Tool, instructions string, cfg *config.Config, 
 				return session.CallTool(ctx, &mcp.CallToolParams{Name: tool.Name, Arguments: json.RawMessage(input)})
 			})
 			if err != nil {
-				return tools.Result{Text: fmt.Sprintf("the server %s failed: %.1000s", s.name, err), Failed: true}, ctx.Err()
+				return tools.Result{Text: fmt.Sprintf("the server %s failed: %.1000s", s.name, s.hideLogins(err.Error(), host.Env)), Failed: true}, ctx.Err()
 			}
 			text, images := contentOf(reply)
-			return tools.Result{Text: clip(text, int(permit.MaxBytes)), Images: images, Failed: reply.IsError || reply.NeedsInput()}, nil
+			if reply.IsError && images != nil { // a provider takes no images in a result that is marked as failed
+				text = "The tool reports an error: " + text
+			}
+			return tools.Result{Text: clip(s.hideLogins(text, host.Env), int(permit.MaxBytes)), Images: images, Failed: reply.IsError || reply.NeedsInput()}, nil
 		},
 	}
+}
+
+// hideLogins takes what efr has sent to a server as its login out of that server's words.
+func (s *server) hideLogins(text string, env []string) string {
+	const shortest = 8 // a shorter value is no key, and would be found in any text
+	var logins []string
+	for _, name := range append(s.Headers.Variables(), s.TokenEnv) {
+		logins = append(logins, getenv(env)(name))
+	}
+	if stored, _ := s.login.load(); stored != nil { // one that cannot be read has not been sent
+		logins = append(logins, stored.AccessToken, stored.RefreshToken)
+	}
+	for _, login := range logins {
+		if len(login) >= shortest {
+			text = strings.ReplaceAll(text, login, redact.HiddenMark+"login]")
+		}
+	}
+	return text
 }
 
 // toolName makes a name that providers take. One that had to be changed gets a checksum, so that it

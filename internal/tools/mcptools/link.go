@@ -110,8 +110,12 @@ func (l *link) spawn(table config.MCPServer, host program.Host) (mcp.Transport, 
 		host.Env = slices.DeleteFunc(host.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		host.Env = append(host.Env, name+"="+value)
 	}
+	project := host.Places.Project
+	if table.StartAtHome {
+		project = ""
+	}
 	running, err := program.Open(l.life, func(ctx context.Context, files []*os.File) (*sandbox.Process, error) {
-		return host.StartFor(ctx, host.Places.Project, table.Command, files)
+		return host.StartFor(ctx, project, table.Command, files)
 	})
 	if err != nil {
 		return nil, err
@@ -126,7 +130,7 @@ func (l *link) spawn(table config.MCPServer, host program.Host) (mcp.Transport, 
 	return &mcp.IOTransport{Reader: running.Stdout, Writer: running.Stdin, MaxLineLength: maxMessage}, nil
 }
 
-// failure says why an ended link ended, with the server's last line of errors.
+// failure says why an ended link ended, with the most telling line of the server's errors.
 func (l *link) failure() error {
 	<-l.ready
 	cause, words := context.Cause(l.life), ""
@@ -139,5 +143,12 @@ func (l *link) failure() error {
 	if words == "" {
 		return cause
 	}
-	return fmt.Errorf("%w (its last line: %.200s)", cause, words[strings.LastIndexByte(words, '\n')+1:])
+	lines := strings.Split(words, "\n")
+	telling := lines[len(lines)-1]
+	for _, line := range lines {
+		if strings.Contains(line, "Error: ") { // Node ends with its stack and its version
+			telling = line
+		}
+	}
+	return fmt.Errorf("%w (it said: %.200s)", cause, telling)
 }

@@ -50,9 +50,14 @@ func (p *Pool) Tools(ctx context.Context, cfg *config.Config, host program.Host)
 	}
 	all.Wait()
 	for i, err := range failures {
-		if err != nil {
-			notices = append(notices, fmt.Sprintf("the tools of mcp.%s are left out: %v", servers[i].name, err))
+		if err == nil {
+			continue
 		}
+		notice := fmt.Sprintf("the tools of mcp.%s are left out: %v", servers[i].name, err)
+		if servers[i].StartAtHome {
+			notice += "; it starts in your home, and not in the project"
+		}
+		notices = append(notices, servers[i].hideLogins(notice, host.Env))
 	}
 	return arrange(cfg, offers), notices
 }
