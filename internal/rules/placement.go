@@ -191,7 +191,7 @@ func (j *judgement) grantLogin(g *Grant, e *Effect) {
 		g.UploadHosts = appendNew(g.UploadHosts, use.Hosts...)
 	}
 	if e.Kind == Publish {
-		g.UploadHosts = appendNew(g.UploadHosts, j.Network.Known...)
+		g.UploadHosts = appendNew(g.UploadHosts, j.Network.registries()...)
 	}
 }
 
