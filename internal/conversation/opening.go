@@ -163,7 +163,7 @@ func (m *Manager) remembered(c *conversation, origin efrv1.Origin) (Opening, err
 		// A wish for a command runs as readonly, which the user did not choose.
 		if last := event.GetTurnStarted(); last != nil && last.Terminal.GetSuggestFor() == "" {
 			// The mode too, or the notice of a job that a stricter turn started would get the config's.
-			o.from.Dir, o.chosen = last.Dir, overlay(last.Chosen, &efrv1.Settings{Mode: last.Settings.GetMode()})
+			o.from.Dir, o.chosen = last.Dir, overlay(last.Chosen, &efrv1.Settings{Mode: last.Settings.GetMode(), MaxCost: last.Settings.GetMaxCost()})
 			return o, nil
 		}
 	}
