@@ -143,11 +143,17 @@ func TestASummaryIsAskedOnTheCachedPrefixAndMustBeWhole(t *testing.T) {
 }
 
 func TestAConversationTooLongForOneRequestIsSummedUpInParts(t *testing.T) {
+	for name, tooLong := range map[string]modeltest.Reply{"said so": {ContextFull: true}, "in unknown words": modeltest.Fail(400, "Bad input")} {
+		t.Run(name, func(t *testing.T) { wantSummaryInParts(t, tooLong) })
+	}
+}
+
+func wantSummaryInParts(t *testing.T, tooLong modeltest.Reply) {
 	home, server, app := withOnlyAKey(t)
 	longConversation(home, server, app)
 	server.Add(modeltest.Reply{Repeat: true, Func: func(r modeltest.Request) modeltest.Reply {
 		if len(r.Body) > 100<<10 {
-			return modeltest.Reply{ContextFull: true}
+			return tooLong
 		}
 		seen := "Seen:"
 		for i := range 12 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
@@ -108,17 +109,24 @@ func (l *loop) runChecks(ctx context.Context, event config.HookEvent, after *efr
 				return "", err
 			}
 		}
-		switch finished.Outcome {
-		case efrv1.Outcome_OUTCOME_OK:
-		case efrv1.Outcome_OUTCOME_FAILED:
+		switch outcome := finished.Outcome; {
+		case outcome == efrv1.Outcome_OUTCOME_OK:
+		case outcome == efrv1.Outcome_OUTCOME_FAILED && !isMissing(hook, finished):
 			failures += fmt.Sprintf("\n$ %s\n<output>\n%s\n</output>", tools.Quote(hook.Command), finished.Result)
-		case efrv1.Outcome_OUTCOME_INTERRUPTED:
+		case outcome == efrv1.Outcome_OUTCOME_INTERRUPTED:
 			return "", ctx.Err()
 		default:
 			l.turn.Stage(l.actor, gate.Notice(fmt.Sprintf("the %s hook %s did not run: %s", event, hook.Command[0], finished.Result), true))
 		}
 	}
 	return failures, nil
+}
+
+// isMissing reports whether the shell has not found a hook's own program, which is not the model's to mend.
+func isMissing(hook config.Hook, finished *efrv1.CallFinished) bool {
+	const notFound = 127
+	firstLine, _, _ := strings.Cut(finished.Result, "\n")
+	return finished.ExitCode == notFound && strings.HasSuffix(firstLine, filepath.Base(hook.Command[0]))
 }
 
 func (l *loop) replies() int {

@@ -106,7 +106,7 @@ func bytesOf(messages []model.Message) (size int) {
 func (l *loop) writeSummary(ctx context.Context, messages []model.Message, ask string) (summary string, _ error) {
 	request := l.request(append(slices.Clip(messages), model.Message{Text: ask}))
 	for retries := 0; ; retries++ {
-		reply, err := l.streamAccepted(ctx, request, len(request.Messages)-len(messages), l.showRetry)
+		reply, err := l.streamSummary(ctx, request, len(request.Messages)-len(messages))
 		l.turn.Spent(l.actor, l.endpoint, reply.Usage)
 		if err != nil {
 			return "", err
@@ -125,6 +125,19 @@ func (l *loop) writeSummary(ctx context.Context, messages []model.Message, ask s
 			return "", fmt.Errorf("the model's summary %s, so the conversation stays as it was", reply.Unfinished)
 		}
 	}
+}
+
+// streamSummary takes any refusal of a long request for its size, since reading it in parts loses nothing.
+// What is then still refused is searched for in a short one.
+func (l *loop) streamSummary(ctx context.Context, request model.Request, needed int) (model.Reply, error) {
+	if bytesOf(request.Messages) <= longConversation {
+		return l.streamAccepted(ctx, request, needed, l.showRetry)
+	}
+	reply, err := l.model.Stream(ctx, request, l.showRetry)
+	if isRefusal(err) {
+		err = fmt.Errorf("%w: %w", model.ErrContextFull, err)
+	}
+	return reply, err
 }
 
 // maxQuoted bounds what a summary quotes, however large the context.

@@ -50,14 +50,17 @@ func (l *loop) run(ctx context.Context, calls []*efrv1.Call) (string, error) {
 	words, done := l.history.lastWords() // the turn may have been paused in its last checks
 	done = done && l.resumed != nil
 	facts := l.newFacts(ctx)
+	// earlier holds what the model had meant for its last words, before it was sent back.
+	earlier := ""
 	for {
 		if done {
 			if reminder, err = l.objection(ctx); err != nil {
 				return "", err
 			}
 			if reminder == "" && (l.actor.Parent != nil || l.steers.closeIfEmpty()) {
-				return words, nil
+				return earlier + words, nil
 			}
+			earlier += words + "\n\n"
 		}
 		l.tell(facts, reminder)
 		if words, calls, err = l.finishedReply(ctx); err != nil {

@@ -27,6 +27,9 @@ const (
 	refusedCalls = "calls"
 )
 
+// longConversation is the size in bytes above which a refusal that names no part may be for that size.
+const longConversation = 32 << 10
+
 // parts are pieces of a request.
 type parts = []*efrv1.LeftOut
 
@@ -57,6 +60,10 @@ func (l *loop) streamAccepted(ctx context.Context, request model.Request, needed
 	for guess := range guesses(suspects, named, accepts) {
 		if failure != nil {
 			break
+		}
+		// When one part of a long conversation is not enough, the cause is most likely its size.
+		if len(guess) > 1 && guess[0].Kind == refusedText && bytesOf(request.Messages) > longConversation {
+			return model.Reply{}, fmt.Errorf("%w: %w", model.ErrContextFull, refusal)
 		}
 		if reply, err := l.model.Stream(ctx, without(request, guess), show); !isRefusal(err) {
 			// A gateway's refusal may have passed by itself meanwhile, and then no part was the cause.
@@ -225,7 +232,11 @@ func (l *loop) leaveOut(request model.Request, omitted parts) {
 		names = append(names, nameOf(request, part))
 	}
 	if len(names) > 0 {
-		text := fmt.Sprintf("the provider refused the request, so efr leaves out %s: %s", shorten(strings.Join(names, " and "), 300), omitted[0].Reason)
+		const maxNamed = 3
+		if more := len(names) - maxNamed; more > 0 {
+			names = append(names[:maxNamed], fmt.Sprintf("%d more parts", more))
+		}
+		text := fmt.Sprintf("the provider refused the request, so efr leaves out %s: %s", strings.Join(names, " and "), omitted[0].Reason)
 		l.turn.Stage(l.actor, gate.Notice(text, true))
 	}
 }

@@ -36,7 +36,12 @@ func (s Setup) headers(provider string) (map[string]string, error) {
 // authorities reads the variables by which OpenSSL, Node, Python and curl are told of a certificate authority.
 func (s Setup) authorities() (paths []string) {
 	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"} {
-		paths = append(paths, filepath.SplitList(s.getenv(name))...)
+		for _, path := range filepath.SplitList(s.getenv(name)) {
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(s.getenv("PWD"), path)
+			}
+			paths = append(paths, path)
+		}
 	}
 	return paths
 }

@@ -162,7 +162,7 @@ func (r *running) start(background bool) (err error) {
 	if call.Streams != nil && IsZsh(call.Program) { // in other shells exec runs no builtin
 		call.Line = execLast(call.Line)
 	}
-	ordersFile, err := memoryFile(orders(call, keep))
+	ordersFile, err := memoryFile(orders(call, keep, background))
 	if err != nil {
 		return err
 	}

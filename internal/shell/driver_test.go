@@ -10,7 +10,7 @@ import (
 func drive(t *testing.T, line string) (output string, saved bool) {
 	t.Helper()
 	call := Call{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
-	ordersFile, err := memoryFile(orders(call, MovesShell(call.Program, call.Line, call.State)))
+	ordersFile, err := memoryFile(orders(call, MovesShell(call.Program, call.Line, call.State), false))
 	if err != nil {
 		t.Fatal(err)
 	}

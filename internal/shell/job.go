@@ -32,6 +32,9 @@ type Job struct {
 	// Ports are those on which it listens now.
 	Ports []Port
 
+	// Activity says what a job that has been waited for is doing, or is "".
+	Activity string
+
 	// Ended is zero while it runs.
 	Ended time.Time
 	// ForPhone says that a turn with the phone's cap started it.
@@ -49,6 +52,8 @@ type Job struct {
 // Status is such as "running" or "exited with status 1".
 func (j Job) Status() string {
 	switch {
+	case j.Ended.IsZero() && j.Activity != "":
+		return "running, and " + j.Activity
 	case j.Ended.IsZero():
 		return "running"
 	case j.Stopped:
@@ -103,7 +108,7 @@ func (s *Session) StartJob(ctx context.Context, call Call) (Job, error) {
 		return Job{}, fmt.Errorf("%d jobs run already; stop one with the jobs tool", len(running))
 	}
 	call.Live, call.Password, call.JobAfter = nil, nil, 0
-	call.Bounds.Env = append(slices.Clip(call.Bounds.Env), "TERM=xterm-256color")
+	call.Bounds.Env = append(slices.Clip(call.Bounds.Env), "TERM=xterm-256color", "LESS=")
 	run, err := s.launch(context.Background(), call, true)
 	if err != nil {
 		return Job{}, err

@@ -44,13 +44,17 @@ func argv(program string) []string {
 }
 
 // orders are the assignments that a driver starts with.
-func orders(call Call, keep bool) string {
+func orders(call Call, keep, background bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "_efr_line=%s\n", quote(call.Line))
 	if keep {
 		text.WriteString("_efr_keep=1\n")
 	} else {
 		text.WriteString("_efr_keep=\n")
+	}
+	if background && IsZsh(call.Program) {
+		// As at a terminal, Ctrl+C ends the line only if it ends the program, and a REPL goes on after it.
+		text.WriteString("trap '(( $? != 130 )) || exit 130' INT\n")
 	}
 	if call.Bounds.Grant.Outlive {
 		// The terminal hangs up when the shell ends, which can be before `nohup x &` has come to ignore that.

@@ -86,6 +86,10 @@ func (j *job) waitsForInput(idle time.Duration) bool {
 // news describes a job with only what it has printed since the model last heard of it, or with its screen.
 func (j *job) news() Job {
 	info := j.describe()
+	info.Activity = "shows no prompt"
+	if j.waitsForInput(restAtPrompt) {
+		info.Activity = "waits for input"
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	info.Output, j.heard = j.run.output.since(j.heard, true)

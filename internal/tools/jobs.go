@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -107,25 +106,33 @@ func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error
 	return call, nil
 }
 
-// typingEffects judges keys as code that runs where the job does. The job may be a shell, so they also
-// count as the command line that they would be there. In a plain sandbox, which holds them as it holds any
-// script, only their deletes do.
+// typingEffects judges keys as code that runs where the job does. The job may be a shell, so they are also
+// read as a command line, of which the writes count, and whatever not even full would let through. In a plain
+// sandbox, which holds them as it holds any script, only the deletes do.
 func typingEffects(scope *Scope, job shell.Job, keys string) []rules.Effect {
 	sandboxed := job.Placement == rules.InSandbox
 	part := fmt.Sprintf("keys for job %d", job.ID)
 	effects := []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: part}}
-	if !sandboxed || job.Widened {
+	if scope.Policy.Mode == rules.Auto && (!sandboxed || job.Widened) {
 		// A yes to the job's own line did not cover other work with the same rights.
 		effects = append(effects, rules.Effect{Kind: rules.Outside, Source: rules.FromShell, Part: part})
 	}
 	view := scope.view(sandboxed)
 	view.Dir, view.Env = job.Dir, scope.Env
-	return append(effects, slices.DeleteFunc(cmdline.Read(keys, view), func(e rules.Effect) bool {
-		if sandboxed && !job.Widened {
-			return e.Kind != rules.Delete
+	asLine := cmdline.Read(keys, view)
+	GatherFacts(scope, asLine)
+	loosest := scope.Policy
+	loosest.Mode, loosest.Line = rules.Full, nil
+	for _, e := range asLine {
+		counts := e.Kind == rules.Delete
+		if !sandboxed || job.Widened {
+			counts = e.Writes() || (e.Kind != rules.Unparsed && rules.Decide(loosest, []rules.Effect{e}).Decision != rules.Allow)
 		}
-		return e.Kind == rules.Unparsed
-	})...)
+		if counts {
+			effects = append(effects, e)
+		}
+	}
+	return effects
 }
 
 func listJobs(jobs shell.Jobs) string {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"os"
 	"bytes"
 	"cmp"
 	"crypto/x509"
@@ -220,6 +221,11 @@ const minSecretKey = 6
 func advice(e model.Endpoint, err error) string {
 	checkAddress := fmt.Sprintf("check that %s is the base_url of an %s server", e.BaseURL.Redacted(), e.API)
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		for _, path := range e.Authorities {
+			if _, err := os.Stat(path); err != nil {
+				return fmt.Sprintf("your terminal names a certificate authority that efr cannot read (%v)", err)
+			}
+		}
 		return "if your network has a certificate authority of its own, set SSL_CERT_FILE or NODE_EXTRA_CA_CERTS to its file"
 	}
 	if _, ok := errors.AsType[*unreachable](err); ok {
