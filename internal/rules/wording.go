@@ -96,7 +96,7 @@ func (j *judgement) maskWarnings() (warnings []string) {
 
 // words names an effect in a reason.
 func (j *judgement) words(e *Effect) string {
-	if e.Kind == Execute || e.Kind == Unknown || e.Kind == Unread {
+	if e.Kind == Execute || e.Kind == Unknown || e.Kind == Unread || e.usesSecretValue() {
 		return e.Part
 	}
 	return e.describe(j.Places.Short(e.Path))
