@@ -120,7 +120,7 @@ func (s *setup) agrees(ctx context.Context, question string) (bool, error) {
 	if s.yes {
 		return true, nil
 	}
-	return s.confirm(ctx, question)
+	return s.confirm(ctx, strings.Join(screen.Hang("", question, "  ", screen.Width(os.Stdout)-len(" [y/n] y")), "\n"))
 }
 
 // configure sets keys of config.toml after a yes, and reports whether the file now has them. An empty

@@ -23,6 +23,9 @@ func (r Ruling) Describe(places *Places) string {
 	if len(effects) == 0 {
 		return ""
 	}
+	if r.namesSecret() {
+		d.add(showsSecret)
+	}
 	d.addPaths(effects)
 	for _, e := range effects {
 		d.addAction(e, effects)
@@ -38,12 +41,17 @@ func (r Ruling) Describe(places *Places) string {
 	return strings.Join(clauses, "; ")
 }
 
-// Dangerous reports whether a call destroys something or runs as another user.
+func (r Ruling) namesSecret() bool {
+	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool { return isOf(v.Rule, inVault, isSecret, printsLogin) })
+}
+
+// Dangerous reports whether a call destroys something, runs as another user or touches a secret, or may
+// for all that efr can read of it.
 func (r Ruling) Dangerous() bool {
-	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
+	return r.namesSecret() || slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
 		e := &v.Effect
 		deletes := (e.Kind == Delete && !e.Keeps) || discardsWork(e.Command)
-		return deletes || e.Irreversible || e.Kind == RemoteDelete || e.Kind == Publish || e.Kind == ChangeUser
+		return deletes || e.Irreversible || e.Kind == RemoteDelete || e.Kind == Publish || e.Kind == ChangeUser || e.Kind == Unparsed
 	})
 }
 
@@ -70,12 +78,13 @@ type description struct {
 
 const (
 	asAnotherUser = "runs as another user"
+	showsSecret   = "touches a key or a login of yours"
 	runs          = "runs"
 )
 
 func gravity(verb string) int {
 	switch {
-	case verb == asAnotherUser:
+	case verb == asAnotherUser, verb == showsSecret:
 		return 3
 	case strings.HasPrefix(verb, "deletes"):
 		return 2
@@ -269,10 +278,15 @@ func (d *description) addAction(e *Effect, all []*Effect) {
 // addCommand names a command, unless it only reads or its other effects tell all that it does.
 func (d *description) addCommand(e *Effect, all []*Effect) {
 	c := e.Command
-	if c.ReadOnly || c.Wrapper || c.Suspected || e.Implied || strings.Contains(c.Program, UnknownWord) {
+	// Another command answers for an implied one, but sudo's name would not tell what runs.
+	implied := e.Implied && !slices.Contains(d.verbs, asAnotherUser)
+	if c.ReadOnly || c.Wrapper || c.Suspected || implied || strings.Contains(c.Program, UnknownWord) {
 		return
 	}
-	if !c.FullyRead || !slices.ContainsFunc(all, func(other *Effect) bool { return other.Command == c && other.Writes() }) {
+	tellsAll := func(other *Effect) bool {
+		return other.Command == c && (other.Kind == ChangeUser || (c.FullyRead && other.Writes()))
+	}
+	if !slices.ContainsFunc(all, tellsAll) {
 		d.add(runs, d.program(c))
 	}
 	if discardsWork(c) {

@@ -129,6 +129,9 @@ func Labelled(label, text string, paint func(string) string, width int) string {
 		text = EachWord(text, paint)
 	}
 	indent := label[:len(label)-len(strings.TrimLeft(label, " "))] + "    "
+	if label == "" {
+		indent = ""
+	}
 	return strings.Join(Hang(label, text, indent, width), "\n") + "\n"
 }
 
