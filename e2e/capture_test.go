@@ -79,7 +79,7 @@ func TestAShellBehavesTheSameBehindTheRelay(t *testing.T) {
 			})
 			for _, run := range [][2]string{{"plain", ""}, {"relayed", " --capture"}} {
 				d.startupFile(shell, addToPath, run[1])
-				tmux("new -d -x 90 -y 40 '" + shell + "; echo ended with $?; cat'")
+				tmux("new -d -x 90 -y 40 '" + shell + "; echo ended with $?; trap \"\" INT; cat'")
 				shows(">")
 				tmux("send-keys './probe " + run[0] + "; echo probed $HOME' Enter")
 				shows("probed /")

@@ -154,5 +154,9 @@ func (s Style) Inquiry(inquiry *efrv1.Inquiry, width int) string {
 	for i, option := range inquiry.GetOptions() {
 		rows = append(rows, Hang(fmt.Sprintf("%d. ", i+1), Line(option), "   ", width-bar)...)
 	}
-	return s.Yellow("? ") + s.Bold("The agent asks") + "\n" + s.Quote(strings.Join(rows, "\n"))
+	title := "The agent asks"
+	if inquiry.GetYesOrNo() { // only efr's own questions take no words
+		title = "efr asks"
+	}
+	return s.Yellow("? ") + s.Bold(title) + "\n" + s.Quote(strings.Join(rows, "\n"))
 }

@@ -25,6 +25,7 @@ const (
 const (
 	shellTool        = "shell"
 	suggestTool      = "suggest"
+	goOnTool         = "go_on"
 	recentOutputTool = "recent_output"
 )
 
@@ -63,10 +64,14 @@ func (c *call) runsLong(now time.Time) bool {
 // title is the tool and what it acts on, as one line.
 func (c *call) title(style screen.Style) string {
 	name := screen.Line(c.tool)
-	if c.tool == shellTool && c.summary != "" {
+	switch {
+	case c.summary == "":
+	case c.tool == shellTool:
 		name = "$"
-	} else if c.runsLine() && c.summary != "" {
+	case c.runsLine():
 		name += " $"
+	case c.tool == goOnTool:
+		name = "go on?"
 	}
 	first, _, more := strings.Cut(strings.TrimSpace(c.summary), "\n")
 	if more {

@@ -107,7 +107,7 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 	case input.Keys:
 		hints = []string{"type to steer", "Esc stops", "^Z leaves"}
 		if slices.ContainsFunc(v.calls, func(c *call) bool { return c.tool == shellTool && c.runsLong(now) }) {
-			hints = slices.Insert(hints, 2, "^B makes it a job")
+			hints = []string{"Esc stops", "^B makes it a job", "^Z leaves", "type to steer"}
 		}
 	}
 	if v.turn.reasoning != "" {
@@ -163,19 +163,32 @@ func (v *Text) echo(input Input) {
 func tokens(usage *efrv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
 
 // costOf words what a turn has cost and how much of its input the provider had cached, as facts of the
-// status row. It is empty where the price is not known.
+// status row. It is empty where no price is known.
 func costOf(usage *efrv1.Usage) string {
-	if usage == nil || usage.CostUsd == nil {
+	var facts string
+	switch {
+	case usage != nil && usage.CostUsd != nil:
+		facts = " · " + dollars(usage.GetCostUsd())
+	case usage.GetKnownCostUsd() > 0:
+		facts = " · at least " + dollars(usage.GetKnownCostUsd())
+	default:
 		return ""
-	}
-	facts := fmt.Sprintf(" · $%.2f", usage.GetCostUsd())
-	if cost := usage.GetCostUsd(); cost > 0 && cost < 0.01 {
-		facts = fmt.Sprintf(" · $%.4f", max(cost, 0.0001))
 	}
 	if cached, input := usage.GetCachedTokens(), usage.GetInputTokens(); cached > 0 && input > 0 {
 		facts += fmt.Sprintf(" · %d%% cached", 100*cached/input)
 	}
 	return facts
+}
+
+// dollars shows parts of a cent where they matter.
+func dollars(amount float64) string {
+	switch {
+	case amount >= 1 || amount == 0:
+		return fmt.Sprintf("$%.2f", amount)
+	case amount >= 0.01:
+		return strings.TrimSuffix(fmt.Sprintf("$%.3f", amount), "0")
+	}
+	return fmt.Sprintf("$%.4f", max(amount, 0.0001))
 }
 
 func count(n int64) string {

@@ -96,8 +96,8 @@ func (m *markdown) advance(ended bool) {
 	}
 }
 
-// dash holds the place of an item's dash. It is one column wide, and no model writes it.
-const dash = "\uF8FF"
+// dash holds the place of an item's dash. It is one column wide, and Unicode keeps it out of text.
+const dash = "\uFDD0"
 
 // emitProse holds back the items with a dash, as many as the live rows can show.
 func (m *markdown) emitProse(row string) {

@@ -9,12 +9,14 @@ import (
 	"github.com/efr-dev/efr/internal/screen"
 )
 
-// Reply shows only a turn's last reply, for a pipeline. It names each call that was refused on Err,
-// since the reply may not.
+// Reply shows only a turn's last reply, for a pipeline. Warnings and the calls that were refused go to
+// Err, since the reply may not name them.
 type Reply struct {
 	Out, Err io.Writer
 
 	text string
+	// unfinished says that the next reply goes on from the text.
+	unfinished bool
 	// summaries holds what each unfinished call is about.
 	summaries map[string]string
 	err       error
@@ -38,9 +40,15 @@ func (v *Reply) Show(event *efrv1.Event) {
 		delete(v.summaries, end.GetCallId())
 	case event.GetHostReached() != nil && !event.GetHostReached().GetAllowed():
 		fmt.Fprintln(v.Err, screen.Line("efr: refused: a connection to "+event.GetHostReached().GetHost()))
+	case event.GetNotice().GetWarning():
+		fmt.Fprintln(v.Err, screen.Text("efr: "+event.GetNotice().GetText()))
 	case event.GetDelegate() != "":
 	case event.GetModelReplied() != nil:
-		v.text = event.GetModelReplied().GetText()
+		if !v.unfinished {
+			v.text = ""
+		}
+		v.text += event.GetModelReplied().GetText()
+		v.unfinished = event.GetModelReplied().GetUnfinished()
 	case event.GetTurnEnded().GetEnding() == efrv1.Ending_ENDING_DONE:
 		_, v.err = io.WriteString(v.Out, screen.Text(strings.TrimSpace(v.text))+"\n")
 	}

@@ -286,7 +286,7 @@ func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 	case end.GetEnding() == efrv1.Ending_ENDING_DONE && v.style.Color:
 		v.turn.tokens = max(v.turn.tokens, tokens(end.GetUsage()))
 		v.canvas.Line(v.status(at, 50) + v.style.Dim(costOf(end.GetUsage())))
-	case end.GetEnding() == efrv1.Ending_ENDING_DONE && end.GetUsage() != nil && end.GetUsage().CostUsd != nil:
+	case costOf(end.GetUsage()) != "":
 		v.canvas.Line(count(tokens(end.GetUsage())) + " tokens" + costOf(end.GetUsage()))
 	}
 	if v.style.Color && at.After(v.opened) && at.Sub(v.turn.started) >= longTurn && end.GetEnding() != efrv1.Ending_ENDING_INTERRUPTED {
