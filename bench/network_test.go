@@ -69,13 +69,13 @@ func serveAllowed(b *testing.B, server *httptest.Server, forwarded bool, options
 	return home, home.Project("app", map[string]string{"get": "#!/bin/sh\nexec curl -sSfk " + options + "\n"})
 }
 
-// serveZeros sends 512 MiB, at no more than a rate in bytes a second.
-func serveZeros(rate float64) http.HandlerFunc {
-	const size, piece = 512 << 20, 1 << 20
+// serveZeros sends some bytes, at no more than a rate in bytes a second.
+func serveZeros(size int, rate float64) http.HandlerFunc {
+	const piece = 1 << 20
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
 		data, start := make([]byte, piece), time.Now()
-		for sent := 0.0; sent < size; sent += piece {
+		for sent := 0.0; sent < float64(size); sent += piece {
 			time.Sleep(time.Duration(sent/rate*float64(time.Second)) - time.Since(start))
 			_, _ = w.Write(data)
 		}
@@ -99,7 +99,7 @@ func BenchmarkDownload(b *testing.B) {
 		{"forward", httptest.NewServer, true, unlimited},
 	} {
 		b.Run(way.name, func(b *testing.B) {
-			server := way.start(serveZeros(way.rate))
+			server := way.start(serveZeros(512<<20, way.rate))
 			home, app := serveAllowed(b, server, way.forwarded, "-o /dev/null -w '%{speed_download}' "+server.URL)
 			inside, outside := insideAndOutside(b, home, app, "./get", func(output string, _ time.Duration) float64 {
 				speed, err := strconv.ParseFloat(output, 64)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -61,7 +62,9 @@ func servePrivately(b *testing.B, handler http.Handler) (*rig.Home, string) {
 	server.StartTLS()
 	b.Cleanup(server.Close)
 	home := rig.NewHome(b)
-	home.Write("server.pem", rig.PEM(server.Certificate().Raw))
+	// curl takes some 40 ms to read a whole bundle, so it must have one outside too.
+	system, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt") // other distributions are measured less fairly
+	home.Write("server.pem", string(system)+rig.PEM(server.Certificate().Raw))
 	home.Write(".npmrc", strings.TrimPrefix(server.URL, "https:")+"/:_authToken=made-up-registry-token\n")
 	home.Env = append(home.Env, "CURL_CA_BUNDLE="+home.Path("server.pem"))
 	script := fmt.Sprintf("#!/bin/sh\nexec curl -sSf -o /dev/null -w '%%{speed_download}' %s/$1\n", server.URL)
@@ -70,7 +73,7 @@ func servePrivately(b *testing.B, handler http.Handler) (*rig.Home, string) {
 
 func BenchmarkOpenedDownload(b *testing.B) {
 	const gigabit = 1e9 / 8
-	home, app := servePrivately(b, serveZeros(gigabit))
+	home, app := servePrivately(b, serveZeros(128<<20, gigabit))
 	inside, outside := insideAndOutside(b, home, app, "./get", func(output string, _ time.Duration) float64 {
 		speed, err := strconv.ParseFloat(output, 64)
 		rig.Must(b, err)

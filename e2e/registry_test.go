@@ -233,6 +233,14 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 	}
 }
 
+func TestNpmKeepsTheUsersOtherSettings(t *testing.T) {
+	rig.NeedProgram(t, "npm")
+	u := newNetworkUser(t, "")
+	u.Write(".npmrc", "ignore-scripts=true\nsave-exact=true\n//packages.test/:_authToken="+registryToken+"\n")
+	wantParts(t, u.script("npm config get ignore-scripts save-exact"), "ignore-scripts=true", "save-exact=true")
+	wantParts(t, u.MustEfr(u.app, "run", "--mode", "auto", "--", "npm config get ignore-scripts"), "true")
+}
+
 func TestARegistryOnLoopbackOnlyReadsAndEchoesNoToken(t *testing.T) {
 	var seen recorder
 	registry := httptest.NewServer(seen.before(servePrivately(nil)))

@@ -35,8 +35,8 @@ func namesSecret(name string) bool {
 	return rules.SecretVariable(name) && !slices.Contains(settingEndings, last)
 }
 
-// harmless reports whether a value plainly is no secret.
-func harmless(name, value string) bool {
+// Harmless reports whether a value plainly is no secret.
+func Harmless(name, value string) bool {
 	if address, ok := parseAddress(value); ok {
 		return address.harmless()
 	}
@@ -51,7 +51,7 @@ func harmless(name, value string) bool {
 	case number.MatchString(value):
 		return true
 	case strings.Contains(value, ","):
-		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !harmless(name, strings.TrimSpace(item)) })
+		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
 	}
 	return (shortText.MatchString(value) || filePath.MatchString(value)) && !looksRandom(value)
 }

@@ -66,7 +66,7 @@ func (m Maker) replace(name, value string) (shown string, pairs []Pair) {
 		pairs = append(pairs, pair)
 		return pair.MadeUp
 	}
-	if harmless(name, value) {
+	if Harmless(name, value) {
 		return value, nil
 	}
 	if address, ok := parseAddress(value); ok {

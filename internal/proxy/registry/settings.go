@@ -132,7 +132,7 @@ const authorization = "Authorization"
 var (
 	// secretKey matches the keys whose values a call must not see. A company's proxy may have a password, and the
 	// sandbox cannot reach it anyway.
-	secretKey = regexp.MustCompile(`(?i)token|passw|secret|auth($|[^o])|authoriz|key$|keyfile|api.?key|otp$|proxy$|client.?cert|certfile|header`)
+	secretKey = regexp.MustCompile(`(?i)token|passw|passphrase|secret|auth($|[^o])|authoriz|key$|keyfile|api.?key|otp$|proxy$|client.?cert|certfile|header`)
 	caKey     = regexp.MustCompile(`(?i)(^|_)(cafile|cainfo|cert|(https_?)?ca_?file_?path)$`)
 	laxKey    = regexp.MustCompile(`(?i)(trusted|insecure)[-_]host$`)
 	// addressWithLogin takes an address up to the last "@" before its path, as URL parsers do.

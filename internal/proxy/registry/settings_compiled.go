@@ -70,36 +70,12 @@ func (r *reader) finishCargo() {
 	}
 }
 
-// mavenFile is the part of a settings.xml that says where to download.
+// mavenFile is the part of a settings.xml that says where to download, and with which login.
 type mavenFile struct {
-	XMLName xml.Name `xml:"settings"`
-	Mirrors []struct {
-		ID       string       `xml:"id"`
-		MirrorOf string       `xml:"mirrorOf"`
-		URL      mavenAddress `xml:"url"`
-	} `xml:"mirrors>mirror"`
-	Profiles []struct {
-		ID           string            `xml:"id"`
-		Active       string            `xml:"activation>activeByDefault,omitempty"`
-		Repositories []mavenRepository `xml:"repositories>repository"`
-		Plugins      []mavenRepository `xml:"pluginRepositories>pluginRepository"`
-	} `xml:"profiles>profile"`
-	Active []string `xml:"activeProfiles>activeProfile"`
-}
-
-type mavenRepository struct {
-	ID  string       `xml:"id"`
-	URL mavenAddress `xml:"url"`
-}
-
-type mavenAddress string
-
-func (a mavenAddress) MarshalText() ([]byte, error) {
-	return []byte(withoutLogin(strings.TrimSpace(string(a)))), nil
-}
-
-type mavenLogins struct {
-	Servers []struct {
+	Mirrors      []mavenRepository `xml:"mirrors>mirror"`
+	Repositories []mavenRepository `xml:"profiles>profile>repositories>repository"`
+	Plugins      []mavenRepository `xml:"profiles>profile>pluginRepositories>pluginRepository"`
+	Servers      []struct {
 		ID       string `xml:"id"`
 		Username string `xml:"username"`
 		Password string `xml:"password"`
@@ -108,6 +84,33 @@ type mavenLogins struct {
 			Value string `xml:"value"`
 		} `xml:"configuration>httpHeaders>property"`
 	} `xml:"servers>server"`
+}
+
+type mavenRepository struct {
+	ID  string `xml:"id"`
+	URL string `xml:"url"`
+}
+
+// An element is any part of an XML document, without its attributes and comments.
+type element struct {
+	XMLName  xml.Name
+	Text     string    `xml:",chardata"`
+	Children []element `xml:",any"`
+}
+
+// withoutMavenLogins drops the servers and the proxies. A property may have any name, so one stays only if it
+// plainly is harmless.
+func (e element) withoutMavenLogins() element {
+	kept := element{XMLName: xml.Name{Local: e.XMLName.Local}, Text: withoutLogin(strings.TrimSpace(e.Text))}
+	for _, child := range e.Children {
+		child = child.withoutMavenLogins()
+		name := child.XMLName.Local
+		isSecretProperty := e.XMLName.Local == "properties" && !standin.Harmless(name, child.Text)
+		if name != "servers" && name != "proxies" && !isSecretProperty {
+			kept.Children = append(kept.Children, child)
+		}
+	}
+	return kept
 }
 
 func decodeXML[T any](text string) (value T) {
@@ -120,18 +123,10 @@ func decodeXML[T any](text string) (value T) {
 // mavenSettings always gives a document, since Maven stops at an empty settings file.
 func (r *reader) mavenSettings(text string) string {
 	file := decodeXML[mavenFile](text)
-	var repositories []mavenRepository
-	for _, mirror := range file.Mirrors {
-		repositories = append(repositories, mavenRepository{mirror.ID, mirror.URL})
-	}
-	for _, profile := range file.Profiles {
-		repositories = slices.Concat(repositories, profile.Repositories, profile.Plugins)
-	}
 	value := func(text string) string { return r.fill(strings.TrimSpace(text)) }
-	servers := decodeXML[mavenLogins](text).Servers
-	for _, repository := range repositories {
-		address, _ := r.setting("url", value(string(repository.URL)))
-		for _, server := range servers {
+	for _, repository := range slices.Concat(file.Mirrors, file.Repositories, file.Plugins) {
+		address, _ := r.setting("url", value(repository.URL))
+		for _, server := range file.Servers {
 			if value(server.ID) != value(repository.ID) {
 				continue
 			}
@@ -143,7 +138,8 @@ func (r *reader) mavenSettings(text string) string {
 			}
 		}
 	}
-	file.XMLName = xml.Name{}
-	kept, _ := xml.Marshal(file) // strings only
+	root := decodeXML[element](text).withoutMavenLogins()
+	root.XMLName.Local = "settings"
+	kept, _ := xml.Marshal(root) // strings only
 	return string(kept) + "\n"
 }

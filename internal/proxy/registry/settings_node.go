@@ -8,27 +8,44 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"gopkg.in/ini.v1"
 
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/standin"
 )
 
-// npmrc reads the file that npm, pnpm and the first yarn share.
+// npmrc reads the file that npm, pnpm and the first yarn share. npm reads each line by itself, so one that is broken
+// must not cost another, such as ignore-scripts.
 func (r *reader) npmrc(text string) string {
-	options := ini.LoadOptions{KeyValueDelimiters: "=", AllowShadows: true, SkipUnrecognizableLines: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}
-	file, err := ini.LoadSources(options, []byte(text))
-	if err != nil {
-		return ""
-	}
 	var kept strings.Builder
-	for _, key := range file.Section("").Keys() {
-		for _, value := range key.ValueWithShadows() {
-			if shown, keep := r.npmSetting(key.Name(), value); keep {
-				kept.WriteString(key.Name() + "=" + shown + "\n")
-			}
+	for line := range strings.Lines(text) {
+		key, value, hasValue := strings.Cut(line, "=")
+		key, value = npmWord(key), npmWord(value)
+		if key == "" || strings.ContainsAny(strings.TrimSpace(line)[:1], ";#") {
+			continue
+		}
+		if !hasValue {
+			value = "true"
+		}
+		if strings.HasPrefix(key, "[") && strings.HasSuffix(key, "]") {
+			break // npm takes nothing from a section
+		}
+		if shown, keep := r.npmSetting(key, value); keep && (hasValue || standin.Harmless("", key)) {
+			kept.WriteString(key + "=" + shown + "\n")
 		}
 	}
 	return kept.String()
+}
+
+// npmWord takes the quotes off a key or a value, or else a comment.
+func npmWord(text string) string {
+	text = strings.TrimSpace(text)
+	if len(text) >= 2 && strings.ContainsAny(text[:1], `"'`) && text[len(text)-1] == text[0] {
+		return text[1 : len(text)-1]
+	}
+	if comment := strings.IndexAny(text, ";#"); comment >= 0 {
+		return strings.TrimSpace(text[:comment])
+	}
+	return text
 }
 
 // yarnClassic reads a .yarnrc, whose lines are a key and a value, each perhaps in quotes.

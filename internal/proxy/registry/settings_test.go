@@ -40,6 +40,9 @@ var settingsCases = []struct{ file, text, env, login, shown string }{
 	{".local/share/uv/credentials/credentials.toml", "[[credential]]\nservice = 'https://m.test/'\nusername = 'me'\npassword = 'made-up'\n", "", basic, ""},
 	{".cargo/config.toml", "[registries.co]\nindex = 'sparse+https://m.test/repo/'\ntoken = 'made-up'\n[registry]\ntoken = 'made-up'\n", "", "made-up", "token = 'efr-stand-in-"},
 	{".cargo/credentials.toml", "[registries.my-co]\ntoken = 'made-up'\n", "CARGO_REGISTRIES_MY_CO_INDEX=sparse+https://m.test/", "made-up", "token = 'efr-stand-in-"},
+	{".m2/settings.xml", `<settings><!-- made-up --><proxies><proxy><password>made-up</password></proxy></proxies><profiles><profile><properties>
+		<gpg.passphrase>made-up</gpg.passphrase><skipITs>true</skipITs></properties></profile></profiles></settings>`, "", "", "<properties><skipITs>true</skipITs></properties>"},
+	{".npmrc", "ignore-scripts\nsave-exact = true\n[oops\n", "", "", "ignore-scripts=true\nsave-exact=true\n"},
 	{".config/go/env", "GOPROXY=https://me:made-up@m.test/repo,direct\n", "", basic, "GOPROXY=https://m.test/repo,direct\n"},
 	{".m2/settings.xml", `<?xml version="1.0" encoding="ISO-8859-1"?><settings xmlns="urn:x"><servers><server><id>m</id><username>me</username>
 		<password>${env.T}</password></server><server><id>deploy</id><password>made-up-too</password></server></servers>
