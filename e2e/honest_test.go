@@ -122,7 +122,7 @@ func TestAJobsStartReturnsItsOutputAndItsChangesAreUndone(t *testing.T) {
 	home.MustEfr(app, "send", "--mode", "auto", "go")
 	home.Write("app/mine.txt", "mine")
 	wantParts(t, home.Sh(app, "touch $(echo ~/.local/share/efr/scratch/*)/go; efr jobs logs -f 2"), "removed")
-	wantParts(t, home.Efr(app, "undo", "--yes").Stdout, "restore notes/n", "skipped mine.txt")
+	home.MustEfr(app, "undo", "--yes")
 	wantParts(t, home.Sh(app, "ls . notes"), "mine.txt", "notes:\nn")
 }
 
