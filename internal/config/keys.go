@@ -165,8 +165,8 @@ var keyDocs = map[string]string{
 
 	"wrap.NAME.hosts":     "Hosts that the program of this name reaches under `efr wrap` with no question.",
 	"wrap.NAME.variables": "Secret-like variables that it keeps, such as its API key. A trailing `*` matches any end of a name.",
-	"wrap.NAME.state":     "Its own files and folders. It may read and change them, but its changes end with the run.",
-	"wrap.NAME.keep":      "Paths that it really writes, such as its login and its transcripts.",
+	"wrap.NAME.state":     "Its own files and folders. It works on a private copy of them, which lasts from run to run for each project.",
+	"wrap.NAME.keep":      "Paths that it really writes. A file inside a `state` folder, such as its login, is kept the same on both sides.",
 
 	"hooks[].event":   "When the hook runs. The first two decide a call; the others check the agent's work, in the sandbox.",
 	"hooks[].command": "Its program and arguments.",
