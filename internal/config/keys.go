@@ -125,7 +125,7 @@ var keyDocs = map[string]string{
 	"undo.enabled":                "Whether `efr undo` works. `full` needs it.",
 	"shell.program":               "The hidden shell. `full` needs zsh.",
 	"shell.recent_commands":       "How many of your last commands in the terminal go with a prompt; 0 for none.",
-	"shell.recent_output":         "Whether the output of a last command that failed goes with them.",
+	"shell.recent_output":         "Whether the model gets the output of a last command that failed, and may ask for that of other recent ones.",
 	"turn.max_requests":           "After this many requests to the model, a turn asks whether to go on.",
 	"turn.max_cost":               "When a turn has cost this much, it asks whether to go on. Unset, there is no limit.",
 	"history.max_age":             "Conversations that have rested this long are deleted. Unset, they stay, and their `$SCRATCH` goes after 30 days.",
