@@ -94,6 +94,6 @@ func TestCtrlBMakesAJobAndTheLastLineHasThePrice(t *testing.T) {
 	screen.Expect("^B makes it a job")
 	screen.Type("\x02")
 	d.wantExit(screen, 0)
-	screen.Match(`240 tokens · \$0.24$`)
+	screen.Match(`240 tokens · \$0.24 · 10% cached$`)
 	d.wantIn(d.MustEfr(d.app, "jobs"), "tail -f", true)
 }
