@@ -12,8 +12,15 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func answered(body string) *http.Response {
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}
+// teach has a forge answer a request, and returns what the call then reads.
+func teach(t *testing.T, known *subjects, asked rules.LoginUse, query *protocol.GraphQL, body string) string {
+	resp, err := known.learn(asked, query, &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	passed, _ := io.ReadAll(resp.Body)
+	return string(passed)
 }
 
 func TestAnIDIsLearntByWhatTheQueryAskedFor(t *testing.T) {
@@ -36,14 +43,9 @@ func TestAnIDIsLearntByWhatTheQueryAskedFor(t *testing.T) {
 			t.Fatal(err)
 		}
 		var known subjects
-		resp, err := known.learn(rules.LoginUse{Host: "h"}, query, answered(`{"data":`+c.data+`}`))
-		if err != nil {
-			t.Fatal(err)
-		}
-		passed, _ := io.ReadAll(resp.Body)
-		_ = resp.Body.Close()
+		passed := teach(t, &known, rules.LoginUse{Host: "h"}, query, `{"data":`+c.data+`}`)
 		repository, names := known.node("h", "X")
-		if got := fmt.Sprint(repository, " ", names); got != c.want || !strings.Contains(string(passed), c.data) {
+		if got := fmt.Sprint(repository, " ", names); got != c.want || !strings.Contains(passed, c.data) {
 			t.Errorf("%s teaches %q, want %q", c.query, got, c.want)
 		}
 	}
@@ -55,8 +57,7 @@ func TestAReleaseIsKnownByItsTag(t *testing.T) {
 		"repos/a/b/releases/tags/v1":  `{"id":1,"tag_name":"v1","name":"v2","assets":[{"id":3}]}`,
 		"repos/a/b/releases/assets/3": `{"id":2,"tag_name":"v1"}`,
 	} {
-		resp, _ := known.learn(rules.LoginUse{Host: "h", Repository: "a/b", Method: http.MethodGet, Endpoint: endpoint}, nil, answered(body))
-		_ = resp.Body.Close()
+		teach(t, &known, rules.LoginUse{Host: "h", Repository: "a/b", Method: http.MethodGet, Endpoint: endpoint}, nil, body)
 	}
 	for endpoint, want := range map[string]string{"releases/1": "[v1]", "releases/1/assets": "[v1]", "releases/assets/3": "[v1]", "releases/2": "[]"} {
 		if got := fmt.Sprint(known.at("h", "repos/A/b/"+endpoint)); got != want {

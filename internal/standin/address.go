@@ -17,6 +17,7 @@ type address struct {
 
 var (
 	addressForm = regexp.MustCompile(`^([a-zA-Z][\w+.:-]*://)(?:(\S*)@)?([\w.:,\[\]${}-]*)([/?;#]\S*)?$`)
+	hostAndPort = regexp.MustCompile(`^[\w.-]+(:[0-9]{2,5})?$`)
 	// restPiece is a part of a path, or a parameter with its name.
 	restPiece = regexp.MustCompile(`([^/?;&#=]+=)[^;&#]*|[^/?;&#]+`)
 )
@@ -25,6 +26,10 @@ func parseAddress(value string) (address, bool) {
 	m := addressForm.FindStringSubmatch(value)
 	if m == nil {
 		return address{}, false
+	}
+	// In "host:8443/@scope" the "@" belongs to the path.
+	if start, _, _ := strings.Cut(m[2], "/"); strings.HasSuffix(m[2], "/") && hostAndPort.MatchString(start) {
+		return address{scheme: m[1], host: start, rest: value[len(m[1])+len(start):]}, true
 	}
 	return address{scheme: m[1], login: m[2], host: m[3], rest: m[4]}, true
 }
@@ -71,13 +76,6 @@ func (a address) hiding(hide func(secret string) string) string {
 	return a.scheme + login + a.host + rest
 }
 
-var passwordInAddress = regexp.MustCompile(`://[^\s/@:]*:[^\s@]+@|(?i)[?&;](password|pwd)=`)
-
-// holdsLogin reports whether a variable that is no secret by its name still holds one. It asks for more than
-// [address.harmless] does, since a variable that is replaced by mistake can break any tool.
-func holdsLogin(value string) bool {
-	if a, ok := parseAddress(value); ok && a.login != "" {
-		return !a.harmless()
-	}
-	return passwordInAddress.MatchString(value)
-}
+// loginInText matches the password of an address, or the value of an option or a header that carries a login. Each has
+// two groups: what comes before the secret, and the secret.
+var loginInText = regexp.MustCompile(`(://[^\s/@:]*:)([^\s,|/]+)@|(?i)((?:password|pwd|token|secret)=|authorization: *\w+ )([^\s&;,]+)`)

@@ -94,18 +94,35 @@ func (m Maker) makeUp(name, secret string) string {
 }
 
 // Environ returns NAME=value pairs with stand-ins for the secret ones, and the names of those. A variable is
-// secret by its name, or because it holds an address with a secret in it.
+// secret by its name, or because it holds a login, as in an address.
 func (m Maker) Environ(env []string) (shown, names []string) {
 	shown = slices.Clone(env)
 	for i, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if !rules.SecretVariable(name) && !holdsLogin(value) {
-			continue
-		}
-		if madeUp := m.Value(name, value); madeUp != value {
+		if madeUp := m.variable(name, value); madeUp != value {
 			shown[i] = name + "=" + madeUp
 			names = append(names, name)
 		}
 	}
 	return shown, names
+}
+
+// variable is [Maker.Value] for the terminal's environment. Most of that is no secret however it looks, and a variable
+// that is replaced by mistake can break any tool, so without a secret name it takes a login in the value.
+func (m Maker) variable(name, value string) string {
+	a, isAddress := parseAddress(value)
+	switch {
+	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"), slices.Contains(m.kept, name):
+		return value
+	case rules.SecretVariable(name), isAddress && a.login != "" && strings.Count(value, "://") == 1:
+		return m.Value(name, value)
+	case isAddress && rules.Loopback(a.host) && strings.Count(value, "://") == 1, !strings.ContainsAny(value, "@=:"):
+		return value
+	}
+	// A list of addresses or of options must stay one.
+	return loginInText.ReplaceAllStringFunc(value, func(found string) string {
+		parts := loginInText.FindStringSubmatch(found)
+		before, secret := parts[1]+parts[3], parts[2]+parts[4]
+		return before + m.makeUp(name, secret) + found[len(before)+len(secret):]
+	})
 }

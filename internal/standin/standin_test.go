@@ -3,6 +3,7 @@ package standin
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,6 +84,24 @@ func TestEnviron(t *testing.T) {
 	shown, names := maker.Environ(env)
 	if !slices.Equal(names, []string{"NPM_TOKEN", "DB", "OPTS"}) || !slices.Equal(shown[:2], env[:2]) || strings.Contains(strings.Join(shown, " "), "pw") {
 		t.Errorf("Environ = %q, %q", shown, names)
+	}
+}
+
+func TestAVariableWithALoginInAListStaysAList(t *testing.T) {
+	madeUp := regexp.MustCompile(Mark + `\w+`)
+	for entry, want := range map[string]string{
+		"PIP_EXTRA_INDEX_URL=https://a.test/ https://me:p@w@b.test/x": "https://a.test/ https://me:X@b.test/x",
+		"GOPROXY=https://me:pw@a.test,https://me:pw@b.test,direct":    "https://me:X@a.test,https://me:X@b.test,direct",
+		"UV_INDEX=co=https://me:pw@a.test/simple":                     "co=https://me:X@a.test/simple",
+		"MAVEN_OPTS=-Xmx1g -Dhttp.proxyPassword=pw -Da=b":             "-Xmx1g -Dhttp.proxyPassword=X -Da=b",
+		"GIT_CONFIG_KEY_0=http.extraHeader":                           "http.extraHeader",
+		"GIT_CONFIG_VALUE_0=Authorization: Bearer pw":                 "Authorization: Bearer X",
+		"MIRROR=https://a.test:8443/@scope":                           "https://a.test:8443/@scope",
+	} {
+		shown, _ := maker.Environ([]string{entry})
+		if _, got, _ := strings.Cut(madeUp.ReplaceAllString(shown[0], "X"), "="); got != want {
+			t.Errorf("%s reads as %q", entry, got)
+		}
 	}
 }
 
