@@ -24,7 +24,7 @@ const (
 func wrapped(t *testing.T, home *rig.Home, dir, line string) string {
 	t.Helper()
 	out := home.Sh(dir, "efr wrap -- "+line+" </dev/null 2>&1")
-	wantParts(t, home.MustEfr(dir, "log", "--json"), "!answered by", "!no answer")
+	wantParts(t, home.MustEfr(dir, "log", "--json"), `!"answers":[{`)
 	return out
 }
 
@@ -62,15 +62,18 @@ func TestWrappedCodexKeepsItsOwnLimitsAndItsSessions(t *testing.T) {
 	if home == nil {
 		return
 	}
+	home.Sh("", "mv .codex dotfiles; ln -s dotfiles .codex")
 	command := func(line string) modeltest.Reply {
 		return modeltest.Call("exec_command", fmt.Sprintf(`{"cmd":%q}`, line))
 	}
 	server.Add(command("echo $((6 * 7)); echo b >a.txt"), modeltest.Say("read-only reply"))
-	wantParts(t, wrapped(t, home, app, codex+" exec go"), "42", "Permission denied", "took the place of the agent's own")
+	wantParts(t, wrapped(t, home, app, codex+" exec go"), "took the place of the agent's own")
+	wantParts(t, lastRequest(server).Last(), "42", "Permission denied")
 	wantParts(t, home.Read("app/a.txt"), "a\n")
 
 	server.Add(command("echo b >a.txt; touch ~/escaped; curl -sS $OPENAI_BASE_URL/models"), modeltest.Say("writing reply"))
-	wantParts(t, wrapped(t, home, app, codex+" exec -s workspace-write go"), "curl: (7)")
+	wrapped(t, home, app, codex+" exec -s workspace-write go")
+	wantParts(t, lastRequest(server).Last(), "curl: (7)")
 	wantParts(t, home.Sh(app, "cat a.txt; ls ~"), "b\n", "!escaped")
 	home.MustEfr(app, "undo", "--yes")
 	wantParts(t, home.Read("app/a.txt"), "a\n")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -113,6 +114,7 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 	stopPatrol := p.patrol(s)
 	if s.caches != nil {
 		bounds.Private = append(bounds.Private, s.caches.Dir(), p.box.shm())
+		bounds.Private = slices.AppendSeq(bounds.Private, maps.Values(s.view.Grant.Private))
 	}
 	stopWatch := limits.Watch(bounds, p.processes, p.Kill)
 	p.exit, p.err = p.await()

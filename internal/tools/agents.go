@@ -25,6 +25,8 @@ type knownAgent struct {
 	settings []string
 	// written are the paths of the user's own that it may write.
 	written []string
+	// spellings are its paths as it names them, perhaps through links.
+	spellings []string
 	// nestsBwrap says that it runs its commands under the bwrap on its PATH.
 	nestsBwrap bool
 }
@@ -110,7 +112,7 @@ func claudeFolders(dirs ...string) string {
 }
 
 // agentCalled adds a program's table in the config to what efr knows of it, and finds its paths.
-func agentCalled(program, project string, scope *Scope, env []string) knownAgent {
+func agentCalled(program, dir string, scope *Scope, env []string) knownAgent {
 	agent, added, places := knownAgents[program], scope.Config.Wrap[program], scope.Policy.Places
 	agent.hosts, agent.variables = slices.Concat(agent.hosts, added.Hosts), slices.Concat(agent.variables, added.Variables)
 	for _, variable := range agent.servers {
@@ -121,7 +123,7 @@ func agentCalled(program, project string, scope *Scope, env []string) knownAgent
 	}
 	folders, files := slices.Clone(agent.Folders), slices.Clone(agent.Files)
 	for _, path := range added.State {
-		if found, ok := agentPath(places, path); ok && (found.Folder || strings.HasSuffix(path, "/")) {
+		if found, ok := agent.find(places, path); ok && (found.Folder || strings.HasSuffix(path, "/")) {
 			folders = append(folders, agentstate.Folder{Path: path})
 		} else {
 			files = append(files, path)
@@ -130,13 +132,13 @@ func agentCalled(program, project string, scope *Scope, env []string) knownAgent
 	agent.Folders, agent.Files = nil, nil
 	agent.Denied, _ = scope.Policy.DeniedPaths()
 	for _, folder := range folders {
-		if found, ok := agentPath(places, folder.Path); ok && !agent.copies(found.Path) {
-			folder.Path, folder.Transcripts = found.Path, strings.Replace(folder.Transcripts, "PROJECT", claudeFolders(project, scope.Dir), 1)
+		if found, ok := agent.find(places, folder.Path); ok && !agent.copies(found.Path) {
+			folder.Path, folder.Transcripts = found.Path, strings.Replace(folder.Transcripts, "PROJECT", claudeFolders(cmp.Or(places.Project, dir), dir), 1)
 			agent.Folders = append(agent.Folders, folder)
 		}
 	}
 	for _, path := range files {
-		if found, ok := agentPath(places, path); ok && found.Exists && !agent.copies(found.Path) {
+		if found, ok := agent.find(places, path); ok && found.Exists && !agent.copies(found.Path) {
 			agent.Files = append(agent.Files, found.Path)
 		}
 	}
@@ -146,14 +148,16 @@ func agentCalled(program, project string, scope *Scope, env []string) knownAgent
 	return agent
 }
 
-// agentPath finds a path of an agent's. efr's own folders and the whole home stay closed, wherever a variable or the
+// find resolves a path of the agent's. efr's own folders and the whole home stay closed, wherever a variable or the
 // config may point, and a project needs no copy.
-func agentPath(places *rules.Places, name string) (rules.Found, bool) {
+func (a *knownAgent) find(places *rules.Places, name string) (rules.Found, bool) {
 	paths := places.Locate(name)
 	if len(paths) == 0 {
 		return rules.Found{}, false
 	}
-	found := new(rules.Disk).Resolve(paths[len(paths)-1], true) // where a variable has moved it to
+	path := paths[len(paths)-1] // where a variable has moved it to
+	a.spellings = append(a.spellings, path)
+	found := new(rules.Disk).Resolve(path, true)
 	isOwn := slices.ContainsFunc([]string{places.ConfigDir, places.DataDir, places.StateDir, places.RunDir}, func(own string) bool {
 		return rules.Within(found.Path, own) || rules.Within(own, found.Path)
 	})
@@ -166,7 +170,7 @@ func (a *knownAgent) copies(path string) bool {
 
 // keep shares a path with the user. A file in a copied folder counts as a login, so that either side may rename it.
 func (a *knownAgent) keep(places *rules.Places, path string) {
-	found, ok := agentPath(places, path)
+	found, ok := a.find(places, path)
 	if !ok {
 		return
 	}

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,10 +65,12 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	if err != nil {
 		return nil, err
 	}
-	name, project := filepath.Base(w.Argv[0]), cmp.Or(scope.Policy.Places.Project, scope.Dir)
-	agent := agentCalled(name, project, scope, w.Env)
-	state := agentstate.New(new(rules.Disk).Resolve(scope.Paths.Secrets(), true).Path, name, project, agent.Layout)
+	var disk rules.Disk
+	name, dir := filepath.Base(w.Argv[0]), disk.Resolve(scope.Dir, true).Path
+	agent := agentCalled(name, dir, scope, w.Env)
+	state := agentstate.New(disk.Resolve(scope.Paths.Secrets(), true).Path, name, scope.Policy.Places.Project, dir, agent.Layout)
 	given.Private, given.Write = state.Mounts(), agent.written
+	given.Line.Spellings = append(given.Line.Spellings, agent.spellings...)
 	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.hosts, agent.hosts
 	return &Call{
 		Summary: strings.Join(w.Argv, " "), Given: given, AsksForLogins: true, InSteps: true,

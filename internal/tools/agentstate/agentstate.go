@@ -1,6 +1,6 @@
 // Package agentstate keeps a wrapped agent's private copy of its own folders, one for each project.
 //
-//	state := agentstate.New(secretsDir, "claude", project, layout)
+//	state := agentstate.New(secretsDir, "claude", project, dir, layout)
 //	stop, err := state.Start()
 //
 // The user's files reach the copy when they are new or have changed. Only the login and the project's
@@ -8,6 +8,7 @@
 package agentstate
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -57,13 +58,19 @@ type Folder struct {
 // State is one agent's copy for one project.
 type State struct {
 	Layout
-	dir, project string
+	// dir holds the copy. startDir is where the agent runs.
+	dir, project, startDir string
 }
 
-// New returns the copy that is kept below a folder which no call can read.
-func New(below, program, project string, layout Layout) *State {
-	id := sha256.Sum256([]byte(program + "\x00" + project))
-	return &State{Layout: layout, project: project, dir: filepath.Join(below, "agents", format, fmt.Sprintf("%s-%x", filepath.Base(project), id[:8]))}
+// Dir is the folder that holds all copies, below one which no call can read.
+func Dir(secrets string) string { return filepath.Join(secrets, "agents") }
+
+// New returns the copy for a project. With no project it is that of the one directory in which the agent starts.
+func New(secrets, program, project, startDir string, layout Layout) *State {
+	place := cmp.Or(project, startDir)
+	id := sha256.Sum256([]byte(program + "\x00" + place))
+	dir := filepath.Join(Dir(secrets), format, fmt.Sprintf("%.60s-%x", filepath.Base(place), id[:8]))
+	return &State{Layout: layout, dir: dir, project: project, startDir: startDir}
 }
 
 // files holds each of the user's paths under its whole name.

@@ -21,7 +21,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	user := t.TempDir()
-	state := New(t.TempDir(), "agent", "/app", Layout{
+	state := New(t.TempDir(), "agent", "/app", "/app", Layout{
 		Folders: []Folder{{Path: user, Left: []string{"*.db"}, Logins: []string{"auth.json"}, Transcripts: "chats/**"}},
 		OwnerOf: func(path string, start func(string) []byte) string {
 			owner, _, _ := strings.Cut(string(start(path)), " ")
@@ -78,10 +78,14 @@ func TestSettingsOnlyTravelIn(t *testing.T) {
 		rig.Must(t, os.Remove(s.copy+"/deleted"))
 	})
 	s.put(s.user, "changed", "later")
+	s.put(s.user, "blocked/file", "later")
 	s.Denied = []string{s.user + "/denied"}
 	rig.Must(t, os.Remove(s.user+"/removed"))
 	s.run(func() {})
-	s.want(s.copy, map[string]string{"kept": "agent", "changed": "later", "new": "agent", "all.db": "agent", "removed": "", "denied": "", "blocked/file": "user", "deleted": "user"})
+	s.want(s.copy, map[string]string{"kept": "agent", "changed": "later", "new": "agent", "all.db": "agent", "removed": "", "denied": "", "blocked/file": "later", "deleted": "user"})
+	if _, err := os.Readlink(s.copy + "/blocked"); err == nil {
+		t.Error("the agent's link has stayed in the way")
+	}
 	s.want(s.user, map[string]string{"kept": "user", "new": "", "all.db": "user", "file": ""})
 }
 
@@ -138,6 +142,14 @@ func TestOnlyThisProjectsTranscriptsAreShared(t *testing.T) {
 	if aside, _ := filepath.Glob(s.user + "/chats/both.conflict-*"); len(aside) != 1 || read("", aside[0]) != "/app user" {
 		t.Errorf("the user's version is not kept: %v", aside)
 	}
+}
+
+func TestOutsideAProjectOnlyTheDirectorysOwnTranscriptsAreShared(t *testing.T) {
+	s := newScene(t)
+	s.project = ""
+	s.put(s.user, "chats/here", "/app old")
+	s.put(s.user, "chats/below", "/app/sub old")
+	s.run(func() { s.want(s.copy, map[string]string{"chats/here": "/app old", "chats/below": ""}) })
 }
 
 func TestACopyOfFormat1Opens(t *testing.T) {

@@ -48,7 +48,7 @@ type pass struct {
 
 func inCopy(path string) string { return strings.TrimPrefix(path, "/") }
 
-func (p *pass) copyStamp(path string) stamp { return stampOf(p.private.Lstat(inCopy(path))) }
+func (p *pass) copyStamp(path string) stamp { return stampOf(os.Lstat(p.files() + path)) }
 
 // bringIn copies what the user has added or changed, and removes what the user has removed.
 func (p *pass) bringIn() (failure error) {
@@ -155,7 +155,7 @@ func (p *pass) isProjects(transcript string) bool {
 	if _, err := os.Lstat(transcript); owner == "" && err != nil {
 		owner = p.OwnerOf(transcript, func(path string) []byte { return startOf(p.openCopy(path)) })
 	}
-	return owner != "" && rules.Within(owner, p.project)
+	return owner == p.startDir || rules.Within(owner, p.project)
 }
 
 func startOf(file *os.File, err error) []byte {
