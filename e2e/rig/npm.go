@@ -20,19 +20,25 @@ const (
 func Npm(t testing.TB, release, program string) string {
 	t.Helper()
 	NeedProgram(t, "npm")
-	store := filepath.Join(TempRoot, fmt.Sprint("efr-npm-", os.Getuid()))
+	const script = `npm install --no-audit --no-fund --prefix . --cache cache "$0" && rm -r cache`
+	return filepath.Join(installOnce(t, "npm", release, script), "node_modules", ".bin", program)
+}
+
+// installOnce runs a script in a lasting folder for a release, unless that has been done, and returns the folder.
+func installOnce(t testing.TB, tool, release, script string) string {
+	t.Helper()
+	store := filepath.Join(TempRoot, fmt.Sprint("efr-", tool, "-", os.Getuid()))
 	Must(t, os.MkdirAll(store, 0o700))
 	Must(t, os.Chmod(store, 0o700)) // fails on a folder that another user has put there
 	prefix := filepath.Join(store, strings.ReplaceAll(release, "/", "+"))
 	Must(t, os.MkdirAll(prefix, 0o700))
 
-	const script = `[ -e done ] || { npm install --no-audit --no-fund --prefix . --cache cache "$0" && rm -r cache && touch done; }`
-	cmd := exec.Command("flock", ".", "sh", "-c", script, release)
+	cmd := exec.Command("flock", ".", "sh", "-c", "[ -e done ] || { "+script+" && touch done; }", release)
 	cmd.Dir = prefix
 	if out, err := cmd.CombinedOutput(); err != nil {
 		Need(t, fmt.Errorf("install %s: %w\n%s", release, err, out))
 	}
-	return filepath.Join(prefix, "node_modules", ".bin", program)
+	return prefix
 }
 
 // CodexConfig is a config.toml by which Codex talks to a scripted server.

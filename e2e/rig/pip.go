@@ -1,9 +1,6 @@
 package rig
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 )
@@ -21,17 +18,6 @@ const (
 func Pip(t testing.TB, release, program string) string {
 	t.Helper()
 	NeedProgram(t, "python3")
-	store := filepath.Join(TempRoot, fmt.Sprint("efr-pip-", os.Getuid()))
-	Must(t, os.MkdirAll(store, 0o700))
-	Must(t, os.Chmod(store, 0o700)) // fails on a folder that another user has put there
-	prefix := filepath.Join(store, release)
-	Must(t, os.MkdirAll(prefix, 0o700))
-
-	const script = `[ -e done ] || { python3 -m venv . && bin/pip install -q --no-cache-dir "$0" && touch done; }`
-	cmd := exec.Command("flock", ".", "sh", "-c", script, release)
-	cmd.Dir = prefix
-	if out, err := cmd.CombinedOutput(); err != nil {
-		Need(t, fmt.Errorf("install %s: %w\n%s", release, err, out))
-	}
-	return filepath.Join(prefix, "bin", program)
+	const script = `python3 -m venv . && bin/pip install -q --no-cache-dir "$0"`
+	return filepath.Join(installOnce(t, "pip", release, script), "bin", program)
 }
