@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -151,10 +150,7 @@ func (n nestedSandbox) exec(offlineFilter string) error {
 			return err
 		}
 	}
-	program, err := exec.LookPath(n.command[0])
-	if err != nil {
-		return err
-	}
+	program := n.command[0] // Codex gives its whole path
 	if n.argv0 != "" {
 		n.command[0] = n.argv0
 	}

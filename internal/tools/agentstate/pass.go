@@ -233,7 +233,7 @@ func (p *pass) copyIn(path, source string) error {
 // replace has a new entry made in the copy, and renames it to the twin of a path.
 func (p *pass) replace(path string, user stamp, create func(temporary string) error) error {
 	temporary := rand.Text() // at the top of the copy, which the agent does not see
-	defer p.private.Remove(temporary)
+	defer func() { _ = p.private.Remove(temporary) }() // it is gone after a success
 	if err := create(temporary); err != nil {
 		return err
 	}
@@ -278,7 +278,7 @@ func (p *pass) copyOut(path, to string) error {
 	}
 	defer folder.Close()
 	temporary := ".efr-" + rand.Text()
-	defer folder.Remove(temporary)
+	defer func() { _ = folder.Remove(temporary) }() // it is gone after a success
 	if err := write(folder, temporary, from, 0o600, info.ModTime()); err != nil {
 		return err
 	}
