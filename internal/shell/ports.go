@@ -3,12 +3,10 @@ package shell
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -129,14 +127,5 @@ func carry(ctx context.Context, outer net.Conn, box *sandbox.Box, port int) {
 	}
 	defer inner.Close()
 	defer context.AfterFunc(ctx, func() { outer.Close() })()
-	var both sync.WaitGroup
-	for _, ends := range [][2]net.Conn{{inner, outer}, {outer, inner}} {
-		both.Go(func() {
-			_, _ = io.Copy(ends[0], ends[1]) // either side may hang up
-			if tcp, ok := ends[0].(*net.TCPConn); ok {
-				_ = tcp.CloseWrite()
-			}
-		})
-	}
-	both.Wait()
+	sandbox.Relay(inner, outer)
 }
