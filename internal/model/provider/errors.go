@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"os"
 	"bytes"
 	"cmp"
 	"crypto/x509"
@@ -11,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"

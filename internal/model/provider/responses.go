@@ -58,10 +58,10 @@ func finishResponse(response *responses.Response, items []responses.ResponseOutp
 	for _, item := range items {
 		native = append(native, json.RawMessage(item.RawJSON()))
 		needed = needed || item.Type == "reasoning" || item.Phase != ""
-		switch {
-		case item.Type == "function_call":
+		switch item.Type {
+		case "function_call":
 			out.call(item.CallID, item.Name, item.AsFunctionCall().Arguments)
-		case item.Type == "message":
+		case "message":
 			for _, part := range item.Content {
 				out.declined += part.Refusal
 				if !streamed {
