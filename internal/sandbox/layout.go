@@ -177,6 +177,9 @@ func (l *layout) addMasks(v *view.View) {
 	for _, setting := range v.Settings {
 		l.StandIns = append(l.StandIns, wire.Mount{Kind: wire.HideFile, Target: setting.Path, Data: setting.Text})
 		l.Pin(setting.Path)
+		if !setting.HoldsLogin {
+			l.Harmless = append(l.Harmless, setting.Path)
+		}
 	}
 }
 

@@ -47,6 +47,8 @@ type Layout struct {
 	Unborn []string
 	// StandIns are masks of files that are there also in a closed directory.
 	StandIns []wire.Mount
+	// Harmless are those of them that stand for a file with no secret in it.
+	Harmless []string
 	// AllRead says that the call does only what efr has read, and NoLinks that it follows no link which a call can write.
 	AllRead, NoLinks bool
 	// Links are made again where the host's are out of sight.

@@ -36,7 +36,9 @@ func Sandboxed(l Layout, k Kernel) wire.Launch {
 		case m.Kind == wire.Writable:
 			writable = append(writable, m.Target)
 		case m.Kind.Hides() && !rules.WithinAny(m.Target, writable):
-			shut = append(shut, m.Target)
+			if !slices.Contains(l.Harmless, m.Target) { // to leave one out costs a rule for each of its siblings
+				shut = append(shut, m.Target)
+			}
 			set.Rules = append(set.Rules, wire.Rule{Path: m.Target, Access: readRights, OfMask: true})
 		}
 	}
