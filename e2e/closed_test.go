@@ -172,6 +172,13 @@ func TestWhatALineNamesOpensWithNoQuestion(t *testing.T) {
 	wantParts(t, inAuto(t, home, server, app, shellCall("sh show.sh .", map[string]any{"needs": map[string]any{"read": []string{"~"}}})), "no terminal to ask")
 	wantParts(t, home.MustEfr(app, "run", "--mode", "cautious", "--", "grep -rsh . ~/Documents ~/.config/tool | rev"), "txet-nialp", "!x-2retnuh")
 
+	home.Sh("", `mkdir -p envs/a/bin envs/a/lib; echo from-the-env >envs/a/lib/data; echo "PATH=$HOME/envs/a/bin:\$PATH" >envs/a/bin/activate`)
+	home.Write("envs/a/bin/mine", "#!/bin/sh\ncat ~/envs/a/lib/data")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(`DATA=~/Documents/a.txt sh show.sh .`)), "plain-text")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("source ~/envs/a/bin/activate && mine")), "from-the-env")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("mine")), "from-the-env")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh show.sh .")), "PATH leads to ~/envs/a,")
+
 	// A link that a script has made opens nothing to the next one.
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(`sh -c "$(echo ln) -s \$HOME/Documents out"`), modeltest.Shell("sh show.sh out")), "!plain-text")
 

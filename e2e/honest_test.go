@@ -161,3 +161,12 @@ func TestAnIgnoredFileThatAScriptEmptiesComesBack(t *testing.T) {
 	home.MustEfr(app, "undo", "--yes")
 	wantParts(t, home.Sh(app, "wc -c data.csv"), "30000000 data.csv\n")
 }
+
+func TestAHintComesInAnyLanguage(t *testing.T) {
+	home, _, app := reviewed(t)
+	_, err := os.Stat("/usr/share/locale/de/LC_MESSAGES/libc.mo")
+	rig.Need(t, err)
+	home.Sh("", "localedef -i de_DE -f UTF-8 ./de_DE.UTF-8; mkdir locales; mv de_DE.UTF-8 locales")
+	home.Env = append(home.Env, "LOCPATH="+home.Path("locales"), "LANG=de_DE.UTF-8")
+	wantParts(t, runScript(home, app, "touch ~/report"), "nur lesbar", "~/report is read-only", `{"write":["`+home.Path("report"))
+}

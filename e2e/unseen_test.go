@@ -144,3 +144,22 @@ func TestAFileThatAppearsDuringACallIsMasked(t *testing.T) {
 	home.MustEfr(app, "undo", "--yes", ".env")
 	wantParts(t, finish(), "!x-2retnuh", "ni-dnats")
 }
+
+func TestABackupKeepsTheUsersHooks(t *testing.T) {
+	home, server, app := reviewed(t)
+	server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
+	home.Write("app/.git/hooks/pre-commit", "#!/bin/sh\n")
+	home.Sh(app, "touch .envrc; git config core.pager less")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("cp -a . ~/Documents/backup")), "!quarantine")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("mv ~/Documents/backup ~/old")), "!quarantine")
+	home.Sh("old", "test -e .envrc -a -e .git/hooks/pre-commit; git config core.pager")
+}
+
+func TestAFolderThatCannotBeReadIsShutToScriptsAndCanBeMended(t *testing.T) {
+	home, _, app := reviewed(t)
+	home.Write("app/shut/.env", "TOKEN=hunter2-x\n")
+	home.Sh(app, "touch shut/.envrc; chmod 0 shut")
+	wantParts(t, runScript(home, app, "chmod 700 shut; rev shut/.env"), "!x-2retnuh")
+	home.MustEfr(app, "run", "--mode", "auto", "--", "chmod 700 shut")
+	home.Sh(app, "test -e shut/.envrc")
+}

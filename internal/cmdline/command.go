@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -187,7 +188,11 @@ func (in *invocation) ownFile(name string) string {
 		if !ok || !file.Exists || file.Folder {
 			continue
 		}
-		if !in.writable(file) || slices.ContainsFunc(earlier, func(dir string) bool { return in.disk.Resolve(dir+"/"+name, true).Exists }) {
+		if slices.ContainsFunc(earlier, func(dir string) bool { return in.disk.Resolve(dir+"/"+name, true).Exists }) {
+			return ""
+		}
+		if !in.writable(file) {
+			in.command.Named = cmp.Or(file.Named, file.Path) // the line itself may have put its folder on PATH
 			return ""
 		}
 		return file.Path

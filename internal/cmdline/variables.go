@@ -72,6 +72,8 @@ func (r *reader) assign(s *state, name string, values []string, export bool) {
 		in := invocation{reader: r, at: *s, part: name + "=…"}
 		if path, ok := in.locate(value, true); ok && r.Places.IsSecret(path.Path) {
 			in.touch(reads, value)
+		} else if ok && r.Tmp != "" && path.Exists && r.Places.IsClosed(path.Path) && !r.Places.SandboxWrites(path.Path) {
+			in.touch(mentions, value) // so that the sandbox opens it
 		}
 	}
 	if old == nil || old.exported != export || !slices.Equal(old.values, values) {

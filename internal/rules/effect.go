@@ -225,7 +225,7 @@ type Command struct {
 	Verb int
 	// File is where the program lies, if that is not among the installed programs.
 	File string
-	// Named is the absolute path by which the line names the program, if it gives one.
+	// Named is the absolute path by which the line or its PATH names a program outside the system's folders.
 	Named string
 	// OnPath says that the line names it plainly, and $PATH leads to File, as in a virtual environment.
 	OnPath bool

@@ -20,6 +20,8 @@ func (p *Places) PlainData(path string) bool {
 		return false
 	case strings.Contains(rel, "/."), p.InDotEntry(path), RunsUnseen(path), p.at(path) != 0:
 		return false
+	case InPackageFolder(path), p.isAboveProject(path), p.isAboveProject(filepath.Dir(path)) && foundFromBelow(filepath.Base(path)):
+		return false
 	case Within(path, "/var/spool"), Within(path, "/run/user"), Within(path, p.Getenv("XDG_RUNTIME_DIR")):
 		return false
 	}
@@ -33,6 +35,17 @@ func (p *Places) PlainData(path string) bool {
 		}
 	}
 	return !slices.ContainsFunc(p.entries, func(e entry) bool { return Within(e.path, path) })
+}
+
+// isAboveProject reports whether a folder is a home or holds a project, whose tools look for settings in it.
+func (p *Places) isAboveProject(dir string) bool {
+	return p.HoldsAHome(dir) || slices.ContainsFunc(p.Projects, func(root string) bool { return below(root, dir) })
+}
+
+// foundFromBelow reports whether a name looks like those that tools search the folders above a project for.
+func foundFromBelow(name string) bool {
+	return runsWhenAsked[name] || name == "rust-toolchain" || strings.Contains(name, ".config.") ||
+		slices.Contains([]string{".toml", ".work", ".ini", ".cfg", ".props", ".targets", ".config"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // harmlessSockets are those of databases, logs and sound, and the system's bus, which asks for a password itself.

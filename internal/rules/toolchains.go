@@ -214,6 +214,9 @@ func (p *Places) Toolchains() Opened { return p.toolchains }
 // ReadRootsOpened is what sandbox.read_roots opens.
 func (p *Places) ReadRootsOpened() Opened { return p.readRoots }
 
+// InstallRootOf returns the installation that a resolved folder of programs belongs to, or else that folder.
+func (p *Places) InstallRootOf(dir string) string { return p.newOpener().installRootOf(dir) }
+
 // InstallOf returns what a call must see to start a program that the user has chosen.
 func (p *Places) InstallOf(program string) Opened {
 	o := p.newOpener()

@@ -78,6 +78,10 @@ func (h hinter) explain(output string) string {
 			hints = append(hints, h.explainMask(mask))
 		}
 	}
+	if dirs := h.closedOnPath(); len(dirs) > 0 {
+		hints = append(hints, "PATH leads to "+h.names(dirs)+", which is closed to the sandbox, so the command found no program there."+
+			again(rules.Grant{Unmask: dirs}))
+	}
 	if len(h.removedPrivately) > 0 {
 		hints = append(hints, "What the command removed from "+h.names(h.removedPrivately)+
 			" is gone only from the sandbox's private copy; the user's own is as it was."+again(rules.Grant{Write: h.removedPrivately}))
@@ -94,6 +98,21 @@ func (h hinter) explain(output string) string {
 		}
 	}
 	return strings.Join(hints, "\n")
+}
+
+// closedOnPath lists the installations that a call has put on PATH, and that this one could not see.
+func (h hinter) closedOnPath() (dirs []string) {
+	path, _ := rules.LookupEnv(h.env, "PATH")
+	users := filepath.SplitList(h.view.Places.Getenv("PATH"))
+	for _, dir := range filepath.SplitList(path) {
+		if !filepath.IsAbs(dir) || slices.Contains(users, dir) || h.view.Grant.Line.AllRead {
+			continue
+		}
+		if dir = hostfs.Resolve(dir); hostfs.IsDir(dir) && !h.view.Opens(dir) && !h.isPrivate(dir) && !rules.Within(dir, "/dev") {
+			dirs = append(dirs, h.view.Places.InstallRootOf(dir))
+		}
+	}
+	return dirs
 }
 
 // standInsIn names the variables whose made-up values an output shows.

@@ -109,6 +109,12 @@ func (l *layout) addView(v *view.View) {
 	l.Listed = slices.DeleteFunc(slices.Clone(v.Listed), func(found rules.Found) bool { return l.isOwnDir(found.Path) })
 	l.Walked, l.AllRead, l.NoLinks = line.Walks, line.AllRead, v.Grant.Only != nil
 	l.listCrowdedDirs()
+	for _, dir := range v.Closed {
+		// Landlock keeps it shut, and there is no name in it to hide.
+		if !rules.InTemporary(dir) && dir != v.Places.Home && hostfs.ShowsNoNames(dir) {
+			l.Walked = append(slices.Clip(l.Walked), dir)
+		}
+	}
 	for _, link := range v.Links {
 		l.Links = append(l.Links, wire.Mount{Kind: wire.Link, Target: link.Path, Data: link.Target})
 	}

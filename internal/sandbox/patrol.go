@@ -35,16 +35,18 @@ func (p *Process) patrol(s *setup) (stop func()) {
 	stopped, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(patrolEvery)
-		defer ticker.Stop()
+		timer := time.NewTimer(patrolEvery)
+		defer timer.Stop()
 		for {
 			select {
 			case <-stopped:
 				return
-			case <-ticker.C:
+			case <-timer.C:
 			case <-alarm:
 			}
+			began := time.Now()
 			p.look()
+			timer.Reset(max(patrolEvery, 10*time.Since(began))) // a large folder that is not watched takes long
 		}
 	}()
 	return func() {

@@ -51,6 +51,17 @@ func OpenDir(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 }
 
+// ShowsNoNames reports whether a directory is empty, or is another user's and closed to this one.
+func ShowsNoNames(dir string) bool {
+	file, err := os.Open(dir)
+	if err != nil {
+		return ShutAnyway(dir)
+	}
+	defer file.Close()
+	_, err = file.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
 // ReadText reads a regular file of at most so many bytes. A call may have made it, so it follows no link at
 // the end of the path and waits for no pipe.
 func ReadText(path string, limit int64) (string, error) {

@@ -66,6 +66,9 @@ func (g *Guard) check(after *view.Survey, err error) *view.Survey {
 	for _, item := range after.Protected {
 		// If a link or a key of the call's own leads to a path, it is that which goes: the path may be
 		// any file of the user's.
+		if g.Grant.Line.AllRead && rules.WithinAny(item.Path, g.Before.Unreadable) {
+			continue // the line has made it readable, and nothing else
+		}
 		if item.Via == "" || g.Before.Targets[item.Via] == item.Path || g.wasProtected(item.Path) {
 			g.review(item)
 		}
@@ -156,6 +159,26 @@ func (g *Guard) wasMoved(path string, now content) bool {
 	return false
 }
 
+// wasCopied reports whether a file is a copy of one of the user's, in a tree that a line which efr has read copies.
+func (g *Guard) wasCopied(path string, now content) bool {
+	if !g.Grant.Line.AllRead {
+		return false
+	}
+	for _, tree := range g.Grant.Read {
+		for start := filepath.Dir(path); start != "/" && !rules.Within(path, tree); start = filepath.Dir(start) {
+			original := tree + path[len(start):]
+			isUsers := !g.places.SandboxWrites(original) || slices.ContainsFunc(g.Before.Protected, func(item view.Protected) bool {
+				return rules.Within(original, item.Path)
+			})
+			// Its name must make the original run too, or a file that a script has named at will could become a hook.
+			if c, err := readContent(original); err == nil && c.Data == now.Data && isUsers && rules.RunsUnseen(original) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (g *Guard) reviewFile(item view.Protected, path string) {
 	now, err := readContent(path)
 	old, existed := g.Saved[path]
@@ -169,7 +192,7 @@ func (g *Guard) reviewFile(item view.Protected, path string) {
 		if unchanged || leadsInside {
 			return
 		}
-	case existed && now == old, g.memory.isUsers(path, now), g.wasMoved(path, now):
+	case existed && now == old, g.memory.isUsers(path, now), g.wasMoved(path, now), g.wasCopied(path, now):
 		return
 	case item.Purpose == view.GitAlternates && g.Grant.PlainGit:
 		return

@@ -85,10 +85,10 @@ func (f *Finder) isWatched(root string) bool {
 	return f.Watched != nil && root != places.Scratch && (root == places.WorkTree || slices.Contains(places.Writable(), root))
 }
 
-// list returns the entries of a tree as it is now.
-func (f *Finder) list(root string) ([]Entry, error) {
+// list returns the entries of a tree as it is now. The budget bounds the walk of one that is not watched.
+func (f *Finder) list(root string, budget int) ([]Entry, error) {
 	if !f.isWatched(root) {
-		return f.walk(root, maxEntries)
+		return f.walk(root, budget)
 	}
 	entries, err := f.Watched(root)
 	return f.withVanished(root, entries), err
@@ -100,7 +100,7 @@ func (f *Finder) listRecent(root string) ([]Entry, error) {
 	if last, ok := f.walks.Load(root); ok && time.Since(last.(walked).at) < recent {
 		return last.(walked).entries, last.(walked).err
 	}
-	entries, err := f.list(root)
+	entries, err := f.list(root, maxEntries)
 	f.walks.Store(root, walked{entries, err, time.Now()})
 	return entries, err
 }
@@ -152,7 +152,7 @@ func (f *Finder) walk(root string, budget int) (entries []Entry, err error) {
 				queue = append(queue, rel)
 			}
 		}
-		if budget -= len(children); budget < 0 || len(entries) > maxMasks {
+		if budget -= len(children); budget < 0 {
 			err = ErrTooLarge
 		}
 	}

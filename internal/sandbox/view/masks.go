@@ -21,8 +21,8 @@ type Mask struct {
 	Path string
 	// Secret says that no yes opens it. Any other may hold a secret, and opens with needs.read.
 	Secret bool
-	// Tracked says that git's index lists it.
-	Tracked bool
+	// Tracked says that git's index lists it, and Unreadable that it is a folder which efr could not look into.
+	Tracked, Unreadable bool
 
 	// Text is what a call reads in its place, where it can be replaced.
 	Text string
@@ -85,14 +85,18 @@ func (f *Finder) MasksIn(tree string) ([]Mask, error) {
 		return nil, nil
 	}
 	entries, err := f.listRecent(root)
-	return slices.DeleteFunc(f.masksOf(root, entries), func(m Mask) bool { return root != tree && !rules.Within(m.Path, tree) }), err
+	masks := slices.DeleteFunc(f.masksOf(root, entries), func(m Mask) bool { return root != tree && !rules.Within(m.Path, tree) })
+	if len(masks) > maxMasks && !f.isWatched(root) {
+		return masks[:maxMasks], ErrTooLarge
+	}
+	return masks, err
 }
 
 func (f *Finder) masksOf(root string, entries []Entry) (masks []Mask) {
 	places := f.places()
 	for _, entry := range entries {
 		path := filepath.Join(root, entry.Path)
-		m := Mask{Path: path, Tracked: entry.Tracked}
+		m := Mask{Path: path, Tracked: entry.Tracked, Unreadable: entry.Unreadable}
 		switch {
 		case entry.Unreadable:
 			if !hostfs.IsOwn(path) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,6 +64,8 @@ type Survey struct {
 	ProgramDirs, Programs []string
 	// Unreadable are the folders that could not be looked into.
 	Unreadable []string
+	// Partial says that a granted tree was too large to look through. No snapshot holds such a tree, so the user has agreed to it.
+	Partial bool
 }
 
 // Survey looks at some trees. It also looks again at all that an earlier survey has found, which a call may have
@@ -82,8 +85,17 @@ func (f *Finder) Survey(trees []string, earlier *Survey) (*Survey, error) {
 		if !hostfs.IsDir(root) || rules.HoldsHome(root, places.Home) {
 			continue // the table of places covers a home
 		}
-		entries, err := f.list(root)
-		if err != nil {
+		// What a call has made is looked through at any size, or it could hide a file among many.
+		budget := math.MaxInt - 1
+		if earlier == nil {
+			budget = maxEntries
+		} else if earlier.Partial && !f.isWatched(root) && !places.SandboxWrites(root) {
+			continue // what was not seen before would look new
+		}
+		entries, err := f.list(root, budget)
+		if errors.Is(err, ErrTooLarge) && !places.SandboxWrites(root) {
+			s.Partial = true
+		} else if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("list the files of %s: %w", places.Short(root), err))
 		}
 		s.Masks = append(s.Masks, f.masksOf(root, entries)...)

@@ -12,7 +12,6 @@
 package view
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,9 +118,6 @@ func (v *View) addWritable() ([]Mask, error) {
 	}
 	var err error
 	v.Survey, err = v.finder.Survey(outermost(trees, places.Project), nil)
-	if errors.Is(err, ErrTooLarge) {
-		err = nil // no snapshot holds it either, so the user has been asked, and is told of it after the call
-	}
 	v.Roots = append(v.Roots, v.Survey.Writable[len(v.Survey.Trees):]...)
 	return v.Survey.Masks, err
 }
@@ -196,9 +192,12 @@ func (v *View) addNamed() (masks []Mask) {
 		if !ok || rules.WithinAny(path, v.Roots) {
 			continue
 		}
-		if v.Readable = append(v.Readable, path); found.Folder {
+		v.Readable = append(v.Readable, path)
+		if found.Folder {
 			some, _ := v.finder.MasksIn(path) // the user has been asked about one that is too large
 			masks = append(masks, some...)
+		} else if filepath.Base(filepath.Dir(path)) == "bin" {
+			masks = append(masks, v.open(v.Places.InstallOf(path))...) // such as the script that activates a virtual environment
 		}
 	}
 	for _, path := range slices.Concat(line.Lists, line.Walks, []string{disk.Resolve(v.Dir, true).Path}) {
@@ -295,7 +294,7 @@ func (v *View) addMasks(found []Mask) {
 	seen := map[string]bool{}
 	for _, m := range slices.Backward(found) {
 		isSettings := slices.ContainsFunc(v.Settings, func(s Setting) bool { return s.Path == m.Path })
-		if seen[m.Path] || v.lifts(m.Path) || v.movesWhole(m) || isSettings {
+		if seen[m.Path] || v.lifts(m.Path) || v.inTheWay(m) || isSettings {
 			continue
 		}
 		seen[m.Path] = true
@@ -310,16 +309,23 @@ func (v *View) addMasks(found []Mask) {
 	}
 }
 
-// movesWhole reports whether a mask would only be in the way of a plain command, which moves or removes its folder.
-func (v *View) movesWhole(m Mask) bool {
-	return v.Grant.Only != nil && !m.Secret && !v.Places.SandboxWrites(m.Path) && rules.WithinAny(m.Path, v.Grant.Removes)
+// inTheWay reports whether a mask would only hinder a line that efr has read: a plain command that moves or removes the
+// file's folder, or one that gives the user back their rights on a folder.
+func (v *View) inTheWay(m Mask) bool {
+	switch {
+	case m.Secret:
+		return false
+	case m.Unreadable:
+		return v.Grant.Line.AllRead && len(v.Grant.Read) == 0 && rules.WithinAny(m.Path, v.Grant.Line.Writes)
+	}
+	return v.Grant.Only != nil && !v.Places.SandboxWrites(m.Path) && rules.WithinAny(m.Path, v.Grant.Removes)
 }
 
 // MasksNow lists what is masked in the roots at this moment.
 func (v *View) MasksNow() (masks []Mask) {
 	for _, root := range v.Roots {
 		if v.finder.isWatched(root) {
-			entries, _ := v.finder.list(root) // the next call fails on that
+			entries, _ := v.finder.list(root, maxEntries) // the next call fails on that
 			masks = append(masks, v.finder.masksOf(root, entries)...)
 		}
 	}
@@ -330,7 +336,7 @@ func (v *View) MasksNow() (masks []Mask) {
 func (v *View) NewMasks(later []Mask) (masks []Mask) {
 	for _, m := range later {
 		isKnown := slices.ContainsFunc(v.Masks, func(other Mask) bool { return other.Path == m.Path })
-		if isKnown || v.lifts(m.Path) || v.movesWhole(m) || slices.Contains(v.Grant.Line.Writes, m.Path) || hostfs.IsDir(m.Path) {
+		if isKnown || v.lifts(m.Path) || v.inTheWay(m) || slices.Contains(v.Grant.Line.Writes, m.Path) || m.Unreadable {
 			continue
 		}
 		if m, needed := v.fill(m, true); needed {
