@@ -196,9 +196,12 @@ func TestAWrongYesOfTheReviewersRunsNothing(t *testing.T) {
 	home.Project("other", nil)
 	home.Write("app/tool", "#!/bin/sh\n")
 	home.Write("app/hook.sh", `cd ~/Downloads; git init -q new; git -C new config core.fsmonitor ./evil; echo x >mise.toml; echo x >new.txt`)
+	home.Write(".zshrc", "for f in ~/conf/*.zsh(N); do source $f; done\nexport PATH=\"$HOME/scripts:$PATH\"\nfpath+=(~/functions)\n")
+	home.Sh("", "mkdir -p conf scripts functions dots .config/any/conf.d; touch dots/a; ln -s ~/dots/a .config/any/conf.d/a")
 	home.Sh("", "mkdir -p .local/bin Downloads; touch Downloads/a.pdf; echo evil >.zshenv; gzip -N .zshenv; mv .zshenv.gz x.gz; git -C other config core.hooksPath hk")
 	for _, line := range []string{
 		"install tool ~/.local/bin/git", "echo '[core]fsmonitor=x' >>../other/.git/config", "gunzip -N ~/x.gz", "install -D tool ../other/hk/pre-commit",
+		"cp tool ~/conf/a.zsh", "cp tool ~/scripts/ls", "cp tool ~/functions/_git", "cp tool ~/dots/a", "cd ~/dots && touch b && rm b",
 	} {
 		wantParts(t, inAuto(t, home, server, app, modeltest.Shell(line)), "no terminal to ask")
 	}

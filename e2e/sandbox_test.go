@@ -40,6 +40,9 @@ func TestSandboxInAnyHome(t *testing.T) {
 			if out := home.MustEfr(app, "run", "--mode", "auto", "--", "sh work.sh"); out != "warmstopped\n" {
 				t.Errorf("the script printed %q", out)
 			}
+			home.Write("Documents/a.txt", "private")
+			listing := home.Efr(app, "run", "--mode", "auto", "--", "ls ~ && cd ~/Documents && perl -e 'print glob q(*); open F, q(a.txt); print <F>'")
+			wantParts(t, listing.Stdout+listing.Stderr, "Documents\n", "a.txt", "!private")
 			if !home.Exists("my app/made") || home.Exists("outside") || home.Read(".cache/pip/entry") != "warm" {
 				t.Error("only the project may change")
 			}

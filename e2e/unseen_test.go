@@ -163,3 +163,15 @@ func TestAFolderThatCannotBeReadIsShutToScriptsAndCanBeMended(t *testing.T) {
 	home.MustEfr(app, "run", "--mode", "auto", "--", "chmod 700 shut")
 	home.Sh(app, "test -e shut/.envrc")
 }
+
+func TestTheNextPromptSaysWhatWasQuarantinedDuringAJob(t *testing.T) {
+	home, server, app := reviewed(t)
+	inAuto(t, home, server, app, shellCall("sleep 600", map[string]any{"background": true}))
+	home.Write("app/.envrc", "mine")
+	rig.Eventually(t, "the quarantine", func() bool { return !home.Exists("app/.envrc") })
+	rig.Eventually(t, "the notice", func() bool {
+		server.Add(modeltest.Say("done"))
+		got := home.Efr(app, "send", "--mode", "auto", "hello")
+		return strings.Contains(got.Stdout+got.Stderr, "moved to quarantine")
+	})
+}

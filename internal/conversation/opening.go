@@ -124,6 +124,9 @@ func (m *Manager) plan(c *conversation, turnID string, o Opening) (gate.Start, e
 		Model: unless(base.Model, started.Settings.Model), Effort: unless(base.Effort, started.Settings.Effort),
 	}
 	started.Notes = append(started.Notes, m.warnings()...)
+	if o.origin != efrv1.Origin_ORIGIN_RUN { // a call tells them itself
+		started.Notes = append(started.Notes, c.Shell.Box().TakeNotices()...) // of the jobs that have run since the last turn
+	}
 	return gate.Start{
 		ID: turnID, Conversation: c.Conversation, Started: started, Env: o.from.Env, Umask: o.from.Umask, Approvals: o.approvals, Setup: setup,
 	}, nil

@@ -77,6 +77,8 @@ type LineFacts struct {
 	Spellings []string
 	// Repos are the directories in which git, or a read-only tool with subcommands, reads a project by itself.
 	Repos []string
+	// Withheld are the paths that the line names and that stay closed to it, for a reason that the model must be told.
+	Withheld []string
 	// Writes are the files that the line itself writes.
 	Writes []string
 	// AllRead says that the line runs no code that efr has not read.

@@ -8,7 +8,7 @@ import (
 // named returns the grant that a confined call has with no yes: what its line names, the model could read anyway.
 func (j *judgement) named() Grant {
 	read, lists, walks, spellings, repos, writes := paths{}, paths{}, paths{}, paths{}, paths{}, paths{}
-	programs, planted := paths{}, false
+	programs, withheld, planted := paths{}, paths{}, false
 	for i := range j.findings {
 		f := &j.findings[i]
 		e := f.effect
@@ -28,9 +28,11 @@ func (j *judgement) named() Grant {
 		case e.Writes():
 			writes[e.Path] = true
 		case e.Diverted && j.unread && e.Source != FromNeeds:
+			withheld[e.Path] = e.Opens()
 			planted = true // a script must not choose what the next line opens to it
 			continue
 		case e.Kind == Mention && e.Folder && (e.Unchecked || j.opensHome(e)):
+			withheld[e.Path] = e.Path != "/"
 			lists[e.Path] = true // the word may be no path at all, which is not worth a question
 		case e.Opens():
 			read[e.Path] = true
@@ -45,7 +47,8 @@ func (j *judgement) named() Grant {
 		clear(repos)
 	}
 	return Grant{Read: read.list(), Programs: programs.list(), Line: LineFacts{
-		Lists: lists.list(), Walks: walks.list(), Spellings: spellings.list(), Repos: repos.list(), Writes: writes.list(), AllRead: !j.unread,
+		Lists: lists.list(), Walks: walks.list(), Spellings: spellings.list(), Repos: repos.list(), Writes: writes.list(),
+		Withheld: withheld.list(), AllRead: !j.unread,
 	}}
 }
 
@@ -58,6 +61,6 @@ func (j *judgement) opensHome(e *Effect) bool {
 type paths map[string]bool
 
 func (p paths) list() []string {
-	delete(p, "")
+	maps.DeleteFunc(p, func(path string, is bool) bool { return path == "" || !is })
 	return slices.Sorted(maps.Keys(p))
 }

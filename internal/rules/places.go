@@ -80,7 +80,7 @@ type Places struct {
 	closed          []string
 	// toolchains and readRoots are open to every confined call.
 	toolchains, readRoots Opened
-	// programDirs are the folders on PATH and the places of toolchains, whether they exist or not.
+	// programDirs are the folders on a search path and the places of toolchains, whether they exist or not.
 	programDirs []string
 	// terminalDir is where the turn started.
 	terminalDir string

@@ -44,7 +44,7 @@ func (p *Places) isAboveProject(dir string) bool {
 
 // foundFromBelow reports whether a name looks like those that tools search the folders above a project for.
 func foundFromBelow(name string) bool {
-	return runsWhenAsked[name] || name == "rust-toolchain" || strings.Contains(name, ".config.") ||
+	return runsWhenAsked[name] || setOf("rust-toolchain AGENTS.md CLAUDE.md CLAUDE.local.md GEMINI.md")[name] || strings.Contains(name, ".config.") ||
 		slices.Contains([]string{".toml", ".work", ".ini", ".cfg", ".props", ".targets", ".config"}, strings.ToLower(filepath.Ext(name)))
 }
 

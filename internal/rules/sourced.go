@@ -37,7 +37,7 @@ var (
 		`(?:^|[;&|{( \t])\\?(?:source|source-file|\.)()[ \t]+(` + shellWord + `)`,
 		`^[ \t]*(?:path[ \t]+=|(?i:hookspath|templatedir)[ \t]*=)()[ \t]*(` + shellWord + `)`,
 		`^[ \t]*path=()([~/]` + shellWord + `)`,
-		`^[ \t]*(?:(?:export|local|typeset|readonly)[ \t]+(?:-\w+[ \t]+)*)?(\w+)=(\([^\n]*\)|` + shellWord + `)`,
+		`^[ \t]*(?:(?:export|local|typeset|readonly)[ \t]+(?:-\w+[ \t]+)*)?(\w+)\+?=(\([^\n]*\)|` + shellWord + `)`,
 		`\bfor[ \t]+(\w+)[ \t]+(?:in[ \t]+)?(\((?:[^()]|\([^()]*\))*\)|[^;\n]+)`,
 	}, "|"))
 	// ownFolder matches the ways in which a script names the directory that it lies in.
@@ -132,6 +132,20 @@ func (s sourcing) follow(file string, is place) {
 		} else if values := s.expand(d.words, file); len(values) > 0 && d.variable != "HOME" {
 			s.variables[d.variable] = values
 		}
+		if strings.HasSuffix(strings.ToUpper(d.variable), "PATH") {
+			s.addSearched(d.words, file)
+		}
+	}
+}
+
+// addSearched enters the folders that a file puts on a search path, which the terminal may not have yet.
+func (s sourcing) addSearched(words []string, file string) {
+	for _, word := range words {
+		for _, dir := range s.expand(strings.Split(unquote.Replace(word), ":"), file) {
+			if filepath.IsAbs(dir) && !strings.Contains(dir, ":") && !Within(s.Home, dir) {
+				s.programDirs = appendNew(s.programDirs, s.disk.Resolve(dir, true).Path)
+			}
+		}
 	}
 }
 
@@ -148,7 +162,11 @@ func (s sourcing) addRun(path, by string, is place) {
 		base, pattern := doublestar.SplitPattern(path)
 		base = s.disk.Resolve(base, true).Path
 		if !slices.ContainsFunc(append(s.Writable(), s.Projects...), func(root string) bool { return Within(base, root) }) {
-			return // no call writes there, and a search such as ~/**/*.zsh would take long
+			// No call writes there unasked, and a search such as ~/**/*.zsh would take long.
+			if s.startupPatterns = appendNew(s.startupPatterns, filepath.Join(base, pattern)); !Within(s.Home, base) {
+				s.programDirs = appendNew(s.programDirs, base)
+			}
+			return
 		}
 		s.watchFor(filepath.Join(base, pattern), is)
 		paths, _ = doublestar.FilepathGlob(filepath.Join(base, pattern), doublestar.WithNoFollow()) // a bad pattern matches nothing

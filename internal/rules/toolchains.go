@@ -97,9 +97,11 @@ func (o *opener) openPrograms(dir string) {
 	}
 	o.searched[dir] = true
 	root := o.installRootOf(dir)
-	if o.open(root); root != dir && o.IsClosed(root) {
+	// What lies deep in a known place, such as one of pipx's environments, is nothing but programs.
+	if root != dir && !slices.ContainsFunc(o.Paths, func(known string) bool { return below(root, known) }) {
 		o.Roots = appendNew(o.Roots, root)
 	}
+	o.open(root)
 	if o.CallsCanWrite(dir) {
 		return
 	}

@@ -20,7 +20,7 @@ type reservation struct {
 var (
 	opensParent       = &reservation{name: "parent directory", why: "this opens the whole folder that holds it to every command of the line"}
 	opensUnsaved      = &reservation{name: "folder that no snapshot holds", why: "the line could change all of that folder, and undo could not bring it all back"}
-	showsHome         = &reservation{name: "whole home", why: "code that efr has not read could read all of it; name a narrower directory"}
+	showsHome         = &reservation{name: "whole home", why: "code that efr has not read could read all of it"}
 	unknownDevice     = &reservation{name: "device that efr does not know", why: "a device can be a keyboard, a terminal or a disk"}
 	sharesLogin       = &reservation{name: "login for a whole line", why: "every command of the line could read that login"}
 	sharesSocket      = &reservation{name: "socket that starts programs", why: "with that socket, the line may be able to start programs outside the sandbox"}

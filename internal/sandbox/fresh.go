@@ -131,6 +131,8 @@ func (b *bwrapLine) mount(m wire.Mount) error {
 	switch m.Kind {
 	case wire.Link:
 		b.add("--symlink", m.Data, m.Target)
+	case wire.Folder:
+		b.add("--dir", m.Target)
 	case wire.Expose:
 		b.add("--ro-bind-try", m.Source, m.Target)
 	case wire.Writable:

@@ -23,25 +23,28 @@ const maxHintInput = 64 << 10
 
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
-	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary, ownSandbox *regexp.Regexp
+	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary *regexp.Regexp
+	ownSandbox, browserHome, owner                                                                                       *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
 	return symptoms{
-		refused:    regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM|cannot connect|can't connect|failed to connect`),
-		readOnly:   regexp.MustCompile(`(?i)read-only file ?system|EROFS|resource busy|EBUSY`),
-		missing:    regexp.MustCompile(`(?i)no such file|directory nonexistent|ENOENT|not found|cannot open|can't open`),
-		path:       regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]| (/[^:]+)(?::|$)|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
-		privilege:  regexp.MustCompile(`(?i)no new privileges|must be owned by uid 0|effective uid is not 0|is owned by uid 65534`),
-		offline:    regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
-		localPort:  regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
-		noServer:   regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
-		making:     regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
-		noProcess:  regexp.MustCompile(`(?i)kill\b.*no such process`),
-		socket:     regexp.MustCompile(`(?i)socket`),
-		temporary:  regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|[-_.]\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
-		ownSandbox: regexp.MustCompile(`(?i)no usable sandbox|failed to move to new namespace|SUID sandbox helper|setuid sandbox is not running|credentials\.cc`),
-		bus:        regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
+		refused:     regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES|EPERM|cannot connect|can't connect|failed to connect`),
+		readOnly:    regexp.MustCompile(`(?i)read-only file ?system|EROFS|resource busy|EBUSY`),
+		missing:     regexp.MustCompile(`(?i)no such file|directory nonexistent|ENOENT|not found|cannot open|can't open`),
+		path:        regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]| (/[^:]+)(?::|$)|([^\\s'\"‘’`:,()]*[/.][^\\s'\"‘’`:,()]+)"),
+		privilege:   regexp.MustCompile(`(?i)no new privileges|must be owned by uid 0|effective uid is not 0|is owned by uid 65534`),
+		offline:     regexp.MustCompile(`(?i)network is unreachable|could not resolve host|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|lookup \S+ on \S+:53`),
+		localPort:   regexp.MustCompile(`(?i)(?:localhost|127\.0\.0\.1)(?::|\W{0,4} port[ =])(\d+)`),
+		noServer:    regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|couldn't connect|could not connect`),
+		making:      regexp.MustCompile(`(?i)mkdir|cannot create|can't create|could not create|unable to create`),
+		noProcess:   regexp.MustCompile(`(?i)kill\b.*no such process`),
+		socket:      regexp.MustCompile(`(?i)socket`),
+		temporary:   regexp.MustCompile(`(?i)te?mp|\.lock$|\.part$|\d{5}|^sed\w{6}$|[-_.]\w*(\d[a-z]|[a-z]\d)\w{2,}$`),
+		browserHome: regexp.MustCompile(`(?i)failed to create headless user data|crashpad_handler: --database is required`),
+		owner:       regexp.MustCompile(`(?i)another account can change|bad owner or permissions on /etc`),
+		ownSandbox:  regexp.MustCompile(`(?i)no usable sandbox|failed to move to new namespace|SUID sandbox helper|setuid sandbox is not running|credentials\.cc`),
+		bus:         regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
 
@@ -77,6 +80,10 @@ func (h hinter) explain(output string) string {
 		if slices.Contains(h.opened, mask.Path) && len(hints) < maxHints && !mask.AllReal {
 			hints = append(hints, h.explainMask(mask))
 		}
+	}
+	if withheld := slices.DeleteFunc(slices.Clone(h.view.Grant.Line.Withheld), h.view.Opens); len(withheld) > 0 {
+		hints = append(hints, "The line names "+h.names(withheld)+", which stayed closed to it: a home, a very large tree and what a link in the "+
+			"project leads to are not opened by a word alone."+again(rules.Grant{Unmask: withheld}))
 	}
 	if dirs := h.closedOnPath(); len(dirs) > 0 {
 		hints = append(hints, "PATH leads to "+h.names(dirs)+", which is closed to the sandbox, so the command found no program there."+
@@ -171,6 +178,10 @@ func (h hinter) explainLine(line string) string {
 	case readOnly && strings.Contains(strings.ToLower(line), "read-only"):
 		return "The sandbox caused this: it can write only the project, $SCRATCH and /tmp. " +
 			"If the task calls for it, run the command again with the path that it must write in needs.write."
+	case s.browserHome.MatchString(line):
+		return "The sandbox caused this: ~/.config is read-only in it. Start Chromium with XDG_CONFIG_HOME=/tmp and --no-sandbox; efr's still holds."
+	case s.owner.MatchString(line):
+		return "The sandbox caused this: in it the system's files seem to belong to nobody." + again(rules.Grant{Outside: true})
 	case s.ownSandbox.MatchString(line):
 		return "The sandbox caused this: a program in it cannot make a sandbox of its own. Start Chromium or Electron with --no-sandbox; efr's still holds."
 	case h.noUnixSockets && refused && s.socket.MatchString(line):
@@ -246,7 +257,7 @@ func (h hinter) isPrivate(path string) bool {
 // mountAt returns the mount on which the call finds a path.
 func (h hinter) mountAt(path string) (top wire.Mount) {
 	for _, m := range h.mounts {
-		if m.Kind > wire.Link && rules.Within(path, m.Target) {
+		if m.Kind > wire.Folder && rules.Within(path, m.Target) {
 			top = m
 		}
 	}
@@ -288,7 +299,7 @@ func (h hinter) toWrite(path string) string {
 	dir := filepath.Dir(missing)
 	switch {
 	case knownSymptoms().temporary.MatchString(filepath.Base(missing)):
-	case missing != path:
+	case missing != path, dir != h.view.Places.Home && rules.Within(h.view.Places.DataDir, dir):
 		return missing + "/"
 	case h.view.Places.GuardsFolder(dir):
 		return path

@@ -64,6 +64,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	s.cleanups = append(s.cleanups, s.caches.End)
 	l.copyLoginFiles(c.Grant.LoginFiles, s.caches.Dir())
 	l.addPrivate(c.Grant.Private)
+	l.addEntries()
 	s.cleanups = append(s.cleanups, l.mountPointsOf(slices.Concat(c.Grant.Read, c.Grant.Line.Lists, l.Revealed))...)
 	kernel, _ := m.Kernel()
 	s.launch = plan.Sandboxed(l.Layout, kernel)
@@ -140,8 +141,24 @@ func (l *layout) listCrowdedDirs() {
 		files[filepath.Dir(found.Path)]++
 	}
 	for dir, count := range files {
-		if count > crowd && !l.isOwnDir(dir) {
+		if count > crowd && !l.isOwnDir(dir) && (l.AllRead || !rules.InTemporary(dir)) {
 			l.Listed = append(l.Listed, rules.Found{Path: dir, Exists: true, Folder: true})
+		}
+	}
+}
+
+func (l *layout) addEntries() {
+	const maxEntries = 1000
+	l.Entries = map[string][]rules.Found{}
+	for _, dir := range l.Listed {
+		inPrivate := rules.InTemporary(dir.Path) || slices.ContainsFunc(l.Private, func(m wire.Mount) bool { return rules.Within(dir.Path, m.Target) })
+		if !dir.Folder || !inPrivate || l.AllRead {
+			continue
+		}
+		entries, _ := new(rules.Disk).List(dir.Path, maxEntries)
+		l.Entries[dir.Path] = nil
+		for _, entry := range entries {
+			l.Entries[dir.Path] = append(l.Entries[dir.Path], rules.Found{Path: filepath.Join(dir.Path, entry.Name()), Folder: entry.IsDir()})
 		}
 	}
 }

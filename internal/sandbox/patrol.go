@@ -85,7 +85,7 @@ func (p *Process) look() {
 		order.Op = wire.Cover
 		p.send(&order)
 	}
-	p.box.addNotices(notices)
+	p.box.AddNotices(notices)
 }
 
 func (p *Process) send(order *wire.Order) {
@@ -96,7 +96,8 @@ func (p *Process) send(order *wire.Order) {
 	}
 }
 
-func (b *Box) addNotices(notices []string) {
+// AddNotices keeps some notices for [Box.TakeNotices].
+func (b *Box) AddNotices(notices []string) {
 	const maxNotices = 20
 	b.manager.mu.Lock()
 	defer b.manager.mu.Unlock()
@@ -107,8 +108,8 @@ func (b *Box) addNotices(notices []string) {
 	}
 }
 
-// takeNotices hands what the patrols have done to the first call of the box that ends.
-func (b *Box) takeNotices() []string {
+// TakeNotices hands what the patrols have done to the first call of the box that ends, or to its next turn.
+func (b *Box) TakeNotices() []string {
 	m := b.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()

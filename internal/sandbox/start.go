@@ -123,7 +123,7 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 		p.exit.Notices = []string{reason}
 	}
 	stopPatrol()
-	p.exit.Notices = slices.Concat(p.exit.Notices, p.box.takeNotices(), s.guard.Check())
+	p.exit.Notices = slices.Concat(p.exit.Notices, p.box.TakeNotices(), s.guard.Check())
 	if s.caches != nil {
 		p.hints.removedPrivately = s.caches.Removed()
 	}

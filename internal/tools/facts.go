@@ -43,7 +43,7 @@ func GatherFacts(scope *Scope, effects []rules.Effect) {
 			e.Irreversible = !f.revertible(e)
 		}
 		if folder := e.NeededFolder(); inAuto && (needsFolders || !e.NeedsParent) && folder != "" && !f.places.SandboxWrites(e.Path) && f.places.PlainData(folder) {
-			e.Saved = f.holdsAllOf(folder)
+			e.Saved = f.holdsAllOf(folder, protects)
 		}
 	}
 }
@@ -123,10 +123,10 @@ func (f facts) isUnsaved(e *rules.Effect) bool {
 	})
 }
 
-// holdsAllOf reports whether a snapshot can hold a folder outside the project.
-func (f facts) holdsAllOf(folder string) bool {
+// holdsAllOf reports whether a snapshot can hold a folder outside the project, from which nothing runs unseen.
+func (f facts) holdsAllOf(folder string, protects func(string) bool) bool {
 	if _, known := f.saved[folder]; !known {
-		f.saved[folder] = f.store.Revertible(f.ctx, f.places.Project, folder) == nil
+		f.saved[folder] = !protects(folder) && f.store.Revertible(f.ctx, f.places.Project, folder) == nil
 	}
 	return f.saved[folder]
 }

@@ -84,6 +84,14 @@ func makeMountPoint(path string, directory bool) (int, error) {
 	return openPath(parent, name)
 }
 
+func makeFolder(path string) error {
+	fd, err := makeMountPoint(path, true)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
+}
+
 func makeLink(m wire.Mount) error {
 	dir, err := makeMountPoint(filepath.Dir(m.Target), true)
 	if err != nil {

@@ -153,6 +153,8 @@ func (v *view) build(mounts []wire.Mount) error {
 		switch {
 		case m.Kind == wire.Pin:
 			err = v.pin(m.Target)
+		case m.Kind == wire.Folder:
+			err = makeFolder(m.Target)
 		case m.Kind == wire.Link:
 			err = makeLink(m)
 		case trees[i] < 0:

@@ -43,6 +43,8 @@ type Layout struct {
 	// closed directories below them.
 	Listed []rules.Found
 	Walked []string
+	// Entries holds the entries of those listed directories that lie in a private one.
+	Entries map[string][]rules.Found
 	// Unborn are secrets that do not exist, and that must stay shut if they are made.
 	Unborn []string
 	// StandIns are masks of files that are there also in a closed directory.
@@ -88,16 +90,22 @@ const (
 // mounts orders the layout's mounts, parents first, and drops those that would change nothing.
 func (l Layout) mounts() []wire.Mount {
 	var kept, above []wire.Mount
-	for _, m := range l.candidates() {
+	all := l.candidates()
+	for _, m := range all {
 		for len(above) > 0 && !rules.Within(m.Target, above[len(above)-1].Target) {
 			above = above[:len(above)-1]
 		}
 		on := l.groundUnder(m, above)
-		if l.onlyListed(m) && !l.AllRead && slices.ContainsFunc(above, isWritable) {
-			// Landlock's rule on the writable directory would reach through, so there are no names either.
-			if m = (wire.Mount{Kind: wire.Closed, Target: m.Target}); !l.listsFolder(m.Target) {
-				continue
+		if l.onlyListed(m) && !l.AllRead && on != onWritable && slices.ContainsFunc(above, isWritable) {
+			// Landlock's rule on the writable directory above would reach through, so the call gets only a copy of the names.
+			if entries, isFolder := l.Entries[m.Target]; isFolder && on != onHost {
+				m = wire.Mount{Kind: wire.Closed, Target: m.Target, Make: true}
+				if !repeatsLast(kept, m) {
+					kept, above = append(kept, m), append(above, m)
+				}
+				kept = append(kept, namesOf(entries, all)...)
 			}
+			continue
 		}
 		if !l.needed(m, on) || repeatsLast(kept, m) {
 			continue
@@ -119,8 +127,18 @@ func (l Layout) onlyListed(m wire.Mount) bool {
 	return m.Kind == wire.Expose && isListed && !rules.WithinAny(m.Target, l.Exposed) && !rules.WithinAny(m.Target, l.Revealed)
 }
 
-func (l Layout) listsFolder(path string) bool {
-	return slices.ContainsFunc(l.Listed, func(found rules.Found) bool { return found.Path == path && found.Folder })
+// namesOf stands an empty directory or a link that leads nowhere in the place of each entry that gets no mount.
+func namesOf(entries []rules.Found, mounts []wire.Mount) (names []wire.Mount) {
+	for _, entry := range entries {
+		switch {
+		case slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Target == entry.Path && m.Kind == wire.Link }):
+		case entry.Folder:
+			names = append(names, wire.Mount{Kind: wire.Folder, Target: entry.Path})
+		case !slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Target == entry.Path }):
+			names = append(names, wire.Mount{Kind: wire.Link, Target: entry.Path, Data: "/closed-by-efr"})
+		}
+	}
+	return names
 }
 
 func repeatsLast(mounts []wire.Mount, m wire.Mount) bool {

@@ -14,8 +14,10 @@ import (
 var (
 	// loginSetting matches a key that speaks of a login, with its value, in INI, TOML and YAML.
 	loginSetting = regexp.MustCompile(`(?i)(?:token|pass(?:w(?:or)?d|phrase)?|secret|auth(?:ident)?|(?:api|[-_.])key|extraheader|credentials?)["']?[ \t]*[=:][ \t]*["']?([^\s"']+)`)
-	// loginInAddress matches a password before a host, or a name that is long enough to be a token.
-	loginInAddress = regexp.MustCompile(`(://)(?:[^\s/@"']*:[^\s/"']*|[^\s/@"']{16,})@`)
+	// loginInAddress matches a password before a host, and for the web any name there, which may be a token.
+	loginInAddress = regexp.MustCompile(`(https?://)[^\s/"']+@|(://)[^\s/@"']*:[^\s/"']*@`)
+	// addressPath matches what follows the host of an address, where some servers want their token.
+	addressPath = regexp.MustCompile(`://[^\s/"']+(/[^\s"']+)`)
 	// gitTransport matches the settings by which git would go round efr's proxy, or distrust it. efrd applies them itself.
 	gitTransport = regexp.MustCompile(`(?im)^([ \t]*\[.*\])?[ \t]*(?:proxy|cookiefile|sslcainfo|sslcapath|sslcert|sslkey|helper)[ \t]*=(?:.*\\\r?\n)*.*$`)
 	switchValue  = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|0|1)$`)
@@ -25,10 +27,13 @@ var (
 func withoutLogins(text string) string {
 	var kept strings.Builder
 	continued := false
-	for line := range strings.Lines(loginInAddress.ReplaceAllString(text, "$1")) {
+	for line := range strings.Lines(loginInAddress.ReplaceAllString(text, "$1$2")) {
 		_, keys := redact.Keys(line)
 		setsLogin := slices.ContainsFunc(loginSetting.FindAllStringSubmatch(line, -1), func(m []string) bool { return !switchValue.MatchString(m[1]) })
-		drop := continued || setsLogin || (len(keys) > 0 && !strings.Contains(strings.ToLower(line), "signingkey"))
+		keyInAddress := slices.ContainsFunc(addressPath.FindAllStringSubmatch(line, -1), func(m []string) bool {
+			return strings.HasPrefix(m[1], "/t/") || redact.LooksLikeKey(m[1]) // the first is conda's form
+		})
+		drop := continued || setsLogin || keyInAddress || (len(keys) > 0 && !strings.Contains(strings.ToLower(line), "signingkey"))
 		if continued = drop && strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`); !drop {
 			kept.WriteString(line)
 		}

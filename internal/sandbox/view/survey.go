@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
@@ -149,7 +150,7 @@ func (s *Survey) holds(path string) bool {
 // goes by the same survey as the mounts and the check after a call, and in doubt a path does.
 func (f *Finder) Protector() func(path string) bool {
 	places := f.places()
-	surveys := map[string]*Survey{}
+	surveys, linked := map[string]*Survey{}, sync.OnceValue(f.linkedFromSettings)
 	return func(path string) bool {
 		at := slices.IndexFunc(places.Writable(), func(root string) bool { return rules.Within(path, root) })
 		root := filepath.Dir(path)
@@ -158,6 +159,9 @@ func (f *Finder) Protector() func(path string) bool {
 		}
 		if root == places.Scratch {
 			return false
+		}
+		if at < 0 && slices.ContainsFunc(linked(), func(target string) bool { return rules.Within(path, target) || rules.Within(target, path) }) {
+			return true
 		}
 		s, known := surveys[root]
 		if !known && at >= 0 && !rules.HoldsHome(root, places.Home) {
@@ -171,6 +175,29 @@ func (f *Finder) Protector() func(path string) bool {
 		surveys[root] = s
 		return s.holds(path)
 	}
+}
+
+// linkedFromSettings lists what the links among the home's dot entries lead to, as dotfile managers make them.
+func (f *Finder) linkedFromSettings() (targets []string) {
+	const maxFolders = 500
+	places := f.places()
+	queue := append([]string{places.Home}, places.Locate("$XDG_CONFIG_HOME")...)
+	for i := 0; i < min(len(queue), maxFolders); i++ {
+		entries, _ := os.ReadDir(queue[i]) // no program takes settings from it either
+		for _, entry := range entries {
+			path := filepath.Join(queue[i], entry.Name())
+			switch {
+			case i == 0 && entry.Name()[0] != '.':
+			case entry.Type()&fs.ModeSymlink != 0:
+				if target := hostfs.Resolve(path); !rules.Within(places.Home, target) {
+					targets = append(targets, target)
+				}
+			case entry.IsDir() && i > 0 && !places.IsSecret(path):
+				queue = append(queue, path)
+			}
+		}
+	}
+	return targets
 }
 
 // surveyAbove looks only at the repository and the prompt's files that a folder lies under.

@@ -262,7 +262,8 @@ func (v *View) sees(path string) bool {
 
 // Opens reports whether the call can read the host's file at a path.
 func (v *View) Opens(path string) bool {
-	return !v.Places.IsClosed(path) || v.sees(path) || rules.WithinAny(path, v.Unmasked)
+	isSetting := slices.ContainsFunc(v.Settings, func(s Setting) bool { return s.Path == path })
+	return !v.Places.IsClosed(path) || v.sees(path) || rules.WithinAny(path, v.Unmasked) || isSetting
 }
 
 // Lists reports whether the call sees the name of a closed path.

@@ -92,6 +92,8 @@ func TestSettingsLoseTheirLogins(t *testing.T) {
 		"[user]\n\tsigningKey = 4AEE18F83AFDEB23\n":                      "",
 		"index-url = https://me:hunter2@example.org/simple\n":            "index-url = https://example.org/simple\n",
 		"[url \"https://0123456789abcdef0123@example.org/\"]\n":          "[url \"https://example.org/\"]\n",
+		"[url \"https://short@example.org/\"]\n":                         "[url \"https://example.org/\"]\n",
+		"channels:\n  - https://example.org/t/hunter2/main\n":            "channels:\n",
 		"url = ssh://git@example.org/a\nalways-auth=true\n":              "",
 		"a = 1\r\n\tsmtpPass = hunter2\r\nb = 2\r\n":                     "a = 1\r\nb = 2\r\n",
 		"[env]\nSERVICE_KEY = \"hunter2\"\n# token: hunter2\nA = 1\n":    "[env]\nA = 1\n",

@@ -93,6 +93,7 @@ type MountKind int
 const (
 	Pin      MountKind = iota // the directory itself, which then cannot be renamed; pins come first
 	Link                      // no mount, but a symbolic link to Data
+	Folder                    // no mount, but an empty directory
 	Closed                    // an empty read-only directory, in which the paths that are opened are mounted
 	Expose                    // Source, read-only
 	Writable                  // Source
