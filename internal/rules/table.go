@@ -102,7 +102,7 @@ var processSecrets = setOf("environ mem fd root cwd map_files")
 // code from with no one looking. [entryRunsUnseen] adds those that no fixed name stands for.
 var runsUnseen = setOf(`.vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el
 	.claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .amazonq .opencode opencode.json .mcp.json .aider.conf.yml
-	.tool-versions`)
+	.tool-versions .miserc.toml`)
 
 // miseConfig matches the last two parts of the paths from which mise sets up a shell at each prompt.
 var miseConfig = regexp.MustCompile(`/\.?(mise|rtx)(\.[^/]+)?\.toml$|^\.?mise/(config(\.[^/]+)?\.toml|conf\.d)$`)

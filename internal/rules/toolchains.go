@@ -23,7 +23,7 @@ var toolchainPlaces = strings.Fields(`
 	$HOMEBREW_PREFIX $PLAYWRIGHT_BROWSERS_PATH $CUDA_HOME $LD_LIBRARY_PATH $LIBRARY_PATH $CPATH $PKG_CONFIG_PATH
 	$CMAKE_PREFIX_PATH $PYTHONPATH $NODE_PATH $PERL5LIB $CLASSPATH $LOCPATH $TERMINFO
 	$SSL_CERT_FILE $SSL_CERT_DIR $NODE_EXTRA_CA_CERTS $REQUESTS_CA_BUNDLE $CURL_CA_BUNDLE $GIT_SSL_CAINFO $PIP_CERT
-	$CLAUDE_CONFIG_DIR/skills ~/.agents/skills $XDG_STATE_HOME/mise/trusted-configs`)
+	$CLAUDE_CONFIG_DIR/skills ~/.agents/skills $XDG_STATE_HOME/mise/trusted-configs $XDG_DATA_HOME/direnv/allow`)
 
 // settingsPlaces are the files that known tools take their settings from. A call sees them without their logins.
 var settingsPlaces = strings.Fields(`

@@ -78,6 +78,7 @@ func TestWhatACallLeaves(t *testing.T) {
 		{call: "echo x >.envrc", notice: "quarantine", after: "test ! -e .envrc; grep -rq x ~/quarantine"},
 		{call: "echo x >src.c; mkdir -p node_modules/a; touch node_modules/a/.envrc", after: "test -e src.c -a -e node_modules/a/.envrc"},
 		{before: "echo 'source_env_if_exists a.sh' >.envrc", call: "echo x >a.sh", notice: "a.sh", after: "test ! -e a.sh -a -e .envrc"},
+		{before: "echo 'for f in d/*.sh; do . $f; done' >.envrc", call: "mkdir d; touch d/a.sh d/b.txt", notice: "d/a.sh", after: "test ! -e d/a.sh -a -e d/b.txt"},
 		{call: "mkdir bin; touch bin/ls bin/tool; chmod +x bin/*", notice: "on your PATH: bin/tool", after: "test ! -e bin/ls -a -e bin/tool"},
 		{call: "git init -q a; git -C a config core.pager evil; git -C a remote add o /x", notice: "core.pager", after: "! grep evil a/.git/config; grep /x a/.git/config"},
 		{call: "echo ~/other/objects >.git/objects/info/alternates", notice: "alternates", after: "test ! -e .git/objects/info/alternates"},

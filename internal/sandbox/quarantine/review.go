@@ -69,7 +69,7 @@ func (g *Guard) check(after *view.Survey, err error) *view.Survey {
 		if g.Grant.Line.AllRead && rules.WithinAny(item.Path, g.Before.Unreadable) {
 			continue // the line has made it readable, and nothing else
 		}
-		if item.Via == "" || g.Before.Targets[item.Via] == item.Path || g.wasProtected(item.Path) {
+		if item.Via == "" || g.Before.LeadsTo(item.Path) || g.wasProtected(item.Path) {
 			g.review(item)
 		}
 	}

@@ -43,18 +43,23 @@ func (f *Finder) addPrompt(s *Survey) {
 				}
 			}
 		}
-		f.addProgramDirs(s, root)
 	}
+	searched := slices.Concat(filepath.SplitList(f.places().Getenv("PATH")), environments)
 	for _, loader := range loaders {
-		for _, path := range f.loadedBy(loader) {
+		loaded := f.loadedBy(loader)
+		for _, path := range loaded.files {
 			s.protectVia(loader+"\x00"+path, path)
 		}
+		searched = append(searched, loaded.programDirs...)
+	}
+	for _, root := range s.Trees {
+		f.addProgramDirs(s, root, searched)
 	}
 }
 
-// addProgramDirs protects the basic commands in those folders of a tree that are on PATH.
-func (f *Finder) addProgramDirs(s *Survey, root string) {
-	for _, dir := range append(filepath.SplitList(f.places().Getenv("PATH")), environments...) {
+// addProgramDirs protects the basic commands in those folders of a tree that are on PATH, or that a prompt puts there.
+func (f *Finder) addProgramDirs(s *Survey, root string, searched []string) {
+	for _, dir := range searched {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(root, dir)
 		} else if !f.places().IsClosed(filepath.Clean(dir)) && !rules.Within(dir, root) {
@@ -77,8 +82,8 @@ func (f *Finder) addProgramDirs(s *Survey, root string) {
 	}
 }
 
-// loadedBy lists the files that an .envrc or a config of mise runs, whether they exist or not.
-func (f *Finder) loadedBy(loader string) []string {
+// loadedBy finds what an .envrc or a config of mise runs, whether it exists or not.
+func (f *Finder) loadedBy(loader string) loading {
 	l := loading{places: f.places(), dir: filepath.Dir(loader)}
 	if strings.HasSuffix(loader, ".toml") {
 		// A config in .config/ or mise/ names its files from the folder above those.
@@ -89,14 +94,15 @@ func (f *Finder) loadedBy(loader string) []string {
 	} else {
 		l.readScript(loader)
 	}
-	return l.files
+	return l
 }
 
 // A loading follows the scripts that one prompt runs in one directory.
 type loading struct {
 	places *rules.Places
 	dir    string
-	files  []string
+	// files are run, and programDirs put on PATH.
+	files, programDirs []string
 	// variables are NAME=value pairs.
 	variables []string
 }
@@ -126,6 +132,15 @@ func (l *loading) add(name string, mustExist bool) (string, bool) {
 	return found.Path, true
 }
 
+func (l *loading) search(dirs ...string) {
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(l.dir, dir)
+		}
+		l.programDirs = append(l.programDirs, dir)
+	}
+}
+
 func (l *loading) readScript(path string) {
 	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // the shell cannot read it either
 	l.readShell(text, path)
@@ -141,7 +156,11 @@ func (l *loading) readShell(text, path string) {
 			switch node := node.(type) {
 			case *syntax.Assign:
 				if node.Name != nil && node.Value != nil {
-					l.variables = append(l.variables, node.Name.Value+"="+strings.Join(l.expand(path, node.Value), " "))
+					value := strings.Join(l.expand(path, node.Value), " ")
+					l.variables = append(l.variables, node.Name.Value+"="+value)
+					if node.Name.Value == "PATH" {
+						l.search(filepath.SplitList(value)...)
+					}
 				}
 			case *syntax.ForClause:
 				if loop, ok := node.Loop.(*syntax.WordIter); ok {
@@ -156,7 +175,8 @@ func (l *loading) readShell(text, path string) {
 }
 
 func (l *loading) readLoop(loop *syntax.WordIter, body []*syntax.Stmt, path string) {
-	values := l.expand(path, loop.Items...)
+	// The globs themselves stand for the files that are not there yet.
+	values := slices.Concat(l.expandWith(nil, path, loop.Items), l.expand(path, loop.Items...))
 	for _, value := range values[:min(len(values), maxLoaded)] {
 		l.variables = append(l.variables, loop.Name.Value+"="+value)
 		for _, statement := range body {
@@ -173,9 +193,13 @@ func (l *loading) readLoop(loop *syntax.WordIter, body []*syntax.Stmt, path stri
 // expand returns the fields of some words. It runs nothing: a substitution is taken to print the script's own
 // folder, as those do that stand in a path.
 func (l *loading) expand(script string, words ...*syntax.Word) []string {
+	return l.expandWith(os.ReadDir, script, words)
+}
+
+func (l *loading) expandWith(readDir func(string) ([]os.DirEntry, error), script string, words []*syntax.Word) []string {
 	env := slices.Concat(l.places.Env, []string{"HOME=" + l.places.Home, "PWD=" + l.dir}, l.variables)
 	fields, _ := expand.Fields(&expand.Config{ // what cannot be expanded names no file
-		Env: expand.ListEnviron(env...), ReadDir2: os.ReadDir,
+		Env: expand.ListEnviron(env...), ReadDir2: readDir,
 		CmdSubst: func(out io.Writer, _ *syntax.CmdSubst) error {
 			_, err := io.WriteString(out, filepath.Dir(script))
 			return err
@@ -199,6 +223,12 @@ func (l *loading) readCommand(words []string) {
 		if path, isNew := l.add(file, false); isNew && !strings.HasPrefix(name, "dotenv") {
 			l.readScript(path)
 		}
+	case name == "PATH_add":
+		l.search(args...)
+	case name == "path_add" && len(args) > 0 && args[0] == "PATH":
+		l.search(args[1:]...)
+	case name == "layout" && slices.Contains(args, "node"):
+		l.search("node_modules/.bin")
 	case name == "use" && len(args) > 0 && slices.Contains([]string{"nix", "flake", "devenv"}, args[0]):
 		for _, file := range nixFiles {
 			l.add(file, false)
@@ -243,6 +273,10 @@ func (l *loading) readMise(path string) {
 			l.readCommand([]string{"source", value})
 		case slices.Contains(keys, "file"):
 			l.readCommand([]string{"dotenv", value})
+		case slices.Contains(keys, "venv"):
+			l.search(value + "/bin")
+		case slices.Contains(keys, "path"):
+			l.search(value)
 		}
 	})
 	eachString(config.Hooks, nil, func(_ []string, value string) { l.readShell(value, path) })

@@ -54,7 +54,8 @@ type Survey struct {
 	Trees, Writable []string
 	Masks           []Mask
 	Protected       []Protected
-	// Targets maps each link or setting that leads to a protected path to that path, which may not exist.
+	// Targets maps each link or setting that leads to a protected path to that path, which may not exist,
+	// or may be a glob.
 	Targets map[string]string
 	// DotGits are the paths called .git, and Heads those called HEAD outside any of them.
 	DotGits, Heads []string
@@ -72,6 +73,11 @@ type Survey struct {
 // Survey looks at some trees. It also looks again at all that an earlier survey has found, which a call may have
 // made hard to find. With an error it returns what it could see.
 func (f *Finder) Survey(trees []string, earlier *Survey) (*Survey, error) {
+	return f.survey(trees, earlier, gitrepo.Repository{})
+}
+
+// survey takes a repository that holds the project, if the call may write its git directory.
+func (f *Finder) survey(trees []string, earlier *Survey, above gitrepo.Repository) (*Survey, error) {
 	places := f.places()
 	s := &Survey{Trees: trees, Writable: slices.Clone(trees), Repos: map[string]string{}, Targets: map[string]string{}}
 	if earlier != nil {
@@ -80,6 +86,9 @@ func (f *Finder) Survey(trees []string, earlier *Survey) (*Survey, error) {
 		if shared := gitrepo.SharedDir(f.git(), places.Project); shared != "" {
 			s.Writable = append(s.Writable, shared)
 		}
+	}
+	if above.WorkTree != "" {
+		s.Writable, s.DotGits = append(s.Writable, above.GitDir), append(s.DotGits, filepath.Join(above.WorkTree, ".git"))
 	}
 	var failure error
 	for _, root := range trees {
@@ -138,12 +147,18 @@ func (s *Survey) holds(path string) bool {
 	if rules.BasicCommand(filepath.Base(path)) && slices.Contains(s.ProgramDirs, filepath.Dir(path)) {
 		return true
 	}
+	return s.LeadsTo(path) ||
+		slices.ContainsFunc(s.Protected, func(item Protected) bool { return item.Purpose != GitLink && rules.Within(path, item.Path) })
+}
+
+// LeadsTo reports whether a link or a setting has a path run.
+func (s *Survey) LeadsTo(path string) bool {
 	for _, target := range s.Targets {
-		if rules.Within(path, target) {
+		if matches, _ := filepath.Match(target, path); matches || rules.Within(path, target) { // a bad glob matches nothing
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.Protected, func(item Protected) bool { return item.Purpose != GitLink && rules.Within(path, item.Path) })
+	return false
 }
 
 // Protector returns a test of whether a resolved path runs code unseen because something on the disk leads to it. It

@@ -117,9 +117,23 @@ func (v *View) addWritable() ([]Mask, error) {
 		}
 	}
 	var err error
-	v.Survey, err = v.finder.Survey(outermost(trees, places.Project), nil)
+	v.Survey, err = v.finder.survey(outermost(trees, places.Project), nil, v.repoAbove())
 	v.Roots = append(v.Roots, v.Survey.Writable[len(v.Survey.Trees):]...)
 	return v.Survey.Masks, err
+}
+
+// repoAbove returns the repository of which the project is one folder, for a line that only commits to it. A line that
+// checks files out would stop half-way, at those outside the project.
+func (v *View) repoAbove() gitrepo.Repository {
+	project := v.Places.Project
+	repo, found := gitrepo.Holding(project)
+	switch {
+	case !found, project == "", !v.Grant.PlainGit, v.Grant.Checkout:
+	case repo.WorkTree == project, repo.GitDir != filepath.Join(repo.WorkTree, ".git"), rules.HoldsHome(repo.WorkTree, v.Places.Home):
+	default:
+		return repo
+	}
+	return gitrepo.Repository{}
 }
 
 // readRoots is for a call that sees the writable trees, and cannot change them.
