@@ -253,6 +253,9 @@ func TestSecretsThatTheModelReadsByName(t *testing.T) {
 	server.Add(modeltest.Call("read_file", `{"path":"~/.config/efr/config.toml"}`), modeltest.Shell("cat ~/notes.yml"), modeltest.Say("done"))
 	home.MustEfr(app, "send", "look")
 	wantParts(t, lastRequest(server).String(), "debugging", "!correct-horse", "!a1b2c3d4e5f6g7", "a1b2c3d4e5f6a7")
+	rig.NeedSandbox(t)
+	wantParts(t, home.MustEfr(app, "run", "--mode", "auto", "--", "rev ~/.config/efr/config.toml"), "gniggubed", "!esroh")
+	wantParts(t, home.Efr(app, "run", "--mode", "cautious", "--", "rev ~/.config/efr/config.toml").Stdout, "!esroh")
 }
 
 func TestAProjectThatIsOneFolderOfARepositoryCommits(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 
 var (
 	// envKin are the other files of a work tree that people keep keys in.
-	envKin = setOf(".npmrc .yarnrc.yml .pypirc .netrc .dev.vars .flaskenv .secrets master.key local.settings.json secrets.toml")
+	envKin = setOf(".npmrc .yarnrc.yml .pypirc .netrc .dev.vars .flaskenv .secrets master.key local.settings.json secrets.toml " +
+		"credentials.json id_rsa id_ecdsa id_ed25519")
 	// envKinEndings are the same, by the end of their name.
 	envKinEndings = strings.Fields(".env .tfvars .tfvars.json")
 )

@@ -7,7 +7,9 @@ import (
 	"sync"
 
 	"github.com/efr-dev/efr/internal/proxy/registry"
+	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/spawn"
 )
@@ -16,7 +18,13 @@ import (
 // check after a call must also run when the call was interrupted, or is a job.
 func (s *Scope) newFinder() *view.Finder {
 	ctx, places := context.Background(), s.Policy.Places
-	finder := &view.Finder{Policy: s.Policy}
+	finder := &view.Finder{Policy: s.Policy, ConfigFile: hostfs.Resolve(s.Paths.ConfigFile())}
+	finder.Hide = func(text string) string {
+		redactor := redact.NewRedactor(nil)
+		s.LearnConfig(redactor)
+		text, _ = redact.Keys(redactor.Hide(text))
+		return text
+	}
 	finder.Settings = sync.OnceValue(func() map[string][]byte {
 		return registry.ReadSettings(append(slices.Clip(s.Env), "HOME="+places.Home), spawn.In(places)).StandIns
 	})
@@ -32,6 +40,22 @@ func (s *Scope) newFinder() *view.Finder {
 		finder.Unsaved = func() ([]string, error) { return s.Snapshots.Unprotected(ctx, places.Project) }
 	}
 	return finder
+}
+
+// LearnConfig has a redactor hide the keys that stand in efr's own config.
+func (s *Scope) LearnConfig(redactor *redact.Redactor) {
+	learn := func(values map[string]string) {
+		for name, value := range values {
+			redactor.Learn(name, value)
+		}
+	}
+	for _, server := range s.Config.MCP {
+		learn(server.Env)
+		learn(server.Headers)
+	}
+	for _, provider := range s.Config.Providers {
+		learn(provider.Headers)
+	}
 }
 
 // EnvFiles lists the masked files of the project, or of the work tree that the turn starts in.

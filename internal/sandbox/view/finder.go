@@ -49,6 +49,9 @@ type Finder struct {
 	// Settings gives the package managers' settings files, by their resolved paths, the text that a call reads in their
 	// place. It may be nil.
 	Settings func() map[string][]byte
+	// ConfigFile is efr's config with its links resolved, or "". Hide takes the keys out of its text.
+	ConfigFile string
+	Hide       func(text string) string
 
 	walks sync.Map // root to walked
 	warm  struct {
@@ -224,7 +227,7 @@ type glanced struct {
 func (f *Finder) glance(root string) []Entry {
 	const fresh = 30 * time.Second
 	info, err := os.Stat(root)
-	if err != nil {
+	if err != nil || !info.IsDir() {
 		return nil
 	}
 	if last, ok := glances.Load(root); ok && last.(glanced).modified.Equal(info.ModTime()) && time.Now().Before(last.(glanced).due) {

@@ -44,7 +44,7 @@ func (f *Finder) Masks(name, target string) bool {
 		return true
 	case f.isSettingsWithLogin(name):
 		return true
-	case !rules.EnvFile(filepath.Base(name)) || rules.InPackageFolder(name) || !hostfs.Exists(target):
+	case !mayBeEnv(name) || rules.InPackageFolder(name) || !hostfs.Exists(target):
 		return false
 	}
 	if root := places.Project; rules.Within(name, root) && !rules.HoldsHome(root, places.Home) {
@@ -52,6 +52,15 @@ func (f *Finder) Masks(name, target string) bool {
 		return err != nil || slices.ContainsFunc(masks, func(m Mask) bool { return m.Path == target })
 	}
 	return f.staysMasked(name, len(f.git().Tracked(filepath.Dir(name), []string{filepath.Base(name)})) > 0)
+}
+
+// mayBeEnv reports whether a file is a .env or one of its kin. The files of direnv and mise are if they set a secret.
+func mayBeEnv(path string) bool {
+	if !setsUpPrompt(path) {
+		return rules.EnvFile(filepath.Base(path))
+	}
+	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // no call can read it either
+	return withoutLogins(text) != text
 }
 
 // IsOpen reports whether a path lies deep in a toolchain or a warm cache, where every call sees all as it is.
@@ -105,7 +114,7 @@ func (f *Finder) masksOf(root string, entries []Entry) (masks []Mask) {
 		case entry.secret, places.RoleIn(root, entry.Path) == rules.RoleSecret:
 			m.Secret = true
 		case entry.login:
-		case !rules.EnvFile(filepath.Base(path)), rules.InPackageFolder(entry.Path), strings.Contains("/"+entry.Path, "/.git/"):
+		case !mayBeEnv(path), rules.InPackageFolder(entry.Path), strings.Contains("/"+entry.Path, "/.git/"):
 			continue
 		}
 		found := new(rules.Disk).Resolve(path, true)

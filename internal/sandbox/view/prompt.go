@@ -28,10 +28,16 @@ var (
 	environments = []string{".venv/bin", "venv/bin"}
 )
 
+// setsUpPrompt reports whether a file is one of direnv's or mise's.
+func setsUpPrompt(path string) bool {
+	name := filepath.Base(path)
+	return (strings.HasPrefix(name, ".envrc") || strings.HasSuffix(name, ".toml")) && rules.RunsUnseen(filepath.Base(filepath.Dir(path))+"/"+name)
+}
+
 func (f *Finder) addPrompt(s *Survey) {
 	var loaders []string
 	for _, item := range s.Protected {
-		if name := filepath.Base(item.Path); item.Via == "" && (strings.HasPrefix(name, ".envrc") || strings.HasSuffix(name, ".toml")) {
+		if item.Via == "" && setsUpPrompt(item.Path) {
 			loaders = append(loaders, item.Path)
 		}
 	}
@@ -167,7 +173,7 @@ func (l *loading) readShell(text, path string) {
 					l.readLoop(loop, node.Do, path)
 				}
 			case *syntax.CallExpr:
-				l.readCommand(l.expand(path, node.Args...))
+				l.readCall(node, path)
 			}
 			return true
 		})
@@ -182,7 +188,7 @@ func (l *loading) readLoop(loop *syntax.WordIter, body []*syntax.Stmt, path stri
 		for _, statement := range body {
 			syntax.Walk(statement, func(node syntax.Node) bool {
 				if call, ok := node.(*syntax.CallExpr); ok {
-					l.readCommand(l.expand(path, call.Args...))
+					l.readCall(call, path)
 				}
 				return true
 			})
@@ -207,6 +213,11 @@ func (l *loading) expandWith(readDir func(string) ([]os.DirEntry, error), script
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return os.DevNull, nil },
 	}, words...)
 	return fields
+}
+
+func (l *loading) readCall(call *syntax.CallExpr, path string) {
+	l.readCommand(l.expandWith(nil, path, call.Args))
+	l.readCommand(l.expand(path, call.Args...))
 }
 
 func (l *loading) readCommand(words []string) {

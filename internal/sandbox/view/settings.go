@@ -20,7 +20,8 @@ var (
 	addressPath = regexp.MustCompile(`://[^\s/"']+(/[^\s"']+)`)
 	// gitTransport matches the settings by which git would go round efr's proxy, or distrust it. efrd applies them itself.
 	gitTransport = regexp.MustCompile(`(?im)^([ \t]*\[.*\])?[ \t]*(?:proxy|cookiefile|sslcainfo|sslcapath|sslcert|sslkey|helper)[ \t]*=(?:.*\\\r?\n)*.*$`)
-	switchValue  = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|0|1)$`)
+	// switchValue matches the values that hold no secret themselves: a switch, a variable, or the start of a command.
+	switchValue = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|0|1|\$[({]?\w+[)}]?)$`)
 )
 
 // withoutLogins returns the text of a settings file less the lines that set a login, and less the logins in its addresses.

@@ -86,13 +86,16 @@ func SecretValue(name, value string) bool {
 func (v *View) fill(m Mask, isNew bool) (Mask, bool) {
 	name := filepath.Base(m.Path)
 	m.Sealed = m.Tracked
-	if m.Secret || !rules.EnvFile(name) {
+	if m.Secret || !mayBeEnv(m.Path) {
 		return m, true
 	}
 	text, err := hostfs.ReadText(m.Path, maxText)
 	settings, isSettings := registry.WithoutLogins(m.Path, text)
 	switch {
 	case err != nil:
+		return m, true
+	case setsUpPrompt(m.Path):
+		m.Text = withoutLogins(text)
 		return m, true
 	case isSettings:
 		m.Text = settings

@@ -164,6 +164,12 @@ func (v *View) open(opened rules.Opened) (masks []Mask) {
 	for _, root := range opened.Roots {
 		masks = append(masks, v.finder.looseMasks(root)...)
 	}
+	for _, path := range opened.Paths {
+		// Outside the dot entries it may be a checkout of the user's, with a .env in it.
+		if v.Places.IsClosed(path) && !v.Places.InDotEntry(path) && !v.Places.SandboxWrites(path) && !slices.Contains(v.finder.warmCaches(), path) {
+			masks = append(masks, v.finder.masksOf(path, v.finder.glance(path))...)
+		}
+	}
 	return masks
 }
 
@@ -317,6 +323,12 @@ func (v *View) addMasks(found []Mask) {
 			// It may be tracked, and git must not take it for emptied.
 			m.Sealed = m.Sealed || (m.Secret && rules.Within(m.Path, v.Places.Project) && v.Survey != nil && v.Survey.WorkTreeOf(m.Path) != "")
 			v.Masks = append(v.Masks, m)
+		}
+	}
+	if file := v.finder.ConfigFile; file != "" && v.Opens(file) {
+		text, _ := hostfs.ReadText(file, maxText) // no call can read it either
+		if hidden := v.finder.Hide(text); hidden != text {
+			v.Masks = append(v.Masks, Mask{Path: file, Secret: true, Text: hidden})
 		}
 	}
 	for _, path := range denied {

@@ -71,7 +71,7 @@ func (h *testHome) wantRead(v *View, paths string) {
 
 func TestToolchainsAreFoundFromPath(t *testing.T) {
 	h := newHome(t, `cd; put .sdk/v1/bin/cc; put .sdk/v1/lib/a; put .sdk/v1/auth.json; put .sdk/v1/README; put .sdk/other; ln -s v1 .sdk/current
-		put dotfiles/bin/hello; put dotfiles/private; put tools/t/bin/t; put tools/t/lib/a; put tools/notes; put .local/bin/keep
+		put dotfiles/bin/hello; put dotfiles/private; put tools/t/bin/t; put tools/t/lib/a; put tools/notes; put tools/t/lib/.env TOKEN=hunter2; put .local/bin/keep
 		ln -s ~/tools/t/bin/t .local/bin/t; put .local/share/app/db; put secret/bin/x; put secret/lib/key; ln -s ~/secret/bin app/bin
 		put hidden/bin/y; put hidden/lib/key; mkdir -p app/.venv/bin; ln -s ~/hidden/bin/y app/.venv/bin/y`)
 	var path []string
@@ -81,7 +81,7 @@ func TestToolchainsAreFoundFromPath(t *testing.T) {
 	h.Env = append(h.Env, "PATH="+strings.Join(path, ":")+":/usr/bin:/bin")
 	v := h.view(rules.Grant{})
 	h.wantRead(v, `.sdk/v1/bin/cc .sdk/v1/lib/a .sdk/v1/README !.sdk/v1/auth.json !.sdk/other dotfiles/bin/hello !dotfiles/private
-		tools/t/lib/a !tools/notes !.local/share/app/db !secret/lib/key !secret/bin/x !hidden/lib/key !hidden/bin/y`)
+		tools/t/lib/a !tools/t/lib/.env !tools/notes !.local/share/app/db !secret/lib/key !secret/bin/x !hidden/lib/key !hidden/bin/y`)
 	if !slices.Contains(v.Links, rules.Link{Path: h.Home + "/.sdk/current", Target: "v1"}) {
 		t.Errorf("the links are %v", v.Links)
 	}
@@ -116,10 +116,10 @@ func TestGitGetsWhatItsConfigsName(t *testing.T) {
 }
 
 func TestANamedTreeIsCheckedForMasks(t *testing.T) {
-	h := newHome(t, `cd; put docs/a; put docs/site/.env 'TOKEN=hunter2'; put docs/site/.npmrc 'save-exact=true'; put docs/site/config/master.key
+	h := newHome(t, `cd; put docs/a; put app/.envrc 'export API_TOKEN=hunter2'; put app/sub/.envrc 'export TOKEN=$(pass x)'; put docs/site/.env 'TOKEN=hunter2'; put docs/site/.npmrc 'save-exact=true'; put docs/site/config/master.key
 		put .config/t/settings; put .config/t/tokens/a; put .config/t/lib/auth.py; put .config/t/db; chmod 600 .config/t/db`)
 	grant := rules.Grant{Read: []string{h.Home + "/docs", h.Home + "/.config"}}
-	h.wantRead(h.view(grant), `docs/a !docs/site/.env docs/site/.npmrc !docs/site/config/master.key
+	h.wantRead(h.view(grant), `!app/.envrc app/sub/.envrc docs/a !docs/site/.env docs/site/.npmrc !docs/site/config/master.key
 		.config/t/settings !.config/t/tokens/a .config/t/lib/auth.py !.config/t/db`)
 	h.Umask = 0o077
 	h.wantRead(h.view(grant), ".config/t/db")
