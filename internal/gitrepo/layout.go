@@ -160,12 +160,6 @@ func GitDirsIn(gitDir string, list func(dir string) ([]fs.DirEntry, error)) []st
 	return dirs
 }
 
-// TodoFiles lists where a git directory keeps the steps of a stopped rebase, cherry-pick or revert. An
-// "exec" line there runs when the user continues.
-func TodoFiles(gitDir string) []string {
-	return []string{filepath.Join(gitDir, "rebase-merge/git-rebase-todo"), filepath.Join(gitDir, "sequencer/todo")}
-}
-
 // ExcludePattern is the line of an ignore file that matches one path of the work tree and nothing else.
 func ExcludePattern(rel string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?").Replace(rel) + "\n"

@@ -38,7 +38,7 @@ func HoldsKey(name, value string) bool {
 	if _, kinds := Keys(value); len(kinds) > 0 {
 		return true
 	}
-	isOneToken := strings.Trim(value, urlSafe+base64+".") == "" && !strings.ContainsAny(value, " :") && value[0] != '/' && value[0] != '.'
+	isOneToken := strings.Trim(value, base64+"-_.") == "" && value[0] != '/' && value[0] != '.'
 	return isOneToken && longestMixedRun(value) >= randomRun && !namesObject.MatchString(name)
 }
 

@@ -271,7 +271,7 @@ func (l Layout) needed(m wire.Mount, on ground) bool {
 	case wire.Protect:
 		return on == onWritable
 	}
-	return !outOfSight || slices.Contains(l.StandIns, m)
+	return !outOfSight || slices.Contains(l.StandIns, m) || (on != onMask && m.Kind != wire.HideDir && slices.Contains(l.Exposed, m.Target))
 }
 
 // Pin keeps the directories between a writable path and a cover in it from being renamed.

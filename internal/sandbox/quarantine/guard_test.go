@@ -41,7 +41,7 @@ func (b *bench) must(err error) {
 	}
 }
 
-func (b *bench) sh(script string) string {
+func (b *bench) sh(script string) {
 	b.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = b.places.Project, []string{"HOME=" + b.places.Home, "PATH=/usr/bin:/bin"}
@@ -49,7 +49,6 @@ func (b *bench) sh(script string) string {
 	if err != nil {
 		b.Fatalf("%s: %v\n%s", script, err, out)
 	}
-	return string(out)
 }
 
 func (b *bench) complete(call *Call, places *rules.Places) {

@@ -36,7 +36,7 @@ func newHome(t *testing.T, script string) *testHome {
 func (h *testHome) run(script string) {
 	h.Helper()
 	cmd := exec.Command("sh", "-ec", `put() { mkdir -p "$(dirname "$1")"; printf "${2-x}" >"$1"; }; `+script)
-	cmd.Dir, cmd.Env = h.Home, append(h.Env, "GIT_AUTHOR_NAME=a", "GIT_COMMITTER_NAME=a", "EMAIL=a@example.org")
+	cmd.Dir, cmd.Env = h.Home, slices.Concat(h.Env, []string{"GIT_AUTHOR_NAME=a", "GIT_COMMITTER_NAME=a", "EMAIL=a@example.org"})
 	if out, err := cmd.CombinedOutput(); err != nil {
 		h.Fatalf("%s: %v\n%s", script, err, out)
 	}
