@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"strconv"
@@ -101,13 +100,7 @@ func relay(client net.Conn, job *Process, port int) {
 		return
 	}
 	defer server.Close()
-	go func() {
-		_, _ = io.Copy(server, client)
-		if tcp, ok := server.(*net.TCPConn); ok {
-			_ = tcp.CloseWrite()
-		}
-	}()
-	_, _ = io.Copy(client, server)
+	Relay(client, server)
 }
 
 // bwrapLine is a command line of bubblewrap, and the files that follow the control socket.
