@@ -101,7 +101,7 @@ func (s *editorScene) cancel() {
 	}
 }
 
-// acpx hides what a load replays, so this test speaks the protocol itself.
+// acpx hides what a load replays and shows no forms, so this test speaks the protocol itself.
 func TestAnEditorLoadsAConversationOfTheTerminal(t *testing.T) {
 	t.Parallel()
 	home, model := rig.NewHome(t), modeltest.Start(t)
@@ -118,15 +118,23 @@ func TestAnEditorLoadsAConversationOfTheTerminal(t *testing.T) {
 	rig.Must(t, agent.Start())
 	messages := json.NewDecoder(output)
 	request := func(method, params string) (all string) {
-		fmt.Fprintf(input, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`+"\n", method, params)
-		for !strings.Contains(all, `"id":1`) {
+		fmt.Fprintf(input, `{"jsonrpc":"2.0","id":"ours","method":%q,"params":%s}`+"\n", method, params)
+		for !strings.Contains(all, `"id":"ours"`) {
 			var message json.RawMessage
 			rig.Must(t, messages.Decode(&message))
 			all += string(message) + "\n"
+			var asked struct {
+				ID     json.RawMessage
+				Method string
+			}
+			rig.Must(t, json.Unmarshal(message, &asked))
+			if asked.Method == "elicitation/create" {
+				fmt.Fprintf(input, `{"jsonrpc":"2.0","id":%s,"result":{"action":"accept","content":{"words":"west"}}}`+"\n", asked.ID)
+			}
 		}
 		return all
 	}
-	wantParts(t, request("initialize", `{"protocolVersion":1}`), `"loadSession":true`)
+	wantParts(t, request("initialize", `{"protocolVersion":1,"clientCapabilities":{"elicitation":{"form":{}}}}`), `"loadSession":true`)
 	var list struct {
 		Result struct{ Sessions []struct{ SessionID string } }
 	}
@@ -135,6 +143,10 @@ func TestAnEditorLoadsAConversationOfTheTerminal(t *testing.T) {
 	wantParts(t, request("session/load", fmt.Sprintf(load, "nosuch", app)), "-32002", "there is no conversation")
 	wantParts(t, request("session/load", fmt.Sprintf(load, list.Result.Sessions[0].SessionID, app)),
 		"user_message_chunk", "write it", `"newText":"new\n"`, "Written at last.", `"currentModeId":"cautious"`)
+
+	model.Add(modeltest.Call("ask_user", `{"question":"Which?","options":["north"]}`), modeltest.Echo())
+	wantParts(t, request("session/prompt", fmt.Sprintf(`{"sessionId":%q,"prompt":[{"type":"text","text":"ask me"}]}`, list.Result.Sessions[0].SessionID)),
+		`"mode":"form"`, `"enum":["north"]`, `"type":"string"`, "The user answers: west", `"name":"undo"`, "end_turn")
 	rig.Must(t, input.Close())
 	rig.Must(t, agent.Wait())
 }

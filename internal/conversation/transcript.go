@@ -18,6 +18,25 @@ type transcript struct {
 	read int64
 }
 
+type transcriptEntry struct {
+	Message struct {
+		Content []struct {
+			CallID string `json:"tool_use_id"`
+			Failed bool   `json:"is_error"`
+		}
+	}
+	Result          json.RawMessage `json:"toolUseResult"`
+	Denial          string          `json:"toolDenialKind"`
+	DeniedBeforeRun bool            `json:"toolDenialBeforeRun"`
+	EndedEarly      string          `json:"toolCallEnded"`
+}
+
+// neverRan is false in doubt, so that undo covers the call. An interrupt is written as a denial too, but
+// with no error as its result.
+func (e transcriptEntry) neverRan() bool {
+	return e.DeniedBeforeRun || (e.Denial != "" && e.EndedEarly == "" && bytes.HasPrefix(e.Result, []byte(`"Error: `)))
+}
+
 // transcriptFromNow passes over what the file holds already.
 func transcriptFromNow(path string) transcript {
 	t := transcript{path: path}
@@ -39,22 +58,14 @@ func (t *transcript) outcomeOf(callID string) (outcome tools.AgentOutcome, ended
 	added = added[:bytes.LastIndexByte(added, '\n')+1]
 	t.read += int64(len(added))
 	for line := range bytes.Lines(added) {
-		var entry struct {
-			Message struct {
-				Content []struct {
-					CallID string `json:"tool_use_id"`
-					Failed bool   `json:"is_error"`
-				}
-			}
-			Declined bool `json:"toolDenialBeforeRun"`
-		}
+		var entry transcriptEntry
 		if json.Unmarshal(line, &entry) != nil {
 			continue // a message of another form
 		}
 		for _, part := range entry.Message.Content {
 			switch {
 			case part.CallID == "" || part.CallID != callID:
-			case entry.Declined:
+			case entry.neverRan():
 				return tools.AgentDeclined, true
 			case part.Failed:
 				return tools.AgentFailed, true
