@@ -162,3 +162,17 @@ func TestClosingTheTerminalEndsTheCapture(t *testing.T) {
 		}
 	})
 }
+
+func TestSSHWorksBehindTheRelay(t *testing.T) {
+	d := newDesk(t, "", asksForOutput("ssh"), modeltest.Say("reply"))
+	rig.NewRemote(t, d.Home, "open sesame")
+	d.startupFile("zsh", "", " --capture")
+	screen := d.interactive("zsh")
+	enter(screen, `ssh forge 'PS1="far$ " sh -i'`, `passphrase.*:`)
+	enter(screen, "open sesame", `far\$`)
+	enter(screen, "expr 7000 + 7", `7007\nfar\$`)
+	enter(screen, " echo private-$((6*7))", `private-42\nfar\$`)
+	enter(screen, "exit", `exit\n>`)
+	enter(screen, ", what was that?", `reply(?s:.*)>`)
+	wantParts(t, d.lastRequest(), "7007", "!sesame", "!private-")
+}

@@ -29,7 +29,7 @@ func TestAQuestionAboutAMoveIsShort(t *testing.T) {
 	screen.Match(`move \S+/9.pdf(?s:.*)Allow\?$`)
 	screen.Type("y")
 	d.wantExit(screen, 0)
-	wantParts(t, screen.Text(), "turn 1 moved 10 files", "!delete")
+	wantParts(t, screen.Text(), "turn 1 moved 10 files (~/Downloads/all/0.pdf", "!delete")
 }
 
 func TestAQuestionAboutAPushIsShort(t *testing.T) {

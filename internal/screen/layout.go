@@ -53,6 +53,15 @@ func Path(path string) string {
 	return path
 }
 
+// PathsIn writes the home directory as ~ in each path of a sentence.
+func PathsIn(text string) string {
+	home := strings.TrimSuffix(os.Getenv("HOME"), "/")
+	if home == "" {
+		return text
+	}
+	return strings.NewReplacer(" "+home+"/", " ~/", "("+home+"/", "(~/").Replace(text)
+}
+
 // Rows counts the rows that a text takes once the terminal has wrapped it.
 func Rows(text string, width int) (rows int) {
 	for line := range strings.SplitSeq(text, "\n") {

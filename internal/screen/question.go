@@ -102,10 +102,7 @@ func (s Style) Details(question *efrv1.Question, width int) string {
 	var text string
 	told := map[string]bool{}
 	for _, v := range question.GetRuling().GetVerdicts() {
-		effect := v.GetEffect()
-		if verb, path, found := strings.Cut(effect, " /"); found {
-			effect = verb + " " + Path("/"+path)
-		}
+		effect := PathsIn(v.GetEffect())
 		text += Labelled(fmt.Sprintf("  %-8s", efrv1.Name(v.GetDecision())), effect+" ("+v.GetRule()+")", nil, width)
 		if why := strings.TrimPrefix(v.GetReason(), effect+": "); !told[why] {
 			text += Labelled("          ", why, s.Dim, width)

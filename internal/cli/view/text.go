@@ -276,6 +276,9 @@ func settingWords(settings *efrv1.Settings) []string {
 func (v *Text) endTurn(end *efrv1.TurnEnded, at time.Time) {
 	v.endReply()
 	for _, note := range end.GetNotes() {
+		if v.style.Color { // a script gets whole paths
+			note = screen.PathsIn(note)
+		}
 		v.note(note, v.style.Dim)
 	}
 	switch {
