@@ -68,11 +68,11 @@ func TestWhoMayAnswerWhat(t *testing.T) {
 		{user, efrv1.Answer_ANSWER_ALWAYS, true, nil},
 		{user, efrv1.Answer_ANSWER_EDIT, false, ErrBadEdit},
 		{phone, efrv1.Answer_ANSWER_YES, false, nil},
-		{phone, efrv1.Answer_ANSWER_YES, true, ErrLocalOnly},
-		{phone, efrv1.Answer_ANSWER_ALWAYS, false, ErrYesOrNo},
-		{phone, efrv1.Answer_ANSWER_CONVERSATION, false, ErrYesOrNo},
-		{agent, efrv1.Answer_ANSWER_YES, true, ErrLocalOnly},
-		{agent, efrv1.Answer_ANSWER_EDIT, false, ErrYesOrNo},
+		{phone, efrv1.Answer_ANSWER_YES, true, rules.ErrLocalOnly},
+		{phone, efrv1.Answer_ANSWER_ALWAYS, false, rules.ErrYesOrNo},
+		{phone, efrv1.Answer_ANSWER_CONVERSATION, false, rules.ErrYesOrNo},
+		{agent, efrv1.Answer_ANSWER_YES, true, rules.ErrLocalOnly},
+		{agent, efrv1.Answer_ANSWER_EDIT, false, rules.ErrYesOrNo},
 	} {
 		question := &efrv1.Question{Ruling: &efrv1.Ruling{LocalOnly: c.local}}
 		if got := mayAnswer(question, &efrv1.Answered{By: c.by, Answer: c.answer, Input: "null"}); !errors.Is(got, c.want) {

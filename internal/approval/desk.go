@@ -14,12 +14,9 @@ import (
 	"github.com/efr-dev/efr/internal/store"
 )
 
-// The errors of [Desk.Answer].
+// The errors of [Desk.Answer], beside those of [rules.RemoteAnswer.Refusal].
 var (
 	ErrNoQuestion = errors.New("no such question waits; it may have been answered already (efr approvals list shows those that wait)")
-	ErrLocalOnly  = errors.New("only your own machine answers this question")
-	ErrYesOrNo    = errors.New("from here the answer can only be yes or no")
-	ErrNoWords    = errors.New("a turn in full mode takes no words from a phone; answer without them, or at your machine")
 	ErrBadEdit    = errors.New("an edit needs the call's new input as a JSON object, and a call that has not started")
 )
 
@@ -83,17 +80,16 @@ func (d *Desk) Answer(answered *efrv1.Answered) (event *efrv1.Event, paused bool
 
 func mayAnswer(question *efrv1.Question, answered *efrv1.Answered) error {
 	fromPhone := answered.By == efrv1.Answerer_ANSWERER_PHONE
-	remote := fromPhone || answered.By == efrv1.Answerer_ANSWERER_AGENT
 	var object map[string]json.RawMessage
 	switch {
 	case question == nil:
 		return ErrNoQuestion
-	case remote && question.Ruling.GetLocalOnly():
-		return ErrLocalOnly
-	case remote && answered.Answer != efrv1.Answer_ANSWER_YES && answered.Answer != efrv1.Answer_ANSWER_NO:
-		return ErrYesOrNo
-	case fromPhone && inOwnWords(question, answered) && !rules.PhoneMayAnswerInWords(ModeOf(question.Ruling.GetMode())):
-		return ErrNoWords
+	case fromPhone, answered.By == efrv1.Answerer_ANSWERER_AGENT:
+		return rules.RemoteAnswer{
+			Mode: ModeOf(question.Ruling.GetMode()), LocalOnly: question.Ruling.GetLocalOnly(),
+			YesOrNo:     answered.Answer == efrv1.Answer_ANSWER_YES || answered.Answer == efrv1.Answer_ANSWER_NO,
+			PhonesWords: fromPhone && inOwnWords(question, answered),
+		}.Refusal()
 	case answered.Answer != efrv1.Answer_ANSWER_EDIT:
 		return nil
 	case question.Host != "", json.Unmarshal([]byte(answered.Input), &object) != nil, object == nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/store"
 )
 
@@ -49,7 +50,7 @@ func answerError(err error) error {
 	switch {
 	case errors.Is(err, approval.ErrNoQuestion):
 		return status.Error(codes.NotFound, err.Error())
-	case errors.Is(err, approval.ErrLocalOnly), errors.Is(err, approval.ErrYesOrNo), errors.Is(err, approval.ErrNoWords):
+	case errors.Is(err, rules.ErrLocalOnly), errors.Is(err, rules.ErrYesOrNo), errors.Is(err, rules.ErrNoWords):
 		return status.Error(codes.PermissionDenied, err.Error())
 	case errors.Is(err, approval.ErrBadEdit):
 		return status.Error(codes.InvalidArgument, err.Error())
