@@ -183,14 +183,9 @@ func TestAWrappedShellBehavesAsAProgramOfTheTerminal(t *testing.T) {
 		return json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting) == nil && len(waiting) > 0 && home.Exists("notified")
 	})
 	wantParts(t, screen.Text(), "40 100", "!needs your approval")
-	for answered := ""; !strings.Contains(screen.Text(), "pushed-0"); time.Sleep(50 * time.Millisecond) {
-		if json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting) == nil && len(waiting) > 0 && waiting[0].ID != answered {
-			answered = waiting[0].ID
-			home.MustEfr(app, "approvals", "approve", answered)
-		} else if strings.Contains(screen.Text(), "pushed-1") {
-			t.Fatalf("the push failed:\n%s", screen.Text())
-		}
-	}
+	wantParts(t, home.MustEfr(app, "approvals", "list"), "refs/heads/main")
+	home.MustEfr(app, "approvals", "approve", waiting[0].ID)
+	screen.Expect("pushed-0") // with no second question
 	wantParts(t, home.MustEfr(app, "diff", "--stat"), "a.txt", "+1")
 	wantParts(t, home.MustEfr(app, "undo", "--yes"), "cannot take back: an upload with your SSH login")
 	wantParts(t, home.Sh(app, "cat a.txt; git log --format=%s"), "a\ninit\n")
