@@ -69,9 +69,9 @@ func (s *editorScene) questions() {
 	wantParts(s.t, s.run("--deny-all", "prompt", "make a file"), "session/request_permission", "touch ~/refused", `"status":"failed"`)
 	wantParts(s.t, lastRequest(s.model).String(), "It is edited.")
 
-	s.model.Add(modeltest.Shell("touch ~/allowed"), modeltest.Call("ask_user", `{"question":"Which?","options":["north","south"]}`), modeltest.Say("Made."))
-	wantParts(s.t, s.run("--approve-all", "prompt", "make another"), "Which?", "!terminal/create")
-	wantParts(s.t, lastRequest(s.model).Last(), "north")
+	s.model.Add(modeltest.Shell("touch ~/allowed"), modeltest.Call("ask_user", `{"question":"Which?","options":["north","south"]}`), modeltest.Echo())
+	wantParts(s.t, s.run("--approve-all", "prompt", "make another"), `Which?\n\n- north\n- south`, "end_turn", "!The user answers", "!terminal/create")
+	wantParts(s.t, s.run("prompt", "neither"), `"status":"completed"`, "The user answers: neither", "end_turn")
 	wantParts(s.t, s.home.Sh("", "ls"), "allowed", "!refused")
 }
 

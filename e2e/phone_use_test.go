@@ -84,6 +84,7 @@ func (s *phoneScene) wantHeard(words string) {
 
 func (s *phoneScene) aQuestionOfAnotherConversation() {
 	s.pauseElsewhere("auto", modeltest.Shell("touch ~/.zshrc"))
+	s.waitFor("In “elsewhere”")
 	s.look("question-elsewhere")
 	for _, screen := range []string{"#back", "#new"} {
 		s.tap(screen)

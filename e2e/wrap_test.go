@@ -66,9 +66,9 @@ func TestWrappedCodexKeepsItsOwnLimitsAndItsSessions(t *testing.T) {
 	command := func(line string) modeltest.Reply {
 		return modeltest.Call("exec_command", fmt.Sprintf(`{"cmd":%q}`, line))
 	}
-	server.Add(command("echo $((6 * 7)); echo b >a.txt"), modeltest.Say("read-only reply"))
+	server.Add(command("echo $((6 * 7)); chmod 600 a.txt; echo b >a.txt"), modeltest.Say("read-only reply"))
 	wantParts(t, wrapped(t, home, app, codex+" exec go"), "took the place of the agent's own")
-	wantParts(t, lastRequest(server).Last(), "42", "Permission denied")
+	wantParts(t, lastRequest(server).Last(), "42", "Operation not permitted", "Permission denied")
 	wantParts(t, home.Read("app/a.txt"), "a\n")
 
 	server.Add(command("echo b >a.txt; touch ~/escaped; curl -sS $OPENAI_BASE_URL/models"), modeltest.Say("writing reply"))

@@ -26,11 +26,6 @@ type choice struct {
 var (
 	yes = choice{label: "Yes", kind: sdk.PermissionOptionKindAllowOnce, answer: efrv1.Answer_ANSWER_YES}
 	no  = choice{label: "No", kind: sdk.PermissionOptionKindRejectOnce}
-	// inNextPrompt is for an editor that has no field for the user's own words.
-	inNextPrompt = choice{
-		label: "I will answer in my next message", kind: sdk.PermissionOptionKindRejectOnce,
-		reason: "the user will answer in their next message, so end your turn with the question",
-	}
 )
 
 // ask puts a question to the editor and hands its answer to efrd. ctx ends when it is answered elsewhere.
@@ -41,16 +36,8 @@ func (s *session) ask(ctx context.Context, question *efrv1.Question) {
 		chosen = s.choose(ctx, callOf(question), choicesOf(question))
 	case inquiry.YesOrNo:
 		chosen = s.choose(ctx, inquiryOf(question), []choice{yes, no})
-	case s.hasForms:
-		chosen = s.askForWords(ctx, question)
-	case len(inquiry.Options) == 0:
-		chosen = inNextPrompt
 	default:
-		var choices []choice
-		for _, option := range inquiry.Options {
-			choices = append(choices, choice{screen.Line(option), yes.kind, yes.answer, option})
-		}
-		chosen = s.choose(ctx, inquiryOf(question), append(choices, inNextPrompt))
+		chosen = s.askForWords(ctx, question)
 	}
 	// This fails if someone else has answered first, or if the turn is over.
 	_, _ = s.turns.Answer(ctx, &efrv1.AnswerRequest{

@@ -46,7 +46,11 @@ func Main(args []string) int {
 	a.editor = sdk.NewAgentSideConnection(a, os.Stdout, os.Stdin)
 	a.mu.Unlock()
 	<-a.editor.Done()
-	a.prompts.Wait() // each interrupts its turn, which would otherwise go on with nobody watching
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, s := range a.sessions {
+		s.close()
+	}
 	return 0
 }
 
@@ -57,7 +61,6 @@ type agent struct {
 	// settings are those of the command line, with which each session starts.
 	settings *efrv1.Settings
 	editor   *sdk.AgentSideConnection
-	prompts  sync.WaitGroup
 
 	mu       sync.Mutex
 	sessions map[sdk.SessionId]*session
@@ -155,8 +158,6 @@ func (a *agent) ListSessions(ctx context.Context, req sdk.ListSessionsRequest) (
 }
 
 func (a *agent) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptResponse, error) {
-	a.prompts.Add(1)
-	defer a.prompts.Done()
 	s, err := a.session(req.SessionId)
 	if err != nil {
 		return sdk.PromptResponse{}, err

@@ -10,8 +10,6 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/screen"
@@ -30,6 +28,8 @@ type session struct {
 	shown uint64
 	// ignoredServers says that the editor has named MCP servers, and that its user has yet to be told.
 	ignoredServers bool
+	// suspended is a turn whose question the next prompt answers.
+	suspended *turn
 }
 
 // each calls f with every message of a stream.
@@ -141,6 +141,13 @@ func (s *session) replay(ctx context.Context) error {
 func (s *session) prompt(ctx context.Context, send *efrv1.SendRequest) error {
 	s.prompting.Lock()
 	defer s.prompting.Unlock()
+	if t := s.suspended; t != nil {
+		s.suspended = nil
+		if t.answerWith(ctx, send) {
+			return t.follow(ctx)
+		}
+		t.abandon()
+	}
 	if err := s.replay(ctx); err != nil {
 		return err
 	}
@@ -150,66 +157,25 @@ func (s *session) prompt(ctx context.Context, send *efrv1.SendRequest) error {
 		s.ignoredServers = false
 		view.note("efr does not start the editor's MCP servers; add those that you want to efr's config.toml")
 	}
-	if send.Prompt == "/undo" {
+	if send.Prompt == undoCommand {
 		return s.undo(ctx)
 	}
 	send.Caller, send.Approvals = s.caller, efrv1.Approvals_APPROVALS_WAIT
 	// The stream outlasts a cancel, so that the editor sees how the turn's calls have ended.
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
+	lasting, leave := context.WithCancel(context.WithoutCancel(ctx))
 	stream, err := s.turns.Send(lasting, send)
 	if err != nil {
+		leave()
 		return err
 	}
-	return s.follow(ctx, stream, view)
+	return (&turn{view: view, stream: stream, leave: leave}).follow(ctx)
 }
 
-// follow shows a turn to its end and puts its questions to the editor. When ctx ends, the turn is interrupted.
-func (s *session) follow(ctx context.Context, stream grpc.ServerStreamingClient[efrv1.Event], view *view) error {
-	withdraw := map[string]context.CancelFunc{}
-	keepRunning := func() bool { return false }
-	ending := errors.New("the turn has paused; efr approvals list shows the question that it waits at")
-	err := each(stream, func(event *efrv1.Event) {
-		view.show(event)
-		switch kind := event.Kind.(type) {
-		case *efrv1.Event_TurnStarted:
-			keepRunning = context.AfterFunc(ctx, s.interrupt)
-		case *efrv1.Event_Question:
-			asking, cancel := context.WithCancel(ctx)
-			withdraw[kind.Question.Id] = cancel
-			if kind.Question.Ruling.GetLocalOnly() {
-				view.pointToTerminal(kind.Question)
-			} else {
-				go s.ask(asking, kind.Question)
-			}
-		case *efrv1.Event_Answered:
-			if cancel := withdraw[kind.Answered.QuestionId]; cancel != nil {
-				cancel()
-			}
-		case *efrv1.Event_TurnEnded:
-			ending = errorOf(kind.TurnEnded)
-		}
-	})
-	keepRunning()
-	for _, cancel := range withdraw {
-		cancel()
+// close ends a turn that would otherwise go on with nobody watching. A running prompt ends its own.
+func (s *session) close() {
+	s.prompting.Lock()
+	defer s.prompting.Unlock()
+	if s.suspended != nil {
+		s.suspended.abandon()
 	}
-	if err != nil {
-		return err
-	}
-	return ending
-}
-
-func (s *session) interrupt() {
-	_, _ = s.turns.Interrupt(context.Background(), &efrv1.InterruptRequest{Caller: s.caller}) // the turn's stream reports a lost daemon
-}
-
-func errorOf(end *efrv1.TurnEnded) error {
-	switch {
-	case end.Error != "":
-		return errors.New(end.Error)
-	case end.Ending == efrv1.Ending_ENDING_INTERRUPTED:
-		return status.Error(codes.Canceled, "the turn was interrupted")
-	}
-	return nil
 }

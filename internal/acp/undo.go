@@ -13,7 +13,9 @@ import (
 	"github.com/efr-dev/efr/internal/screen"
 )
 
-// undo is the command /undo. It shows what efr undo would do, and does exactly that after a yes.
+const undoCommand = "/undo"
+
+// undo shows what efr undo would do, and does exactly that after a yes.
 func (s *session) undo(ctx context.Context) error {
 	plan, err := s.requestUndo(ctx, &efrv1.UndoRequest{Caller: s.caller})
 	if err != nil {

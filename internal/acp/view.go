@@ -24,6 +24,8 @@ type view struct {
 	dir string
 	// streamed is what the editor has had of the current reply.
 	streamed string
+	// replied says that a whole reply came last, which the next must not run into.
+	replied bool
 	// output holds, by call, the end of what each open call has printed.
 	output map[string]string
 }
@@ -48,21 +50,25 @@ func (v *view) show(event *efrv1.Event) {
 			v.update(sdk.UpdateAgentThoughtText(text))
 		} else {
 			v.streamed += text
-			v.update(sdk.UpdateAgentMessageText(text))
+			v.say(text)
 		}
 	case *efrv1.Event_ModelReplied:
 		// Deltas are not stored, and a client that is slow loses some.
 		if rest := strings.TrimPrefix(kind.ModelReplied.Text, v.streamed); rest != "" {
-			v.update(sdk.UpdateAgentMessageText(rest))
+			v.say(rest)
 		}
-		v.streamed = ""
+		v.streamed, v.replied = "", kind.ModelReplied.Text != "" && len(kind.ModelReplied.Calls) == 0
 	case *efrv1.Event_Retrying:
 		v.streamed = ""
 		v.note(kind.Retrying.Reason + "; trying again")
 	case *efrv1.Event_Notice:
 		v.note(kind.Notice.Text)
 	case *efrv1.Event_Undone:
-		v.note(kind.Undone.Summary)
+		if kind.Undone.Redo {
+			v.note(fmt.Sprintf("the changes of turn %d are back", kind.Undone.Turn))
+		} else {
+			v.note(fmt.Sprintf("turn %d was undone", kind.Undone.Turn))
+		}
 	case *efrv1.Event_Rewound:
 		if kind.Rewound.Redo {
 			v.note("the rewind was taken back")
@@ -79,7 +85,7 @@ func (v *view) show(event *efrv1.Event) {
 }
 
 func (v *view) start(started *efrv1.TurnStarted) {
-	v.dir = started.Dir
+	v.dir, v.replied = started.Dir, false
 	if v.replays {
 		v.update(sdk.UpdateUserMessageText(started.Prompt))
 		for _, image := range started.Images {
@@ -87,6 +93,21 @@ func (v *view) start(started *efrv1.TurnStarted) {
 		}
 	}
 	v.note(started.Notes...)
+}
+
+func (v *view) say(text string) {
+	if v.replied {
+		text, v.replied = "\n\n"+text, false
+	}
+	v.update(sdk.UpdateAgentMessageText(text))
+}
+
+func (v *view) showInquiry(inquiry *efrv1.Inquiry) {
+	text := "\n\n" + inquiry.Text + "\n"
+	for _, option := range inquiry.Options {
+		text += "\n- " + option
+	}
+	v.say(screen.Text(text))
 }
 
 func imageBlock(image *efrv1.Image) sdk.ContentBlock {

@@ -3,7 +3,6 @@ package daemon
 import (
 	"encoding/json"
 	"io"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -53,7 +52,7 @@ func (s runService) Run(stream runStream) error {
 	}
 	if len(start.Wrap) > 0 {
 		one.Tool, one.Input = tools.Wrapped{Argv: start.Wrap, Reads: start.WrapReads, Streams: streams, Env: conversation.CallerOf(start.Caller).Env}, "{}"
-		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+strings.Join(start.Wrap, " ")
+		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+tools.Quote(start.Wrap)
 	} else if start.Ticket != "" {
 		if waited, err := s.conversations.Redeem(ctx, start.Ticket, start.Line, *streams, send); waited {
 			return err

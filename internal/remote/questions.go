@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -16,7 +17,8 @@ type waitingQuestion struct {
 	Conversation string `json:"conversation"`
 	// TakesWords says that efrd accepts the phone's own words with the answer.
 	TakesWords bool `json:"takesWords"`
-	// Question is left out if the page has it already, since its diff may be large.
+	// The rest is left out if the page has the question already, since its diff may be large.
+	Title    string          `json:"title,omitempty"`
 	Question json.RawMessage `json:"question,omitempty"`
 }
 
@@ -28,6 +30,7 @@ func (a *api) questions(w http.ResponseWriter, r *http.Request) {
 		question := event.GetQuestion()
 		entry := waitingQuestion{ID: question.Id, Conversation: event.Conversation, TakesWords: allows(rules.PhoneMayAnswerInWords, question.Ruling.GetMode())}
 		if err == nil && !slices.Contains(known, question.Id) {
+			entry.Title = a.titleOf(r.Context(), event.Conversation)
 			entry.Question, err = protojson.Marshal(question)
 		}
 		waiting = append(waiting, entry)
@@ -37,6 +40,17 @@ func (a *api) questions(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeJSON(w, http.StatusOK, waiting)
+}
+
+// titleOf is empty for a conversation that is too old to be listed.
+func (a *api) titleOf(ctx context.Context, conversation string) string {
+	list, _ := a.turns.ListConversations(ctx, &efrv1.ListConversationsRequest{Limit: maxConversations}) // the question matters more
+	for _, c := range list.GetConversations() {
+		if c.Id == conversation {
+			return c.Title
+		}
+	}
+	return ""
 }
 
 // allows applies one of the rules for phones, so that the page offers only what efrd will accept.

@@ -73,7 +73,7 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	given.Line.Spellings = append(given.Line.Spellings, agent.spellings...)
 	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.hosts, agent.hosts
 	return &Call{
-		Summary: strings.Join(w.Argv, " "), Given: given, AsksForLogins: true, InSteps: true,
+		Summary: Quote(w.Argv), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {
 			if permit.Placement != rules.InSandbox {
@@ -135,7 +135,7 @@ func (w Wrapped) argv(scope *Scope, agent knownAgent) ([]string, error) {
 		return nil, err
 	}
 	quoted, err := syntax.Quote(helper, syntax.LangPOSIX)
-	standIn := fmt.Sprintf("#!/bin/sh\nexec %s %s %x \"$@\"\n", quoted, wire.Bwrap, plan.OfflineFilter())
+	standIn := fmt.Sprintf("#!/bin/sh\nexec %s %s %x %x \"$@\"\n", quoted, wire.Bwrap, plan.OfflineFilter(), plan.ReadOnlyFilter())
 	return append([]string{"/bin/sh", "-c", withBwrap + script, "efr", standIn}, w.Argv...), err
 }
 
@@ -153,7 +153,7 @@ func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent kno
 	outcome, err := scope.Shell.Run(ctx, call)
 	notes := slices.Concat(outcome.Notes, outcome.Notices)
 	for i, note := range notes {
-		notes[i] = adviceForModel.ReplaceAllString(note, "")
+		notes[i] = strings.TrimPrefix(adviceForModel.ReplaceAllString(note, ""), "efr ") // the client puts its name first
 	}
 	if agent.nestsBwrap {
 		notes = append(notes, bwrapNotice)

@@ -22,7 +22,7 @@ export class Question {
   #arming;
 
   // send(body) resolves when efrd has taken or refused the answer.
-  constructor({ question, conversation, takesWords }, send) {
+  constructor({ question, conversation, title, takesWords }, send) {
     const { inquiry, deadline, ruling = {} } = question;
     const button = (className, label, body) =>
       Object.assign(el("button", className, label), {
@@ -38,9 +38,10 @@ export class Question {
       "details",
       "question",
       el("summary", "", heading(question)),
+      Object.assign(el("a", "fact", `In “${plain(title) || "Untitled"}”`), { href: `#c=${encodeURIComponent(conversation)}` }),
+      question.dir && fact(exact(question.dir)),
       ...(inquiry ? [el("p", "", plain(inquiry.text))] : callFacts(question)),
       deadline && fact(`waits until ${new Date(deadline).toLocaleTimeString([], { timeStyle: "short" })}`),
-      Object.assign(el("a", "fact", "Show its conversation"), { href: `#c=${encodeURIComponent(conversation)}` }),
       ruling.localOnly ? el("p", "local", "Waiting for the machine. Only it can answer this question.") : this.#controls,
     );
     // Cards of one name open one at a time.
@@ -65,14 +66,13 @@ function heading({ inquiry, host, summary, call = {} }) {
   return host ? `Connect to ${exact(host)}?` : `Allow ${exact(call.tool)}? ${exact(summary)}`;
 }
 
-function callFacts({ summary, dir, undo, diff: change, call = {}, ruling = {} }) {
+function callFacts({ summary, undo, diff: change, call = {}, ruling = {} }) {
   const { description, verdicts = [], reasons = [], grants } = ruling;
   const isRoutine = (reason) => description && verdicts.some((found) => found.routine && found.reason === reason);
   return [
     el("pre", "", exact(summary || call.input)),
     change && diff(change),
     description && el("p", ruling.dangerous ? "bad" : "", exact([description, undo].filter(Boolean).join("; "))),
-    dir && fact(`in ${exact(dir)}`),
     ...reasons.filter((reason) => !isRoutine(reason)).map((reason) => fact(exact(reason))),
     grants && fact(`a yes grants: ${exact(grants.join(", "))}`),
   ];

@@ -50,11 +50,12 @@ export class Transcript {
 
   turnStarted({ prompt, origin, settings = {}, notes = [] }, { turnId, turn, steerable }) {
     // A line of efr run, or another agent's call, is not the phone's to stop or steer.
-    if (!["run", "agent"].includes(word(origin))) this.#turns.set(turnId, { steerable });
+    const hasModel = !["run", "agent"].includes(word(origin));
+    if (hasModel) this.#turns.set(turnId, { steerable });
     this.#checklist = null;
     if (prompt) this.node.append(el("p", "prompt", plain(prompt)));
-    const from = { terminal: "terminal", phone: "phone", job: "job notice", run: "efr run", agent: "another agent" }[word(origin)];
-    this.#note([`turn ${turn}`, from, word(settings.mode), settings.model].filter(Boolean).join(" · "), `tag ${word(settings.mode)}`);
+    const from = { terminal: "terminal", phone: "phone", job: "job notice", run: "command", agent: "another agent" }[word(origin)];
+    this.#note([`turn ${turn}`, from, word(settings.mode), hasModel && settings.model].filter(Boolean).join(" · "), `tag ${word(settings.mode)}`);
     for (const note of notes) this.#note(note);
   }
 

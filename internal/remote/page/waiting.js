@@ -4,8 +4,8 @@ import { get } from "./client.js";
 import { Question } from "./question.js";
 
 /**
- * A question as efrd lists it. It comes without `question` if the page has its card.
- * @typedef {{id: string, conversation: string, takesWords: boolean, question: object | undefined}} Waiting
+ * A question as efrd lists it. It comes without `title` and `question` if the page has its card.
+ * @typedef {{id: string, conversation: string, takesWords: boolean, title: string | undefined, question: object | undefined}} Waiting
  */
 
 /** WaitingQuestions shows the questions of all conversations, and counts them in the page's title. */

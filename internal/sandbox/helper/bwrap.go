@@ -32,12 +32,13 @@ type nestedSandbox struct {
 
 // bwrap stands in for bubblewrap under a wrapped Codex, since no call can make a namespace. Codex asks its
 // user when its sandbox refuses something, so a command that simply ran would lose those questions.
-// Its first argument is the filter for a command without a network, in hex; bubblewrap's own follow.
+// Its first arguments are the filters, in hex, for a command without a network and for one that may write nothing.
+// bubblewrap's own follow.
 func bwrap(args []string) int {
-	if len(args) == 0 {
+	if len(args) < 2 {
 		return Main(nil)
 	}
-	offlineFilter, args := args[0], args[1:]
+	offlineFilter, readOnlyFilter, args := args[0], args[1], args[2:]
 	if slices.Equal(args, []string{"--help"}) { // Codex looks here for the options that it may use
 		for option := range bwrapOptions {
 			fmt.Println(option)
@@ -46,7 +47,7 @@ func bwrap(args []string) int {
 	}
 	nested, err := readBwrapLine(args)
 	if err == nil {
-		err = nested.exec(offlineFilter)
+		err = nested.exec(offlineFilter, readOnlyFilter)
 	}
 	fmt.Fprintln(os.Stderr, "bwrap (efr's stand-in):", err)
 	return 1
@@ -131,7 +132,7 @@ func (n nestedSandbox) ruleset(abi int) wire.Ruleset {
 }
 
 // exec returns only if it fails.
-func (n nestedSandbox) exec(offlineFilter string) error {
+func (n nestedSandbox) exec(offlineFilter, readOnlyFilter string) error {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		return err
@@ -139,10 +140,17 @@ func (n nestedSandbox) exec(offlineFilter string) error {
 	if err := applyLandlock(n.ruleset(abi), []int{0, 1, 2}); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
+	var filters []string
 	if n.offline {
-		filter, _ := hex.DecodeString(offlineFilter) // the kernel refuses a part of one
+		filters = append(filters, offlineFilter)
+	}
+	if len(n.writable) == 0 {
+		filters = append(filters, readOnlyFilter)
+	}
+	for _, encoded := range filters {
+		filter, _ := hex.DecodeString(encoded) // the kernel refuses a part of one
 		if _, err := applySeccomp(string(filter), 0); err != nil {
-			return fmt.Errorf("shut the network: %w", err)
+			return fmt.Errorf("apply seccomp: %w", err)
 		}
 	}
 	if n.dir != "" {
