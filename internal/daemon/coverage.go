@@ -7,6 +7,7 @@ import (
 	"time"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
@@ -15,7 +16,7 @@ func (s undoService) registered(root []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	project := setup.Projects.Containing(filepath.Clean(string(root)))
+	project := gate.ProjectOf(setup.Projects, filepath.Clean(string(root)))
 	if project == "" {
 		return "", precondition(fmt.Errorf("%q is no registered project; efr project add registers it", root))
 	}

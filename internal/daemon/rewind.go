@@ -128,7 +128,7 @@ func (s undoService) rewindFiles(ctx context.Context, req *efrv1.RewindRequest, 
 		if err := choose(); err != nil {
 			return "", err
 		}
-		if plan, err = d.snapshots.Apply(ctx, action, token, number); err != nil {
+		if plan, err = d.snapshots.Apply(ctx, action, token, number, d.sandbox.Restoring); err != nil {
 			return "", precondition(err)
 		}
 		if !plan.Settles {

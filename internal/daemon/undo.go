@@ -44,7 +44,7 @@ func (s undoService) here(c *efrv1.Caller) (snapshot.Here, error) {
 	s.daemon.conversations.SettleRelays()
 	from := conversation.CallerOf(c)
 	terminal, err := s.daemon.log.Terminal(from.Terminal)
-	return snapshot.Here{Conversation: terminal.Conversation, Project: gate.SnapshotRoot(setup.Projects.Containing(from.Dir), from.Dir, s.daemon.paths.Home)}, err
+	return snapshot.Here{Conversation: terminal.Conversation, Project: gate.SnapshotRoot(gate.ProjectOf(setup.Projects, from.Dir), from.Dir, s.daemon.paths.Home)}, err
 }
 
 // undoableHere is here for a caller who wants files changed.
@@ -72,7 +72,7 @@ func (s undoService) Undo(req *efrv1.UndoRequest, stream grpc.ServerStreamingSer
 	}
 	var plan *undo.Plan
 	if req.Apply {
-		plan, err = d.snapshots.Apply(ctx, action, req.Token, d.log.NextTurn())
+		plan, err = d.snapshots.Apply(ctx, action, req.Token, d.log.NextTurn(), d.sandbox.Restoring)
 	} else {
 		plan, err = d.snapshots.Plan(ctx, action)
 	}

@@ -152,7 +152,7 @@ func TestDamageIsNeverRestored(t *testing.T) {
 		data[r.IntN(len(data))] ^= 1 << r.IntN(8)
 		rig.Must(t, os.WriteFile(file, data, 0o600))
 		w.reopen()
-		plan, err := w.Apply(t.Context(), undo.Action{Turn: 1}, nil, w.record())
+		plan, err := w.Apply(t.Context(), undo.Action{Turn: 1}, nil, w.record(), unguarded)
 		if err != nil || len(plan.Skipped) > 0 {
 			refused++
 			wantError(t, fmt.Errorf("%w %v", err, plan), "damaged")

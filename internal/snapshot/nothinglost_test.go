@@ -257,7 +257,7 @@ func TestNoContentIsLost(t *testing.T) {
 				if err != nil {
 					continue
 				}
-				plan, err := w.Apply(t.Context(), action, nil, w.record())
+				plan, err := w.Apply(t.Context(), action, nil, w.record(), unguarded)
 				after := contents()
 				for _, content := range before {
 					if !slices.Contains(after, content) {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -16,10 +17,22 @@ func (s *Store) Plan(ctx context.Context, action undo.Action) (*undo.Plan, error
 	return s.withSource(ctx, action, func(src undo.Source) (*undo.Plan, error) { return src.Preview(ctx, action) })
 }
 
+// A Guard is told of the paths that an undo is about to write, and done is called once it has.
+type Guard func(paths []string) (done func())
+
 // Apply carries an action out, unless token is set and is no longer that of its plan. A unit that fails
 // is among the result's Skipped, and the others go on. The action is recorded as a turn, whose number must be new.
-func (s *Store) Apply(ctx context.Context, action undo.Action, token []byte, recordAs uint64) (*undo.Plan, error) {
-	plan, err := s.withSource(ctx, action, func(src undo.Source) (*undo.Plan, error) { return src.CarryOut(ctx, action, token, recordAs) })
+func (s *Store) Apply(ctx context.Context, action undo.Action, token []byte, recordAs uint64, guard Guard) (*undo.Plan, error) {
+	plan, err := s.withSource(ctx, action, func(src undo.Source) (*undo.Plan, error) {
+		src.Announce = func(about undo.Announcement) func() {
+			warned, guarded := s.warnRunningCalls(about.Paths), guard(s.pathsToGuard(about))
+			return func() {
+				guarded()
+				warned()
+			}
+		}
+		return src.CarryOut(ctx, action, token, recordAs)
+	})
 	// The briefs of large journals are made now, or the next list would have to wait for them.
 	for _, turn := range []uint64{action.Turn, recordAs} {
 		_, _ = s.Journals.Brief(turn) // whoever needs one meets the same error
@@ -37,13 +50,31 @@ func (s *Store) withSource(ctx context.Context, action undo.Action, work func(un
 		return nil, fmt.Errorf("turn %d is still running a call; wait for it, or interrupt it with Ctrl+C in its terminal", action.Turn)
 	}
 	plan, err := work(undo.Source{
-		Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Tree: s.tree, OpenFiles: s.openFiles, Announce: s.warnRunningCalls,
+		Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Tree: s.tree, OpenFiles: s.openFiles,
 	})
 	if err == nil && !action.Redo && action.Rewind == "" && len(action.Paths) == 0 {
 		plan.Beyond = slices.Concat(plan.Beyond, s.beyondSince(action.Turn, plan.Of.Conversation))
 		plan.Later = s.inEffectSince(action.Turn, plan.Of.Project)
 	}
 	return plan, err
+}
+
+// pathsToGuard adds, for the folders that are renamed, the paths in them that [Store.Notable] has matched.
+func (s *Store) pathsToGuard(about undo.Announcement) []string {
+	paths := slices.Collect(maps.Keys(about.Paths))
+	ix := s.acquireIfLive(about.Project)
+	if ix == nil {
+		return paths
+	}
+	defer s.release(ix)
+	for _, path := range ix.Matched() {
+		for _, move := range about.Moves {
+			if rules.Within(path, move.From) {
+				paths = append(paths, move.To+path[len(move.From):])
+			}
+		}
+	}
+	return paths
 }
 
 // tree stores a path as it is now. root is the watched tree that it lies in, or "".

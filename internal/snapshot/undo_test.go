@@ -261,7 +261,7 @@ func TestApplyRefusesAnotherPlan(t *testing.T) {
 	preview, err := w.Plan(t.Context(), undo.Action{Turn: 1})
 	rig.Must(t, err)
 	w.sh("echo mine > b")
-	_, err = w.Apply(t.Context(), preview.Action, preview.Token, w.record())
+	_, err = w.Apply(t.Context(), preview.Action, preview.Token, w.record(), unguarded)
 	wantError(t, err, "since the preview")
 	w.wantOutput("cat a b", "2 mine")
 }

@@ -154,7 +154,7 @@ func (w *world) do(action undo.Action) *undo.Plan {
 	rig.Must(w.t, err)
 	preview, err := w.Plan(w.t.Context(), action)
 	rig.Must(w.t, err)
-	done, err := w.Apply(w.t.Context(), action, preview.Token, w.record())
+	done, err := w.Apply(w.t.Context(), action, preview.Token, w.record(), unguarded)
 	rig.Must(w.t, err)
 	w.t.Logf("%+v: %+v, but for %+v", done.Action, done.Steps, done.Skipped)
 	return done
@@ -217,3 +217,5 @@ func wantError(t *testing.T, err error, part string) {
 		t.Errorf("got error %v, want %q", err, part)
 	}
 }
+
+func unguarded([]string) func() { return func() {} }

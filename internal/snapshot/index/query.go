@@ -98,6 +98,18 @@ func (ix *Index) Matching(ctx context.Context, key string, match func(rel string
 	return found, nil
 }
 
+// Matched lists the paths that have passed any test of [Index.Matching] that is still remembered.
+func (ix *Index) Matched() (paths []string) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	for _, v := range ix.notable.views {
+		for n := range v.matches {
+			paths = append(paths, ix.pathOf(n))
+		}
+	}
+	return paths
+}
+
 // Tracks reports whether git tracks a path of the tree.
 func (ix *Index) Tracks(ctx context.Context, path string) (bool, error) {
 	ix.mu.Lock()

@@ -64,17 +64,28 @@ func (p *planner) try(ctx context.Context, recordAs uint64) (*Plan, error) {
 	if err := a.save(ctx); err != nil {
 		return nil, fmt.Errorf("nothing was changed, because the present files cannot be saved first: %w", err)
 	}
-	paths := map[string]bool{}
-	for _, s := range a.steps {
-		paths[s.Path()], paths[a.final(s)] = true, true
-	}
-	defer p.Announce(paths)()
-	if err := a.prepare(ctx); err != nil {
+	creating := a.planStaging(a.steps)
+	defer p.Announce(a.announcement())()
+	if err := a.prepare(ctx, creating); err != nil {
 		a.txn.abandon(p.Journals)
 		return nil, errors.Join(fmt.Errorf("nothing was changed: %w", err), end(p.Dir))
 	}
 	// From here on the undo runs to its end, whatever becomes of the one who asked for it.
 	return a.commit(context.WithoutCancel(ctx))
+}
+
+func (a *applier) announcement() Announcement {
+	all := Announcement{Project: a.Project, Paths: map[string]bool{}}
+	for _, s := range a.steps {
+		all.Paths[s.Path()], all.Paths[a.final(s)] = true, true
+		if s.creates() {
+			all.Paths[a.staged[s]] = true
+		}
+		if s.source != nil && s.to.IsDir() {
+			all.Moves = append(all.Moves, objects.Move{From: s.source.Now, To: a.final(s)})
+		}
+	}
+	return all
 }
 
 // save stores what the steps will destroy, and the contents that the plan has made up.
@@ -113,8 +124,7 @@ func (a *applier) saveFile(ctx context.Context, w *objects.Writer, s *step) erro
 
 // prepare does all that can be given up without a trace: it writes what is restored beside its place,
 // records the undo, and lists the renames.
-func (a *applier) prepare(ctx context.Context) error {
-	creating := a.planStaging(a.steps)
+func (a *applier) prepare(ctx context.Context, creating []*step) error {
 	for _, s := range creating {
 		if a.parentOf(s) == nil {
 			a.txn.Staged = append(a.txn.Staged, entry{Path: a.staged[s], step: s})

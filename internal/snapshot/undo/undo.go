@@ -43,8 +43,16 @@ type Source struct {
 	Tree func(ctx context.Context, index, path string) (objects.State, error)
 	// OpenFiles lists the files of a watched tree that a program may have open for writing.
 	OpenFiles func(ctx context.Context, index string) []string
-	// Announce is told of the paths that are about to change, and done is called once they have.
-	Announce func(paths map[string]bool) (done func())
+	// Announce is told of what is about to change, and done is called once it has.
+	Announce func(Announcement) (done func())
+}
+
+// Announcement is what an undo is about to change.
+type Announcement struct {
+	Project string
+	Paths   map[string]bool
+	// Moves are the folders that it renames. What is in them is not among Paths.
+	Moves []objects.Move
 }
 
 // Preview works out what an action would do, and changes nothing.
