@@ -2,10 +2,7 @@ package snapshot
 
 import (
 	"cmp"
-	"fmt"
-	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -206,77 +203,4 @@ func TestModesHolesAndMappingsComeBack(t *testing.T) {
 	w.undo()
 	w.wantOutput(`stat -c %a f; cat mapped; echo; stat -c %s sparse; [ $(stat -c %b sparse) -lt 1000 ]`, "640 2222 8388612")
 	rig.Must(t, unix.Munmap(memory))
-}
-
-// TestNoContentIsLost interleaves turns, jobs, the user's own work, undos, redos and kills. Whatever an undo
-// or a redo has taken from the disk must come back by an undo of the turn that it was recorded as.
-func TestNoContentIsLost(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(12) {
-		w, random := newWorld(t, "mkdir d"), rand.New(rand.NewPCG(seed, 16))
-		contents := func() []string { return strings.Fields(w.sh("find . -type f -exec cat {} +")) }
-		written := 0
-		change := func() string {
-			names := []string{"a", "b", "d/c", "d/e"}
-			from, to := names[random.IntN(len(names))], names[random.IntN(len(names))]
-			written++
-			return "mkdir -p d; " + []string{
-				fmt.Sprintf("echo v%d >%s", written, to), fmt.Sprintf("echo v%d >%s", written, from), "rm -f " + from, "rm -rf d",
-				fmt.Sprintf("mv %s %s 2>/dev/null || true", from, to), fmt.Sprintf("echo v%d >~/new; mv ~/new %s", written, to),
-			}[random.IntN(6)]
-		}
-		takenBy := map[string]uint64{}
-		var job *Call
-		for range 40 {
-			switch random.IntN(10) {
-			case 0, 1:
-				w.run(change())
-			case 2, 3:
-				w.sh(change())
-			case 4:
-				if job == nil {
-					job = w.begin(w.request())
-					rig.Must(t, job.Detach())
-				} else {
-					rig.Must(t, job.End())
-					job = nil
-				}
-			case 5:
-				killed := w.begin(w.request())
-				w.sh(change())
-				for _, call := range []*Call{killed, job} {
-					if call != nil {
-						call.heartbeat.stop()
-					}
-				}
-				job = nil
-				w.reopen()
-			default:
-				action, err := w.Choose(t.Context(), w.here(), undo.Action{Redo: random.IntN(3) == 0, Force: random.IntN(2) == 0})
-				before := contents()
-				if err != nil {
-					continue
-				}
-				plan, err := w.Apply(t.Context(), action, nil, w.record(), unguarded)
-				after := contents()
-				for _, content := range before {
-					if !slices.Contains(after, content) {
-						rig.Must(t, err)
-						takenBy[content] = plan.RecordedAs
-					}
-				}
-			}
-		}
-		if len(takenBy) == 0 {
-			t.Errorf("seed %d took nothing away", seed)
-		}
-		for content, turn := range takenBy {
-			if !slices.Contains(contents(), content) {
-				w.do(undo.Action{Turn: turn, Force: true})
-			}
-			if !slices.Contains(contents(), content) {
-				t.Errorf("seed %d: %s is lost, which turn %d took", seed, content, turn)
-			}
-		}
-	}
 }

@@ -51,7 +51,9 @@ func newWorld(t *testing.T, setup string) *world {
 		rig.Must(t, rig.RemoveAll(home))
 	})
 	w.reopen()
-	w.sh(setup)
+	if setup != "" {
+		w.sh(setup)
+	}
 	return w
 }
 

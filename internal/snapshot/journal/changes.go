@@ -130,7 +130,7 @@ func (d *Delta) findRenamedFolders() {
 	made := map[uint64]string{}
 	for now, r := range d.after {
 		if _, renamed := d.back[now]; r.IsDir() && !renamed {
-			made[r.Inode] = now
+			made[r.Inode] = max(made[r.Inode], now) // the same each time, if an inode that is out of date is there twice
 		}
 	}
 	var moved []string

@@ -36,6 +36,8 @@ type result struct {
 	objects.State
 	doubt string
 	calls []uint64
+	// moved says that a folder has at some time been renamed to or from here.
+	moved bool
 }
 
 // Whole is what happened to a git directory or a store.
@@ -180,6 +182,7 @@ func (d *Delta) addMoves(moves []objects.Move, call uint64, doubt string) {
 	for _, m := range moves {
 		renamed[m.From], origins[m.To] = m.To, d.originOf(m)
 		d.addChange(objects.Change{Path: m.From, Before: m.Folder}, call)
+		d.after[m.From].moved = true
 	}
 	// What was known of the places that a folder now covers is of no more use.
 	follow := func(path string) (string, bool) {
@@ -207,7 +210,7 @@ func (d *Delta) addMoves(moves []objects.Move, call uint64, doubt string) {
 	}
 	for _, m := range moves {
 		d.addChange(objects.Change{Path: m.To, After: m.Folder}, call)
-		d.after[m.To].doubt = cmp.Or(d.after[m.To].doubt, doubt)
+		d.after[m.To].doubt, d.after[m.To].moved = cmp.Or(d.after[m.To].doubt, doubt), true
 	}
 }
 
@@ -234,13 +237,12 @@ func rekey[V any](m map[string]V, follow func(string) (string, bool)) map[string
 	return moved
 }
 
-// NoteMovedBack has a finished delta take those of its renamed folders that are back in their places as such.
-// inodeAt looks at the disk.
-func (d *Delta) NoteMovedBack(inodeAt func(path string) uint64) {
+// NoteMovedBack has a finished delta take some of its renamed folders as being back in their places.
+func (d *Delta) NoteMovedBack(isBack func(objects.Move) bool) {
 	var moves []objects.Move
-	for now, then := range d.back {
-		if folder := d.after[now].State; inodeAt(now) != folder.Inode && inodeAt(then) == folder.Inode {
-			moves = append(moves, objects.Move{From: now, To: then, Folder: folder})
+	for _, now := range sortedKeys(d.back) {
+		if move := (objects.Move{From: now, To: d.back[now], Folder: d.after[now].State}); isBack(move) {
+			moves = append(moves, move)
 		}
 	}
 	if len(moves) > 0 {
@@ -273,6 +275,19 @@ func (d *Delta) IsRenamedFolder(now string) bool {
 	_, arrived := d.back[now]
 	_, left := d.forth[d.Then(now)]
 	return arrived || left
+}
+
+// HadRename reports whether a folder has been renamed to or from a path, even if that came to nothing in the end.
+func (d *Delta) HadRename(now string) bool {
+	return d.IsRenamedFolder(now) || (d.after[now] != nil && d.after[now].moved)
+}
+
+// Left returns what the delta has left at a path, if it has ever changed that.
+func (d *Delta) Left(now string) (state objects.State, changed bool) {
+	if r := d.after[now]; r != nil {
+		return r.State, true
+	}
+	return state, disk.HasAncestor(now, func(dir string) bool { return d.after[dir] != nil && !d.after[dir].IsDir() })
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -61,9 +61,14 @@ func (a *applier) entries() []journal.Entry {
 	var moves []objects.Move
 	for _, s := range a.steps {
 		c := objects.Change{Path: a.final(s), Before: s.from, After: s.to}
-		if s.source != nil {
+		switch {
+		case s.source != nil:
 			c.After = s.source.from
 			c.After.Mode = s.to.Mode
+		case s.creates():
+			c.After.Inode, c.After.Mtime = a.made[s].Inode, a.made[s].Mtime
+		case s.keeps():
+			c.After.Inode = s.from.Inode
 		}
 		if s.from.IsDir() && s.target != nil {
 			c.Before = objects.State{}

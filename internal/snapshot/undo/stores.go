@@ -56,13 +56,16 @@ func (p *planner) fillWhole(w *whole, own []*step, before objects.State) error {
 		w.add(s)
 	}
 	top := w.head.Now
-	elsewhere := func(path string) bool { return path != top && p.delta.IsRenamedFolder(path) }
 	enter := func(path string, was, is objects.Listing) bool {
 		isWorkTree := !was[".git"].Absent() || !is[".git"].Absent()
-		return path == top || (!isWorkTree && !elsewhere(path))
+		return path == top || (!isWorkTree && !p.delta.HadRename(path))
 	}
 	err := p.reader.Compare(top, before, w.now, enter, func(c objects.Change) {
-		if p.byNow[c.Path] == nil && p.delta.Then(c.Path) != "" && !elsewhere(c.Path) && !c.Before.IsBuilt() && !c.After.IsBuilt() {
+		// The tree may be from the middle of the turn, so the turn's own record of a path goes first.
+		if left, changed := p.delta.Left(c.Path); changed {
+			c.Before = left
+		}
+		if p.byNow[c.Path] == nil && c.Matters() && p.delta.Then(c.Path) != "" && !c.Before.IsBuilt() && !c.After.IsBuilt() {
 			w.add(p.addRestore(c.Path, c.After, c.Before, c.Before))
 		}
 	})

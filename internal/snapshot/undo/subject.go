@@ -6,6 +6,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
 // subject is what an action takes back.
@@ -23,13 +24,24 @@ func (src Source) subjectOf(action Action) (s subject, err error) {
 	} else {
 		s, err = src.turnSubject(action)
 	}
-	if err == nil {
-		s.delta.NoteMovedBack(func(path string) uint64 {
-			st, _ := disk.StatPath(path) // what cannot be looked at counts as not moved
-			return st.Inode
-		})
+	if err != nil {
+		return s, err
 	}
-	return s, err
+	repeated := s.Status != journal.InEffect || s.Last.Part
+	if action.Redo {
+		repeated = s.Status != journal.Undone
+	}
+	// An earlier try, or the user, may have given a folder its old name again.
+	s.delta.NoteMovedBack(func(move objects.Move) bool {
+		from, _ := disk.StatPath(move.From) // what cannot be looked at counts as not moved
+		to, _ := disk.StatPath(move.To)
+		isSame := to.Inode == move.Folder.Inode
+		if from.IsDir() {
+			return repeated && isSame
+		}
+		return isSame || (repeated && to.IsDir())
+	})
+	return s, nil
 }
 
 func (src Source) turnSubject(action Action) (s subject, err error) {
@@ -89,6 +101,12 @@ func (src Source) rewindSubject(action Action) (s subject, err error) {
 			turns = append(turns, number)
 		}
 	}
+	isUndone := func(turn uint64) bool {
+		t, _ := src.Journals.Brief(turn) // one that is damaged or gone has no status
+		return t != nil && t.Status == journal.Undone
+	}
+	s.effect.Took = slices.DeleteFunc(s.effect.Took, isUndone)
+	s.effect.Brought = slices.DeleteFunc(s.effect.Brought, func(turn uint64) bool { return !isUndone(turn) })
 	s.delta, err = src.Journals.Sum(turns)
 	s.Brief = journal.Summarize(s.Standing, s.delta).Brief(s.delta)
 	return s, err
@@ -109,7 +127,7 @@ func (s *subject) addToRewind(t *journal.Brief) {
 	case t.Dropped != "":
 		s.Dropped = t.Dropped
 		s.Beyond = append(s.Beyond, fmt.Sprintf("the changes of turn %d, whose snapshot was dropped %s", t.Number, t.Dropped))
-	case t.Record == nil && t.Changed && t.Status != journal.Undone:
+	case t.Record == nil && t.Changed:
 		e.Took = append(e.Took, t.Number)
 	case t.Record != nil:
 		// An earlier turn goes back to how the first rewind since found it.
