@@ -112,6 +112,7 @@ func (m *Manager) CarryOut(r Rewind, number uint64, revert func() (note string, 
 	if err := m.gate.Log.Append(events...); err != nil {
 		return fmt.Errorf("the files are as you asked, but the log cannot record the rewind, so the model still knows those turns: %w", err)
 	}
+	c.Rewind(r.Point.Time.AsTime())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c.ended = slices.DeleteFunc(c.ended, r.drops)

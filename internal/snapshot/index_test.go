@@ -190,13 +190,16 @@ func TestNotable(t *testing.T) {
 	}
 	check("at first")
 	w.wantOutput("ls ..", "app store")
-	w.sh("git config --unset core.fsmonitor; git add -N .env")
-	check("with an empty entry")
-	w.sh("git update-index --cacheinfo 100644,$(echo guess | git hash-object -w --stdin),.env")
-	check("with an entry of other contents")
-	w.sh("git add .env")
+	w.sh("git config --unset core.fsmonitor; git add .env")
 	want[0].Tracked = true
-	check("after git add by one who can read it")
+	check("after git add")
+	w.sh("chmod 311 venv")
+	want[2] = index.Found{Rel: "venv", Dir: true, Unreadable: true}
+	want = append(want, index.Found{Rel: "venv/.env", Link: true})
+	check("with a folder that cannot be listed")
+	w.sh("touch venv/new; chmod 755 venv; mv sub venv; rm venv/.env")
+	want = []index.Found{want[0], {Rel: "venv/sub/.env"}}
+	check("after a move into it")
 }
 
 func TestRevertible(t *testing.T) {

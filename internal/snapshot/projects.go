@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 )
@@ -114,17 +113,6 @@ func (s *Store) Unprotected(ctx context.Context, root string) (paths []string, e
 		}
 	}
 	return paths, err
-}
-
-// Tracked reports whether git tracks the file at the absolute path, which lies in the project.
-func (s *Store) Tracked(ctx context.Context, root, path string) (bool, error) {
-	root, path = disk.RealPath(root), disk.RealName(path)
-	if !rules.Within(path, root) {
-		return false, nil
-	}
-	ix := s.acquire(root, false)
-	defer s.release(ix)
-	return ix.Tracks(ctx, path)
 }
 
 // acquireProject returns the indexes that cover a project: its own, and that of a git directory outside it.

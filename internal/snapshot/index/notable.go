@@ -3,9 +3,7 @@ package index
 import (
 	"slices"
 
-	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
 // Found is a path of a project.
@@ -23,8 +21,6 @@ type Found struct {
 // notable keeps the matches of the last few callers of Notable current.
 type notable struct {
 	views []*view
-	// untracked holds the files that git did not list when last asked, with their stats then.
-	untracked map[*node]disk.Stat
 }
 
 type view struct {
@@ -35,7 +31,6 @@ type view struct {
 
 // update notes that n has appeared or disappeared.
 func (t *notable) update(ix *Index, n *node, exists bool) {
-	delete(t.untracked, n)
 	for _, v := range t.views {
 		v.matches.put(n, exists && n.parent != nil && v.match(ix.relOf(n)))
 	}
@@ -68,35 +63,11 @@ func (t *notable) view(ix *Index, key string, match func(rel string) bool) *view
 	return v
 }
 
-// tracked reports whether git lists a path. Untracked .env files are masked, and a sandboxed call can
-// write git's index; so a file that it could not read must not become tracked by `git add`. An entry that
-// is new for an unchanged file, or that is empty, therefore counts only if it names the file's contents.
+// tracked reports whether git's index lists a path. A call can write that index, so this proves nothing.
 func (ix *Index) tracked(l located) bool {
-	n := l.node
-	if n.inGit() || n.name == ".git" {
+	if l.node.inGit() || l.node.name == ".git" {
 		return false
 	}
 	cached, rel := ix.git.indexFor(l.path)
-	if !n.seen.IsFile() {
-		return cached.index.Tracks(rel)
-	}
-	if i, listed := cached.index.Search(rel); listed {
-		blob := cached.index[i].Blob
-		before, known := ix.notable.untracked[n]
-		doubtful := (known && before.SameFile(n.seen)) || (blob.Names(nil) && n.seen.Size > 0)
-		if !doubtful || holdsBlob(l.path, blob) {
-			delete(ix.notable.untracked, n)
-			return true
-		}
-	}
-	if ix.notable.untracked == nil {
-		ix.notable.untracked = map[*node]disk.Stat{}
-	}
-	ix.notable.untracked[n] = n.seen
-	return false
-}
-
-func holdsBlob(path string, blob gitrepo.BlobName) bool {
-	content := disk.ReadRegular(path, maxGitText)
-	return content != nil && blob.Names(content)
+	return cached.index.Tracks(rel)
 }

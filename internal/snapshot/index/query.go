@@ -110,20 +110,6 @@ func (ix *Index) Matched() (paths []string) {
 	return paths
 }
 
-// Tracks reports whether git tracks a path of the tree.
-func (ix *Index) Tracks(ctx context.Context, path string) (bool, error) {
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	if err := ix.refresh(ctx); err != nil {
-		return false, err
-	}
-	n, exact := ix.nearest(disk.Relative(ix.Path, path))
-	if !exact {
-		n = &node{}
-	}
-	return ix.tracked(located{path, n}), nil
-}
-
 // InBuildFolder reports whether a path lies within a folder that the snapshot leaves out.
 func (ix *Index) InBuildFolder(path string) bool {
 	ix.mu.Lock()

@@ -20,7 +20,7 @@ const LogsDir = "indexes"
 
 // Options are the store's limits. A zero limit stands for its default, but a zero MinFree for no floor.
 type Options struct {
-	// Disabled makes Begin record nothing. Notable and Tracked still work.
+	// Disabled makes Begin record nothing. Notable still works.
 	Disabled bool
 	// Larger files are left out: those that git ignores, and those that it does not track.
 	MaxIgnoredFile, MaxUntrackedFile int64

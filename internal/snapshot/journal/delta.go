@@ -31,6 +31,9 @@ type Delta struct {
 	files       fileHistory
 }
 
+// ChangedBetweenCalls is the doubt about a path that a call found otherwise than the one before had left it.
+const ChangedBetweenCalls = "changed between the turn's calls"
+
 // result is what a place has become.
 type result struct {
 	objects.State
@@ -131,7 +134,7 @@ func (d *Delta) addChange(c objects.Change, call uint64) {
 		d.noteBefore(d.Then(c.Path), c.Before)
 	} else if !slices.Contains(r.calls, call) && !r.Same(c.Before) && !r.Same(c.After) {
 		// Two calls that overlap both record a change, and a crash can make one call record it twice.
-		r.doubt = "changed between the turn's calls"
+		r.doubt = ChangedBetweenCalls
 	}
 	r.State = c.After
 	if !slices.Contains(r.calls, call) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
@@ -59,7 +60,7 @@ func (r *repository) readHistory(pt *part) *refHistory {
 		last = after
 	}
 	for name := range between {
-		h.doubts[name] = "changed between the turn's calls"
+		h.doubts[name] = journal.ChangedBetweenCalls
 	}
 	maps.DeleteFunc(h.turned, func(name string, _ bool) bool { return valueOf(h.before, name) == valueOf(h.after, name) })
 	return h

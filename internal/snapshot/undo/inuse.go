@@ -3,11 +3,11 @@ package undo
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
@@ -82,9 +82,9 @@ func (w *whole) dirsWithPidFile() (dirs []string) {
 // workingDirs returns those of the user's processes.
 func workingDirs() map[string]bool {
 	dirs := map[string]bool{}
-	links, _ := filepath.Glob("/proc/[0-9]*/cwd") // the pattern is sound
-	for _, link := range links {
-		if dir, err := os.Readlink(link); err == nil {
+	pids, _ := proctree.All() // with no /proc, the open files have to tell
+	for _, pid := range pids {
+		if dir, err := os.Readlink(proctree.File(pid, "cwd")); err == nil {
 			dirs[dir] = true
 		}
 	}

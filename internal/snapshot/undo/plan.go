@@ -332,6 +332,8 @@ func (p *planner) conflict(s *step) string {
 	switch unchanged := s.from.Same(s.After) || s.After.Omit == disk.Unreadable; {
 	case unchanged && p.action.Redo, p.isNamedAndGone(s):
 		return ""
+	case unchanged && s.Doubt == journal.ChangedBetweenCalls && p.action.Rewind != "":
+		return "changed between the turns, or between their calls"
 	case unchanged:
 		return s.Doubt
 	case s.from.Absent():
