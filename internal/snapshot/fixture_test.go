@@ -1,11 +1,14 @@
 package snapshot
 
 import (
-	"flag"
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/snapshot/index"
@@ -13,28 +16,31 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/undo"
 )
 
-var writeFixture = flag.String("fixture", "", "write a store of this release's format into this `directory`")
-
-// fixtureRoot is the project in each fixture. Journals hold absolute paths, and this one is gone.
-const fixtureRoot = "/tmp/efr-fixture/app"
-
-// TestWriteFixture makes testdata/formatN for a new format. The old ones stay as they are.
-func TestWriteFixture(t *testing.T) {
-	if *writeFixture == "" {
-		t.Skip("needs -fixture")
+// TestTheTurnsOfEachReleaseCanBeUndone opens what testdata/write-fixture.sh has left.
+func TestTheTurnsOfEachReleaseCanBeUndone(t *testing.T) {
+	t.Parallel()
+	// Journals hold absolute paths, so all runs on this machine take turns at one folder.
+	const place = "/tmp/efr-fixture"
+	lock, err := os.Open(filepath.Dir(place))
+	rig.Must(t, err)
+	t.Cleanup(func() { rig.Must(t, cmp.Or(os.RemoveAll(place), lock.Close())) })
+	rig.Must(t, unix.Flock(int(lock.Fd()), unix.LOCK_EX))
+	for _, name := range []string{"format1-e65dac7", "format1-2a7ad7d", "format2"} {
+		t.Run(name, func(t *testing.T) {
+			archive, err := filepath.Abs("testdata/" + name + ".tar.gz")
+			rig.Must(t, err)
+			w := newWorld(t, "")
+			w.root = place + "/app"
+			w.sh(fmt.Sprintf("cd; rm -rf store %s; mkdir %[1]s; tar -xmf %s -C %[1]s; mv %[1]s/snapshots store; git -C %[1]s/app gc -q", place, archive))
+			w.reopen()
+			w.wantSkipped(w.redo(), 0)
+			w.wantOutput("cat a", "three")
+			for range 3 {
+				w.wantSkipped(w.undo(), 0)
+			}
+			w.wantOutput("cat a src/x gone .state/s; ls; "+history, "one x gone 0 a gone src first")
+		})
 	}
-	w := newWorld(t, "")
-	w.root = fixtureRoot
-	rig.Must(t, os.MkdirAll(w.root, 0o755))
-	defer os.RemoveAll(filepath.Dir(w.root))
-	w.sh("echo one > a; ln -s a link; yes | head -c 600000 > chunks")
-	req := w.request()
-	req.Label, req.Beyond = "first", []string{"upload (git push)"}
-	w.call(req, "echo two > a; rm link; echo n >> chunks")
-	w.run("echo three > a")
-	w.undo()
-	w.begin(w.request()).heartbeat.stop()
-	rig.Must(t, os.CopyFS(*writeFixture, os.DirFS(w.Dir)))
 }
 
 func TestFormat1StillOpens(t *testing.T) {
