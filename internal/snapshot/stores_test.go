@@ -64,12 +64,14 @@ func TestARunningPostgreSQLIsLeftAlone(t *testing.T) {
 	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	rig.NeedProgram(t, append(programs, "initdb")[0])
 	w := newWorld(t, "echo 0 >out")
+	// The undo brings back the first server's number. PostgreSQL takes that for alive until init has reaped it.
 	w.prelude = "PATH=" + filepath.Dir(append(programs, ".")[0]) + `:$PATH; export PGHOST=$HOME PGDATABASE=postgres PGDATA=$PWD/data/pg
-		start() { pg_ctl -sw -l ~/log -o "-k $HOME -c listen_addresses= -c fsync=off" start; }; stop() { pg_ctl -sw stop; }
+		start() { pg_ctl -sw -l ~/log -o "-k $HOME -c listen_addresses= -c fsync=off" start; }
+		stop() { pid=$(head -1 $PGDATA/postmaster.pid); pg_ctl -sw stop; while kill -0 $pid 2>/dev/null; do sleep 0.05; done; }
 		rows() { psql -qAtc 'select count(*) from t'; }; add() { psql -qc 'insert into t select generate_series(1, 200)' -c checkpoint; }
 		`
 	w.sh("mkdir data; initdb -N >/dev/null; start; psql -qc 'create table t(x int)'; add")
-	t.Cleanup(func() { w.sh("stop 2>/dev/null || true") })
+	t.Cleanup(func() { w.sh("pg_ctl -sw stop 2>/dev/null || true") })
 	w.run("echo 1 >out; add")
 	for _, force := range []bool{false, true} {
 		if plan := w.do(undo.Action{Turn: 1, Force: force}); len(plan.Skipped) != 1 || plan.Skipped[0].Path != w.path("data/pg") {
