@@ -23,6 +23,7 @@ import (
 	"github.com/efr-dev/efr/internal/cli/view"
 	"github.com/efr-dev/efr/internal/connect"
 	"github.com/efr-dev/efr/internal/screen"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 // maxBatchLine leaves room for a command line that is too long to be read, which efrd still decides.
@@ -86,13 +87,12 @@ func commandLine(args []string) string {
 	if len(args) == 1 {
 		return args[0]
 	}
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%="
 	words := make([]string, len(args))
 	for i, word := range args {
-		words[i] = word
-		// zsh expands =name to a program's path.
-		if word == "" || word[0] == '=' || strings.Trim(word, plain) != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		words[i] = shellquote.Word(word)
+		// An equals sign within a word needs no quotes, and with them A=1 would be no assignment.
+		if without := strings.ReplaceAll(word, "=", "-"); !strings.HasPrefix(word, "=") && shellquote.Word(without) == without {
+			words[i] = word
 		}
 	}
 	return strings.Join(words, " ")

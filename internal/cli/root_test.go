@@ -24,7 +24,7 @@ func TestEfrStaysThin(t *testing.T) {
 		"github.com/anthropics/":           "only efrd talks to models",
 		"github.com/modelcontextprotocol/": "efr mcp serve runs in efrd",
 		"go.etcd.io/bbolt":                 "only efrd opens the log",
-		"mvdan.cc/sh":                      "only efrd reads command lines",
+		module + "internal/cmdline":        "only efrd reads command lines",
 		"github.com/landlock-lsm/":         "efr confines nothing",
 		"github.com/klauspost/compress":    "only efrd reads snapshots",
 		"github.com/alecthomas/chroma":     "it compiles hundreds of patterns at start",

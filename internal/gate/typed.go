@@ -4,20 +4,16 @@ import (
 	"context"
 	"encoding/json"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
 // PrintsSecret reports whether a command that the user ran in their own shell may have printed what no
 // call may read, such as a key file or a token. It only reads the line.
 func (t *Turn) PrintsSecret(ctx context.Context, command *efrv1.TypedCommand) bool {
-	dir, err := syntax.Quote(command.GetDir(), syntax.LangBash)
-	if err != nil {
-		return true
-	}
+	dir := shellquote.Word(command.GetDir())
 	input, _ := json.Marshal(tools.ShellInput{Command: "cd " + dir + " || exit\n" + command.GetLine()}) // plain fields
 	reader := *t.Main
 	reader.Mode, reader.Profile = rules.Cautious, rules.Standard

@@ -3,7 +3,8 @@ package bash
 
 import (
 	_ "embed" // for the source
-	"strings"
+
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 //go:embed efr.bash
@@ -11,5 +12,5 @@ var source string
 
 // Init returns the plugin as code for eval. The plugin runs program when there is no efr on PATH.
 func Init(program string) string {
-	return "_efr_program='" + strings.ReplaceAll(program, "'", `'\''`) + "'\n" + source
+	return "_efr_program=" + shellquote.Word(program) + "\n" + source
 }

@@ -3,7 +3,8 @@ package zsh
 
 import (
 	_ "embed" // for the source
-	"strings"
+
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 //go:embed efr.zsh
@@ -15,7 +16,5 @@ var source string
 // travels as a string, and is parsed once those are off.
 func Init(program string) string {
 	return `() { \builtin \emulate '-L' 'zsh' '-o' 'no_aliases'; \builtin \typeset '-g' "_efr_program=$1"; \builtin \eval "$2"; } ` +
-		quote(program) + " " + quote(source) + "\n"
+		shellquote.Word(program) + " " + shellquote.Word(source) + "\n"
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'" }
