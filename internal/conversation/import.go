@@ -130,7 +130,7 @@ func (m *Manager) adopt(ctx context.Context, turn []*efrv1.Event, asked *efrv1.E
 		return precondition(errors.New("the export is damaged: its question has no call"))
 	}
 	started := turn[0].GetTurnStarted()
-	started.Dir, started.Project = from.Dir, setup.Projects.Containing(from.Dir)
+	started.Dir, started.Project = from.Dir, gate.ProjectOf(setup.Projects, from.Dir)
 	settings := started.Settings
 	settings.Mode, _ = m.grantMode(setup.Config, started, min(settings.Mode, local.Mode))
 	settings.Profile = min(settings.Profile, local.Profile)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -83,6 +84,7 @@ type Seen struct {
 type seenFile struct {
 	path string // as calls see it
 	fileVersion
+	noted time.Time
 }
 
 func (s *Seen) note(path cmdline.Path, state fileState) {
@@ -94,9 +96,17 @@ func (s *Seen) note(path cmdline.Path, state fileState) {
 	if s.files == nil {
 		s.files = make(map[string]seenFile)
 	}
-	if s.files[path.OnHost] = (seenFile{path.Path, state.version()}); !state.exists {
+	s.files[path.OnHost] = seenFile{path.Path, state.version(), time.Now()}
+	if !state.exists {
 		delete(s.files, path.OnHost)
 	}
+}
+
+// ForgetSince is for a rewind, after which the model no longer knows what it read or wrote from a moment on.
+func (s *Seen) ForgetSince(moment time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.files, func(_ string, file seenFile) bool { return file.noted.After(moment) })
 }
 
 // stale reports whether a file is no longer as the model knows it. One that it never saw is not.
