@@ -36,6 +36,7 @@ linters:
             - github.com/efr-dev/efr/internal/connect
             - github.com/efr-dev/efr/internal/config
             - github.com/efr-dev/efr/internal/proctree
+            - github.com/efr-dev/efr/internal/safepath
             - github.com/efr-dev/efr/internal/screen
             - github.com/efr-dev/efr/internal/rules
             - github.com/efr-dev/efr/internal/buildinfo
@@ -45,6 +46,7 @@ linters:
           deny:
             - { pkg: github.com/efr-dev/efr/internal, desc: the plan is a pure function of its facts }
           allow:
+            - github.com/efr-dev/efr/internal/safepath
             - github.com/efr-dev/efr/internal/sandbox/wire
             - github.com/efr-dev/efr/internal/rules
 formatters:

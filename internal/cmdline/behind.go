@@ -8,6 +8,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // This file reads the commands that stand behind another: an unknown wrapper, or a way to another machine.
@@ -76,7 +77,7 @@ func (in *invocation) deletesThere(text string) bool {
 		return false
 	}
 	// No path of this machine means anything there, so none is looked up.
-	there := &reader{Context: in.Context, line: text, depth: in.depth, disk: rules.Disk{OnHost: func(string) string { return "" }}}
+	there := &reader{Context: in.Context, line: text, depth: in.depth, disk: safepath.Disk{OnHost: func(string) string { return "" }}}
 	there.script(replaceUnknown(text, "x"), posixShell, state{dir: "/there", cleared: true}, in.input)
 	return slices.ContainsFunc(there.effects, func(e rules.Effect) bool {
 		if e.Kind != rules.Delete || e.Command == nil || e.Command.Program != "rm" {

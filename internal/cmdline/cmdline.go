@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // ZshOptions are what a line must run under, on top of `zsh -f`, to mean what [Read] takes it to mean.
@@ -41,7 +42,7 @@ type Context struct {
 
 // Path is what a file tool's path really reaches.
 type Path struct {
-	rules.Found
+	safepath.Found
 	// Named is the path as it was spelled, made absolute, if links lead from there to Path.
 	Named string
 	// OnHost is what efrd must open. It differs from Path only in the sandbox's private /tmp.
@@ -80,7 +81,7 @@ func (p Path) Effect(kind rules.Kind, part string) rules.Effect {
 // maxPath is the kernel's limit on the length of a path.
 const maxPath = 4096
 
-func (c *Context) resolve(disk *rules.Disk, absolute string, followLast bool) Path {
+func (c *Context) resolve(disk *safepath.Disk, absolute string, followLast bool) Path {
 	found := disk.Resolve(absolute, followLast)
 	path := Path{Found: found, OnHost: disk.Host(found.Path)}
 	if other := c.Places.OtherName(found); other != "" && other != found.Path && followLast {
@@ -92,11 +93,11 @@ func (c *Context) resolve(disk *rules.Disk, absolute string, followLast bool) Pa
 }
 
 // disk returns the call's view of the files.
-func (c *Context) disk() rules.Disk {
+func (c *Context) disk() safepath.Disk {
 	if c.Tmp == "" {
-		return rules.Disk{}
+		return safepath.Disk{}
 	}
-	return rules.Disk{OnHost: func(path string) string {
+	return safepath.Disk{OnHost: func(path string) string {
 		if !rules.Within(path, "/tmp") || !c.Places.InPrivateTmp(path) || c.Places.LeadsToHost(path) {
 			return path
 		}

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // The limits of one line. Past the first five it counts as a line that does not parse; an expansion
@@ -71,7 +72,7 @@ type reader struct {
 	*Context
 	source
 	line    string
-	disk    rules.Disk
+	disk    safepath.Disk
 	effects []rules.Effect
 
 	walks     []walk

@@ -3,11 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // maxFileSize is far above any config that a person writes, and keeps loading quick.
@@ -15,26 +16,20 @@ const maxFileSize = mib
 
 // readFile returns the text of config.toml or projects.toml. A file that does not exist is empty.
 func readFile(path string) (string, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
+	text, err := safepath.Read(path, int64(maxFileSize))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		// Taking a broken link for an empty file would silently drop the user's denials.
 		if target, err := os.Readlink(path); err == nil {
 			return "", fmt.Errorf("%s links to %s, which does not exist; mend or remove the link", path, target)
 		}
 		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+	case errors.Is(err, safepath.ErrFolder), errors.Is(err, safepath.ErrSpecial):
 		return "", fmt.Errorf("%s is not a regular file; move it away", path)
+	case errors.Is(err, safepath.ErrTooLarge):
+		return "", fmt.Errorf("%s is larger than %s, the most that efr reads; shorten it", path, maxFileSize)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
-	if err == nil && len(data) > int(maxFileSize) {
-		err = fmt.Errorf("%s is larger than %s, the most that efr reads; shorten it", path, maxFileSize)
-	}
-	return string(data), err
+	return text, err
 }
 
 // readExisting is readFile for a file that the user named.

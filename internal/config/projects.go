@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Projects lists the roots of the registered projects, in the order of projects.toml.
@@ -53,7 +55,7 @@ func (d *document) projects(paths Paths) (Projects, error) {
 
 // Containing returns the root of the innermost project that holds the absolute path dir, or "".
 func (p Projects) Containing(dir string) string {
-	for dir = resolved(dir); !slices.Contains(p, dir); dir = filepath.Dir(dir) {
+	for dir = safepath.Resolve(dir); !slices.Contains(p, dir); dir = filepath.Dir(dir) {
 		if dir == filepath.Dir(dir) {
 			return ""
 		}
@@ -61,21 +63,10 @@ func (p Projects) Containing(dir string) string {
 	return dir
 }
 
-// resolved follows the links of a path, as far as it exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if path = filepath.Clean(path); path == filepath.Dir(path) {
-		return path
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-}
-
 // AddProject registers the directory at the absolute path dir. It returns the root that this
 // resolves to, and whether that is new.
 func AddProject(paths Paths, dir string) (root string, added bool, err error) {
-	root = resolved(dir)
+	root = safepath.Resolve(dir)
 	switch info, err := os.Stat(root); {
 	case err != nil:
 		return "", false, fmt.Errorf("%s: %w", dir, errors.Unwrap(err))
@@ -106,7 +97,7 @@ func AddProject(paths Paths, dir string) (root string, added bool, err error) {
 func RemoveProject(paths Paths, dir string) (root string, err error) {
 	err = editProjects(paths, func(doc *document, roots Projects) error {
 		if root = filepath.Clean(dir); !slices.Contains(roots, root) {
-			root = resolved(dir)
+			root = safepath.Resolve(dir)
 		}
 		if !slices.Contains(roots, root) {
 			return fmt.Errorf("%s is not a registered project; efr project list shows them", dir)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // NotListening reports whether err says that the socket is missing or dead.
@@ -35,7 +37,7 @@ func dialSocket(ctx context.Context, path string) (net.Conn, error) {
 	}
 
 	var dialer net.Dialer
-	conn, err := dialer.DialContext(ctx, "unix", fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	conn, err := dialer.DialContext(ctx, "unix", safepath.OfFD(int(file.Fd())))
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return nil, &os.PathError{Op: "connect to", Path: path, Err: errno}
 	}

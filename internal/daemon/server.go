@@ -22,7 +22,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/buildinfo"
-	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 const (
@@ -149,7 +149,7 @@ func (d *Daemon) admit(ctx context.Context, method string) error {
 // checkConfig refuses a client whose config lies elsewhere, since none of its rules would hold. A daemon that
 // has no config at all, as when a program with a bare environment has started it, makes way if it is idle.
 func (d *Daemon) checkConfig(theirs string) error {
-	var disk rules.Disk
+	var disk safepath.Disk
 	if theirs == d.paths.Config || disk.Resolve(theirs, true).Path == disk.Resolve(d.paths.Config, true).Path {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/store"
 )
 
@@ -113,7 +114,7 @@ func (t *Turn) registrable(call decidedCall) string {
 	if places.Project != "" {
 		return ""
 	}
-	here := new(rules.Disk).Resolve(t.Started.Dir, true).Path
+	here := safepath.Resolve(t.Started.Dir)
 	if repo, found := gitrepo.Holding(here); found && !places.GuardsFolder(repo.WorkTree) {
 		here = repo.WorkTree
 	}

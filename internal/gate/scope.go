@@ -14,6 +14,7 @@ import (
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -45,7 +46,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 	t.mu.Lock()
 	project := ProjectOf(setup.Projects, cmp.Or(t.registered, t.Started.Project, t.Started.Dir))
 	t.mu.Unlock()
-	if mode == rules.Auto && rules.HoldsHome(project, new(rules.Disk).Resolve(t.Paths.Home, true).Path) {
+	if mode == rules.Auto && rules.HoldsHome(project, safepath.Resolve(t.Paths.Home)) {
 		project = ""
 	}
 	added, standingLogins := t.Conversation.answers()
@@ -85,7 +86,7 @@ func ProjectOf(projects config.Projects, dir string) string {
 	if root := projects.Containing(dir); root != "" || !filepath.IsAbs(dir) {
 		return root
 	}
-	dir = new(rules.Disk).Resolve(dir, true).Path
+	dir = safepath.Resolve(dir)
 	repo, found := gitrepo.Holding(dir)
 	if !found {
 		return ""

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -155,7 +156,7 @@ func (g Git) pathFrom(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path
 	}
-	return new(rules.Disk).Resolve(path, false).Path
+	return new(safepath.Disk).Resolve(path, false).Path
 }
 
 // UserIgnoreFile returns the user's core.excludesFile, or its default. It follows no includes.

@@ -10,15 +10,14 @@
 package gitrepo
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // maxText bounds a config, and the files by which git directories point at each other.
@@ -66,7 +65,7 @@ func GitDirOf(dotGit string) string {
 	if _, err := os.Lstat(dotGit); err != nil {
 		return "" // most directories have none, and this spares resolving each
 	}
-	if found := new(rules.Disk).Resolve(dotGit, true); found.Folder {
+	if found := safepath.Find(dotGit); found.Folder {
 		return found.Path
 	}
 	return readPointer(dotGit, "gitdir: ")
@@ -181,26 +180,11 @@ func resolveFrom(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path // not Join, which would drop a ".." that follows a link
 	}
-	return new(rules.Disk).Resolve(path, true).Path
+	return safepath.Resolve(path)
 }
 
 // readText returns what a regular file of at most limit bytes holds, or "".
 func readText(path string, limit int64) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		return ""
-	}
-	// A named pipe may have taken its place since.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, err := io.ReadAll(io.LimitReader(file, limit))
-	if err != nil {
-		return ""
-	}
-	return string(data)
+	text, _ := safepath.Read(path, limit) // a file that git could not use either
+	return text
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // This file finds what git reads outside a work tree, for a call to which all else is closed.
@@ -131,7 +132,7 @@ func LocalRemotes(places *rules.Places, repo Repository) (dirs []string) {
 			address = filepath.Join(repo.WorkTree, address)
 		}
 		for _, dir := range []string{address, address + "/.git", address + ".git"} {
-			if found := new(rules.Disk).Resolve(dir, true); IsGitDir(found.Path) && !g.Trust.Writable(filepath.Dir(dir)) && !rules.Within(dir, repo.WorkTree) {
+			if found := safepath.Find(dir); IsGitDir(found.Path) && !g.Trust.Writable(filepath.Dir(dir)) && !rules.Within(dir, repo.WorkTree) {
 				dirs = append(dirs, found.Path)
 			}
 		}

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 const (
@@ -37,8 +37,7 @@ func (r *Redactor) readIfNew(path string) string {
 	if r.learnt[path] == stamp {
 		return ""
 	}
-	// A named pipe may have taken its place since.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	file, err := safepath.OpenRegular(path)
 	if err != nil {
 		return "" // no call can read it either
 	}
@@ -91,7 +90,7 @@ var foldersWithoutLogins = []string{"logs", "discovery", "http", "http-cache", "
 func (r *Redactor) LearnLogins(paths ...string) {
 	defer r.startLearning()()
 	for _, root := range paths {
-		root, visited := new(rules.Disk).Resolve(root, true).Path, 0
+		root, visited := safepath.Resolve(root), 0
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch visited++; {
 			case visited > maxLoginFiles:

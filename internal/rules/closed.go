@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // A confined call reads the system's folders. All else is closed to it until something opens a path, so a place
@@ -21,7 +23,7 @@ var (
 )
 
 // addClosed lists the closed folders. A home or a work tree is closed wherever it lies.
-func (p *Places) addClosed(disk *Disk) {
+func (p *Places) addClosed(disk *safepath.Disk) {
 	for _, dir := range []string{"/", "/var"} {
 		entries, _ := os.ReadDir(dir) // Landlock allows only what it can list, so the rest is shut all the same
 		for _, entry := range entries {

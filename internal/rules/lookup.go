@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Role is what a path is to the project that holds it.
@@ -153,7 +155,7 @@ func processSecret(path string) bool {
 	process, rest, _ := strings.Cut(rest, "/")
 	// "self" counts too: to a file tool it is efrd, and its links lead round every other check.
 	isProcess := strings.HasSuffix(process, "self") || strings.Trim(process, "0123456789*") == ""
-	return isProcess && hasPart(rest, processSecrets)
+	return isProcess && hasPart(rest, safepath.ProcessEntries)
 }
 
 // IsSecret reports whether a resolved path is a secret or lies in one.
@@ -169,7 +171,7 @@ func (p *Places) Closes(path string, toWriting bool) bool {
 }
 
 // OtherName returns the guarded path that a file is a hard link to, or "".
-func (p *Places) OtherName(file Found) string { return p.byFile[file.shared] }
+func (p *Places) OtherName(file safepath.Found) string { return p.byFile[file.Shared] }
 
 // existing lists the places of some kinds that exist, less those that lie in another of the list.
 func (p *Places) existing(kinds place) []string {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Layout is what the table of places is derived from. All paths are absolute.
@@ -70,7 +72,7 @@ type Places struct {
 	entries []entry
 	byPath  map[string]place
 	// byFile holds the places that have several names.
-	byFile map[fileID]string
+	byFile map[safepath.FileID]string
 	// secretPatterns and protectPatterns are the config's "**/" patterns, which no path can stand for.
 	secretPatterns, protectPatterns []string
 	// startupPatterns are the globs that a start-up file sources.
@@ -92,8 +94,8 @@ type Places struct {
 
 // NewPlaces looks up where the places of a layout really lie. It costs a few hundred system calls.
 func NewPlaces(layout Layout) *Places {
-	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[fileID]string{}, entries: make([]entry, 0, 256)}
-	disk := Disk{seen: make(map[string]node, 256)}
+	p := &Places{Layout: layout, byPath: make(map[string]place, 256), byFile: map[safepath.FileID]string{}, entries: make([]entry, 0, 256)}
+	var disk safepath.Disk
 	p.terminalDir = p.Getenv("PWD")
 	for _, dir := range []*string{&p.Home, &p.ConfigDir, &p.DataDir, &p.StateDir, &p.RunDir, &p.Scratch, &p.Project, &p.WorkTree, &p.terminalDir} {
 		if *dir != "" {
@@ -123,7 +125,7 @@ func NewPlaces(layout Layout) *Places {
 	return p
 }
 
-func (p *Places) addRules(disk *Disk) {
+func (p *Places) addRules(disk *safepath.Disk) {
 	p.rulePaths = make(map[string]string)
 	for _, rule := range p.Rules {
 		names := slices.Concat(rule.Needs.Write, rule.Needs.Unmask, rule.Needs.Sockets, rule.Needs.Devices, []string{rule.Resource.Under})
@@ -157,7 +159,7 @@ func (p *Places) real(name string) string {
 	return p.Expand(name)
 }
 
-func (p *Places) addOwn(disk *Disk, configAsNamed string) {
+func (p *Places) addOwn(disk *safepath.Disk, configAsNamed string) {
 	p.addWithLinks(disk, configAsNamed, ownConfig)
 	p.add(disk, p.DataDir, ownData)
 	p.add(disk, p.StateDir, ownFile)
@@ -172,7 +174,7 @@ func (p *Places) addOwn(disk *Disk, configAsNamed string) {
 	}
 }
 
-func (p *Places) addKnown(disk *Disk) {
+func (p *Places) addKnown(disk *safepath.Disk) {
 	for _, group := range knownPlaces {
 		for _, name := range group.paths {
 			name, withLinks := strings.CutSuffix(name, "/*")
@@ -188,7 +190,7 @@ func (p *Places) addKnown(disk *Disk) {
 }
 
 // addBackups enters the copies that lie beside a secret, or beside the place where one would lie.
-func (p *Places) addBackups(disk *Disk) {
+func (p *Places) addBackups(disk *safepath.Disk) {
 	dirs := map[string]bool{}
 	for _, e := range p.entries {
 		if e.is == secret {
@@ -196,7 +198,7 @@ func (p *Places) addBackups(disk *Disk) {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		if !disk.entry(dir).Folder {
+		if !disk.Entry(dir).Folder {
 			continue
 		}
 		for _, name := range namesIn(dir) {
@@ -243,7 +245,7 @@ func (p *Places) Locate(name string) []string {
 }
 
 // addConfigured adds one of the config's lists, and returns its "**/" patterns.
-func (p *Places) addConfigured(disk *Disk, list []string, is place) (patterns []string) {
+func (p *Places) addConfigured(disk *safepath.Disk, list []string, is place) (patterns []string) {
 	for _, item := range list {
 		path := p.Expand(item)
 		switch {
@@ -266,16 +268,16 @@ func (p *Places) addConfigured(disk *Disk, list []string, is place) (patterns []
 }
 
 // add enters a path under its own name, so that the link itself is guarded, and under its target's.
-func (p *Places) add(disk *Disk, path string, is place) (target Found) {
+func (p *Places) add(disk *safepath.Disk, path string, is place) (target safepath.Found) {
 	if path == "" {
-		return Found{}
+		return safepath.Found{}
 	}
-	own := disk.entry(path)
+	own := disk.Entry(path)
 	if !own.Link {
 		p.enter(own, is)
 		return own
 	}
-	p.enter(Found{Path: own.Path}, is)
+	p.enter(safepath.Found{Path: own.Path}, is)
 	// A history that is linked to /dev/null must not make a secret of that.
 	if target = disk.Resolve(path, true); !Within(target.Path, "/dev") && !Within(p.Home, target.Path) {
 		p.enter(target, is)
@@ -284,7 +286,7 @@ func (p *Places) add(disk *Disk, path string, is place) (target Found) {
 }
 
 // addWithLinks adds a directory, and the targets of the links in it, as dotfile managers make them.
-func (p *Places) addWithLinks(disk *Disk, dir string, is place) {
+func (p *Places) addWithLinks(disk *safepath.Disk, dir string, is place) {
 	found := p.add(disk, dir, is)
 	if !found.Folder {
 		return
@@ -292,15 +294,15 @@ func (p *Places) addWithLinks(disk *Disk, dir string, is place) {
 	children, _ := os.ReadDir(found.Path) // what cannot be listed cannot be followed by a call either
 	for _, child := range children {
 		path := found.Path + "/" + child.Name()
-		if file := disk.Resolve(path, false); file.Link || file.shared != (fileID{}) {
+		if file := disk.Resolve(path, false); file.Link || file.Shared != (safepath.FileID{}) {
 			p.add(disk, path, is)
 		}
 	}
 }
 
-func (p *Places) enter(found Found, is place) {
-	if found.shared != (fileID{}) {
-		p.byFile[found.shared] = found.Path
+func (p *Places) enter(found safepath.Found, is place) {
+	if found.Shared != (safepath.FileID{}) {
+		p.byFile[found.Shared] = found.Path
 	}
 	if p.byPath[found.Path]&is == 0 {
 		p.byPath[found.Path] |= is

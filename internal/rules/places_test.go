@@ -3,6 +3,8 @@ package rules
 import (
 	"slices"
 	"testing"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 func TestTheConfigsListsOfPaths(t *testing.T) {
@@ -44,7 +46,7 @@ func TestSourcedPathsThatAreSpelledOddly(t *testing.T) {
 func TestAnEntryThatNamesItsFolderIsThatFolder(t *testing.T) {
 	p := furnishedHome(t, "")
 	for _, rest := range []string{"/", "/.", "/../dotfiles", "/../dotfiles/../dotfiles/."} {
-		if got := new(Disk).entry(p.Project + rest); got.Path != p.Project || !got.Folder {
+		if got := new(safepath.Disk).Entry(p.Project + rest); got.Path != p.Project || !got.Folder {
 			t.Errorf("%s is %+v", rest, got)
 		}
 	}

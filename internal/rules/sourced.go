@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // A start-up file hands its trust on to what it sources, and a config to what it includes. This file
@@ -94,13 +96,13 @@ func parseDirectives(text string) (directives []directive) {
 // A sourcing follows the directives of the start-up files, in one scope, as one shell would.
 type sourcing struct {
 	*Places
-	disk      *Disk
+	disk      *safepath.Disk
 	variables map[string][]string
 	followed  map[string]bool
 }
 
 // addSourced enters what the user's start-up files and settings source or include.
-func (p *Places) addSourced(disk *Disk) {
+func (p *Places) addSourced(disk *safepath.Disk) {
 	s := sourcing{p, disk, map[string][]string{"HOME": {p.Home}}, map[string]bool{}}
 	for _, e := range slices.Clone(p.entries) {
 		if e.is&(startup|protected) == 0 || !e.exists || Within(e.path, "/etc") {

@@ -95,9 +95,6 @@ var variableDefaults = map[string]string{
 	"RBENV_ROOT": "/.rbenv", "SDKMAN_DIR": "/.sdkman", "GOPATH": "/go",
 }
 
-// processSecrets are the entries of /proc/PID that give away a process's memory or its files.
-var processSecrets = setOf("environ mem fd root cwd map_files")
-
 // runsUnseen names the files and folders of a project that an editor, a shell or another agent runs
 // code from with no one looking. [entryRunsUnseen] adds those that no fixed name stands for.
 var runsUnseen = setOf(`.vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el

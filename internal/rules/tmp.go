@@ -3,6 +3,8 @@ package rules
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // InTemporary reports whether a path lies below /tmp or /dev/shm.
@@ -13,7 +15,7 @@ func InTemporary(path string) bool { return below(path, "/tmp") || below(path, "
 // its links resolved and as the terminal spells it.
 func (p *Places) SharedInTmp() []string { return p.sharedInTmp }
 
-func (p *Places) addSharedInTmp(disk *Disk) {
+func (p *Places) addSharedInTmp(disk *safepath.Disk) {
 	programDirs := slices.DeleteFunc(filepath.SplitList(p.Getenv("PATH")), func(dir string) bool {
 		return !InTemporary(dir) || !disk.Resolve(dir, true).Exists
 	})

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // toolchainPlaces are where tools keep programs and libraries that PATH need not lead to. The rows are spelled as
@@ -41,13 +43,10 @@ var (
 	installMarks = strings.Fields("lib lib64 libexec share include versions installs conda-meta jre packages")
 )
 
-// Link is a symbolic link.
-type Link struct{ Path, Target string }
-
 // Opened is a set of paths that are opened in the closed folders, with the links that lead to them.
 type Opened struct {
 	Paths []string
-	Links []Link
+	Links []safepath.Link
 	// Roots are the installations among Paths. Their loose files may hold a login.
 	Roots []string
 }
@@ -56,24 +55,24 @@ type Opened struct {
 type opener struct {
 	*Places
 	Opened
-	disk Disk
+	disk safepath.Disk
 	// way holds the links of the name that is being resolved.
-	way []Link
+	way []safepath.Link
 	// searched holds the folders whose links have been followed.
 	searched map[string]bool
 }
 
 func (p *Places) newOpener() *opener {
 	o := &opener{Places: p, searched: map[string]bool{}}
-	o.disk.OnLink = func(link Link) { o.way = append(o.way, link) }
+	o.disk.OnLink = func(link safepath.Link) { o.way = append(o.way, link) }
 	return o
 }
 
 // resolve follows a name, unless a call could have chosen where it leads.
-func (o *opener) resolve(name string) (Found, bool) {
+func (o *opener) resolve(name string) (safepath.Found, bool) {
 	o.way = o.way[:0]
 	found := o.disk.Resolve(name, true)
-	if !found.Exists || slices.ContainsFunc(o.way, func(link Link) bool { return o.CallsCanWrite(link.Path) && o.at(link.Path) == 0 }) {
+	if !found.Exists || slices.ContainsFunc(o.way, func(link safepath.Link) bool { return o.CallsCanWrite(link.Path) && o.at(link.Path) == 0 }) {
 		return found, false
 	}
 	for _, link := range o.way {
@@ -131,7 +130,7 @@ func (o *opener) installRootOf(dir string) string {
 	if holdsMore || !programFolders[filepath.Base(dir)] || !o.IsClosed(root) {
 		return dir
 	}
-	if slices.ContainsFunc(installMarks, func(mark string) bool { return o.disk.entry(root + "/" + mark).Exists }) {
+	if slices.ContainsFunc(installMarks, func(mark string) bool { return o.disk.Entry(root + "/" + mark).Exists }) {
 		return root
 	}
 	return dir
@@ -156,7 +155,7 @@ func linksOutOf(dir, root string, p *Places) []string {
 	}
 	list := linkList{modified: info.ModTime()}
 	entries, _ := os.ReadDir(dir) // no shell finds a program in it either
-	var disk Disk
+	var disk safepath.Disk
 	for _, entry := range entries {
 		if entry.Type()&os.ModeSymlink == 0 {
 			continue

@@ -11,8 +11,8 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/cache"
-	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
@@ -214,7 +214,7 @@ func namespaceFix(read func(path string) (string, bool)) string {
 func (m *Manager) tryLauncher(l launcher, helper string) error {
 	box := m.newBox("trial")
 	defer box.Close()
-	helper = hostfs.Resolve(helper)
+	helper = safepath.Resolve(helper)
 	kernel, _ := m.Kernel()
 	p, launch := box.newProcess(), plan.Sandboxed(plan.Layout{Tmp: box.Tmp(), Shm: box.shm(), Exposed: []string{helper}}, kernel)
 	launch.Argv, launch.Dir = []string{helper, string(wire.Probe)}, "/"

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/view"
@@ -115,7 +116,7 @@ func (h hinter) closedOnPath() (dirs []string) {
 		if !filepath.IsAbs(dir) || slices.Contains(users, dir) || h.view.Grant.Line.AllRead {
 			continue
 		}
-		if dir = hostfs.Resolve(dir); hostfs.IsDir(dir) && !h.view.Opens(dir) && !h.isPrivate(dir) && !rules.Within(dir, "/dev") {
+		if dir = safepath.Resolve(dir); hostfs.IsDir(dir) && !h.view.Opens(dir) && !h.isPrivate(dir) && !rules.Within(dir, "/dev") {
 			dirs = append(dirs, h.view.Places.InstallRootOf(dir))
 		}
 	}
@@ -283,7 +284,7 @@ func (h hinter) resolve(path string) string {
 	if !filepath.IsAbs(path) {
 		path = h.view.Dir + "/" + path
 	}
-	return hostfs.Resolve(path)
+	return safepath.Resolve(path)
 }
 
 // toWrite returns what a retry must be granted to write a path. A file that is not there may have had a

@@ -12,6 +12,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/cache"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
@@ -42,7 +43,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	v := s.view
 	l := layout{plan.Layout{Tmp: b.Tmp(), Shm: b.shm(), Runtime: b.private("run"), RuntimeAt: runtimeDir(places), Lent: c.Lent, Shown: map[string]string{}}}
 	for target, source := range c.Shown {
-		l.Shown[target] = hostfs.Resolve(source)
+		l.Shown[target] = safepath.Resolve(source)
 	}
 	l.addView(v)
 	l.addMasks(v)
@@ -107,7 +108,7 @@ func (l *layout) addView(v *view.View) {
 	l.Roots, l.Granted, l.Closed, l.Unborn = v.Roots, v.Granted, v.Closed, unborn(v)
 	l.Exposed = slices.DeleteFunc(slices.Clone(v.Readable), l.isOwnDir)
 	l.Revealed = slices.DeleteFunc(slices.Clone(v.Unmasked), l.isOwnDir)
-	l.Listed = slices.DeleteFunc(slices.Clone(v.Listed), func(found rules.Found) bool { return l.isOwnDir(found.Path) })
+	l.Listed = slices.DeleteFunc(slices.Clone(v.Listed), func(found safepath.Found) bool { return l.isOwnDir(found.Path) })
 	l.Walked, l.AllRead, l.NoLinks = line.Walks, line.AllRead, v.Grant.Only != nil
 	l.listCrowdedDirs()
 	for _, dir := range v.Closed {
@@ -142,23 +143,23 @@ func (l *layout) listCrowdedDirs() {
 	}
 	for dir, count := range files {
 		if count > crowd && !l.isOwnDir(dir) && (l.AllRead || !rules.InTemporary(dir)) {
-			l.Listed = append(l.Listed, rules.Found{Path: dir, Exists: true, Folder: true})
+			l.Listed = append(l.Listed, safepath.Found{Path: dir, Exists: true, Folder: true})
 		}
 	}
 }
 
 func (l *layout) addEntries() {
 	const maxEntries = 1000
-	l.Entries = map[string][]rules.Found{}
+	l.Entries = map[string][]safepath.Found{}
 	for _, dir := range l.Listed {
 		inPrivate := rules.InTemporary(dir.Path) || slices.ContainsFunc(l.Private, func(m wire.Mount) bool { return rules.Within(dir.Path, m.Target) })
 		if !dir.Folder || !inPrivate || l.AllRead {
 			continue
 		}
-		entries, _ := new(rules.Disk).List(dir.Path, maxEntries)
+		entries, _ := new(safepath.Disk).List(dir.Path, maxEntries)
 		l.Entries[dir.Path] = nil
 		for _, entry := range entries {
-			l.Entries[dir.Path] = append(l.Entries[dir.Path], rules.Found{Path: filepath.Join(dir.Path, entry.Name()), Folder: entry.IsDir()})
+			l.Entries[dir.Path] = append(l.Entries[dir.Path], safepath.Found{Path: filepath.Join(dir.Path, entry.Name()), Folder: entry.IsDir()})
 		}
 	}
 }
@@ -193,7 +194,7 @@ func (l *layout) addMasks(v *view.View) {
 	}
 	for file, patterns := range excludes {
 		const maxExclude = 4 << 20
-		if own, err := hostfs.ReadText(file, maxExclude); err == nil {
+		if own, err := safepath.ReadNoLink(file, maxExclude); err == nil {
 			l.Covers = append(l.Covers, wire.Mount{Kind: wire.HideFile, Target: file, Data: own + "\n" + patterns})
 		}
 	}
@@ -247,7 +248,7 @@ func runtimeDir(places *rules.Places) string {
 	if !filepath.IsAbs(dir) {
 		dir = fmt.Sprintf("/run/user/%d", os.Getuid())
 	}
-	if dir = hostfs.Resolve(dir); dir == plan.TmpDir || dir == plan.ShmDir || rules.Within(places.Home, dir) || rules.Within(places.Project, dir) {
+	if dir = safepath.Resolve(dir); dir == plan.TmpDir || dir == plan.ShmDir || rules.Within(places.Home, dir) || rules.Within(places.Project, dir) {
 		return ""
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -257,7 +258,7 @@ func runtimeDir(places *rules.Places) string {
 }
 
 func (l *layout) addGrant(grant rules.Grant, terminal *os.File) {
-	var disk rules.Disk
+	var disk safepath.Disk
 	for _, path := range grant.Sockets {
 		// A folder would open every socket in it.
 		if found := disk.Resolve(path, true); found.Exists && !found.Folder {
@@ -271,7 +272,7 @@ func (l *layout) addGrant(grant rules.Grant, terminal *os.File) {
 	}
 	if terminal != nil {
 		// The call has ptys of its own, so this is where ttyname finds the one that it was given.
-		if name, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", terminal.Fd())); strings.HasPrefix(name, "/dev/pts/") {
+		if name, _ := os.Readlink(safepath.OfFD(int(terminal.Fd()))); strings.HasPrefix(name, "/dev/pts/") {
 			l.Devices = append(l.Devices, wire.Mount{Kind: wire.Device, Source: name, Target: "/dev/console"})
 		}
 	}

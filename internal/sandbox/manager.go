@@ -27,8 +27,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/cache"
-	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/quarantine"
 	"github.com/efr-dev/efr/internal/spawn"
 )
@@ -70,7 +70,7 @@ type Manager struct {
 
 // NewManager returns the daemon's one manager.
 func NewManager(options Options) *Manager {
-	options.Dir = hostfs.Resolve(options.Dir)
+	options.Dir = safepath.Resolve(options.Dir)
 	m := &Manager{
 		options:   options,
 		launching: launching{abi: landlockABI()},

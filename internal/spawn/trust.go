@@ -1,12 +1,12 @@
 package spawn
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Trust tells the places that a sandboxed call can write from the rest. The zero value does not know
@@ -22,7 +22,7 @@ var systemDirs = []string{"/usr", "/bin", "/sbin", "/etc"}
 // Distrusting trusts all but the given roots. One that holds the home does not count, since auto
 // never runs in it.
 func Distrusting(home string, roots ...string) Trust {
-	var disk rules.Disk
+	var disk safepath.Disk
 	home = disk.Resolve(home, true).Path
 	trust := Trust{known: true}
 	for _, root := range roots {
@@ -49,9 +49,6 @@ func (t Trust) Equal(other Trust) bool {
 	return t.known == other.known && slices.Equal(t.writable, other.writable)
 }
 
-// maxLinks is the kernel's limit on the links that one path may lead through.
-const maxLinks = 40
-
 // Writable reports whether a sandboxed call can choose what a path leads to. Each step counts, not
 // only the last: a link in a project may lead to /usr/bin now, and elsewhere a moment later. A relative
 // path depends on the directory, and so always counts.
@@ -59,27 +56,11 @@ func (t Trust) Writable(path string) bool {
 	if !filepath.IsAbs(path) {
 		return true
 	}
-	at, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		if t.holds(next) {
-			return true
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			at = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return true
-		}
-		if filepath.IsAbs(target) {
-			at = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return false
+	writable := false
+	disk := safepath.Disk{OnStep: func(step string) { writable = writable || t.holds(step) }}
+	found := disk.Resolve(path, true)
+	// A link that is left is one of too many, and those of a process lead elsewhere for each that follows them.
+	return writable || found.Link || strings.HasPrefix(found.Path, "/proc/")
 }
 
 func (t Trust) holds(path string) bool {

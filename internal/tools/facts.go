@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/snapshot"
@@ -103,7 +104,7 @@ func (f facts) diverted(e *rules.Effect, trust spawn.Trust, inTree bool) bool {
 	searched, onHost := 0, f.scope.Shell.Box().HostPath(f.places, e.Path)
 	return filepath.WalkDir(onHost, func(path string, entry fs.DirEntry, err error) error {
 		searched++
-		if err != nil || searched > maxSearched || (entry.Type()&fs.ModeSymlink != 0 && !rules.Within(hostfs.Resolve(path), onHost)) {
+		if err != nil || searched > maxSearched || (entry.Type()&fs.ModeSymlink != 0 && !rules.Within(safepath.Resolve(path), onHost)) {
 			return errDiverted
 		}
 		return nil

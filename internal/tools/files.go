@@ -9,6 +9,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // FileTools returns read_file, write_file, edit and apply_patch.
@@ -31,7 +32,7 @@ func (s *Scope) findFile(name string, followLast bool) (namedFile, error) {
 	view.Dir = s.Dir
 	if view.Tmp != "" {
 		// efr's own directory may lie behind a link, and the files are opened without following any.
-		view.Tmp = new(rules.Disk).Resolve(view.Tmp, true).Path
+		view.Tmp = safepath.Resolve(view.Tmp)
 	}
 	path, err := cmdline.Resolve(name, followLast, view)
 	return namedFile{path, name, followLast}, err

@@ -9,7 +9,7 @@ import (
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/view"
 	"github.com/efr-dev/efr/internal/spawn"
 )
@@ -18,7 +18,7 @@ import (
 // check after a call must also run when the call was interrupted, or is a job.
 func (s *Scope) newFinder() *view.Finder {
 	ctx, places := context.Background(), s.Policy.Places
-	finder := &view.Finder{Policy: s.Policy, ConfigFile: hostfs.Resolve(s.Paths.ConfigFile())}
+	finder := &view.Finder{Policy: s.Policy, ConfigFile: safepath.Resolve(s.Paths.ConfigFile())}
 	finder.Hide = func(text string) string {
 		redactor := redact.NewRedactor(nil)
 		s.LearnConfig(redactor)

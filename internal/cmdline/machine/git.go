@@ -7,7 +7,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/gitrepo"
-	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 func (m machine) Repository(dir string) (cmdline.Repository, error) {
@@ -61,6 +61,6 @@ func (m machine) ServingMayRunCode(path string) bool {
 	}
 	// These are the names that the server tries.
 	return slices.ContainsFunc([]string{path + "/.git", strings.TrimRight(path, "/") + ".git/.git"}, func(name string) bool {
-		return m.CallsCanWrite(name) || m.places.IsSecret(new(rules.Disk).Resolve(name, true).Path)
+		return m.CallsCanWrite(name) || m.places.IsSecret(safepath.Resolve(name))
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/netrc"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 var (
@@ -54,7 +55,7 @@ func (m machine) open(use *rules.LoginUse, tool rules.LoginTool) (plugins []stri
 	}
 	for _, name := range tool.Files {
 		for _, place := range m.places.Locate(name) {
-			found := new(rules.Disk).Resolve(place, true)
+			found := safepath.Find(place)
 			if !found.Exists {
 				continue
 			}
@@ -80,7 +81,7 @@ func matches(pattern, name string) bool {
 }
 
 // settingsIn lists the files of a login that hold its settings: itself, or those of a folder that are called so.
-func settingsIn(login rules.Found) []string {
+func settingsIn(login safepath.Found) []string {
 	if !login.Folder {
 		return []string{login.Path}
 	}
@@ -95,16 +96,16 @@ func settingsIn(login rules.Found) []string {
 }
 
 // linkTargets lists where the settings of a login lie that are links, as a dotfile manager makes them.
-func linkTargets(login rules.Found) (targets []string) {
+func linkTargets(login safepath.Found) (targets []string) {
 	for _, file := range settingsIn(login) {
-		if target := new(rules.Disk).Resolve(file, true); target.Exists && !rules.Within(target.Path, login.Path) {
+		if target := safepath.Find(file); target.Exists && !rules.Within(target.Path, login.Path) {
 			targets = append(targets, target.Path)
 		}
 	}
 	return targets
 }
 
-func textOf(login rules.Found) string {
+func textOf(login safepath.Found) string {
 	var text strings.Builder
 	for _, file := range settingsIn(login) {
 		text.WriteString(readSmall(file) + "\n")

@@ -7,14 +7,12 @@
 package machine
 
 import (
-	"io"
-	"os"
 	"os/user"
 	"slices"
-	"syscall"
 
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -33,22 +31,14 @@ func (m machine) HomeOf(account string) string {
 
 func (m machine) CallsCanWrite(path string) bool {
 	// efr's own directories hold each conversation's /tmp and its copies of the caches.
-	target := new(rules.Disk).Resolve(path, true).Path
+	target := safepath.Resolve(path)
 	own := []string{m.places.DataDir, m.places.StateDir, m.places.RunDir}
 	return spawn.In(m.places).Writable(path) || slices.ContainsFunc(own, func(dir string) bool { return rules.Within(target, dir) })
 }
 
-// readSmall returns the start of a regular file, or "".
+// readSmall returns what a small regular file holds, or "".
 func readSmall(path string) string {
 	const most = 1 << 20
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	text, _ := io.ReadAll(io.LimitReader(file, most)) // a short read names fewer hosts
-	return string(text)
+	text, _ := safepath.Read(path, most) // fewer hosts are then known
+	return text
 }

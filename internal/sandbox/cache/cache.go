@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
@@ -49,7 +50,7 @@ type Layer struct {
 	Dir, Lower string
 	// MountedBy is the launcher that keeps the layer mounted, if one does.
 	MountedBy Mounter
-	lowerID   hostfs.FileID
+	lowerID   safepath.FileID
 }
 
 // Upper is the directory that takes the changes.
@@ -123,7 +124,7 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 		return nil, nil, fmt.Errorf("make the private caches: %w", err)
 	}
 	l.Caches = append(l.Caches, wire.Mount{Kind: wire.Writable, Source: own, Target: private})
-	var disk rules.Disk
+	var disk safepath.Disk
 	goEnv := readGoEnv(places)
 	for _, tool := range toolCaches {
 		path := tool.locate(places, goEnv)
@@ -150,7 +151,7 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 }
 
 // mountTool makes a tool's directory writable for a call, and reports whether it is.
-func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir rules.Found, disk *rules.Disk) bool {
+func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir safepath.Found, disk *safepath.Disk) bool {
 	if tool.warm == "" || rules.WithinAny(dir.Path, lease.Opened) {
 		return lease.overlay(l, dir, tool.installs)
 	}
@@ -174,7 +175,7 @@ func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir rules.Found, d
 }
 
 // overlay makes a directory writable for a call, and reports whether it is.
-func (lease *Lease) overlay(l *plan.Layout, dir rules.Found, current bool) bool {
+func (lease *Lease) overlay(l *plan.Layout, dir safepath.Found, current bool) bool {
 	inOtherLayer := slices.ContainsFunc(l.Caches, func(m wire.Mount) bool { return rules.Within(dir.Path, m.Target) })
 	switch {
 	case inOtherLayer, rules.WithinAny(dir.Path, l.Roots):
@@ -234,7 +235,7 @@ func (store *Store) set(dir string) *cacheSet {
 }
 
 func (set *cacheSet) layer(with Mounter, lower string) (*Layer, error) {
-	id := hostfs.IDOf(lower)
+	id := safepath.IDOf(lower)
 	if l := set.layers[lower]; l != nil {
 		// The user has removed the cache and made it again, and the mount shows the old one.
 		if l.lowerID != id && set.users == 0 && with.Release(l) == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // toolCache says where a tool keeps what it can fetch or build again.
@@ -57,7 +58,7 @@ var toolCaches = []toolCache{
 
 // Warm lists the user's own caches that a call starts from, with their links resolved.
 func Warm(places *rules.Places) (dirs []string) {
-	var disk rules.Disk
+	var disk safepath.Disk
 	goEnv := readGoEnv(places)
 	for _, tool := range toolCaches {
 		if path := tool.locate(places, goEnv); path != "" {
@@ -72,7 +73,7 @@ func Warm(places *rules.Places) (dirs []string) {
 }
 
 // warmDirs returns those parts of the directory at a path that are known to be a cache, and exist.
-func (t toolCache) warmDirs(disk *rules.Disk, path string) (dirs []rules.Found) {
+func (t toolCache) warmDirs(disk *safepath.Disk, path string) (dirs []safepath.Found) {
 	for _, name := range strings.Fields(cmp.Or(t.warm, ".")) {
 		if found := disk.Resolve(path+"/"+name, true); found.Folder {
 			dirs = append(dirs, found)

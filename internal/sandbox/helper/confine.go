@@ -10,6 +10,7 @@ import (
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -140,7 +141,7 @@ func applyLandlock(rules wire.Ruleset, files []int) error {
 // allowPath allows a path, less the relative paths in except. A link needs no rule: what counts is
 // where it leads.
 func (s ruleset) allowPath(dir int, path string, access int, except []string) error {
-	fd, err := openPath(dir, path)
+	fd, err := safepath.Pin(dir, path)
 	if absent(err) || errors.Is(err, unix.ELOOP) {
 		return nil
 	} else if err != nil {
@@ -184,7 +185,7 @@ func (s ruleset) allowEntries(dir, access int, except []string) error {
 
 // allowMask puts a rule on the mask itself.
 func (s ruleset) allowMask(rule wire.Rule) {
-	if fd, err := openPath(unix.AT_FDCWD, rule.Path); err == nil {
+	if fd, err := safepath.Pin(unix.AT_FDCWD, rule.Path); err == nil {
 		if isMask, _ := isMount(fd, ""); isMask {
 			_ = s.allow(fd, rule.Access) // the mask then cannot be read either
 		}

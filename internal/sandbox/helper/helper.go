@@ -68,12 +68,6 @@ func tcpSocket(family int) (int, error) {
 	return fd, os.NewSyscallError("socket", err)
 }
 
-// openPath opens a path without reading it. It refuses links: the daemon has resolved them, so one
-// that is there now was swapped in.
-func openPath(dir int, path string) (int, error) {
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-}
-
 // openOwn opens one of this thread's files in /proc.
 func openOwn(name string) (int, error) {
 	fd, err := unix.Open("/proc/thread-self/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)

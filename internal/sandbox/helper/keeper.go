@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -113,7 +114,7 @@ func newNetwork() (int, error) {
 func mountOverlay(layers []string, target string) error {
 	options := "userxattr"
 	for i, key := range []string{"lowerdir", "upperdir", "workdir"} {
-		fd, err := openPath(unix.AT_FDCWD, layers[i])
+		fd, err := safepath.Pin(unix.AT_FDCWD, layers[i])
 		if err != nil {
 			return &os.PathError{Op: "open", Path: layers[i], Err: err}
 		}

@@ -7,12 +7,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
 // cloneTree returns a copy of the mounts at and below a path, not yet attached anywhere.
 func cloneTree(dir int, path string) (int, error) {
-	fd, err := openPath(dir, path)
+	fd, err := safepath.Pin(dir, path)
 	if err != nil {
 		return -1, err
 	}
@@ -36,7 +37,7 @@ func attach(tree int, m wire.Mount) error {
 	if m.Make {
 		target, err = makeMountPoint(m.Target, isDir(tree))
 	} else {
-		target, err = openPath(unix.AT_FDCWD, m.Target)
+		target, err = safepath.Pin(unix.AT_FDCWD, m.Target)
 	}
 	if err != nil {
 		return err
@@ -52,7 +53,7 @@ func moveMount(tree, target int) error {
 // makeMountPoint makes a path and opens it. In a private directory an earlier call may have left a link or a
 // file of the wrong sort on the way, which is put aside.
 func makeMountPoint(path string, directory bool) (int, error) {
-	fd, lack := openPath(unix.AT_FDCWD, path)
+	fd, lack := safepath.Pin(unix.AT_FDCWD, path)
 	if lack == nil && isDir(fd) != directory {
 		_ = unix.Close(fd)
 		lack = unix.ENOTDIR
@@ -81,7 +82,7 @@ func makeMountPoint(path string, directory bool) (int, error) {
 	if err != nil && !errors.Is(err, unix.EEXIST) { // a parallel call was first
 		return -1, err
 	}
-	return openPath(parent, name)
+	return safepath.Pin(parent, name)
 }
 
 func makeFolder(path string) error {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -87,13 +88,13 @@ func (v *view) leave(base int) error {
 }
 
 func (v *view) makeDev() (err error) {
-	if v.hostDev, err = openPath(unix.AT_FDCWD, "/dev"); err != nil {
+	if v.hostDev, err = safepath.Pin(unix.AT_FDCWD, "/dev"); err != nil {
 		return err
 	}
 	if err := unix.Mount("tmpfs", "/dev", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"); err != nil {
 		return err
 	}
-	if v.stage, err = openPath(unix.AT_FDCWD, "/dev"); err != nil {
+	if v.stage, err = safepath.Pin(unix.AT_FDCWD, "/dev"); err != nil {
 		return err
 	}
 	dev, err := v.stageCover(wire.Mount{Kind: wire.HideDir})
@@ -246,7 +247,7 @@ func (v *view) onHost(path string) (dir int, below string) {
 }
 
 func (v *view) pin(path string) error {
-	fd, err := openPath(v.onHost(path))
+	fd, err := safepath.Pin(v.onHost(path))
 	if absent(err) {
 		return nil
 	} else if err != nil {

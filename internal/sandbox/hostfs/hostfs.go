@@ -3,7 +3,6 @@ package hostfs
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,13 +10,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"golang.org/x/sys/unix"
-)
 
-// Resolve follows the links in an absolute path, as far as it exists.
-func Resolve(path string) string { return new(rules.Disk).Resolve(path, true).Path }
+	"github.com/efr-dev/efr/internal/safepath"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
+)
 
 // Exists reports whether anything is at a path, a broken link too.
 func Exists(path string) bool {
@@ -62,52 +59,21 @@ func ShowsNoNames(dir string) bool {
 	return errors.Is(err, io.EOF)
 }
 
-// ReadText reads a regular file of at most so many bytes. A call may have made it, so it follows no link at
-// the end of the path and waits for no pipe.
-func ReadText(path string, limit int64) (string, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() || info.Size() > limit {
-		return "", fmt.Errorf("%s is not a small regular file", path)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, limit))
-	return string(data), err
-}
-
 // InParent acts on a name in its directory, reached through no link. The daemon acts with the user's
 // rights in places where a running call can swap a directory for one.
 func InParent(path string, act func(parent *os.Root, name string) error) error {
 	dir := filepath.Dir(path)
-	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := safepath.PinDir(dir)
 	if err != nil {
 		return &os.PathError{Op: "open", Path: dir, Err: err}
 	}
 	defer unix.Close(fd)
-	parent, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fd))
+	parent, err := os.OpenRoot(safepath.OfFD(fd))
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
 	return act(parent, filepath.Base(path))
-}
-
-// FileID tells a file from one that has taken its name. It is zero for a missing one.
-type FileID struct{ Device, Inode uint64 }
-
-// IDOf returns the identity of what is at a path. It follows no link.
-func IDOf(path string) FileID {
-	var stat syscall.Stat_t
-	if syscall.Lstat(path, &stat) != nil {
-		return FileID{}
-	}
-	return FileID{stat.Dev, stat.Ino}
 }
 
 // RemoveAll also removes read-only directories, such as those of Go's module cache. What it cannot

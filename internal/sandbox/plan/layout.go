@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
@@ -41,10 +42,10 @@ type Layout struct {
 	Exposed, Revealed []string
 	// Listed are shown like Exposed, and Landlock keeps their contents shut. Walked also shows the names in the
 	// closed directories below them.
-	Listed []rules.Found
+	Listed []safepath.Found
 	Walked []string
 	// Entries holds the entries of those listed directories that lie in a private one.
-	Entries map[string][]rules.Found
+	Entries map[string][]safepath.Found
 	// Unborn are secrets that do not exist, and that must stay shut if they are made.
 	Unborn []string
 	// StandIns are masks of files that are there also in a closed directory.
@@ -123,12 +124,12 @@ func isWritable(m wire.Mount) bool { return m.Kind == wire.Writable }
 
 // onlyListed reports whether a mount is there for its names alone.
 func (l Layout) onlyListed(m wire.Mount) bool {
-	isListed := slices.ContainsFunc(l.Listed, func(found rules.Found) bool { return found.Path == m.Target })
+	isListed := slices.ContainsFunc(l.Listed, func(found safepath.Found) bool { return found.Path == m.Target })
 	return m.Kind == wire.Expose && isListed && !rules.WithinAny(m.Target, l.Exposed) && !rules.WithinAny(m.Target, l.Revealed)
 }
 
 // namesOf stands an empty directory or a link that leads nowhere in the place of each entry that gets no mount.
-func namesOf(entries []rules.Found, mounts []wire.Mount) (names []wire.Mount) {
+func namesOf(entries []safepath.Found, mounts []wire.Mount) (names []wire.Mount) {
 	for _, entry := range entries {
 		switch {
 		case slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Target == entry.Path && m.Kind == wire.Link }):

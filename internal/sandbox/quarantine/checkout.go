@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
-	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // NoteTips records the project's refs where cameFromGit will need them.
@@ -46,7 +46,7 @@ func (g *Guard) cameFromGit(path string, now content) bool {
 
 // stamp tells whether a file has been replaced or changed.
 type stamp struct {
-	ID       hostfs.FileID
+	ID       safepath.FileID
 	Modified int64
 	Size     int64
 }
@@ -55,7 +55,7 @@ func indexStamp(workTree string) stamp {
 	path := filepath.Join(gitrepo.GitDirOf(filepath.Join(workTree, ".git")), "index")
 	var stat unix.Stat_t
 	_ = unix.Stat(path, &stat) // a missing index has the zero stamp
-	return stamp{hostfs.FileID{Device: stat.Dev, Inode: stat.Ino}, stat.Ctim.Nano(), stat.Size}
+	return stamp{safepath.FileID{Device: stat.Dev, Inode: stat.Ino}, stat.Ctim.Nano(), stat.Size}
 }
 
 // untrackMasked takes the masked files out of git's index again that the call has put there. The user's next

@@ -19,6 +19,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/view"
@@ -69,7 +70,7 @@ type Guard struct {
 // baseline is what the guard has seen before the call.
 type baseline struct {
 	// Covered maps each path under a read-only mount to its parent and itself.
-	Covered map[string][2]hostfs.FileID
+	Covered map[string][2]safepath.FileID
 	// Saved holds the protected files that no mount covers.
 	Saved map[string]content
 	// Tips are the commits that the project's refs named before a line that checks files out and
@@ -84,7 +85,7 @@ type baseline struct {
 // NewGuard starts to watch over a call. [Guard.Close] must follow.
 func (m *Memory) NewGuard(c Call) *Guard {
 	g := &Guard{Call: c, memory: m, places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
-		Covered: map[string][2]hostfs.FileID{}, Saved: map[string]content{}, Bare: map[string]string{}, Indexes: map[string]stamp{},
+		Covered: map[string][2]safepath.FileID{}, Saved: map[string]content{}, Bare: map[string]string{}, Indexes: map[string]stamp{},
 	}}
 	for _, head := range c.Before.Heads {
 		g.Bare[head] = g.codeInBare(head)
@@ -122,7 +123,7 @@ func (g *Guard) Cover(l *plan.Layout) {
 			continue
 		}
 		l.Covers = append(l.Covers, wire.Mount{Kind: wire.Protect, Target: item.Path, Source: g.copyOf(item)})
-		g.Covered[item.Path] = [2]hostfs.FileID{hostfs.IDOf(filepath.Dir(item.Path)), hostfs.IDOf(item.Path)}
+		g.Covered[item.Path] = [2]safepath.FileID{safepath.IDOf(filepath.Dir(item.Path)), safepath.IDOf(item.Path)}
 	}
 }
 

@@ -3,7 +3,6 @@ package quarantine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -29,23 +29,19 @@ type content struct {
 
 // readContent reads a file that a call may have made, so it follows no link and waits for no pipe.
 func readContent(path string) (content, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, syscall.ELOOP) {
-		target, err := os.Readlink(path)
-		return content{target, fs.ModeSymlink}, err
-	} else if err != nil {
-		return content{}, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
+	info, err := os.Lstat(path)
 	if err != nil {
 		return content{}, err
 	}
-	if !info.Mode().IsRegular() || info.Size() > maxContent {
-		return content{}, fmt.Errorf("%s is not a small regular file", path)
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, err := os.Readlink(path)
+		return content{target, fs.ModeSymlink}, err
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxContent))
-	return content{string(data), info.Mode()}, err
+	text, err := safepath.ReadNoLink(path, maxContent)
+	if err != nil {
+		return content{}, err
+	}
+	return content{text, info.Mode()}, nil
 }
 
 // filesUnder lists all but the directories at and below a path.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/view"
 )
@@ -100,7 +101,7 @@ func (g *Guard) openFolders(after *view.Survey, giveUp bool) (found bool) {
 func (g *Guard) nameNewPrograms(after *view.Survey) {
 	onPath := filepath.SplitList(g.places.Getenv("PATH"))
 	for _, path := range after.Programs {
-		isActive := slices.ContainsFunc(onPath, func(dir string) bool { return !filepath.IsAbs(dir) || hostfs.Resolve(dir) == filepath.Dir(path) })
+		isActive := slices.ContainsFunc(onPath, func(dir string) bool { return !filepath.IsAbs(dir) || safepath.Resolve(dir) == filepath.Dir(path) })
 		if !slices.Contains(g.Before.Programs, path) && isActive && unix.Access(path, unix.X_OK) == nil {
 			g.findings.programs = append(g.findings.programs, path)
 		}
@@ -135,10 +136,10 @@ func (g *Guard) wasCovered(item view.Protected) bool {
 	if item.Purpose == view.GitLink && !slices.Contains(g.Before.Protected, item) {
 		return false // it leads somewhere else now
 	}
-	if ids, ok := g.Covered[item.Path]; ok && ids[0] == hostfs.IDOf(filepath.Dir(item.Path)) {
+	if ids, ok := g.Covered[item.Path]; ok && ids[0] == safepath.IDOf(filepath.Dir(item.Path)) {
 		return true
 	}
-	own := hostfs.IDOf(item.Path)
+	own := safepath.IDOf(item.Path)
 	for path, ids := range g.Covered {
 		if ids[1] == own && filepath.Base(path) == filepath.Base(item.Path) {
 			return true

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -59,7 +60,7 @@ func mayBeEnv(path string) bool {
 	if !setsUpPrompt(path) {
 		return rules.EnvFile(filepath.Base(path))
 	}
-	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // no call can read it either
+	text, _ := safepath.Read(path, maxText) // no call can read it either
 	return withoutLogins(text) != text
 }
 
@@ -117,7 +118,7 @@ func (f *Finder) masksOf(root string, entries []Entry) (masks []Mask) {
 		case !mayBeEnv(path), rules.InPackageFolder(entry.Path), strings.Contains("/"+entry.Path, "/.git/"):
 			continue
 		}
-		found := new(rules.Disk).Resolve(path, true)
+		found := safepath.Find(path)
 		name := filepath.Base(found.Path)
 		isEnv := !m.Secret && !entry.login && !entry.Unreadable
 		switch {
@@ -148,9 +149,9 @@ func (f *Finder) staysMasked(path string, tracked bool) bool {
 	isMarked := !errors.Is(err, fs.ErrNotExist)
 	type identity struct {
 		path string
-		id   hostfs.FileID
+		id   safepath.FileID
 	}
-	file := identity{path, hostfs.IDOf(path)}
+	file := identity{path, safepath.IDOf(path)}
 	if _, seen := committed.Load(file); tracked && !isMarked && seen {
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -71,7 +72,7 @@ func (f *Finder) addProgramDirs(s *Survey, root string, searched []string) {
 		} else if !f.places().IsClosed(filepath.Clean(dir)) && !rules.Within(dir, root) {
 			continue // this spares resolving the system's folders
 		}
-		if dir = hostfs.Resolve(dir); !rules.Within(dir, root) || slices.Contains(s.ProgramDirs, dir) {
+		if dir = safepath.Resolve(dir); !rules.Within(dir, root) || slices.Contains(s.ProgramDirs, dir) {
 			continue
 		}
 		s.ProgramDirs = append(s.ProgramDirs, dir)
@@ -127,9 +128,9 @@ func (l *loading) add(name string, mustExist bool) (string, bool) {
 	if !filepath.IsAbs(name) {
 		name = l.dir + "/" + name
 	}
-	found := new(rules.Disk).Resolve(name, false)
+	found := new(safepath.Disk).Resolve(name, false)
 	if found.Folder {
-		found = new(rules.Disk).Resolve(found.Path+"/.envrc", false)
+		found = new(safepath.Disk).Resolve(found.Path+"/.envrc", false)
 	}
 	if (mustExist && !found.Exists) || slices.Contains(l.files, found.Path) || len(l.files) >= maxLoaded {
 		return "", false
@@ -148,7 +149,7 @@ func (l *loading) search(dirs ...string) {
 }
 
 func (l *loading) readScript(path string) {
-	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // the shell cannot read it either
+	text, _ := safepath.Read(path, maxText) // the shell cannot read it either
 	l.readShell(text, path)
 }
 
@@ -268,7 +269,7 @@ type miseConfig struct {
 var miseCommand = regexp.MustCompile(`exec\(\s*command\s*=\s*(?:'([^']*)'|"([^"]*)")`)
 
 func (l *loading) readMise(path string) {
-	text, _ := hostfs.ReadText(hostfs.Resolve(path), maxText) // mise cannot read it either
+	text, _ := safepath.Read(path, maxText) // mise cannot read it either
 	text = miseRoot.ReplaceAllLiteralString(strings.TrimPrefix(text, "\ufeff"), ".")
 	var config miseConfig
 	if toml.Unmarshal([]byte(text), &config) != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -60,12 +61,12 @@ func (f *Finder) settings() (all rules.Opened, gitConfigs []string) {
 		more = append(more, path)
 	}
 	for _, path := range files.Configs {
-		gitConfigs = append(gitConfigs, hostfs.Resolve(path))
+		gitConfigs = append(gitConfigs, safepath.Resolve(path))
 	}
 	all = places.Settings(more...)
 	all.Paths = slices.DeleteFunc(all.Paths, func(path string) bool {
 		_, replaced := f.replacements()[path]
-		isSigners := slices.ContainsFunc(files.Signers, func(name string) bool { return hostfs.Resolve(name) == path })
+		isSigners := slices.ContainsFunc(files.Signers, func(name string) bool { return safepath.Resolve(name) == path })
 		return places.IsSecret(path) && !replaced && !isSigners
 	})
 	return all, gitConfigs
@@ -83,7 +84,7 @@ func (v *View) addSettings() {
 			v.Readable = append(v.Readable, path) // git's hooks or templates
 			continue
 		}
-		text, err := hostfs.ReadText(path, maxText)
+		text, err := safepath.ReadNoLink(path, maxText)
 		if err != nil {
 			continue
 		}
@@ -115,7 +116,7 @@ func (f *Finder) isSettingsWithLogin(path string) bool {
 	if all, _ := f.settings(); !slices.Contains(all.Paths, path) {
 		return false
 	}
-	text, err := hostfs.ReadText(path, maxText)
+	text, err := safepath.ReadNoLink(path, maxText)
 	return err == nil && withoutLogins(text) != text
 }
 

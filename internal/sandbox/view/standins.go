@@ -9,7 +9,7 @@ import (
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/redact"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/standin"
 )
 
@@ -89,7 +89,7 @@ func (v *View) fill(m Mask, isNew bool) (Mask, bool) {
 	if m.Secret || !mayBeEnv(m.Path) {
 		return m, true
 	}
-	text, err := hostfs.ReadText(m.Path, maxText)
+	text, err := safepath.ReadNoLink(m.Path, maxText)
 	settings, isSettings := registry.WithoutLogins(m.Path, text)
 	switch {
 	case err != nil:
@@ -125,7 +125,7 @@ func onlyAssigns(text string) bool {
 // templateOf returns the text of the templates beside a .env file. A call can read those, so their values are no secrets.
 func templateOf(path string) (text string) {
 	for _, ending := range rules.EnvTemplateEndings() {
-		if template, err := hostfs.ReadText(filepath.Join(filepath.Dir(path), ".env."+ending), maxText); err == nil {
+		if template, err := safepath.ReadNoLink(filepath.Join(filepath.Dir(path), ".env."+ending), maxText); err == nil {
 			text += template + "\n"
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -204,7 +205,7 @@ func (f *Finder) linkedFromSettings() (targets []string) {
 			switch {
 			case i == 0 && entry.Name()[0] != '.':
 			case entry.Type()&fs.ModeSymlink != 0:
-				if target := hostfs.Resolve(path); !rules.Within(places.Home, target) {
+				if target := safepath.Resolve(path); !rules.Within(places.Home, target) {
 					targets = append(targets, target)
 				}
 			case entry.IsDir() && i > 0 && !places.IsSecret(path):
@@ -251,7 +252,7 @@ func (s *Survey) protect(item Protected) {
 
 // protectTarget protects what a link leads to, unless that holds the link itself.
 func (s *Survey) protectTarget(link string) {
-	if target := hostfs.Resolve(link); !rules.Within(link, target) {
+	if target := safepath.Resolve(link); !rules.Within(link, target) {
 		s.protectVia(link, target)
 	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/standin"
 )
@@ -45,9 +46,9 @@ type View struct {
 	// Readable is open in them, less Masks. Unmasked is open even where a mask would lie.
 	Readable, Unmasked []string
 	// Listed are the paths of which the call sees the names and sizes, and no contents.
-	Listed []rules.Found
+	Listed []safepath.Found
 	// Links lead to these.
-	Links []rules.Link
+	Links []safepath.Link
 	// Roots are writable, less Masks, ReadOnly and what the survey protects. Granted is writable even there.
 	Roots    []string
 	Masks    []Mask
@@ -179,7 +180,7 @@ func (v *View) addAlwaysOpen() []Mask {
 	masks := slices.Concat(v.open(places.Toolchains()), v.open(places.InstallOf(v.Program)), v.open(places.ReadRootsOpened()))
 	for _, program := range v.Grant.Programs {
 		masks = append(masks, v.open(places.InstallOf(program))...)
-		if file := hostfs.Resolve(program); unix.Access(file, unix.X_OK) != nil && v.finder.Masks(file, file) {
+		if file := safepath.Resolve(program); unix.Access(file, unix.X_OK) != nil && v.finder.Masks(file, file) {
 			masks = append(masks, Mask{Path: file}) // it is no program, and to call it one must not open it
 		}
 	}
@@ -197,13 +198,13 @@ func (v *View) addAlwaysOpen() []Mask {
 // addNamed opens what the line names.
 func (v *View) addNamed() (masks []Mask) {
 	line := v.Grant.Line
-	disk := rules.Disk{OnLink: func(link rules.Link) { v.Links = append(v.Links, link) }}
+	disk := safepath.Disk{OnLink: func(link safepath.Link) { v.Links = append(v.Links, link) }}
 	for _, spelling := range slices.Concat(line.Spellings, []string{v.Dir, v.Places.Getenv("HOME")}, v.Grant.Sockets, v.Grant.Devices) {
 		disk.Resolve(spelling, true)
 	}
 	disk.OnLink = nil
 	// Each path was judged with its links resolved. One that leads elsewhere now is not opened.
-	stillThere := func(path string) (rules.Found, bool) {
+	stillThere := func(path string) (safepath.Found, bool) {
 		found := disk.Resolve(path, false)
 		return found, found.Exists && !found.Link && found.Path == path
 	}
@@ -226,7 +227,7 @@ func (v *View) addNamed() (masks []Mask) {
 		}
 	}
 	for _, path := range slices.Concat(v.Grant.Unmask, v.Grant.Sockets) {
-		disk.OnLink = func(link rules.Link) { v.Links = append(v.Links, link) }
+		disk.OnLink = func(link safepath.Link) { v.Links = append(v.Links, link) }
 		if found := disk.Resolve(path, true); found.Exists && !v.Places.IsOwn(found.Path) {
 			v.Unmasked = append(v.Unmasked, found.Path)
 		}
@@ -250,7 +251,7 @@ func (v *View) addRepos() (masks []Mask) {
 			found, err = v.finder.MasksIn(root)
 		}
 		if err != nil {
-			v.Listed = append(v.Listed, rules.Found{Path: root, Exists: true, Folder: true})
+			v.Listed = append(v.Listed, safepath.Found{Path: root, Exists: true, Folder: true})
 			return
 		}
 		v.Readable, masks = append(v.Readable, root), append(masks, found...)
@@ -269,7 +270,7 @@ func (v *View) addRepos() (masks []Mask) {
 	if repo, found := gitrepo.Holding(places.Project); found && places.Project != "" && !rules.HoldsHome(repo.WorkTree, places.Home) {
 		v.Readable = slices.Concat(v.Readable, git.DirsOf(repo), gitrepo.LocalRemotes(places, repo))
 		if !v.sees(repo.WorkTree) {
-			v.Listed = append(v.Listed, rules.Found{Path: repo.WorkTree, Exists: true, Folder: true})
+			v.Listed = append(v.Listed, safepath.Found{Path: repo.WorkTree, Exists: true, Folder: true})
 		}
 	}
 	return masks
@@ -288,7 +289,7 @@ func (v *View) Opens(path string) bool {
 
 // Lists reports whether the call sees the name of a closed path.
 func (v *View) Lists(path string) bool {
-	return v.OnlyReads || slices.ContainsFunc(v.Listed, func(found rules.Found) bool { return rules.Within(path, found.Path) })
+	return v.OnlyReads || slices.ContainsFunc(v.Listed, func(found safepath.Found) bool { return rules.Within(path, found.Path) })
 }
 
 // lifts reports whether the call may read a path that would be masked.
@@ -326,7 +327,7 @@ func (v *View) addMasks(found []Mask) {
 		}
 	}
 	if file := v.finder.ConfigFile; file != "" && v.Opens(file) {
-		text, _ := hostfs.ReadText(file, maxText) // no call can read it either
+		text, _ := safepath.ReadNoLink(file, maxText) // no call can read it either
 		if hidden := v.finder.Hide(text); hidden != text {
 			v.Masks = append(v.Masks, Mask{Path: file, Secret: true, Text: hidden})
 		}
@@ -378,11 +379,11 @@ func (v *View) addClosed() {
 	places := v.Places
 	whole := slices.Concat(v.Roots, v.Granted, v.Grant.Read, places.ReadRootsOpened().Paths)
 	for _, dir := range slices.Concat(places.Closed(), places.SharedInTmp()) {
-		if found := new(rules.Disk).Resolve(dir, false); found.Folder && found.Path == dir && !rules.WithinAny(dir, whole) && !slices.Contains(v.Readable, dir) {
+		if found := new(safepath.Disk).Resolve(dir, false); found.Folder && found.Path == dir && !rules.WithinAny(dir, whole) && !slices.Contains(v.Readable, dir) {
 			v.Closed = appendNew(v.Closed, dir)
 		}
 	}
-	disk := rules.Disk{OnLink: func(link rules.Link) { v.Links = append(v.Links, link) }}
+	disk := safepath.Disk{OnLink: func(link safepath.Link) { v.Links = append(v.Links, link) }}
 	for _, path := range places.SharedInTmp() {
 		disk.Resolve(path, true)
 	}

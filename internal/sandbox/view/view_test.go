@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // testHome is a home with a project in app.
@@ -82,7 +83,7 @@ func TestToolchainsAreFoundFromPath(t *testing.T) {
 	v := h.view(rules.Grant{})
 	h.wantRead(v, `.sdk/v1/bin/cc .sdk/v1/lib/a .sdk/v1/README !.sdk/v1/auth.json !.sdk/other dotfiles/bin/hello !dotfiles/private
 		tools/t/lib/a !tools/t/lib/.env !tools/notes !.local/share/app/db !secret/lib/key !secret/bin/x !hidden/lib/key !hidden/bin/y`)
-	if !slices.Contains(v.Links, rules.Link{Path: h.Home + "/.sdk/current", Target: "v1"}) {
+	if !slices.Contains(v.Links, safepath.Link{Path: h.Home + "/.sdk/current", Target: "v1"}) {
 		t.Errorf("the links are %v", v.Links)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Change writes or removes one file.
@@ -84,7 +86,7 @@ func stage(change Change, maker *folderMaker) (*step, error) {
 	if change.Remove {
 		stat, err := at.stat()
 		if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-			err = ErrFolder
+			err = safepath.ErrFolder
 		}
 		return s, err
 	}

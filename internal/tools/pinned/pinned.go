@@ -3,7 +3,7 @@
 //	file, err := pinned.Open("/home/me/app/main.go")
 //	err = pinned.Commit([]pinned.Change{{Path: path, Content: text}})
 //
-// It walks each path one name at a time and follows no link. A link on the way was put there after the
+// It follows no link. A link on the way was put there after the
 // path was judged, and fails the call with [ErrSwapped]. It never opens a device, a FIFO or a socket.
 package pinned
 
@@ -13,17 +13,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
-// Errors for a path that holds no regular file.
-var (
-	ErrSwapped = errors.New("the path leads through a link that efr has not judged")
-	ErrFolder  = errors.New("it is a directory")
-	ErrSpecial = errors.New("it is a device, a FIFO or a socket, not a regular file")
-)
+// ErrSwapped is the error for a path with a link in it.
+var ErrSwapped = errors.New("the path leads through a link that efr has not judged")
+
+// explained says what a link on the way means.
+func explained(err error) error {
+	if errors.Is(err, safepath.ErrLink) {
+		return ErrSwapped
+	}
+	return err
+}
 
 // entry is a name in a directory that is held open, so that no later change of the path can move it.
 type entry struct {
@@ -37,15 +42,23 @@ type folderMaker struct {
 	made  []string
 }
 
-func (m *folderMaker) make(at entry, path string) {
-	if unix.Mkdirat(at.dir, at.name, 0o777&^closed(m.umask)) != nil {
-		return // entering it says why
+func (m *folderMaker) make(path string) error {
+	at, err := locate(path, m)
+	if err != nil {
+		return err
+	}
+	defer at.close()
+	if err := unix.Mkdirat(at.dir, at.name, 0o777&^closed(m.umask)); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot make the directory %s: %w", at.name, err)
 	}
 	m.made = append(m.made, path)
-	if dir, err := unix.Openat(at.dir, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+	if dir, err := safepath.OpenAt(at.dir, at.name, unix.O_RDONLY|unix.O_DIRECTORY); err == nil {
 		_ = followUmask(dir, 0o777, m.umask) // it is then only stricter
 		unix.Close(dir)
 	}
+	return nil
 }
 
 func closed(umask *fs.FileMode) uint32 {
@@ -66,43 +79,17 @@ func followUmask(fd int, widest uint32, umask *fs.FileMode) error {
 
 // locate opens the directory of an absolute, clean path. If maker is not nil, it makes what is missing.
 func locate(path string, maker *folderMaker) (entry, error) {
-	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_DIRECTORY | unix.O_CLOEXEC
 	if !filepath.IsAbs(path) || path != filepath.Clean(path) {
 		return entry{}, fmt.Errorf("%q is not a resolved path", path)
 	}
-	dir, err := unix.Open("/", flags, 0)
-	if err != nil {
-		return entry{}, err
-	}
-	walked := ""
-	for name := range strings.FieldsFuncSeq(filepath.Dir(path), func(r rune) bool { return r == '/' }) {
-		at := entry{dir, name}
-		walked += "/" + name
-		if _, missing := at.stat(); maker != nil && missing != nil {
-			maker.make(at, walked)
-		}
-		dir, err = unix.Openat(dir, name, flags, 0)
-		if err != nil {
-			err = at.explain(err, maker != nil)
-		}
-		at.close()
-		if err != nil {
-			return entry{}, err
+	parent := filepath.Dir(path)
+	dir, err := safepath.PinDir(parent)
+	if maker != nil && errors.Is(err, fs.ErrNotExist) {
+		if err = maker.make(parent); err == nil {
+			dir, err = safepath.PinDir(parent)
 		}
 	}
-	return entry{dir, filepath.Base(path)}, nil
-}
-
-// explain says why the entry could not be entered as a directory.
-func (e entry) explain(err error, triedToMake bool) error {
-	stat, statErr := e.stat()
-	switch {
-	case statErr == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK:
-		return ErrSwapped
-	case triedToMake && errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot make the directory %s: %w", e.name, fs.ErrPermission)
-	}
-	return err
+	return entry{dir, filepath.Base(path)}, explained(err)
 }
 
 func (e entry) close() { unix.Close(e.dir) }
@@ -112,35 +99,15 @@ func (e entry) stat() (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
-func regular(stat unix.Stat_t) error {
-	switch stat.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		return nil
-	case unix.S_IFLNK:
-		return ErrSwapped
-	case unix.S_IFDIR:
-		return ErrFolder
-	}
-	return ErrSpecial
-}
-
-// open looks before it opens, since opening a device can act on it, and again after.
 func (e entry) open(access int) (*os.File, unix.Stat_t, error) {
-	stat, err := e.stat()
-	if err == nil {
-		err = regular(stat)
-	}
+	file, err := safepath.OpenRegularAt(e.dir, e.name, access|unix.O_NOFOLLOW)
 	if err != nil {
-		return nil, stat, err
+		stat, _ := e.stat() // the error says what is wrong
+		return nil, stat, explained(err)
 	}
-	fd, err := unix.Openat(e.dir, e.name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, stat, err
-	}
-	file := os.NewFile(uintptr(fd), e.name)
-	if err := errors.Join(unix.Fstat(fd, &stat), regular(stat)); err != nil {
-		file.Close()
-		return nil, stat, err
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return nil, stat, errors.Join(err, file.Close())
 	}
 	return file, stat, nil
 }
