@@ -38,6 +38,7 @@ linters:
             - github.com/efr-dev/efr/internal/proctree
             - github.com/efr-dev/efr/internal/safepath
             - github.com/efr-dev/efr/internal/screen
+            - github.com/efr-dev/efr/internal/shellquote
             - github.com/efr-dev/efr/internal/rules
             - github.com/efr-dev/efr/internal/buildinfo
         plan:

@@ -8,7 +8,11 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/rules"
+<<<<<<< ours
 	"github.com/efr-dev/efr/internal/safepath"
+=======
+	"github.com/efr-dev/efr/internal/shellquote"
+>>>>>>> theirs
 )
 
 // This file reads the commands that stand behind another: an unknown wrapper, or a way to another machine.
@@ -100,14 +104,7 @@ func execsThere(in *invocation) {
 	if at == 0 {
 		at = slices.IndexFunc(words, func(word string) bool { return programs.LookUp(filepath.Base(word)) != programs.Any })
 	}
-	if at >= 0 && in.deletesThere(quoted(words[at:])) {
+	if at >= 0 && in.deletesThere(shellquote.Join(words[at:])) {
 		in.does(rules.RemoteDelete)
 	}
-}
-
-func quoted(words []string) (line string) {
-	for _, word := range words {
-		line += "'" + strings.ReplaceAll(word, "'", `'\''`) + "' "
-	}
-	return line
 }

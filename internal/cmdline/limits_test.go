@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"mvdan.cc/sh/v3/syntax"
 	"pgregory.net/rapid"
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 func TestLimits(t *testing.T) {
@@ -68,14 +68,6 @@ func TestLargeGlobStandsForItsTree(t *testing.T) {
 	}
 }
 
-func quote(line string) string {
-	quoted, _ := syntax.Quote(line, syntax.LangPOSIX)
-	if quoted == "" {
-		return "'" + strings.ReplaceAll(line, "'", `'\''`) + "'"
-	}
-	return quoted
-}
-
 var wrappings = []func(string) string{
 	func(line string) string { return "( " + line + "\n)" },
 	func(line string) string { return "{ " + line + "\n} | cat" },
@@ -84,11 +76,13 @@ var wrappings = []func(string) string{
 	func(line string) string { return "for once in 1; do " + line + "\ndone" },
 	func(line string) string { return "echo \"$( " + line + "\n)\"" },
 	func(line string) string { return "cat <( " + line + "\n)" },
-	func(line string) string { return "eval " + quote(line) },
-	func(line string) string { return "sh -c " + quote(line) },
-	func(line string) string { return "env A=1 nice timeout 5 bash -c " + quote(line) },
-	func(line string) string { return "find . -maxdepth 0 -exec true \\; ; xargs -0 sh -c " + quote(line) },
-	func(line string) string { return "\\b'a'\"sh\" -c " + quote(line) },
+	func(line string) string { return "eval " + shellquote.Word(line) },
+	func(line string) string { return "sh -c " + shellquote.Word(line) },
+	func(line string) string { return "env A=1 nice timeout 5 bash -c " + shellquote.Word(line) },
+	func(line string) string {
+		return "find . -maxdepth 0 -exec true \\; ; xargs -0 sh -c " + shellquote.Word(line)
+	},
+	func(line string) string { return "\\b'a'\"sh\" -c " + shellquote.Word(line) },
 }
 
 func TestWrappingNeverLoosens(t *testing.T) {

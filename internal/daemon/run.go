@@ -13,6 +13,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/conversation"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -52,7 +53,7 @@ func (s runService) Run(stream runStream) error {
 	}
 	if len(start.Wrap) > 0 {
 		one.Tool, one.Input = tools.Wrapped{Argv: start.Wrap, Reads: start.WrapReads, Streams: streams, Env: conversation.CallerOf(start.Caller).Env}, "{}"
-		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+tools.Quote(start.Wrap)
+		one.Settings, one.Label = &efrv1.Settings{Mode: efrv1.Mode_MODE_AUTO}, "efr wrap -- "+shellquote.Join(start.Wrap)
 	} else if start.Ticket != "" {
 		if waited, err := s.conversations.Redeem(ctx, start.Ticket, start.Line, *streams, send); waited {
 			return err

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -154,13 +153,6 @@ func (l indexLink) removed(entries int) []bool {
 
 // BlobName is the start of the name that git gives to a file's contents.
 type BlobName [8]byte
-
-// Names reports whether git would give this name to content, in either of its hashes.
-func (b BlobName) Names(content []byte) bool {
-	blob := append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)
-	old, current := sha1.Sum(blob), sha256.Sum256(blob) //nolint:gosec // git's object names
-	return b == BlobName(old[:]) || b == BlobName(current[:])
-}
 
 // staged is a path that an index lists.
 type staged struct {

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -73,13 +74,18 @@ func (r *Refs) parsePacked(text string) error {
 		value, name, isRef := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		switch {
 		case line[0] == '#', line[0] == '^':
-		case isRef && strings.HasPrefix(name, "refs/") && strings.Trim(value, "0123456789abcdef") == "":
+		case isRef && isRefPath(name) && value != "" && strings.Trim(value, "0123456789abcdef") == "":
 			r.packed[name] = value
 		default:
 			return errPackedRefs
 		}
 	}
 	return nil
+}
+
+// isRefPath reports whether a ref's name can be that of a file below refs/. A call may have written the name.
+func isRefPath(name string) bool {
+	return strings.HasPrefix(name, "refs/") && path.Clean(name) == name && IsRefFile(name)
 }
 
 // InTables reports whether the refs, and their logs too, are kept in reftables.

@@ -18,6 +18,7 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 const (
@@ -101,7 +102,7 @@ func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, er
 	call := &Call{Summary: in.Command, Effects: effects}
 	call.Run = func(ctx context.Context, permit Permit) (Result, error) { return line.run(ctx, permit, t.stdin) }
 	if scope.Dir != shellDir {
-		call.Summary = Quote([]string{"cd", scope.Dir}) + " && " + in.Command
+		call.Summary = "cd " + shellquote.Word(scope.Dir) + " && " + in.Command
 	}
 	call.MovesShell = shell.MovesShell(scope.Config.Shell.Program, in.Command, *cmp.Or(line.inside, line.outside))
 	if sandboxed {
