@@ -8,11 +8,8 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline/programs"
 	"github.com/efr-dev/efr/internal/rules"
-<<<<<<< ours
 	"github.com/efr-dev/efr/internal/safepath"
-=======
 	"github.com/efr-dev/efr/internal/shellquote"
->>>>>>> theirs
 )
 
 // This file reads the commands that stand behind another: an unknown wrapper, or a way to another machine.
