@@ -55,6 +55,52 @@ func TestTheCaptureTellsWhatCommandsPrinted(t *testing.T) {
 	})
 }
 
+func TestASecretsOutputIsWithheldHoweverItsCommandWasTyped(t *testing.T) {
+	replies := []modeltest.Reply{asksForOutput("tac"), asksForOutput("sort"), asksForOutput("op read"), asksForOutput("expr"), modeltest.Say("reply")}
+	inEachCapture(t, replies, func(d *desk, screen *rig.Screen) {
+		d.Write(".netrc", "swordfish\n")
+		d.Write("app/op", "#!/bin/sh\necho marlin\n")
+		screen.Type("tac \\\r")
+		enter(screen, "~/.netrc", `swordfish\n>`)
+		fromHistory := "sort !$"
+		if strings.HasSuffix(d.t.Name(), "fish") { // it has no such expansion
+			fromHistory = "sort ~/.netrc"
+		}
+		enter(screen, fromHistory, `sort ~/.netrc\nswordfish\n>`)
+		enter(screen, "./op read db", `marlin\n>`)
+		enter(screen, "expr 9000 + 9", `9009\n>`)
+		enter(screen, ", explain these", `reply(?s:.*)>`)
+		wantParts(d.t, d.lastRequest(), "sort ~/.netrc", "9009", "!swordfish", "!marlin")
+		if n := strings.Count(d.lastRequest(), "prints a secret"); n != 3 {
+			d.t.Errorf("%d outputs were withheld, want 3", n)
+		}
+	})
+}
+
+func TestWhatBashReadsForACommandIsNoPartOfIt(t *testing.T) {
+	d := newDesk(t, "", modeltest.Say("reply"))
+	d.startupFile("bash", "", " --capture")
+	screen := d.interactive("bash")
+	enter(screen, "read -esp Word: word; echo; echo read", `\nWord:`)
+	enter(screen, "hunter2", `read\n>`)
+	enter(screen, ", what did I do?", `reply(?s:.*)>`)
+	wantParts(t, d.lastRequest(), "read -esp", "!hunter2")
+}
+
+func TestAFullScreenProgramWorksBehindTheRelay(t *testing.T) {
+	rig.NeedProgram(t, "less")
+	inEachCapture(t, []modeltest.Reply{asksForOutput("less"), modeltest.Say("reply")}, func(d *desk, screen *rig.Screen) {
+		d.Sh(d.app, "seq 7001 7200 > numbers")
+		enter(screen, "less numbers; echo closed", `7049\nnumbers`)
+		screen.Type(" ")
+		screen.Match(`7098\n:$`)
+		screen.Type("q")
+		screen.Match(`\nclosed\n>$`)
+		enter(screen, ", what did I read?", `reply(?s:.*)>`)
+		wantParts(d.t, d.told(), "<output>\nclosed\n</output>")
+	})
+}
+
 func TestAShellBehavesTheSameBehindTheRelay(t *testing.T) {
 	rig.NeedProgram(t, "tmux")
 	for _, shell := range shells {

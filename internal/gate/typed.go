@@ -19,5 +19,9 @@ func (t *Turn) PrintsSecret(ctx context.Context, command *efrv1.TypedCommand) bo
 	reader.Mode, reader.Profile = rules.Cautious, rules.Standard
 	// The call names no tool, so that a policy which withholds the shell does not keep the line from being read.
 	call := t.decide(ctx, Request{Call: &efrv1.Call{Input: string(input)}, Tool: tools.Shell{}, Actor: &reader})
-	return call.unreadable != nil || call.ruling.ReadsSecret()
+	if call.unreadable != nil || call.ruling.ReadsSecret() {
+		return true
+	}
+	// A command that failed has printed why, and that is what the user asks about.
+	return command.GetStatus() == 0 && call.ruling.FetchesSecret()
 }

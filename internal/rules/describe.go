@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// This file sums effects and rules up for a person. It decides nothing.
+// This file sums the effects of a call up for a person. It decides nothing.
 
 // Describe says in a few words what a call would do, the gravest first: "moves 10 files within ~/Downloads".
 // It is empty for a call that was not read.
@@ -39,34 +39,6 @@ func (r Ruling) Describe(places *Places) string {
 		clauses = append(clauses, strings.TrimSpace(verb+" "+Few(d.objects[verb], 4)))
 	}
 	return strings.Join(clauses, "; ")
-}
-
-func (r Ruling) namesSecret() bool {
-	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool { return isOf(v.Rule, inVault, isSecret, printsLogin) })
-}
-
-// Dangerous reports whether a call destroys something, runs as another user or touches a secret, or may
-// for all that efr can read of it.
-func (r Ruling) Dangerous() bool {
-	return r.namesSecret() || slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
-		e := &v.Effect
-		deletes := (e.Kind == Delete && !e.Keeps) || discardsWork(e.Command)
-		return deletes || e.Irreversible || e.Kind == RemoteDelete || e.Kind == Publish || e.Kind == ChangeUser || e.Kind == Unparsed
-	})
-}
-
-// discardingWords lists git's subcommands that throw work away, with the words that make them. The rules
-// take these for writes like any other, since a snapshot holds the work.
-var discardingWords = map[string][]string{
-	"git clean": {"clean"}, "git restore": {"restore"}, "git reset": {"--hard"}, "git checkout": {"--", ".", "-f", "--force"},
-	"git switch": {"-f", "--force", "--discard-changes"}, "git stash": {"drop", "clear"}, "git branch": {"-D"}, "git rm": {"rm"},
-}
-
-func discardsWork(c *Command) bool {
-	if c == nil || c.ReadOnly {
-		return false
-	}
-	return slices.ContainsFunc(discardingWords[c.Title], func(word string) bool { return slices.Contains(c.Args, word) })
 }
 
 // description collects clauses, each a verb with its objects.
@@ -167,7 +139,7 @@ func (d *description) name(e *Effect) string {
 	switch {
 	case e.Some:
 		return "files in " + path
-	case e.Folder && e.Kind != Write:
+	case e.Folder && e.Kind != Write && !Within(e.Path, "/dev"):
 		return "the folder " + path
 	}
 	return path
@@ -318,97 +290,4 @@ func Few(items []string, most int) string {
 		return strings.Join(items[:last], ", ") + " and " + items[last]
 	}
 	return strings.Join(items, "")
-}
-
-// routineConcerns are those whose reason says no more than [Ruling.Describe] does.
-var routineConcerns = []*concern{
-	readsPath, writesOwn, writesBoxed, writesOutside, onlyReads, runsCommand, runsUnread, installs,
-	allowedHost, knownHost, otherHost, uploads, usesLogin, changesUser,
-}
-
-// Routine reports whether a question can do without the verdict's reason, beside the description.
-func (v *Verdict) Routine() bool {
-	e := &v.Effect
-	switch {
-	case e.Command != nil && (e.Command.Altered || e.Command.Suspected):
-		return false
-	case e.Login != nil && (e.Login.AgentSetRemote || !e.Login.Lent()):
-		return false
-	case e.Detail != "" && e.Kind != Execute && e.Kind != Unread:
-		return false
-	}
-	return isOf(v.Rule, routineConcerns...)
-}
-
-// ReadsSecret reports whether a call reads a secret or a masked file, or prints a login.
-func (r Ruling) ReadsSecret() bool {
-	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
-		readsContents := v.Effect.Kind == Read || v.Effect.Kind == ReadTree
-		return isOf(v.Rule, printsLogin, usesSecretValue) || (readsContents && isOf(v.Rule, inVault, isSecret, readsSecrets, isMasked))
-	})
-}
-
-// isOf reports whether a verdict's rule is one of some built-in ones.
-func isOf(rule string, concerns ...*concern) bool {
-	_, name, _ := strings.Cut(rule, ": ")
-	return slices.ContainsFunc(concerns, func(c *concern) bool { return c.name == name })
-}
-
-// DescribeRules says what the rules of a lasting yes allow: "git add … and exactly git push in this project".
-func DescribeRules(list []Rule) string {
-	var order []string
-	groups := map[string][]string{}
-	for _, rule := range list {
-		var group, item string
-		switch resource := rule.Resource; {
-		case resource.Command != nil:
-			group, item = "%s"+strings.ReplaceAll(describeScope(rule), "%", "%%"), resource.Command.describe()
-		case resource.Secret != nil && resource.Secret.Host != "":
-			group, item = "lending %s in this project", resource.Secret.Name+" to "+resource.Secret.Host
-		case resource.Secret != nil:
-			group, item = "giving calls the real %s in this project", resource.Secret.Name
-		case resource.Host != "":
-			group, item = "connecting to %s", resource.Host
-		case rule.Action == ActionWrite:
-			group, item = "writing %s", resource.Under
-		default:
-			group, item = "reading %s", resource.Under
-		}
-		order, groups[group] = appendNew(order, group), appendNew(groups[group], item)
-	}
-	for i, group := range order {
-		order[i] = fmt.Sprintf(group, Few(groups[group], len(groups[group])))
-	}
-	return strings.Join(order, "; ")
-}
-
-func describeScope(rule Rule) (scope string) {
-	switch under := rule.Resource.Command.Under; under {
-	case "":
-	case "project":
-		scope = " in this project"
-	case "scratch":
-		scope = " in $SCRATCH"
-	default:
-		scope = " in " + under
-	}
-	if rule.Action == ActionNetwork {
-		scope += ", to any host"
-	}
-	if rule.Needs.Outside {
-		scope += ", outside the sandbox"
-	}
-	return scope
-}
-
-func (c *CommandPattern) describe() string {
-	const longest = 40
-	words := strings.Join(append([]string{c.Program}, c.Args...), " ")
-	switch {
-	case c.MaxOperands == nil:
-		return words + " …"
-	case len(words) > longest:
-		return "exactly this " + c.Program + " command"
-	}
-	return "exactly " + words
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -147,7 +148,8 @@ func (j *judgement) destination(e *Effect) string {
 		for _, file := range use.Files {
 			opened = append(opened, j.Places.Short(file))
 		}
-		if opened = append(opened, use.Variables...); len(opened) == 0 {
+		opened = append(opened, use.Variables...)
+		if len(opened) == 0 {
 			return "it uses " + use.Name()
 		}
 		return "it uses " + use.Name() + " (" + strings.Join(opened, ", ") + ")"
@@ -201,4 +203,30 @@ func (j *judgement) letsThrough(f *finding) bool {
 		saysMore := other.effect.Kind == Publish || (other.effect.Kind == Upload && e.Kind == Login)
 		return other.effect.Command == e.Command && saysMore
 	})
+}
+
+// routineConcerns are those whose reason says no more than [Ruling.Describe] does.
+var routineConcerns = []*concern{
+	readsPath, writesOwn, writesBoxed, writesOutside, onlyReads, runsCommand, runsUnread, installs,
+	allowedHost, knownHost, otherHost, uploads, usesLogin, changesUser,
+}
+
+// Routine reports whether a question can do without the verdict's reason, beside the description.
+func (v *Verdict) Routine() bool {
+	e := &v.Effect
+	switch {
+	case e.Command != nil && (e.Command.Altered || e.Command.Suspected):
+		return false
+	case e.Login != nil && (e.Login.AgentSetRemote || !e.Login.Lent()):
+		return false
+	case e.Detail != "" && e.Kind != Execute && e.Kind != Unread:
+		return false
+	}
+	return isOf(v.Rule, routineConcerns...)
+}
+
+// isOf reports whether a verdict's rule is one of some built-in ones.
+func isOf(rule string, concerns ...*concern) bool {
+	_, name, _ := strings.Cut(rule, ": ")
+	return slices.ContainsFunc(concerns, func(c *concern) bool { return c.name == name })
 }

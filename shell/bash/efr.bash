@@ -73,8 +73,11 @@ _efr_read_robot() {
 
 _efr_accept() {
   # Only the first line of a command can be a prompt; a later one may be in a here-document.
-  [[ -n $_efr_fresh ]] || return 0
-  _efr_fresh=
+  if [[ -z $_efr_fresh ]]; then
+    _efr_note_continuation
+    return 0
+  fi
+  _efr_fresh='' _efr_number=${_efr_count@P}
   local line=$READLINE_LINE before text
   local verbs='^[[:space:]]*,(,|new|mode|model|effort|profile|away|undo|rewind|resume|compact|help)?([[:space:]]|$)'
   local alone='^([[:space:]]*,(,|new|!)?)[[:space:]]+(.*)$'
@@ -91,7 +94,8 @@ _efr_accept() {
   elif [[ $line =~ $piped ]]; then
     before=${BASH_REMATCH[1]} text=${BASH_REMATCH[4]}
   elif [[ $line == *[^[:space:]]* && $line != ,* ]]; then
-    _efr_ran=("$PWD" "$line")
+    _efr_ran=("$PWD" '')
+    _efr_note_text "$line"
     [[ $line != *$'\n'* ]] || _efr_block=1
     if [[ -n $_efr_mark && $line != ' '* ]]; then
       _efr_mark=${_efr_mark%.*}.$((${_efr_mark##*.} + 1))
@@ -106,6 +110,23 @@ _efr_accept() {
   READLINE_LINE=$line READLINE_POINT=${#line}
 }
 
+# Adds a further line to the command that is being typed. Bash counts a command when it starts it, so a line
+# that a running command reads, as with "read -e", comes under another number.
+_efr_note_continuation() {
+  if ((${#_efr_ran[@]})) && [[ ${_efr_count@P} == "$_efr_number" ]]; then
+    _efr_note_text $'\n'"$READLINE_LINE"
+  fi
+}
+
+# Notes text as bash will run it, so that efr sees the file that "cat !$" prints.
+_efr_note_text() {
+  local text=$1
+  if [[ -o histexpand && ($text == *'!'* || $text == ^*) ]]; then
+    text=$(builtin history -p -- "$text" 2>/dev/null) || text=$1
+  fi
+  _efr_ran[1]+=$text
+}
+
 # Runs first before each prompt, and notes what the user ran with builtins alone.
 _efr_note_command() {
   local exited=$?
@@ -115,7 +136,7 @@ _efr_note_command() {
     _efr_remember "$exited:$_efr_mark" "${_efr_ran[@]}"
     [[ -z $_efr_mark ]] || builtin printf '\e]6973;\a' >/dev/tty
   fi
-  _efr_ran=() _efr_block= _efr_start= _efr_fresh=1
+  _efr_ran=() _efr_block='' _efr_start='' _efr_fresh=1
   export EFR_HISTFILE=${HISTFILE-} # a secret, and seldom exported
   return "$exited"
 }
@@ -186,7 +207,8 @@ _efr_complete_prompt() {
 }
 
 _efr_load() {
-  _efr_recent=() _efr_ran=() _efr_block= _efr_fresh= _efr_robot= _efr_shown= _efr_waiting= _efr_line_file= _efr_mark=
+  _efr_recent=() _efr_ran=() _efr_block='' _efr_fresh='' _efr_robot='' _efr_shown='' _efr_waiting='' _efr_line_file='' _efr_mark=''
+  _efr_count='\#' # expanded as a prompt, this is the number of the command
   local first=${EFR_MODE-} keymap
   if [[ ${first,,} == full ]]; then
     builtin echo 'efr: EFR_MODE=full is ignored here; use ,mode full.' >&2
@@ -197,6 +219,8 @@ _efr_load() {
   [[ -z ${EFR_EFFORT-} ]] || _efr_run effort -- "$EFR_EFFORT" >/dev/null
   [[ $- == *i* ]] || return 0
 
+  # The messages of a turn name commands such as efr undo, so those must work where efr is not on PATH.
+  builtin type efr &>/dev/null || function efr { _efr_run "$@"; }
   if [[ -o emacs || -o vi ]]; then
     _efr_line_file=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/efr-line-$$-$RANDOM$RANDOM$RANDOM
   fi
