@@ -130,3 +130,37 @@ func TestSeveralQuestionsBringOneHintAtAuto(t *testing.T) {
 		t.Error("a refused call ran")
 	}
 }
+
+func TestAWorktreeCountsAsItsProject(t *testing.T) {
+	d := newDesk(t, "", modeltest.Call("write_file", `{"path":"new.txt","content":"x"}`), modeltest.Say("done"))
+	d.Sh(d.app, "git worktree add -q ../tree")
+	screen := rig.OnScreen(t, d.Command("tree", "efr", "send", "write"), 100, 24)
+	d.wantExit(screen, 0)
+	wantParts(t, screen.Text(), "✓ write_file", "!Register", "!approval")
+	if !d.Exists("tree/new.txt") {
+		t.Fatal("the worktree was not written")
+	}
+	d.MustEfr("tree", "undo", "--yes")
+	if d.Exists("tree/new.txt") {
+		t.Error("undo does not cover the worktree")
+	}
+}
+
+// As after make install, where ~/.local/bin is not on PATH.
+func TestSetupWorksForAnEfrThatIsNotOnPath(t *testing.T) {
+	for _, shell := range shells {
+		t.Run(shell, func(t *testing.T) {
+			d := newDesk(t, "", modeltest.Say("first reply"))
+			file := d.startupFile(shell, "", "")
+			text := d.Read(file)
+			d.Write(file, text[:strings.LastIndex(strings.TrimSpace(text), "\n")+1])
+			d.Env = append(d.Env, "PATH=/usr/bin:/bin")
+			d.Sh("", rig.Bin("efr")+" setup --yes --capture --shell "+shell)
+
+			screen := d.interactive(shell)
+			enter(screen, "expr 40 + 2; false", `42\n>`)
+			enter(screen, ", why?", `and the output of the last(?s:.*)first reply(?s:.*)>`)
+			enter(screen, "efr history", `why\? \(expr 40 \+ 2; false\)\n>`)
+		})
+	}
+}

@@ -21,22 +21,25 @@ func inEachShell(t *testing.T, replies []modeltest.Reply, test func(d *desk, scr
 	}
 }
 
-// startupFile has a shell set the prompt "> ", run some code, and load the plugin with some flags.
-func (d *desk) startupFile(shell, code, flags string) {
+// startupFile has a shell set the prompt "> ", run some code, and load the plugin with some flags. It
+// returns the name of the file.
+func (d *desk) startupFile(shell, code, flags string) (name string) {
+	name = map[string]string{"zsh": ".zshrc", "bash": ".bashrc", "fish": ".config/fish/config.fish"}[shell]
 	rig.NeedProgram(d.t, shell)
 	load := `eval "$(efr init ` + shell + flags + `)"` + "\n"
 	switch shell {
 	case "zsh":
 		d.Write(".zshenv", "skip_global_compinit=1\n")
-		d.Write(".zshrc", "PROMPT='> '\n"+code+"\n"+load)
+		d.Write(name, "PROMPT='> '\n"+code+"\n"+load)
 	case "bash":
-		d.Write(".bashrc", "PS1='> '\n"+code+"\n"+load)
+		d.Write(name, "PS1='> '\n"+code+"\n"+load)
 	case "fish":
 		// With this folder there, fish does not read every man page in the background.
 		d.Write(".local/share/fish/generated_completions/.keep", "")
-		d.Write(".config/fish/config.fish", "set fish_greeting\nset fish_autosuggestion_enabled 0\nfunction fish_prompt; printf '> '; end\n"+
+		d.Write(name, "set fish_greeting\nset fish_autosuggestion_enabled 0\nfunction fish_prompt; printf '> '; end\n"+
 			code+"\nefr init fish"+flags+" | source\n")
 	}
+	return name
 }
 
 func sayings(texts ...string) (replies []modeltest.Reply) {
@@ -128,29 +131,32 @@ func TestAURLInAPromptGainsNoBackslashes(t *testing.T) {
 	}
 }
 
-func TestAFailedCommandsOutputGoesAlongUnderTmux(t *testing.T) {
-	rig.NeedProgram(t, "tmux")
-	d := newDesk(t, "", modeltest.Say("reply"))
-	d.Env = append(d.Env, "MY_TOKEN=made-up-token-1234")
-	d.Write(".zshenv", "skip_global_compinit=1\n")
-	d.Write(".zshrc", "PROMPT='> '\n"+loadPlugin)
-	d.Write("app/build", "#!/bin/sh\necho \"main.c:3: error: no such type, with $MY_TOKEN\"; exit 2\n")
-	d.Write(".tmux.conf", "set -g status off\n")
-	t.Cleanup(func() { d.Run(d.Command("", "tmux", "-S", d.Path("tmux.sock"), "kill-server")) })
-	screen := d.interactive("tmux", "-S", d.Path("tmux.sock"), "new", "zsh")
-
-	enter(screen, "echo $((6*7))-earlier", `42-earlier\n>`)
-	enter(screen, "./build", `no such type.*\n>`)
-	enter(screen, ", why did that fail?", `reply(?s:.*)>`)
-	d.wantIn(d.lastRequest(), "main.c:3: error: no such type", true)
-	d.wantIn(d.lastRequest(), "42-earlier", false)
-	d.wantIn(d.lastRequest(), "made-up-token-1234", false)
-}
-
 func TestAHistoryFileThatIsNotExportedIsASecret(t *testing.T) {
 	d := newDesk(t, "")
 	d.Write("notes/typed", "mysql -pmade-up\n")
 	screen := d.zsh("HISTFILE=~/notes/typed\n" + loadPlugin)
 	enter(screen, "efr run -- cat ~/notes/typed; echo $?", `126\n>`)
 	d.wantIn(screen.Text(), "made-up", false)
+}
+
+func TestAFailedCommandsOutputGoesAlongUnderTmux(t *testing.T) {
+	rig.NeedProgram(t, "tmux")
+	for _, shell := range shells {
+		t.Run(shell, func(t *testing.T) {
+			d := newDesk(t, "", modeltest.Say("reply"))
+			d.Env = append(d.Env, "MY_TOKEN=made-up-token-1234")
+			d.startupFile(shell, "", "")
+			d.Write("app/build", "#!/bin/sh\necho \"main.c:3: error: no such type, with $MY_TOKEN\"; exit 2\n")
+			d.Write(".tmux.conf", "set -g status off\n")
+			t.Cleanup(func() { d.Run(d.Command("", "tmux", "-S", d.Path("tmux.sock"), "kill-server")) })
+			screen := d.interactive("tmux", "-S", d.Path("tmux.sock"), "new", shell)
+
+			enter(screen, "expr 40 + 2 | sed s/2/2-earlier/", `42-earlier\n>`)
+			enter(screen, "./build", `no such type.*\n>`)
+			enter(screen, ", why did that fail?", `reply(?s:.*)>`)
+			d.wantIn(d.lastRequest(), "main.c:3: error: no such type", true)
+			d.wantIn(d.lastRequest(), "42-earlier", false)
+			d.wantIn(d.lastRequest(), "made-up-token-1234", false)
+		})
+	}
 }

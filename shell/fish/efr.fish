@@ -204,6 +204,10 @@ if not set -q _efr_loaded
     test -z "$EFR_EFFORT"; or _efr_run effort -- $EFR_EFFORT >/dev/null
 
     if status is-interactive
+        # The messages of a turn name commands such as efr undo, so those must work where efr is not on PATH.
+        if not type -q efr
+            function efr; _efr_run $argv; end
+        end
         set -l dirs $XDG_RUNTIME_DIR $TMPDIR /tmp
         set -g _efr_line_file $dirs[1]/efr-line-$fish_pid-(random)(random)(random)
     end

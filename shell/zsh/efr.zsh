@@ -399,6 +399,8 @@ fi
 [[ -z $EFR_EFFORT ]] || _efr_run effort -- $EFR_EFFORT >/dev/null
 
 [[ -o interactive ]] || return 0
+# The messages of a turn name commands such as efr undo, so those must work where efr is not on PATH.
+whence efr >/dev/null || function efr { _efr_run "$@" }
 [[ -o zle ]] && _efr_line_file=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/efr-line-$$-$RANDOM$RANDOM$RANDOM
 typeset -ga preexec_functions precmd_functions zshaddhistory_functions
 preexec_functions+=(_efr_preexec)
