@@ -15,8 +15,8 @@ import (
 )
 
 func newApprovalsCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "approvals", Short: "List and answer the questions that wait"}
-	cmd.AddCommand(newApprovalsList(a), newApprove(a), newReject(a), newApprovalEdit(a), newImportCommand(a),
+	cmd := newApprovalsList(a, "approvals", "List and answer the questions that wait")
+	cmd.AddCommand(newApprovalsList(a, "list", "Show the questions that wait, the oldest first"), newApprove(a), newReject(a), newApprovalEdit(a), newImportCommand(a),
 		newExportCommand(a, "export ID", "Write a waiting question with its conversation, for another machine", cobra.ExactArgs(1),
 			func(id string) *efrv1.ExportRequest { return &efrv1.ExportRequest{QuestionId: id} }))
 	return cmd
@@ -31,8 +31,8 @@ func (a *app) waitingQuestions(ctx context.Context) ([]*efrv1.Event, error) {
 	return list.GetQuestions(), err
 }
 
-func newApprovalsList(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "Show the questions that wait, the oldest first", Args: cobra.NoArgs}
+func newApprovalsList(a *app, use, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		events, err := a.waitingQuestions(cmd.Context())
@@ -47,10 +47,12 @@ func newApprovalsList(a *app) *cobra.Command {
 			return a.printJSON(objects)
 		case len(events) == 0:
 			a.printf("No question waits.\n")
+			return nil
 		}
 		for _, event := range events {
 			a.printQuestion(event)
 		}
+		a.printf("Answer with efr approvals approve ID, or efr approvals reject ID.\n")
 		return nil
 	}
 	return cmd

@@ -18,11 +18,11 @@ import (
 )
 
 // A hint is something that efr tells or offers only once in a while. An empty file in the state
-// directory records when it last did.
+// directory records when it last did. Its folder is named for the version of that format.
 type hint struct{ file string }
 
 func hintOf(paths config.Paths, topic string) hint {
-	return hint{filepath.Join(paths.State, "hints", fmt.Sprintf("%.16x", sha256.Sum256([]byte(topic))))}
+	return hint{filepath.Join(paths.State, "hints", "1", fmt.Sprintf("%.16x", sha256.Sum256([]byte(topic))))}
 }
 
 func (h hint) due(every time.Duration) bool {

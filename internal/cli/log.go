@@ -65,7 +65,8 @@ func newLogCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if call := flattenCall(record); !*asJSON {
+			call := flattenCall(record)
+			if !*asJSON {
 				fmt.Print(call.lines(a.style(), record))
 			} else if err := a.printJSON(call); err != nil {
 				return err
@@ -139,7 +140,8 @@ func (c loggedCall) lines(style screen.Style, record *efrv1.CallRecord) string {
 	add("hosts: ", strings.Join(c.Hosts, ", "))
 	add("refused hosts: ", strings.Join(c.RefusedHosts, ", "))
 	for _, use := range record.GetLogins() {
-		if what := strings.TrimSpace(use.Login + " " + use.Destination); use.Allowed {
+		what := strings.TrimSpace(use.Login + " " + use.Destination)
+		if use.Allowed {
 			add("lent: ", what)
 		} else {
 			add("refused: ", what+" ("+use.Reason+")")

@@ -35,7 +35,8 @@ func newProjectAdd(a *app) *cobra.Command {
 				return err
 			}
 			if len(args) == 0 {
-				if dir = workTree(dir); holdsHome(dir, paths) {
+				dir = workTree(dir)
+				if holdsHome(dir, paths) {
 					return fmt.Errorf("%s becomes a project only when you name it: efr project add %[1]s; "+
 						"a narrower directory is safer", screen.Path(dir))
 				}

@@ -13,7 +13,7 @@ import (
 	"github.com/efr-dev/efr/internal/buildinfo"
 )
 
-const introduction = `efr is an AI agent in your zsh, behind a permission gate.
+const introduction = `efr is an AI agent in your shell, behind a permission gate.
 
   efr setup                 choose a model, and add the plugin to your shell
   ,, list large files       get a command to run yourself
@@ -48,7 +48,7 @@ func Root() *cobra.Command { return newRoot(&app{}) }
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "efr",
-		Short:         "An AI agent in your zsh, behind a permission gate",
+		Short:         "An AI agent in your shell, behind a permission gate",
 		Long:          introduction,
 		Version:       buildinfo.Version,
 		SilenceErrors: true,

@@ -154,7 +154,8 @@ func (r *lineRun) take(ctx context.Context, response *efrv1.RunResponse) (err er
 		if r.wraps {
 			text, stopped = withoutStoppedMark(text)
 		}
-		if _, err = r.streams.screen.Write(text); stopped {
+		_, err = r.streams.screen.Write(text)
+		if stopped {
 			r.suspend()
 		}
 	case *efrv1.RunResponse_StdinTaken:

@@ -33,7 +33,8 @@ type runStreams struct {
 func describeStreams(start *efrv1.RunStart) *runStreams {
 	s := &runStreams{inFlight: make(chan struct{}, efrv1.StdinWindow)}
 	start.StdoutIsTerminal, start.StderrIsTerminal = term.IsTerminal(1), term.IsTerminal(2)
-	if s.stderrIsTerminal = start.StderrIsTerminal; start.StdoutIsTerminal {
+	s.stderrIsTerminal = start.StderrIsTerminal
+	if start.StdoutIsTerminal {
 		s.screen = os.Stdout
 	} else if start.StderrIsTerminal {
 		s.screen = os.Stderr
@@ -71,7 +72,8 @@ func (s *runStreams) connect(send func([]byte)) {
 		for buffer := make([]byte, 32<<10); ; {
 			s.inFlight <- struct{}{}
 			n := s.read(buffer)
-			if send(buffer[:n]); n == 0 {
+			send(buffer[:n])
+			if n == 0 {
 				return
 			}
 		}

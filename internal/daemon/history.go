@@ -40,7 +40,8 @@ func (s turnService) Search(req *efrv1.SearchRequest, stream grpc.ServerStreamin
 		if err == nil {
 			err = stream.Send(match)
 		}
-		if sent++; err != nil || sent == req.Limit {
+		sent++
+		if err != nil || sent == req.Limit {
 			return err
 		}
 	}

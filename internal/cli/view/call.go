@@ -29,8 +29,8 @@ const (
 	recentOutputTool = "recent_output"
 )
 
-// call is a tool call that has not finished.
-type call struct {
+// openCall is a tool call that has not finished.
+type openCall struct {
 	id, tool, summary string
 	delegated         bool
 	ruling            *efrv1.Ruling
@@ -44,7 +44,7 @@ type call struct {
 	announced, asked bool
 }
 
-func (c *call) addOutput(data []byte) {
+func (c *openCall) addOutput(data []byte) {
 	c.lineCount += bytes.Count(data, []byte("\n"))
 	c.output = append(c.output, data[max(0, len(data)-keptOutput):]...)
 	if extra := len(c.output) - keptOutput; extra > 0 {
@@ -53,16 +53,16 @@ func (c *call) addOutput(data []byte) {
 }
 
 // runsLine reports whether the call is a command line: the model's, or that of a hook which checks its work.
-func (c *call) runsLine() bool {
+func (c *openCall) runsLine() bool {
 	return c.tool == shellTool || c.tool == "after_call" || c.tool == "turn_end"
 }
 
-func (c *call) runsLong(now time.Time) bool {
+func (c *openCall) runsLong(now time.Time) bool {
 	return !c.started.IsZero() && now.Sub(c.started) >= longCall
 }
 
 // title is the tool and what it acts on, as one line.
-func (c *call) title(style screen.Style) string {
+func (c *openCall) title(style screen.Style) string {
 	name := screen.Line(c.tool)
 	switch {
 	case c.summary == "":
@@ -80,7 +80,7 @@ func (c *call) title(style screen.Style) string {
 	return style.Bold(name) + " " + screen.Line(expandTabs(first))
 }
 
-func (c *call) indent() string {
+func (c *openCall) indent() string {
 	if c.delegated {
 		return "  "
 	}
@@ -88,7 +88,7 @@ func (c *call) indent() string {
 }
 
 // how says where the call runs and who let it.
-func (c *call) how() []string {
+func (c *openCall) how() []string {
 	var facts []string
 	switch {
 	case !c.runsLine():
@@ -130,7 +130,7 @@ func answerWords(answer *efrv1.Answered) string {
 }
 
 // row sets a call's title and facts on one row. The title gives way, down to a useful length.
-func (v *Text) row(c *call, sign string, facts []string) []string {
+func (v *Text) row(c *openCall, sign string, facts []string) []string {
 	const leastTitle = 24
 	title, tail := c.indent()+sign+" "+c.title(v.style), ""
 	if len(facts) > 0 {
@@ -145,7 +145,7 @@ func (v *Text) row(c *call, sign string, facts []string) []string {
 }
 
 // finishCall writes a call's line, with the end of its output, its diff or why it did not run.
-func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
+func (v *Text) finishCall(c *openCall, end *efrv1.CallFinished) {
 	switch succeeded := end.GetOutcome() == efrv1.Outcome_OUTCOME_OK; {
 	case len(end.GetChecklist()) > 0:
 		v.checklist(c.indent(), end.GetChecklist())
@@ -202,7 +202,7 @@ func (v *Text) finishCall(c *call, end *efrv1.CallFinished) {
 	}
 }
 
-func (v *Text) outputRows(c *call, lines []string) []string {
+func (v *Text) outputRows(c *openCall, lines []string) []string {
 	rows := make([]string, len(lines))
 	for i, line := range lines {
 		rows[i] = v.style.Dim(ansi.Truncate(c.indent()+"  │ "+line, v.width, "…"))
@@ -210,7 +210,7 @@ func (v *Text) outputRows(c *call, lines []string) []string {
 	return rows
 }
 
-func (v *Text) diff(c *call, diff string) {
+func (v *Text) diff(c *openCall, diff string) {
 	if diff == "" {
 		return
 	}

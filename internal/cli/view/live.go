@@ -72,7 +72,7 @@ func (v *Text) clear() error {
 	return v.canvas.Draw(nil, v.width)
 }
 
-func (v *Text) liveCall(c *call, sign string, now time.Time) []string {
+func (v *Text) liveCall(c *openCall, sign string, now time.Time) []string {
 	facts := c.how()
 	switch {
 	case c.tool == "":
@@ -106,7 +106,7 @@ func (v *Text) statusRow(sign string, input Input, now time.Time) string {
 		hints = []string{"Enter steers"}
 	case input.Keys:
 		hints = []string{"type to steer", "Esc stops", "^Z leaves"}
-		if slices.ContainsFunc(v.calls, func(c *call) bool { return c.tool == shellTool && c.runsLong(now) }) {
+		if slices.ContainsFunc(v.calls, func(c *openCall) bool { return c.tool == shellTool && c.runsLong(now) }) {
 			hints = []string{"Esc stops", "^B makes it a job", "^Z leaves", "type to steer"}
 		}
 	}

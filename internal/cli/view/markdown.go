@@ -105,7 +105,8 @@ func (m *markdown) emitProse(row string) {
 		m.emit(row)
 		return
 	}
-	if m.dashed = append(m.dashed, row); m.afterPlus || len(m.dashed) >= maxLiveRows/2 {
+	m.dashed = append(m.dashed, row)
+	if m.afterPlus || len(m.dashed) >= maxLiveRows/2 {
 		m.endDashed()
 	}
 }

@@ -41,7 +41,7 @@ type Text struct {
 	opened        time.Time
 
 	turn  turnState
-	calls []*call
+	calls []*openCall
 	reply markdown
 	// streamed is what has been shown of the current reply.
 	streamed strings.Builder
@@ -183,38 +183,38 @@ func (v *Text) stream(delta *efrv1.TextDelta) {
 func (v *Text) showCall(event *efrv1.Event) {
 	switch kind := event.GetKind().(type) {
 	case *efrv1.Event_CallDecided:
-		c := v.call(kind.CallDecided.GetCall().GetId())
+		c := v.callByID(kind.CallDecided.GetCall().GetId())
 		c.tool, c.summary, c.ruling = kind.CallDecided.GetCall().GetTool(), kind.CallDecided.GetSummary(), kind.CallDecided.GetRuling()
 		c.delegated, c.asked = event.GetDelegate() != "", false
 	case *efrv1.Event_Question:
-		c := v.call(kind.Question.GetCall().GetId())
+		c := v.callByID(kind.Question.GetCall().GetId())
 		if c.tool == "" {
 			c.tool, c.summary, c.ruling = kind.Question.GetCall().GetTool(), kind.Question.GetSummary(), kind.Question.GetRuling()
 		}
 	case *efrv1.Event_Answered:
 		if kind.Answered.GetAnswer() != efrv1.Answer_ANSWER_DEFER {
-			v.call(kind.Answered.GetCallId()).answer = kind.Answered
+			v.callByID(kind.Answered.GetCallId()).answer = kind.Answered
 		}
 		if !v.turn.running {
-			v.turn = turnState{running: true, mode: v.call(kind.Answered.GetCallId()).ruling.GetMode(), started: event.GetTime().AsTime()}
+			v.turn = turnState{running: true, mode: v.callByID(kind.Answered.GetCallId()).ruling.GetMode(), started: event.GetTime().AsTime()}
 		}
 	case *efrv1.Event_CallStarted:
-		c := v.call(kind.CallStarted.GetCallId())
+		c := v.callByID(kind.CallStarted.GetCallId())
 		c.placement, c.started = kind.CallStarted.GetPlacement(), event.GetTime().AsTime()
 	case *efrv1.Event_CallOutput:
-		v.call(kind.CallOutput.GetCallId()).addOutput(kind.CallOutput.GetData())
+		v.callByID(kind.CallOutput.GetCallId()).addOutput(kind.CallOutput.GetData())
 	case *efrv1.Event_CallFinished:
-		c := v.call(kind.CallFinished.GetCallId())
-		v.calls = slices.DeleteFunc(v.calls, func(other *call) bool { return other == c })
+		c := v.callByID(kind.CallFinished.GetCallId())
+		v.calls = slices.DeleteFunc(v.calls, func(other *openCall) bool { return other == c })
 		v.finishCall(c, kind.CallFinished)
 	}
 }
 
-func (v *Text) call(id string) *call {
-	if i := slices.IndexFunc(v.calls, func(c *call) bool { return c.id == id }); i >= 0 {
+func (v *Text) callByID(id string) *openCall {
+	if i := slices.IndexFunc(v.calls, func(c *openCall) bool { return c.id == id }); i >= 0 {
 		return v.calls[i]
 	}
-	v.calls = append(v.calls, &call{id: id})
+	v.calls = append(v.calls, &openCall{id: id})
 	return v.calls[len(v.calls)-1]
 }
 
@@ -366,7 +366,7 @@ func (v *Text) steered(text string) {
 
 // asked makes room for a question, which shows the call's diff in its stead.
 func (v *Text) asked(question *efrv1.Question) {
-	v.call(question.GetCall().GetId()).asked = true
+	v.callByID(question.GetCall().GetId()).asked = true
 	if v.style.Color {
 		v.canvas.Gap()
 		v.canvas.NoteText() // the question follows
