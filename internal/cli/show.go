@@ -4,17 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/screen"
 )
 
@@ -110,11 +109,5 @@ func (a *app) readScratch(conversation, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := os.OpenFile(filepath.Join(paths.Scratch(), conversation, name), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, most))
-	return string(data), err
+	return safepath.ReadNoLink(filepath.Join(paths.Scratch(), conversation, name), most)
 }
