@@ -94,8 +94,8 @@ func (w *world) withTools() *world {
 // start runs a script as the user until it prints a line, and returns a function that closes its input and waits for its end.
 func (w *world) start(script string) (finish func()) {
 	w.t.Helper()
-	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env, cmd.Stderr = w.root, rig.Environ(w.home), os.Stderr
+	cmd := w.command(script)
+	cmd.Stderr = os.Stderr
 	input, inErr := cmd.StdinPipe()
 	output, outErr := cmd.StdoutPipe()
 	rig.Must(w.t, errors.Join(inErr, outErr, cmd.Start()))
@@ -108,13 +108,18 @@ func (w *world) start(script string) (finish func()) {
 
 func (w *world) path(rel string) string { return filepath.Join(w.root, rel) }
 
-// sh runs a script as the user, in the project if that exists.
-func (w *world) sh(script string) string {
-	w.t.Helper()
+// command runs a script as the user, in the project if that exists.
+func (w *world) command(script string) *exec.Cmd {
 	cmd := exec.Command("sh", "-ec", `cd "$0" 2>/dev/null || true; `+w.prelude+script+"\n", w.root)
 	cmd.Dir, cmd.Env = w.home, rig.Environ(w.home)
+	return cmd
+}
+
+// sh runs a script to its end, and returns its output.
+func (w *world) sh(script string) string {
+	w.t.Helper()
 	w.t.Log(script)
-	out, err := cmd.CombinedOutput()
+	out, err := w.command(script).CombinedOutput()
 	if err != nil {
 		w.t.Fatalf("%s: %v\n%s", script, err, out)
 	}
