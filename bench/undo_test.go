@@ -12,68 +12,85 @@ import (
 	"github.com/efr-dev/efr/e2e/rig"
 )
 
-// BenchmarkUndo sets the commands of undo in a project of a million files, or of EFR_BENCH_FILES, beside the same
-// commands in one of a thousand. It takes its own medians, so run it with -benchtime 1x.
+// BenchmarkUndo sets the commands of undo in a project of a million files beside the same commands in one of a
+// thousand. It takes its own medians, so run it with -benchtime 1x.
 func BenchmarkUndo(b *testing.B) {
-	files := 1_000_000
-	if n, err := strconv.Atoi(os.Getenv("EFR_BENCH_FILES")); err == nil {
-		files = n
-	}
+	rig.NeedSandbox(b)
 	home := rig.NewHome(b)
 	home.Config("[permissions]\nallow_full = true\nmode = \"full\"\n")
-	efr := func(dir string, args ...string) func() { return func() { home.MustEfr(dir, args...) } }
+	large, small := home.Path("large"), home.Path("small")
+	millionFiles(b, filepath.Join(large, "folder"))
+	tinyFiles(b, filepath.Join(small, "folder"), 1000)
+
+	times := map[string][]time.Duration{}
+	measure := func(name, dir string, args ...string) {
+		times[name] = append(times[name], timed(func() { home.MustEfr(dir, args...) }))
+	}
+	report := func(name, baseline string) {
+		b.ReportMetric(medianMs(times[name]), name+"-ms")
+		b.ReportMetric(medianMs(times[name])/medianMs(times[baseline]), name+"-ratio")
+	}
 	edits := 0
 	edit := func(dir string) {
 		edits++
 		home.MustEfr(dir, "run", "--", fmt.Sprintf("echo %d >file", edits))
 	}
-	large, small := home.Path("large"), home.Path("small")
-	for dir, count := range map[string]int{large: files, small: 1000} {
-		tinyFiles(b, filepath.Join(dir, "folder"), count)
-		home.MustEfr(dir, "project", "add")
-		edit(dir)
-	}
+	b.ReportMetric(timed(func() {
+		for _, dir := range []string{large, small} {
+			home.MustEfr(dir, "project", "add")
+			edit(dir)
+		}
+	}).Seconds(), "first-s")
 	syscall.Sync()
 
-	// Each round is two turns and their undos: of a rename of the whole folder, and of one of a file.
-	times := map[string][]time.Duration{}
-	note := func(name string, f func()) { times[name] = append(times[name], timed(f)) }
-	for range 15 {
-		for _, what := range []string{"folder", "file"} {
-			note("mv-"+what, efr(large, "run", "--", "mv "+what+" renamed"))
-			note("undo-mv-"+what, efr(large, "undo", "--yes"))
+	// Both projects get the same number of turns.
+	for _, mode := range []string{"full", "auto"} {
+		for range 11 {
+			for _, what := range []string{"folder", "file"} {
+				for _, dir := range []string{large, small} {
+					name := fmt.Sprintf("%s-%s-%s", mode, filepath.Base(dir), what)
+					measure("mv-"+name, dir, "run", "--mode", mode, "--", "mv "+what+" renamed")
+					measure("undo-mv-"+name, dir, "undo", "--yes")
+				}
+			}
 		}
+		report("mv-"+mode+"-large-folder", "mv-"+mode+"-large-file")
+		report("undo-mv-"+mode+"-large-folder", "undo-mv-"+mode+"-large-file")
 	}
-	ratio := func(name, first, second string) {
-		b.ReportMetric(median(times[first]).Seconds()*1e3, name+"-ms")
-		b.ReportMetric(median(times[first]).Seconds()/median(times[second]).Seconds(), name+"-ratio")
-	}
-	ratio("rename", "mv-folder", "mv-file")
-	ratio("undo-rename", "undo-mv-folder", "undo-mv-file")
 
-	// The earlier turns are as many in both, but in the large project one has changed many files.
-	for range 15 {
-		for _, line := range []string{"mv folder renamed", "mv file renamed"} {
-			efr(small, "run", "--", line)()
-			efr(small, "undo", "--yes")()
-		}
-	}
-	efr(large, "run", "--", "rm -r folder/d0")()
-	commands := [][]string{{"diff"}, {"undo", "--dry-run"}, {"undo", "--list"}, {"undo", "--yes"}}
-	names := []string{"diff", "preview", "list", "undo"}
+	// An earlier turn has changed 10,000 files.
+	home.MustEfr(large, "run", "--", "cp -r folder/d0 copy")
+	syscall.Sync()
+	commands := []struct {
+		name string
+		args []string
+	}{{"diff", []string{"diff"}}, {"preview", []string{"undo", "--dry-run"}}, {"list", []string{"undo", "--list"}}, {"undo", []string{"undo", "--yes"}}}
 	for range 21 {
-		for _, dir := range []string{large, small} {
+		for dir, suffix := range map[string]string{large: "", small: "-small"} {
 			edit(dir)
-			for i, args := range commands {
-				note(names[i]+dir, efr(dir, args...))
+			for _, command := range commands {
+				measure(command.name+suffix, dir, command.args...)
 			}
 		}
 	}
-	for _, name := range names {
-		ratio(name, name+large, name+small)
+	for _, command := range commands {
+		report(command.name, command.name+"-small")
 	}
 	b.ReportMetric(statusField(b, statusFile(b, home), "VmHWM")/1024, "peak-MiB")
 	b.ReportMetric(0, "ns/op")
+}
+
+// millionFiles fills a folder, which takes minutes. If EFR_BENCH_TREE names a path on the same disk, the folder is
+// kept there between runs.
+func millionFiles(b *testing.B, folder string) {
+	kept := os.Getenv("EFR_BENCH_TREE")
+	rig.Must(b, os.MkdirAll(filepath.Dir(folder), 0o755))
+	if kept == "" || os.Rename(kept, folder) != nil {
+		tinyFiles(b, folder, 1_000_000)
+	}
+	if kept != "" {
+		b.Cleanup(func() { rig.Must(b, os.Rename(folder, kept)) })
+	}
 }
 
 // tinyFiles writes files that all differ, 100 to a directory and 10,000 to each directory above those.
