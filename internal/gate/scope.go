@@ -61,7 +61,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		WorkTree: SnapshotRoot("", t.Started.Dir, t.Paths.Home), Umask: umask,
 		SecretPaths: cfg.Permissions.SecretPaths, ReadRoots: cfg.Sandbox.ReadRoots, WriteRoots: cfg.Sandbox.WriteRoots, Mask: cfg.Sandbox.Mask,
 		Protect: slices.Concat(cfg.Sandbox.Protect, cfg.Scripts(t.Paths)),
-		Rules:   slices.Concat(cfg.Permissions.Rules, added),
+		Rules:   slices.Concat(cfg.Permissions.Rules, added), GitCode: gitrepo.UserCode,
 	})
 	policy := rules.Policy{
 		Mode: mode, Line: line, FromPhone: OriginOf(t.Started) == rules.OfPhone, StandingLogins: standingLogins,

@@ -155,3 +155,17 @@ func (g Git) holds(revision, path string) (listed, same bool) {
 	onDisk, err := g.plumbing(dir, "", "hash-object", "--no-filters", "--", name)
 	return true, err == nil && onDisk == stored
 }
+
+// UserCode lists the files that the user's own config includes, and the folders that it takes hooks from. It is
+// [rules.Layout.GitCode].
+func UserCode(places *rules.Places) (paths []string) {
+	g := In(places)
+	own := userConfigs(places.Locate)
+	configs := g.eachSetting(own, func(s Setting) {
+		isFixed := filepath.IsAbs(s.Value) || strings.HasPrefix(s.Value, "~/")
+		if isFixed && (s.Key == hooksKey || s.Key == "init.templatedir") {
+			paths = append(paths, g.pathFrom("/", s.Value))
+		}
+	})
+	return append(paths, configs[len(own):]...)
+}

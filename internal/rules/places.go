@@ -38,6 +38,9 @@ type Layout struct {
 	SecretPaths, ReadRoots, WriteRoots, Mask, Protect []string
 	// Rules are the user's, so that the links in their paths are followed too.
 	Rules []Rule
+	// GitCode, if set, lists what the user's git config includes or takes hooks from. Only git reads that config
+	// rightly. It is handed the places as far as they tell which git can be trusted.
+	GitCode func(*Places) []string
 }
 
 // place is what the table says of a path and of all below it. A path may be several things.

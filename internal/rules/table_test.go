@@ -70,8 +70,8 @@ func TestSecretVariables(t *testing.T) {
 }
 
 func TestWhatStartupFilesRunIsProtected(t *testing.T) {
-	p := furnishedHome(t, `cd dotfiles; mkdir zsh parts hooks
-		touch direct tested deep beside by-variable by-default zsh/a.zsh parts/b.sh bash-beside included by-crlf README.md commented
+	p := furnishedHome(t, `cd dotfiles; mkdir zsh parts
+		touch direct tested deep beside by-variable by-default zsh/a.zsh parts/b.sh bash-beside by-crlf README.md commented
 		cat > zshrc <<'END'
 source ~/dotfiles/direct
 [ -f "$HOME/dotfiles/tested" ] && . "$HOME/dotfiles/tested"
@@ -87,9 +87,9 @@ source $(brew --prefix)/x; source $DOTS; source <(tool init)
 END
 		echo '. ~/dotfiles/deep; . ~/.zshrc' > direct
 		printf '. ~/dotfiles/by-crlf\r\nsource "$(dirname "${BASH_SOURCE[0]}")/bash-beside"\n' > bashrc
-		printf '[include]\n\tpath = included\n[core]\n\thooksPath=~/dotfiles/hooks\n' > gitconfig
+		touch gitconfig
 		for f in zshrc bashrc gitconfig; do ln -s dotfiles/$f ~/.$f; done`)
-	for name := range strings.FieldsSeq("zshrc direct tested deep beside by-variable by-default zsh/a.zsh parts/b.sh bash-beside by-crlf gitconfig included hooks") {
+	for name := range strings.FieldsSeq("zshrc direct tested deep beside by-variable by-default zsh/a.zsh parts/b.sh bash-beside by-crlf gitconfig") {
 		if !slices.Contains(p.Protected(), p.Project+"/"+name) {
 			t.Errorf("%s is not protected", name)
 		}
@@ -127,20 +127,4 @@ func TestRolesInAProject(t *testing.T) {
 	if RunsCodeLater("src/config.toml") || RunsCodeLater("node_modules/a/package.json") {
 		t.Error("an ordinary file is named")
 	}
-}
-
-// FuzzSourcing holds that no start-up file makes the scan fail, run on, or miss a plain line after it.
-func FuzzSourcing(f *testing.F) {
-	f.Add("a=$a$a; for f ($b/*(N)) source ${f:-${g:-$HOME}}\nb=(x y)\n. $(dirname $0)/x")
-	f.Fuzz(func(t *testing.T, text string) {
-		s := sourcing{Places: &Places{Layout: Layout{Home: "/home"}}, variables: map[string][]string{}}
-		var last []string
-		for _, d := range parseDirectives(text + "\nsource ~/last\n") {
-			last = s.expand(d.words, "/home/.zshrc")
-			s.variables[d.variable] = last
-		}
-		if !slices.Equal(last, []string{"/home/last"}) {
-			t.Errorf("the last line gives %q", last)
-		}
-	})
 }

@@ -1,20 +1,17 @@
 package view
 
 import (
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"mvdan.cc/sh/v3/expand"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/script"
 )
 
 // This file finds what the user's next prompt runs: what direnv and mise load, and the programs on PATH.
@@ -90,8 +87,8 @@ func (f *Finder) addProgramDirs(s *Survey, root string, searched []string) {
 }
 
 // loadedBy finds what an .envrc or a config of mise runs, whether it exists or not.
-func (f *Finder) loadedBy(loader string) loading {
-	l := loading{places: f.places(), dir: filepath.Dir(loader)}
+func (f *Finder) loadedBy(loader string) *loading {
+	l := newLoading(f.places(), filepath.Dir(loader))
 	if strings.HasSuffix(loader, ".toml") {
 		// A config in .config/ or mise/ names its files from the folder above those.
 		for name := filepath.Base(l.dir); name == ".config" || name == "mise" || name == ".mise"; name = filepath.Base(l.dir) {
@@ -99,7 +96,7 @@ func (f *Finder) loadedBy(loader string) loading {
 		}
 		l.readMise(loader)
 	} else {
-		l.readScript(loader)
+		l.follower.File(loader)
 	}
 	return l
 }
@@ -110,8 +107,13 @@ type loading struct {
 	dir    string
 	// files are run, and programDirs put on PATH.
 	files, programDirs []string
-	// variables are NAME=value pairs.
-	variables []string
+	follower           script.Follower
+}
+
+func newLoading(places *rules.Places, dir string) *loading {
+	l := &loading{places: places, dir: dir}
+	l.follower = script.Follower{Getenv: l.getenv, OnCommand: l.readCommand, OnSearchPath: l.readSearchPath, GuessesOwnFolder: true}
+	return l
 }
 
 var (
@@ -123,20 +125,25 @@ var (
 	nixFiles = strings.Fields("flake.nix flake.lock shell.nix default.nix devenv.nix")
 )
 
-// add takes a file that is run. It reports the file's path if that is new.
-func (l *loading) add(name string, mustExist bool) (string, bool) {
+// add takes a file that is run, or a glob with all that it matches. It returns the paths that are new.
+func (l *loading) add(name string, mustExist bool) (added []string) {
+	if name == "" {
+		return nil
+	}
 	if !filepath.IsAbs(name) {
 		name = l.dir + "/" + name
 	}
-	found := new(safepath.Disk).Resolve(name, false)
-	if found.Folder {
-		found = new(safepath.Disk).Resolve(found.Path+"/.envrc", false)
+	matches, _ := filepath.Glob(name) // a bad pattern matches nothing
+	for _, name := range append(matches, name) {
+		found := new(safepath.Disk).Resolve(name, false)
+		if found.Folder {
+			found = new(safepath.Disk).Resolve(found.Path+"/.envrc", false)
+		}
+		if (found.Exists || !mustExist) && !slices.Contains(l.files, found.Path) && len(l.files) < maxLoaded {
+			l.files, added = append(l.files, found.Path), append(added, found.Path)
+		}
 	}
-	if (mustExist && !found.Exists) || slices.Contains(l.files, found.Path) || len(l.files) >= maxLoaded {
-		return "", false
-	}
-	l.files = append(l.files, found.Path)
-	return found.Path, true
+	return added
 }
 
 func (l *loading) search(dirs ...string) {
@@ -148,83 +155,23 @@ func (l *loading) search(dirs ...string) {
 	}
 }
 
-func (l *loading) readScript(path string) {
-	text, _ := safepath.Read(path, maxText) // the shell cannot read it either
-	l.readShell(text, path)
+func (l *loading) getenv(name string) string {
+	switch name {
+	case "HOME":
+		return l.places.Home
+	case "PWD":
+		return l.dir
+	}
+	return l.places.Getenv(name)
 }
 
-// readShell reads as far as the text parses, which is as far as bash runs it.
-func (l *loading) readShell(text, path string) {
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n"))) {
-		if err != nil {
-			return
-		}
-		syntax.Walk(statement, func(node syntax.Node) bool {
-			switch node := node.(type) {
-			case *syntax.Assign:
-				if node.Name != nil && node.Value != nil {
-					value := strings.Join(l.expand(path, node.Value), " ")
-					l.variables = append(l.variables, node.Name.Value+"="+value)
-					if node.Name.Value == "PATH" {
-						l.search(filepath.SplitList(value)...)
-					}
-				}
-			case *syntax.ForClause:
-				if loop, ok := node.Loop.(*syntax.WordIter); ok {
-					l.readLoop(loop, node.Do, path)
-				}
-			case *syntax.CallExpr:
-				l.readCall(node, path)
-			}
-			return true
-		})
+func (l *loading) readSearchPath(variable string, dirs []string) {
+	if variable == "PATH" {
+		l.search(dirs...)
 	}
 }
 
-func (l *loading) readLoop(loop *syntax.WordIter, body []*syntax.Stmt, path string) {
-	// The globs themselves stand for the files that are not there yet.
-	values := slices.Concat(l.expandWith(nil, path, loop.Items), l.expand(path, loop.Items...))
-	for _, value := range values[:min(len(values), maxLoaded)] {
-		l.variables = append(l.variables, loop.Name.Value+"="+value)
-		for _, statement := range body {
-			syntax.Walk(statement, func(node syntax.Node) bool {
-				if call, ok := node.(*syntax.CallExpr); ok {
-					l.readCall(call, path)
-				}
-				return true
-			})
-		}
-	}
-}
-
-// expand returns the fields of some words. It runs nothing: a substitution is taken to print the script's own
-// folder, as those do that stand in a path.
-func (l *loading) expand(script string, words ...*syntax.Word) []string {
-	return l.expandWith(os.ReadDir, script, words)
-}
-
-func (l *loading) expandWith(readDir func(string) ([]os.DirEntry, error), script string, words []*syntax.Word) []string {
-	env := slices.Concat(l.places.Env, []string{"HOME=" + l.places.Home, "PWD=" + l.dir}, l.variables)
-	fields, _ := expand.Fields(&expand.Config{ // what cannot be expanded names no file
-		Env: expand.ListEnviron(env...), ReadDir2: readDir,
-		CmdSubst: func(out io.Writer, _ *syntax.CmdSubst) error {
-			_, err := io.WriteString(out, filepath.Dir(script))
-			return err
-		},
-		ProcSubst: func(*syntax.ProcSubst) (string, error) { return os.DevNull, nil },
-	}, words...)
-	return fields
-}
-
-func (l *loading) readCall(call *syntax.CallExpr, path string) {
-	l.readCommand(l.expandWith(nil, path, call.Args))
-	l.readCommand(l.expand(path, call.Args...))
-}
-
-func (l *loading) readCommand(words []string) {
-	if len(words) == 0 {
-		return
-	}
+func (l *loading) readCommand(words []string, _ string) {
 	name, args := words[0], words[1:]
 	switch {
 	case slices.Contains(sourcing, name):
@@ -232,8 +179,10 @@ func (l *loading) readCommand(words []string) {
 		if len(args) > 0 {
 			file = args[0]
 		}
-		if path, isNew := l.add(file, false); isNew && !strings.HasPrefix(name, "dotenv") {
-			l.readScript(path)
+		for _, path := range l.add(file, false) {
+			if !strings.HasPrefix(name, "dotenv") {
+				l.follower.File(path)
+			}
 		}
 	case name == "PATH_add":
 		l.search(args...)
@@ -255,8 +204,10 @@ func (l *loading) readCommand(words []string) {
 }
 
 func (l *loading) readProgram(name string, mustExist bool) {
-	if path, isNew := l.add(name, mustExist); isNew && (strings.HasSuffix(path, "sh") || filepath.Ext(path) == "") {
-		l.readScript(path)
+	for _, path := range l.add(name, mustExist) {
+		if strings.HasSuffix(path, "sh") || filepath.Ext(path) == "" {
+			l.follower.File(path)
+		}
 	}
 }
 
@@ -277,21 +228,21 @@ func (l *loading) readMise(path string) {
 	}
 	eachString([]any{config.Env, config.Vars}, nil, func(keys []string, value string) {
 		for _, m := range miseCommand.FindAllStringSubmatch(value, -1) {
-			l.readShell(m[1]+m[2], path)
+			l.follower.Text(m[1]+m[2], path)
 		}
 		switch {
 		case !slices.Contains(keys, "_"):
 		case slices.Contains(keys, "source"):
-			l.readCommand([]string{"source", value})
+			l.readCommand([]string{"source", value}, path)
 		case slices.Contains(keys, "file"):
-			l.readCommand([]string{"dotenv", value})
+			l.readCommand([]string{"dotenv", value}, path)
 		case slices.Contains(keys, "venv"):
 			l.search(value + "/bin")
 		case slices.Contains(keys, "path"):
 			l.search(value)
 		}
 	})
-	eachString(config.Hooks, nil, func(_ []string, value string) { l.readShell(value, path) })
+	eachString(config.Hooks, nil, func(_ []string, value string) { l.follower.Text(value, path) })
 }
 
 var miseRoot = regexp.MustCompile(`\{\{\s*config_root\s*\}\}|\$\{?MISE_PROJECT_ROOT\}?`)

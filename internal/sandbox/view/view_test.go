@@ -210,8 +210,8 @@ func FuzzWhatAPromptLoads(f *testing.F) {
 	f.Add("[env]\n_.source = ['a', {path = 'b'}]\n[hooks]\ncd = './x'")
 	places := rules.NewPlaces(rules.Layout{Home: f.TempDir()})
 	f.Fuzz(func(t *testing.T, text string) {
-		l := loading{places: places, dir: places.Home}
-		l.readShell(text, places.Home+"/.envrc")
+		l := newLoading(places, places.Home)
+		l.follower.Text(text, places.Home+"/.envrc")
 		if len(l.files) > maxLoaded || slices.ContainsFunc(l.files, func(path string) bool { return !filepath.IsAbs(path) }) {
 			t.Errorf("it loads %q", l.files)
 		}
