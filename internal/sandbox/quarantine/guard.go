@@ -65,6 +65,8 @@ type Guard struct {
 	// checking is held by each check.
 	checking sync.Mutex
 	findings findings
+	// lastChecked is when the patrol last made a check, or the call began.
+	lastChecked time.Time
 }
 
 // baseline is what the guard has seen before the call.
@@ -84,7 +86,7 @@ type baseline struct {
 
 // NewGuard starts to watch over a call. [Guard.Close] must follow.
 func (m *Memory) NewGuard(c Call) *Guard {
-	g := &Guard{Call: c, memory: m, places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
+	g := &Guard{Call: c, memory: m, lastChecked: time.Now(), places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
 		Covered: map[string][2]safepath.FileID{}, Saved: map[string]content{}, Bare: map[string]string{}, Indexes: map[string]stamp{},
 	}}
 	for _, head := range c.Before.Heads {
@@ -95,14 +97,11 @@ func (m *Memory) NewGuard(c Call) *Guard {
 			g.Indexes[workTree] = indexStamp(workTree)
 		}
 	}
-	if g.changesByGit() {
+	if g.Grant.PlainGit {
 		m.checkouts.Add(1)
 	}
 	return g
 }
-
-// changesByGit reports whether git may be half-way through changing protected files while the call runs.
-func (g *Guard) changesByGit() bool { return g.Grant.PlainGit || g.Grant.Checkout }
 
 // Cover adds the mounts of the protected paths to a layout, and saves those that get none.
 func (g *Guard) Cover(l *plan.Layout) {
@@ -184,7 +183,7 @@ func (g *Guard) Close() {
 	if g.record != "" {
 		_ = os.Remove(g.record) // one that stays only has the call checked again
 	}
-	if g.changesByGit() {
+	if g.Grant.PlainGit {
 		g.memory.checkouts.Add(-1)
 	}
 }

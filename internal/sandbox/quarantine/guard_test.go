@@ -141,3 +141,15 @@ func TestARecordedCallIsCheckedLaterButNotWhatCameAfterIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatrolWaitsForGitsLockButNotForLong(t *testing.T) {
+	b := newBench(t, "")
+	g := b.guard(rules.Grant{Checkout: true})
+	defer g.Close()
+	b.sh("touch .git/index.lock; echo x >mise.toml")
+	g.Patrol()
+	b.sh("test -e mise.toml")
+	g.lastChecked = g.lastChecked.Add(-maxGitWait)
+	g.Patrol()
+	b.sh("test ! -e mise.toml")
+}

@@ -14,7 +14,7 @@ type Memory struct {
 	verdicts sync.Map
 	// approved holds the paths that are being written after a yes, by a pointer to their list.
 	approved sync.Map
-	// checkouts counts the running calls in which git may change protected files.
+	// checkouts counts the running calls of nothing but git, which may be half-way through changing protected files.
 	checkouts atomic.Int32
 }
 

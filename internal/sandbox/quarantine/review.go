@@ -26,10 +26,20 @@ func (g *Guard) Patrol() (notices []string, masks []view.Mask) {
 	now := time.Now()
 	_ = os.Chtimes(g.record, now, now) // only narrows the check after a kill
 	after, err := g.Finder.Survey(g.Before.Trees, g.Before)
-	if g.memory.checkouts.Load() == 0 {
+	if !g.gitIsBusy(after) {
 		g.check(after, err)
+		g.lastChecked = now
 	}
 	return g.findings.take(g.places), after.Masks
+}
+
+// maxGitWait bounds how long a patrol waits for a lock of git's, since a call can hold one too.
+const maxGitWait = 10 * time.Second
+
+// gitIsBusy reports whether git may have written a protected file and not yet the index, by which the file is judged.
+func (g *Guard) gitIsBusy(now *view.Survey) bool {
+	isLocked := func(gitDir string) bool { return hostfs.Exists(filepath.Join(gitDir, "index.lock")) }
+	return g.memory.checkouts.Load() > 0 || (time.Since(g.lastChecked) < maxGitWait && slices.ContainsFunc(now.GitDirs, isLocked))
 }
 
 // Check runs once the call's processes are gone, and returns the notices.
