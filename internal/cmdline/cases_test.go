@@ -45,10 +45,17 @@ func policyFor(ctx cmdline.Context, mode rules.Mode, user ...rules.Rule) rules.P
 }
 
 func decide(ctx cmdline.Context, mode rules.Mode, line string, user ...rules.Rule) rules.Ruling {
-	effects := cmdline.Read(line, ctx)
+	effects := readConfirmed(ctx, line)
 	spawn.MarkPlain(line, ctx.Places, effects)
 	markSaved(effects)
 	return rules.Decide(policyFor(ctx, mode, user...), effects)
+}
+
+// readConfirmed reads a line both ways, as the shell tool does.
+func readConfirmed(ctx cmdline.Context, line string) []rules.Effect {
+	effects := cmdline.Read(line, ctx)
+	spawn.MarkConfirmed(line, ctx.Places, spawn.Shell{Dir: ctx.Dir, Env: ctx.Env}, effects)
+	return effects
 }
 
 // markSaved does what the snapshots would for the small folders of the fixture.

@@ -108,7 +108,6 @@ func (in *invocation) run(words []string) outcome {
 		in.command.Unlisted = true
 		in.suspect(args)
 	}
-	in.command.SeesMachine = seesMachine[in.command.Program]
 	in.nameStem()
 	if doubt := in.doubt(name); doubt != "" && !in.gaveUp {
 		in.distrust(doubt)
@@ -151,7 +150,7 @@ func (in *invocation) doubt(name string) string {
 // distrust takes back what the table said in the command's favour.
 func (in *invocation) distrust(why string) {
 	c := in.command
-	c.ReadOnly, c.FullyRead, c.Wrapper, c.PlainGit = false, false, false, false
+	c.ReadOnly, c.FullyRead, c.Wrapper = false, false, false
 	if in.spec != programs.Any && !in.within {
 		in.add(rules.Effect{Kind: rules.Unread, Part: in.part, Command: c, Detail: why})
 	}
@@ -336,7 +335,7 @@ func (in *invocation) cannotKnow(why string) {
 
 func (in *invocation) runsUnread(why string) {
 	c := in.command
-	c.ReadOnly, c.FullyRead, c.Wrapper, c.PlainGit = false, false, false, false
+	c.ReadOnly, c.FullyRead, c.Wrapper = false, false, false
 	in.add(rules.Effect{Kind: rules.Unread, Part: in.part, Command: c, Detail: why})
 }
 

@@ -58,14 +58,13 @@ func (in *invocation) gitRoot() string {
 // gitChanges marks a command that changes the repository, which is an exit if that lies elsewhere.
 func gitChanges(in *invocation) {
 	c := in.command
-	c.ReadOnly, c.FullyRead, c.PlainGit = false, false, !in.has("-x", "--unsafe-paths")
+	c.ReadOnly, c.FullyRead = false, false
 	if root := in.gitRoot(); root != "" && !in.Places.SandboxWrites(root) && !rules.Within(in.Places.Project, root) {
 		in.add(rules.Effect{Kind: rules.WriteTree, Part: in.part, Command: c, Path: root, Folder: true, Keeps: true, Implied: true})
 	}
 }
 
 func (in *invocation) gitCreates(dir string) {
-	in.command.PlainGit = !in.has("--template")
 	switch path, _ := in.locate(dir, true); {
 	case !path.Folder:
 		in.touch(fills, dir)

@@ -175,7 +175,7 @@ func TestPlacementAndGrant(t *testing.T) {
 	} {
 		needs, err := cmdline.Needs(c.needs, ctx)
 		rig.Must(t, err)
-		got := rules.Decide(policyFor(ctx, c.mode), slices.Concat(cmdline.Read(c.line, ctx), needs))
+		got := rules.Decide(policyFor(ctx, c.mode), slices.Concat(readConfirmed(ctx, c.line), needs))
 		got.Grant.Read, got.Grant.Programs, got.Grant.Line = nil, nil, rules.LineFacts{} // these need no yes; see TestWhatALineOpens
 		if got.Placement != c.where || !reflect.DeepEqual(got.Grant, c.grant) {
 			t.Errorf("%s: %q runs in %d with %+v, want %d with %+v", c.mode, c.line, got.Placement, got.Grant, c.where, c.grant)

@@ -97,8 +97,8 @@ func allSteps() map[programs.StepName]func(*invocation) {
 		"gitSearchesOutside": gitSearchesOutside, "gitStash": gitStash, "gitSubmodule": gitSubmodule, "gitSwitches": gitSwitches,
 		"gitTag": gitTag, "gitWorktree": gitWorktree,
 		"git bisect": func(in *invocation) {
-			if gitChanges(in); in.is("run") {
-				in.command.PlainGit = false
+			gitChanges(in)
+			if in.is("run") {
 				in.start(in.args[slices.Index(in.args, "run")+1:])
 			}
 		},

@@ -12,9 +12,6 @@ import (
 
 const systemBus = "/run/dbus/system_bus_socket"
 
-// seesMachine lists the programs that report on the machine itself.
-var seesMachine = setOf("ps pgrep pidof pstree top lsof ss netstat ip ifconfig route du df who w findmnt mount")
-
 func getent(in *invocation) {
 	switch {
 	case in.is("shadow|gshadow"):

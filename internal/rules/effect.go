@@ -105,6 +105,8 @@ type Effect struct {
 	// Plain is set on the Execute effect of a line that is nothing but this command. It does not come
 	// from the reader of lines, so that a wide grant does not rest on that.
 	Plain *PlainCommand
+	// Confirmed is set on one effect of a line that [ConfirmedPrograms] knows. It does not come from that reader either.
+	Confirmed bool
 	// OnlySets says that the line does nothing but give variables literal values.
 	OnlySets bool
 	// Covers lists the masked files below Path that a tree effect reaches.
@@ -242,9 +244,6 @@ type Command struct {
 	FullyRead bool
 	// SkipsHidden says that its walks leave out files whose name starts with a dot, as rg does.
 	SkipsHidden bool
-	// SeesMachine says that it reports on the machine itself, as ps, ss and du do, so that what it finds in
-	// the sandbox would be wrong.
-	SeesMachine bool
 	// Wrapper says that it only starts another command, which has effects of its own.
 	Wrapper bool
 	// PlainGit says that it is a git command that runs no code named in the line.
@@ -253,7 +252,8 @@ type Command struct {
 	// a lasting yes may cover any words after those. It is not set for an interpreter or a wrapper.
 	Stem int
 	Open bool
-	// Checkout says that it is a git command that may put tracked files into the work tree.
+	// Checkout says that it is a git command that may put tracked files into the work tree. That only exchanges a
+	// read-only mount for the check after the call, which goes by the repository's history.
 	Checkout bool
 }
 

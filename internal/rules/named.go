@@ -54,7 +54,10 @@ func (j *judgement) named() Grant {
 
 // opensHome reports whether an effect would show a whole home to code that efr has not read.
 func (j *judgement) opensHome(e *Effect) bool {
-	return j.unread && e.Opens() && j.Places.HoldsAHome(e.Path) && !WithinAny(e.Path, j.Places.readRoots.Paths)
+	if !e.Opens() || !j.Places.HoldsAHome(e.Path) || WithinAny(e.Path, j.Places.readRoots.Paths) {
+		return false
+	}
+	return j.unread || (j.Mode == Auto && !j.isConfirmed())
 }
 
 // paths is a set, since one glob can name thousands.

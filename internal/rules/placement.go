@@ -10,7 +10,7 @@ import (
 func (j *judgement) place(decision Decision) (Placement, Grant) {
 	confined := j.anyFinding(func(f *finding) bool { return j.confines(f.effect) })
 	switch {
-	case confined && j.onlyLooksAtMachine():
+	case confined && j.onlyLooksAtMachine() && j.isConfirmed():
 		return Held, Grant{Line: LineFacts{AllRead: true}}
 	case confined:
 		return InSandbox, j.sandboxGrant()
@@ -29,11 +29,11 @@ func (j *judgement) onlyLooksAtMachine() bool {
 		if e.Command == nil || !e.Command.ReadOnly || j.Places.InPrivateTmp(e.Command.Dir) {
 			return false
 		}
-		takesSizes := (e.Kind == Look || e.Kind == LookTree) && e.Command.SeesMachine && !j.Places.InPrivateTmp(e.Path)
+		takesSizes := (e.Kind == Look || e.Kind == LookTree) && machineViewers[e.Command.Program] && !j.Places.InPrivateTmp(e.Path)
 		if e.Kind != Execute && !takesSizes {
 			return false
 		}
-		looks = looks || e.Command.SeesMachine
+		looks = looks || machineViewers[e.Command.Program]
 	}
 	return looks
 }
@@ -121,21 +121,13 @@ func (j *judgement) sandboxGrant() Grant {
 	return grant
 }
 
-// onlyPlainGit reports whether a line holds a git command, and nothing that efr has not read.
+// onlyPlainGit reports whether git changes something in a line that runs no code of its own.
 func (j *judgement) onlyPlainGit() bool {
-	hasGit := false
-	for _, f := range j.findings {
-		switch e := f.effect; {
-		case e.Kind == Unknown, e.Kind == Unread, e.Kind == Unparsed, f.concern == blindDelete:
-			return false
-		case e.Kind != Execute || e.Command == nil:
-		case e.Command.PlainGit:
-			hasGit = true
-		case !e.Command.ReadOnly && !e.Command.FullyRead:
-			return false
-		}
-	}
-	return hasGit
+	changes := j.anyFinding(func(f *finding) bool {
+		c := f.effect.Command
+		return c != nil && !c.ReadOnly && (c.Program == "git" || c.Checkout)
+	})
+	return changes && j.isConfirmed() && !j.anyFinding(func(f *finding) bool { return f.concern == blindDelete })
 }
 
 func (j *judgement) grantWrite(g *Grant, f *finding) {

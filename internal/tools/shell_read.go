@@ -69,6 +69,7 @@ func (l *shellLine) readIn(state shell.State, sandboxed bool) ([]rules.Effect, e
 	switch words := rules.LiteralWords(l.Command, scope.Policy.Places.Home); {
 	case scope.Policy.Mode == rules.Auto:
 		spawn.MarkPlain(l.Command, scope.Policy.Places, effects)
+		spawn.MarkConfirmed(l.Command, scope.Policy.Places, spawn.Shell{Dir: view.Dir, Env: view.Env, Functions: view.Functions}, effects)
 	case len(words) > 0 && (words[0] == "export" || words[0] == "unset") && !slices.Contains(view.Functions, words[0]):
 		for i := range effects {
 			effects[i].OnlySets = true
