@@ -13,7 +13,7 @@ RELEASE = $(shell echo '$(VERSION)' | sed -E 's/^v//; /^[0-9]+\.[0-9]/!s/^/0.0.0
 
 install: build share
 	packaging/install.sh bin .tools/share '$(DESTDIR)' '$(PREFIX)'
-	@echo 'efr is in $(DESTDIR)$(PREFIX)/bin. Add this line to ~/.zshrc: eval "$$(efr init zsh)"'
+	@echo 'efr is installed. To set it up, run: $(PREFIX)/bin/efr setup'
 
 uninstall:
 	cd '$(DESTDIR)$(PREFIX)' && rm -f bin/efr bin/efrd bin/efr-sandbox share/man/man1/efr.1.gz share/man/man1/efr-*.1.gz \

@@ -7,7 +7,7 @@ section: utils
 priority: optional
 maintainer: The efr authors <efr-dev@users.noreply.github.com>
 description: |-
-  AI agent in your zsh, behind a permission gate
+  AI agent in your shell, behind a permission gate
   Before each tool call of the agent, efr decides whether it runs, runs in a
   kernel sandbox, waits for your answer or is denied. efr undo takes a turn back.
 depends: [bubblewrap, zsh]

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 # These were written before the checks, and do not pass them.
 exempt=(
-	':!internal/shell/driver.'{sh,zsh} ':!shell/bash/efr.bash' ':!scripts/demo.sh' ':!scripts/guest-power-cut.sh'
+	':!internal/shell/driver.'{sh,zsh} ':!scripts/demo.sh' ':!scripts/guest-power-cut.sh'
 	':!e2e/testdata/mcp-client/client.mjs' ':!internal/remote/page/'{app,changes,client,question,text,transcript}.js
 )
 

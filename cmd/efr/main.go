@@ -1,4 +1,4 @@
-// Command efr is an AI agent in your zsh, behind a permission gate.
+// Command efr is an AI agent in your shell, behind a permission gate.
 package main
 
 import (

@@ -28,7 +28,9 @@ func (p *Panel) askUser(ctx context.Context, c Case) (*efrv1.Answered, error) {
 		return answered
 	}
 	if c.Relayed {
-		return byItself(efrv1.Answer_ANSWER_YES, efrv1.Answerer_ANSWERER_AGENT, "left to that agent's own question"), nil
+		// efr never hears what that agent's user says, so the log gets no yes. The call goes on, and that agent holds it back.
+		byItself(efrv1.Answer_ANSWER_DEFER, efrv1.Answerer_ANSWERER_AGENT, "left to that agent's own question")
+		return &efrv1.Answered{CallId: question.Call.Id, Answer: efrv1.Answer_ANSWER_YES, By: efrv1.Answerer_ANSWERER_AGENT}, nil
 	}
 	// A running call cannot be put aside, and nor can a turn that only its client could go on with.
 	durable := question.Host == "" && p.HasModel

@@ -1,17 +1,13 @@
 package gate
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
 	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/config"
-	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/store"
 )
 
@@ -107,60 +103,3 @@ func (t *Turn) remember(call decidedCall, answer efrv1.Answer) {
 	t.Conversation.addAnswers(added, call.ruling.Grant.StandingLogins())
 }
 
-// registrable returns the directory that, as a project, would spare a call's questions about its writes:
-// the one that the user is in, or else a folder that the turn makes. It is "" if there is none.
-func (t *Turn) registrable(call decidedCall) string {
-	places := call.scope.Policy.Places
-	if places.Project != "" {
-		return ""
-	}
-	here := safepath.Resolve(t.Started.Dir)
-	if repo, found := gitrepo.Holding(here); found && !places.GuardsFolder(repo.WorkTree) {
-		here = repo.WorkTree
-	}
-	for _, v := range call.ruling.Verdicts {
-		if v.Decision > rules.Review || !v.Effect.Writes() {
-			continue
-		}
-		for _, dir := range []string{here, t.newFolderOf(v.Effect)} {
-			if rules.Within(v.Effect.Path, dir) && places.MayRegister(dir) {
-				return dir
-			}
-		}
-	}
-	return ""
-}
-
-// newFolderOf returns the outermost folder on the way to a write that the turn has made or is about to, or "".
-func (t *Turn) newFolderOf(e rules.Effect) (outermost string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	dir := e.Path
-	if !e.Folder {
-		dir = filepath.Dir(dir)
-	}
-	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir); err != nil || t.newFolders[dir] {
-			outermost, t.newFolders[dir] = dir, true
-		}
-	}
-	return outermost
-}
-
-// register makes a directory the project of the rest of the turn. The call may only just have made it.
-func (t *Turn) register(actor *Actor, dir string) {
-	t.Settings.approved(func() {
-		root, _, err := config.AddProject(t.Paths, dir)
-		if err != nil {
-			t.Stage(actor, Notice("the directory was not registered: "+err.Error(), true))
-			return
-		}
-		t.Stage(actor, Notice("registered "+root+" as a project", false))
-		t.Conversation.mu.Lock()
-		t.Conversation.registered = root
-		t.Conversation.mu.Unlock()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.registered = root
-	})
-}

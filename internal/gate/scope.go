@@ -102,13 +102,6 @@ func ProjectOf(projects config.Projects, dir string) string {
 	return ""
 }
 
-// Registered returns the project that the user has last registered by an answer in the conversation, or "".
-func (c *Conversation) Registered() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.registered
-}
-
 func registrySetup(scope *tools.Scope) registry.Setup {
 	places := scope.Policy.Places
 	narrow := slices.DeleteFunc(slices.Clone(places.Projects), func(root string) bool { return rules.Within(places.Home, root) })

@@ -30,8 +30,9 @@ type Conversation struct {
 	rules []rules.Rule
 	// logins have had a yes to a read or a signature.
 	logins []string
-	// registered is the project that the user has last registered by an answer.
-	registered string
+	// registered is the project that the user has last registered by an answer, or "". It is nil until the
+	// log has been asked.
+	registered *string
 }
 
 func (c *Conversation) addAnswers(added []rules.Rule, logins []string) {

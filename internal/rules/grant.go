@@ -28,6 +28,8 @@ type Grant struct {
 	Programs []string `json:"-" toml:"-"`
 	// Line is what else the call's line shows of it.
 	Line LineFacts `json:"-" toml:"-"`
+	// Narrowing is what a wrapped agent's own sandbox would take away.
+	Narrowing Narrowing `json:"-" toml:"-"`
 	// Private maps a path to the folder or file of efr's that the call has in its place, and may write.
 	Private map[string]string `json:"-" toml:"-"`
 

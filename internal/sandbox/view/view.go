@@ -78,7 +78,9 @@ func (f *Finder) Of(call Call) (*View, error) {
 	v.addSettings()
 	v.addMasks(masks)
 	v.addClosed()
-	return v, v.addReadOnly()
+	err = v.addReadOnly()
+	v.narrow()
+	return v, err
 }
 
 // addWritable opens what the call can write, and surveys it.
