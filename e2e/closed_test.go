@@ -262,7 +262,7 @@ func TestAProjectThatIsOneFolderOfARepositoryCommits(t *testing.T) {
 	t.Parallel()
 	rig.NeedSandbox(t)
 	home := rig.NewHome(t)
-	home.Sh("", "git init -q mono; mkdir mono/a mono/b; cd mono; echo x >b/x; git add .; git commit -qm init; echo TOKEN=hunter2-x >a/.env; efr project add a")
+	home.Sh("", "git init -q mono; mkdir mono/a mono/b; cd mono; echo x >b/x; touch -d yesterday b/x; git add .; git commit -qm init; echo TOKEN=hunter2-x >a/.env; efr project add a")
 	home.MustEfr("mono/a", "run", "--mode", "auto", "--", "echo y >y && git add -A && git commit -qm mine")
 	wantParts(t, home.Sh("mono", "git show --stat"), "mine", "a/y", "!.env", "!b/x")
 	wantParts(t, runScript(home, "mono/a", "git status -s; git commit -qm theirs --allow-empty; cat ../b/x"), "!b/x\n", "Read-only file system", "~/mono/b/x is closed")
