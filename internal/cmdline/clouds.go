@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
 func kubectl(in *invocation) {
-	printsToken("config view --raw|--flatten", "/.kube/config")(in)
+	in.readsPrintedLogin()
 	execsThere(in)
 }
 
@@ -41,21 +42,15 @@ func container(in *invocation) {
 	}
 }
 
-// printsToken serves the forms in which a program prints the credentials that it keeps below the home.
-func printsToken(forms, place string) func(*invocation) {
-	return func(in *invocation) {
-		if in.is(forms) {
-			opensSecret(place)(in)
-		}
+// readsPrintedLogin takes a command that only prints the tool's login for a read of the file that holds it.
+func (in *invocation) readsPrintedLogin() {
+	if login := catalog.Named(in.command.Program).Login; login != nil && login.PrintedBy != "" && in.is(login.PrintedBy) {
+		in.touch(reads, in.Places.Home+login.PrintedFrom)
 	}
 }
 
-var cloudLogins = map[string]string{"aws": "/.aws/credentials", "az": "/.azure", "gcloud": "/.config/gcloud"}
-
 func bucketCopy(in *invocation) {
-	if place := cloudLogins[in.command.Program]; place != "" {
-		printsToken("auth … print-*-token; account get-access-token; configure export-credentials", place)(in)
-	}
+	in.readsPrintedLogin()
 	if at := slices.IndexFunc(in.operands, func(word string) bool { return matchesAny("cp|sync|mv|rsync|copy|move|put", word) }); at >= 0 && in.isFolder(in.operand(at+1)) {
 		in.touch(searches, in.operand(at+1))
 	}

@@ -7,12 +7,12 @@ package netrc
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Entry is the login for one machine.
@@ -25,10 +25,16 @@ func Path(env []string) string {
 	return cmp.Or(named, filepath.Join(home, ".netrc"))
 }
 
+// Read returns the entries of a file, or none if it cannot be read.
+func Read(path string) []Entry {
+	const maxSize = 1 << 20
+	text, _ := safepath.Read(path, maxSize)
+	return Parse(text)
+}
+
 // Find returns the first entry for a host in a file.
 func Find(path, host string) (Entry, bool) {
-	text, _ := os.ReadFile(path) // then there is none
-	for _, entry := range Parse(string(text)) {
+	for _, entry := range Read(path) {
 		if strings.EqualFold(entry.Machine, host) {
 			return entry, true
 		}

@@ -1,12 +1,14 @@
 package rules
 
 import (
+	"maps"
 	"regexp"
 	"strings"
+
+	"github.com/efr-dev/efr/internal/catalog"
 )
 
-// knownPlaces lists the places that efr knows without being told. A row starts with "/", "~" or a
-// variable, and a final "/*" also enters what the links in that directory lead to.
+// knownPlaces lists the places that efr knows without being told. They are spelled as in the [catalog].
 var knownPlaces = []struct {
 	is    place
 	paths []string
@@ -21,38 +23,8 @@ var knownPlaces = []struct {
 		/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/security/opasswd
 		/etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key`)},
 	{secret, []string{"$XDG_CONFIG_HOME/Bitwarden CLI"}},
-	// Clouds, clusters, containers and databases.
-	{secret, strings.Fields(`
-		~/.aws/* $AWS_SHARED_CREDENTIALS_FILE $AZURE_CONFIG_DIR $XDG_CONFIG_HOME/gcloud $CLOUDSDK_CONFIG
-		$GOOGLE_APPLICATION_CREDENTIALS ~/.oci ~/.boto ~/.s3cfg ~/.fly ~/.vault-token ~/.databrickscfg
-		$XDG_CONFIG_HOME/doctl $XDG_CONFIG_HOME/hcloud $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/netlify
-		$XDG_CONFIG_HOME/.wrangler $XDG_DATA_HOME/com.vercel.cli ~/.cloudflared ~/.kaggle
-		~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.pulumi/credentials.json
-		~/.kube $KUBECONFIG $XDG_CONFIG_HOME/helm/registry $DOCKER_CONFIG/config.json ~/.dockercfg
-		$XDG_CONFIG_HOME/containers/auth.json $XDG_RUNTIME_DIR/containers/auth.json
-		~/.minikube $MINIKUBE_HOME/.minikube $MINIKUBE_HOME/ca.key $MINIKUBE_HOME/certs $MINIKUBE_HOME/profiles
-		~/.docker/machine ~/.talos $XDG_CONFIG_HOME/k3d $XDG_CONFIG_HOME/argocd/config $XDG_CONFIG_HOME/helm/repositories.yaml
-		$XDG_CONFIG_HOME/configstore/firebase-tools.json $XDG_CONFIG_HOME/firebase $XDG_CONFIG_HOME/stripe
-		~/.supabase/access-token ~/.railway/config.json ~/.wrangler/config ~/.netlify/config.json ~/.doppler ~/.sentryclirc
-		$XDG_CONFIG_HOME/linode-cli $XDG_CONFIG_HOME/scw $XDG_CONFIG_HOME/openstack $XDG_CONFIG_HOME/ngrok ~/.mc/config.json
-		~/.pgpass $PGPASSFILE ~/.pg_service.conf ~/.my.cnf ~/.mylogin.cnf ~/.dbt/profiles.yml ~/.snowflake ~/.snowsql/config`)},
-	// Forges and registries.
-	{secret, strings.Fields(`
-		~/.git-credentials $XDG_CONFIG_HOME/git/credentials $XDG_CONFIG_HOME/gh/hosts.yml $GH_CONFIG_DIR/hosts.yml
-		$XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/tea
-		~/.npmrc ~/.yarnrc.yml ~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml $XDG_DATA_HOME/uv/credentials
-		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.gem/credentials $XDG_DATA_HOME/gem/credentials
-		~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties
-		~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json $NPM_CONFIG_USERCONFIG $XDG_CONFIG_HOME/pnpm/rc
-		$XDG_CONFIG_HOME/pnpm/auth.ini ~/.bunfig.toml $BUNDLE_USER_HOME/config $BUNDLE_USER_CONFIG ~/.hex/hex.config
-		~/.nuget/NuGet/NuGet.Config $XDG_CONFIG_HOME/dart/pub-credentials.json ~/.sbt/.credentials ~/.ivy2/.credentials
-		$XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens ~/.huggingface/token`)},
-	// Other agents.
-	{secret, strings.Fields(`
-		$CLAUDE_CONFIG_DIR/.credentials.json ~/.claude.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json
-		~/.gemini/.env ~/.qwen/oauth_creds.json $XDG_CONFIG_HOME/github-copilot $XDG_DATA_HOME/opencode/auth.json
-		$XDG_CONFIG_HOME/cursor/auth.json $XDG_CONFIG_HOME/goose/secrets.yaml ~/.cline/data/secrets.json
-		~/.aider.conf.yml ~/.ollama/id_ed25519`)},
+	{secret, strings.Fields("~/.git-credentials $XDG_CONFIG_HOME/git/credentials")},
+	{secret, catalog.Collect(catalog.Tool.AllSecrets)},
 	// Browser and mail profiles.
 	{secret, strings.Fields(`
 		~/.mozilla ~/.thunderbird ~/.librewolf $XDG_CONFIG_HOME/mozilla $XDG_CONFIG_HOME/google-chrome
@@ -77,29 +49,30 @@ var knownPlaces = []struct {
 		/etc/profile /etc/profile.d /etc/zsh /etc/bash.bashrc /etc/environment /etc/rc.local /etc/init.d
 		/etc/systemd /etc/xdg/autostart /etc/crontab /etc/cron.d /etc/cron.hourly /etc/cron.daily
 		/etc/cron.weekly /etc/cron.monthly /var/spool/cron`)},
-	// Settings from which git, an editor or another agent runs code. efrd's own git and gh go by the first ones.
+	// Settings from which git, an editor or another tool runs code. efrd's own git goes by the first ones.
 	{protected, strings.Fields(`
-		~/.gitconfig $GIT_CONFIG_GLOBAL $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/gh/config.yml
+		~/.gitconfig $GIT_CONFIG_GLOBAL $XDG_CONFIG_HOME/git/config
 		~/.vimrc $XDG_CONFIG_HOME/nvim/* ~/.emacs ~/.emacs.d/init.el ~/.tmux.conf $XDG_CONFIG_HOME/tmux/tmux.conf
-		~/.direnvrc $XDG_CONFIG_HOME/direnv/* $XDG_DATA_HOME/direnv/allow ~/.gdbinit $CARGO_HOME/config.toml
-		$CLAUDE_CONFIG_DIR/settings.json $CLAUDE_CONFIG_DIR/hooks $CODEX_HOME/config.toml`)},
+		~/.direnvrc $XDG_CONFIG_HOME/direnv/* $XDG_DATA_HOME/direnv/allow ~/.gdbinit`)},
+	{protected, catalog.Collect(func(t catalog.Tool) []string { return t.Protected })},
 }
 
 // variableDefaults says where, below the home, a variable of knownPlaces points when it is not set.
-var variableDefaults = map[string]string{
-	"XDG_CONFIG_HOME": "/.config", "XDG_DATA_HOME": "/.local/share", "XDG_STATE_HOME": "/.local/state",
-	"XDG_CACHE_HOME": "/.cache", "ZDOTDIR": "", "GNUPGHOME": "/.gnupg", "PASSWORD_STORE_DIR": "/.password-store",
-	"AZURE_CONFIG_DIR": "/.azure", "DOCKER_CONFIG": "/.docker", "CARGO_HOME": "/.cargo",
-	"CLAUDE_CONFIG_DIR": "/.claude", "CODEX_HOME": "/.codex", "BUNDLE_USER_HOME": "/.bundle",
-	"PYENV_ROOT": "/.pyenv", "NVM_DIR": "/.nvm", "RUSTUP_HOME": "/.rustup", "VOLTA_HOME": "/.volta", "ASDF_DATA_DIR": "/.asdf",
-	"RBENV_ROOT": "/.rbenv", "SDKMAN_DIR": "/.sdkman", "GOPATH": "/go",
-}
+var variableDefaults = func() map[string]string {
+	defaults := map[string]string{
+		"XDG_CONFIG_HOME": "/.config", "XDG_DATA_HOME": "/.local/share", "XDG_STATE_HOME": "/.local/state",
+		"XDG_CACHE_HOME": "/.cache", "ZDOTDIR": "", "GNUPGHOME": "/.gnupg", "PASSWORD_STORE_DIR": "/.password-store",
+	}
+	for _, tool := range catalog.Tools {
+		maps.Copy(defaults, tool.Folders)
+	}
+	return defaults
+}()
 
 // runsUnseen names the files and folders of a project that an editor, a shell or another agent runs
 // code from with no one looking. [entryRunsUnseen] adds those that no fixed name stands for.
-var runsUnseen = setOf(`.vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el
-	.claude .codex .cursor .gemini .windsurf .continue .roo .kiro .qwen .amazonq .opencode opencode.json .mcp.json .aider.conf.yml
-	.tool-versions .miserc.toml`)
+var runsUnseen = setOf(".vscode .idea .zed .helix .fleet .nvim.lua .nvimrc .lazy.lua .exrc .dir-locals.el " +
+	strings.Join(catalog.Collect(func(t catalog.Tool) []string { return t.ProtectedInProject }), " "))
 
 // miseConfig matches the last two parts of the paths from which mise sets up a shell at each prompt.
 var miseConfig = regexp.MustCompile(`/\.?(mise|rtx)(\.[^/]+)?\.toml$|^\.?mise/(config(\.[^/]+)?\.toml|conf\.d)$`)

@@ -8,33 +8,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // toolchainPlaces are where tools keep programs and libraries that PATH need not lead to. The rows are spelled as
 // those of knownPlaces. A row that is missing costs a retry with needs.read.
-var toolchainPlaces = strings.Fields(`
-	$PYENV_ROOT $NVM_DIR $RUSTUP_HOME $VOLTA_HOME $ASDF_DATA_DIR $RBENV_ROOT $SDKMAN_DIR $FNM_DIR $MISE_DATA_DIR
-	~/.rvm ~/.jdks ~/.ghcup ~/.opam ~/.dotnet ~/.swiftly ~/.julia/juliaup ~/.elan ~/.nix-profile ~/.bun/install/global
-	~/miniconda3 ~/miniforge3 ~/anaconda3 ~/micromamba ~/.conda/envs ~/.conda/pkgs ~/.pixi ~/.virtualenvs ~/sdk
-	~/bin ~/.local/bin ~/.local/lib ~/.local/include ~/.local/libexec ~/.local/pipx/venvs ~/.node_modules ~/.terminfo
-	$GOPATH/bin $GOPATH/pkg $CARGO_HOME/bin $XDG_DATA_HOME/uv/python $XDG_DATA_HOME/uv/tools $XDG_DATA_HOME/pipx/venvs
-	$XDG_DATA_HOME/virtualenvs $XDG_DATA_HOME/mise $XDG_DATA_HOME/fnm $XDG_DATA_HOME/fonts ~/.gem/ruby $XDG_DATA_HOME/gem/ruby
-	$JAVA_HOME $GOROOT $GOBIN $M2_HOME $MAVEN_HOME $GRADLE_HOME $ANDROID_HOME $ANDROID_SDK_ROOT $DOTNET_ROOT $FLUTTER_ROOT
-	$CONDA_PREFIX $MAMBA_ROOT_PREFIX $VIRTUAL_ENV $GEM_HOME $GEM_PATH $PNPM_HOME $UV_PYTHON_INSTALL_DIR $UV_TOOL_DIR
-	$HOMEBREW_PREFIX $PLAYWRIGHT_BROWSERS_PATH $CUDA_HOME $LD_LIBRARY_PATH $LIBRARY_PATH $CPATH $PKG_CONFIG_PATH
-	$CMAKE_PREFIX_PATH $PYTHONPATH $NODE_PATH $PERL5LIB $CLASSPATH $LOCPATH $TERMINFO
+var toolchainPlaces = append(catalog.Collect(func(t catalog.Tool) []string { return t.Installs }), strings.Fields(`
+	~/bin ~/.local/bin ~/.local/lib ~/.local/include ~/.local/libexec ~/.terminfo $XDG_DATA_HOME/fonts
+	$CUDA_HOME $LD_LIBRARY_PATH $LIBRARY_PATH $CPATH $PKG_CONFIG_PATH $CMAKE_PREFIX_PATH $LOCPATH $TERMINFO
 	$SSL_CERT_FILE $SSL_CERT_DIR $NODE_EXTRA_CA_CERTS $REQUESTS_CA_BUNDLE $CURL_CA_BUNDLE $GIT_SSL_CAINFO $PIP_CERT
-	$CLAUDE_CONFIG_DIR/skills ~/.agents/skills $XDG_STATE_HOME/mise/trusted-configs $XDG_DATA_HOME/direnv/allow`)
+	~/.agents/skills $XDG_DATA_HOME/direnv/allow`)...)
 
 // settingsPlaces are the files that known tools take their settings from. A call sees them without their logins.
-var settingsPlaces = strings.Fields(`
-	$XDG_CONFIG_HOME/git/ignore $XDG_CONFIG_HOME/git/attributes $XDG_CONFIG_HOME/gh/config.yml $XDG_CONFIG_HOME/jj/config.toml
-	$XDG_CONFIG_HOME/go/env $GOENV $XDG_CONFIG_HOME/go/telemetry/mode $CARGO_HOME/config.toml $CARGO_HOME/config
-	$XDG_CONFIG_HOME/pip/pip.conf ~/.pip/pip.conf $PIP_CONFIG_FILE $XDG_CONFIG_HOME/uv/uv.toml $UV_CONFIG_FILE
-	$XDG_CONFIG_HOME/pypoetry/config.toml ~/.condarc ~/.conda/environments.txt ~/.yarnrc ~/.gemrc ~/.m2/toolchains.xml
-	$XDG_CONFIG_HOME/mise/config.toml $MISE_GLOBAL_CONFIG_FILE ~/.tool-versions ~/.python-version ~/.nvmrc ~/.asdfrc
-	~/.editorconfig $RIPGREP_CONFIG_PATH ~/.bazelrc $XDG_CONFIG_HOME/ccache/ccache.conf`)
+var settingsPlaces = append(catalog.Collect(catalog.Tool.AllSettings), strings.Fields(`
+	$XDG_CONFIG_HOME/git/ignore $XDG_CONFIG_HOME/git/attributes $XDG_CONFIG_HOME/jj/config.toml ~/.editorconfig $RIPGREP_CONFIG_PATH`)...)
 
 var (
 	// programFolders are the names of the folder in which an installation keeps its programs.

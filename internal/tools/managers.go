@@ -3,29 +3,24 @@ package tools
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/shell"
 )
 
-// shellFunctions are the version managers that live as functions in the user's shell, with the line that
-// loads each into another.
-var shellFunctions = map[string]string{
-	"nvm":        `. "${NVM_DIR:-$HOME/.nvm}/nvm.sh"`,
-	"sdk":        `. "${SDKMAN_DIR:-$HOME/.sdkman}/bin/sdkman-init.sh"`,
-	"rvm":        `. "$HOME/.rvm/scripts/rvm"`,
-	"conda":      `eval "$("${CONDA_EXE:-conda}" shell.posix hook)"`,
-	"mamba":      `eval "$("${MAMBA_EXE:-mamba}" shell hook -s posix)"`,
-	"micromamba": `eval "$("${MAMBA_EXE:-micromamba}" shell hook -s posix)"`,
-	"pyenv":      `eval "$(pyenv init -)"`,
-	"rbenv":      `eval "$(rbenv init -)"`,
-}
+// shellFunctions are the version managers that live as functions in the user's shell.
+var shellFunctions = catalog.Collect(func(t catalog.Tool) []string {
+	if t.ShellFunction == "" {
+		return nil
+	}
+	return t.Programs
+})
 
 var nodePrograms = []string{"node", "npm", "npx", "pnpm", "yarn", "corepack"}
 
@@ -39,12 +34,12 @@ func (l *shellLine) managerNotes(output string, placement rules.Placement) []str
 	runs := func(programs ...string) bool {
 		return slices.ContainsFunc(l.effects, func(e rules.Effect) bool { return e.Command != nil && slices.Contains(programs, e.Command.Program) })
 	}
-	if l.streams != nil || !runs(slices.AppendSeq(slices.Clone(nodePrograms), maps.Keys(shellFunctions))...) {
+	if l.streams != nil || !runs(slices.Concat(nodePrograms, shellFunctions)...) {
 		return nil
 	}
 	for _, found := range missedFunction.FindAllStringSubmatch(output, 8) {
-		if name := cmp.Or(found[1:]...); shellFunctions[name] != "" && runs(name) {
-			return []string{fmt.Sprintf("%s is a function of the user's shell, and this shell is not theirs; load it here with: %s", name, shellFunctions[name])}
+		if name := cmp.Or(found[1:]...); slices.Contains(shellFunctions, name) && runs(name) {
+			return []string{fmt.Sprintf("%s is a function of the user's shell, and this shell is not theirs; load it here with: %s", name, catalog.Named(name).ShellFunction)}
 		}
 	}
 	if !runs(nodePrograms...) || runs("nvm") {
@@ -69,5 +64,5 @@ func UnloadedNVM(env []string, home string) string {
 	if installed, _ := os.ReadDir(filepath.Join(dir, "versions", "node")); len(installed) == 0 {
 		return ""
 	}
-	return "the user has Node from nvm, which is not loaded here, so node may be another one; load it with: " + shellFunctions["nvm"]
+	return "the user has Node from nvm, which is not loaded here, so node may be another one; load it with: " + catalog.Named("nvm").ShellFunction
 }

@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/efr-dev/efr/internal/proxy/registry"
 	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
 	"github.com/efr-dev/efr/internal/standin"
@@ -93,9 +93,10 @@ func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][
 
 // readOwnEnvFile reads a regular file of the project. A yes to this project's secret is none to another's.
 func (s *Scope) readOwnEnvFile(file string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || !rules.Within(file, s.Policy.Places.Project) {
+	const maxSize = 1 << 20
+	if !rules.Within(file, s.Policy.Places.Project) {
 		return ""
 	}
-	text, _ := os.ReadFile(file) // then it has no values
-	return string(text)
+	text, _ := safepath.Read(file, maxSize) // then it has no values
+	return text
 }

@@ -9,10 +9,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 func prepareFetch(t *testing.T, address string) (*Call, error) {
-	return WebFetch{}.Prepare(t.Context(), &Scope{}, fmt.Appendf(nil, `{"url":%q}`, address))
+	scope := &Scope{Policy: rules.Policy{Places: rules.NewPlaces(rules.Layout{Home: t.TempDir()})}}
+	return WebFetch{}.Prepare(t.Context(), scope, fmt.Appendf(nil, `{"url":%q}`, address))
 }
 
 func TestWebFetchReadsTheHost(t *testing.T) {

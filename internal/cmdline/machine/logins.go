@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/netrc"
 	"github.com/efr-dev/efr/internal/rules"
@@ -24,17 +25,15 @@ var (
 	tokenScope = regexp.MustCompile(`(?m)^(//[^\s/]+)/\S*:_`)
 	// loginProgram finds the programs that a kubeconfig asks for a token.
 	loginProgram = regexp.MustCompile(`(?m)\bcommand["']?:[ \t]*["']?([^\s"',]+)`)
-	// pluginLogins says whose login such a program uses.
-	pluginLogins = map[string]string{
-		"aws": "aws", "aws-iam-authenticator": "aws", "gke-gcloud-auth-plugin": "gcloud", "gcloud": "gcloud",
-		"kubelogin": "az", "az": "az", "doctl": "doctl", "oci": "oci",
-	}
 )
 
 func (m machine) ToolLogin(program string) rules.LoginUse {
 	use := rules.LoginUse{Kind: rules.ToolLogin, Program: program}
-	for _, plugin := range m.open(&use, rules.LoginTools[program]) {
-		m.open(&use, rules.LoginTools[plugin])
+	plugins := m.open(&use, catalog.Named(program).Login)
+	for _, tool := range catalog.Tools {
+		if tool.Login != nil && slices.ContainsFunc(tool.Login.Plugins, func(name string) bool { return slices.Contains(plugins, name) }) {
+			m.open(&use, tool.Login)
+		}
 	}
 	for _, list := range []*[]string{&use.Files, &use.Variables, &use.Hosts} {
 		slices.Sort(*list)
@@ -43,8 +42,8 @@ func (m machine) ToolLogin(program string) rules.LoginUse {
 	return use
 }
 
-// open adds a tool's login to a use, and returns the further tools whose logins its files ask for.
-func (m machine) open(use *rules.LoginUse, tool rules.LoginTool) (plugins []string) {
+// open adds a tool's login to a use, and returns the programs that its files ask for a token.
+func (m machine) open(use *rules.LoginUse, tool *catalog.Login) (plugins []string) {
 	use.Hosts = append(use.Hosts, tool.Hosts...)
 	for _, entry := range m.places.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -54,7 +53,7 @@ func (m machine) open(use *rules.LoginUse, tool rules.LoginTool) (plugins []stri
 		}
 	}
 	for _, name := range tool.Files {
-		for _, place := range m.places.Locate(name) {
+		for _, place := range m.places.Locate(strings.TrimSuffix(name, "/*")) {
 			found := safepath.Find(place)
 			if !found.Exists {
 				continue
@@ -68,7 +67,7 @@ func (m machine) open(use *rules.LoginUse, tool rules.LoginTool) (plugins []stri
 				use.Hosts = appendServer(use.Hosts, "https:"+entry[1])
 			}
 			for _, entry := range loginProgram.FindAllStringSubmatch(text, -1) {
-				plugins = append(plugins, pluginLogins[filepath.Base(entry[1])])
+				plugins = append(plugins, filepath.Base(entry[1]))
 			}
 		}
 	}

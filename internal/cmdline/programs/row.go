@@ -1,4 +1,5 @@
 // Package programs is what efr knows of programs, as data: one file a family, one row for those that are alike.
+// The rows of package managers and cloud tools are made from the [catalog].
 package programs
 
 import (
@@ -6,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/rules"
 )
 
@@ -96,7 +98,7 @@ func Families() []Family {
 		{"The shell", builtins()}, {"Wrappers", wrappers()}, {"Text", textPrograms()}, {"Files", filePrograms()},
 		{"Searching", searchPrograms()}, {"Archives", archivePrograms()}, {"Git", gitPrograms()},
 		{"The system", systemPrograms()}, {"Processes", processPrograms()}, {"The network", networkPrograms()},
-		{"Languages and packages", packagePrograms()}, {"Clouds", cloudPrograms()},
+		{"Languages and packages", packagePrograms()}, {"Clouds", rowsOf(catalog.Clouds)},
 	}
 }
 

@@ -6,119 +6,52 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/efr-dev/efr/internal/catalog"
+	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // manager is how one package manager is asked. No host is written here: defaults come from the tool.
 type manager struct {
-	// programs are its commands. The first is the one that is asked.
-	programs []string
-	// variables are the starts of the variables, and configs the files, that hold its set-up.
-	variables []string
-	configs   []string
+	catalog.Tool
 	// ask returns a text whose addresses are all registries.
 	ask func(context.Context, *probe) string
 	// sample returns the address of one well-known package's file in a registry, or nil.
 	sample func(context.Context, *visit, *url.URL) *url.URL
 }
 
+var managers = []manager{
+	// Only large modules are served from another host.
+	{catalog.Named("go"), askGo, fixedSample("github.com/klauspost/compress/@v/v1.17.0.zip")},
+	{catalog.Named("npm"), askNpm, npmSample},
+	{catalog.Named("pnpm"), askPnpm, npmSample},
+	{catalog.Named("yarn"), askYarn, npmSample},
+	{catalog.Named("pip"), askPip, pythonSample},
+	{catalog.Named("uv"), askUv, pythonSample},
+	{catalog.Named("cargo"), askCargo, cargoSample},
+	{catalog.Named("mvn"), askMaven, fixedSample("junit/junit/4.13.2/junit-4.13.2.jar")},
+}
+
+// configs lists the files that hold its set-up.
+func (m *manager) configs() []string { return slices.Concat(m.AllSettings(), m.Registry.Files) }
+
+// isRunBy reports whether a program downloads from this manager's registries.
+func (m *manager) isRunBy(program string) bool {
+	return program == m.Registry.Asked || slices.Contains(m.Programs, program) || slices.Contains(m.Registry.Helpers, program)
+}
+
 func (m *manager) readsVariable(entry string) bool {
-	return slices.ContainsFunc(m.variables, func(start string) bool {
+	return slices.ContainsFunc(m.Registry.Variables, func(start string) bool {
 		return len(entry) >= len(start) && strings.EqualFold(entry[:len(start)], start)
 	})
-}
-
-var npmConfigs = []string{
-	"$HOME/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "$NPM_CONFIG_GLOBALCONFIG",
-	"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc",
-}
-
-var (
-	cargoConfigs = []string{"$HOME/.cargo/config", "$HOME/.cargo/config.toml", "$CARGO_HOME/config", "$CARGO_HOME/config.toml"}
-	goConfigs    = []string{"$XDG_CONFIG_HOME/go/env", "$GOENV"}
-	pipConfigs   = []string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf", "$HOME/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE"}
-	uvConfigs    = []string{"/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml", "$UV_CONFIG_FILE"}
-)
-
-var managers = []manager{
-	{
-		programs:  []string{"go"},
-		variables: []string{"GOPROXY=", "GOSUMDB=", "GOENV="},
-		configs:   goConfigs,
-		ask:       askGo,
-		// Only large modules are served from another host.
-		sample: fixedSample("github.com/klauspost/compress/@v/v1.17.0.zip"),
-	},
-	{
-		programs:  []string{"npm", "npx"},
-		variables: []string{"npm_config_"},
-		configs:   npmConfigs,
-		ask: func(ctx context.Context, p *probe) string {
-			return matches(npmSetting, p.run(ctx, "config", "list", "--json", "--logs-max=0", "--no-update-notifier"))
-		},
-		sample: npmSample,
-	},
-	{
-		programs:  []string{"pnpm"},
-		variables: []string{"npm_config_", "pnpm_config_"},
-		configs:   append([]string{"$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml"}, npmConfigs...),
-		ask: func(ctx context.Context, p *probe) string {
-			return matches(bareURL, p.run(ctx, "config", "get", "registry")) + matches(npmSetting, p.run(ctx, "config", "list"))
-		},
-		sample: npmSample,
-	},
-	{
-		programs:  []string{"yarn"},
-		variables: []string{"npm_config_", "YARN_"},
-		configs:   append([]string{"$HOME/.yarnrc", "$HOME/.yarnrc.yml"}, npmConfigs...),
-		ask:       askYarn,
-		sample:    npmSample,
-	},
-	{
-		// Through the interpreter, which finds a pip that has no command of its own.
-		programs:  []string{"python3", "pip", "pip3", "pipx"},
-		variables: []string{"PIP_"},
-		configs:   pipConfigs,
-		ask:       askPip,
-		sample:    pythonSample,
-	},
-	{
-		programs:  []string{"uv", "uvx"},
-		variables: []string{"UV_"},
-		configs:   uvConfigs,
-		ask: func(ctx context.Context, p *probe) string {
-			return matches(uvOption, p.run(ctx, "pip", "compile", "-", "--offline", "--no-cache", "--emit-index-url", "--emit-find-links"))
-		},
-		sample: pythonSample,
-	},
-	{
-		programs:  []string{"cargo"},
-		variables: []string{"CARGO_HOME=", "CARGO_REGISTR"},
-		configs:   cargoConfigs,
-		ask:       askCargo,
-		sample:    cargoSample,
-	},
-	{
-		programs:  []string{"mvn"},
-		variables: []string{"MAVEN_"},
-		configs:   []string{"$HOME/.m2/settings.xml", "$HOME/.mavenrc", "/etc/maven/settings.xml"},
-		ask:       askMaven,
-		sample:    fixedSample("junit/junit/4.13.2/junit-4.13.2.jar"),
-	},
-}
-
-// unaskable are package managers that efr has no way to ask.
-var unaskable = []string{
-	"gradle", "gradlew", "mvnw", "sbt", "gem", "bundle", "composer", "dotnet", "mix", "cabal", "stack", "opam",
-	"bun", "deno", "poetry", "pdm", "pipenv", "conda", "mamba", "micromamba", "dart", "flutter", "cpanm", "luarocks",
 }
 
 // Each pattern's first group holds the addresses; the rest of the output may mention others.
@@ -160,6 +93,18 @@ func askGo(ctx context.Context, p *probe) string {
 	return matches(bareURL, strings.Join(entries, "\n"))
 }
 
+func askNpm(ctx context.Context, p *probe) string {
+	return matches(npmSetting, p.run(ctx, "config", "list", "--json", "--logs-max=0", "--no-update-notifier"))
+}
+
+func askPnpm(ctx context.Context, p *probe) string {
+	return matches(bareURL, p.run(ctx, "config", "get", "registry")) + matches(npmSetting, p.run(ctx, "config", "list"))
+}
+
+func askUv(ctx context.Context, p *probe) string {
+	return matches(uvOption, p.run(ctx, "pip", "compile", "-", "--offline", "--no-cache", "--emit-index-url", "--emit-find-links"))
+}
+
 func askYarn(ctx context.Context, p *probe) string {
 	if classic := matches(npmSetting, p.run(ctx, "config", "list")); classic != "" {
 		return classic
@@ -194,13 +139,13 @@ func askMaven(ctx context.Context, p *probe) string {
 // watching where cargo tries to connect.
 func askCargo(ctx context.Context, p *probe) string {
 	var found []string
-	for _, pattern := range cargoConfigs {
+	for _, pattern := range p.manager.configs() {
 		var config struct {
 			Source     map[string]struct{ Registry string }
 			Registries map[string]struct{ Index string }
 		}
-		text, _ := os.ReadFile(p.setup.expand(pattern))
-		_ = toml.Unmarshal(text, &config)
+		text, _ := safepath.Read(p.setup.expand(pattern), maxSettings) // then it names none
+		_ = toml.Unmarshal([]byte(text), &config)                      // cargo refuses it too
 		for _, source := range config.Source {
 			found = append(found, source.Registry)
 		}

@@ -41,7 +41,7 @@ func newProbe(setup Setup, m *manager, parent string) (*probe, bool) {
 		// Tools look for config in each directory above their own.
 		return nil, false
 	}
-	program, err := trusted.Find(m.programs[0], setup.Env)
+	program, err := trusted.Find(m.Registry.Asked, setup.Env)
 	if err != nil {
 		return nil, false
 	}
@@ -63,7 +63,7 @@ func (p *probe) registries(ctx context.Context) []*url.URL {
 	defer func() { _ = os.RemoveAll(p.dir) }()
 	// A cache that a tool made in the user's home would take the place of the sandbox's private one.
 	p.env = append(p.env, "XDG_CACHE_HOME="+p.dir, "npm_config_cache="+p.dir)
-	if _, err := os.Stat(cmp.Or(p.setup.expand("$CARGO_HOME"), p.setup.expand("$HOME/.cargo"))); err != nil {
+	if _, err := os.Stat(p.setup.expand("$CARGO_HOME")); err != nil {
 		p.env = append(p.env, "CARGO_HOME="+p.dir)
 	}
 	return urlsIn(p.manager.ask(ctx, p))

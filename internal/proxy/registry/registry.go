@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/rules"
 )
@@ -111,8 +112,8 @@ func (r *Registries) Remember(setup Setup, programs []string, hostPort string) b
 	defer r.mu.Unlock()
 	silent := false
 	for _, program := range programs {
-		at := slices.IndexFunc(views, func(v view) bool { return slices.Contains(v.programs, program) })
-		if at < 0 && !slices.Contains(unaskable, program) {
+		at := slices.IndexFunc(views, func(v view) bool { return v.isRunBy(program) })
+		if at < 0 && catalog.Named(program).Registry == nil {
 			return false
 		}
 		silent = silent || at < 0 || len(r.memory.Answers[views[at].key].Hosts) == 0

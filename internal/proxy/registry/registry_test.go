@@ -41,7 +41,7 @@ func (u *user) restart() {
 		u.registries.Close()
 	}
 	u.registries = must(Open(u.dir))
-	u.registries.managers = slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return m.programs[0] != u.program })
+	u.registries.managers = slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return m.Registry.Asked != u.program })
 	u.t.Cleanup(u.registries.Close)
 }
 

@@ -3,15 +3,16 @@ package registry
 import (
 	"cmp"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/netrc"
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/proxy/trust"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -29,6 +30,9 @@ type Settings struct {
 	CAFiles, Unverified []string
 }
 
+// maxSettings bounds a file of settings.
+const maxSettings = 4 << 20
+
 // A format is the settings of one family of tools.
 type format struct {
 	// files are in the order in which the tool reads them, so a later one wins.
@@ -40,20 +44,25 @@ type format struct {
 }
 
 var formats = []format{
-	{
-		files: []string{
-			"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "$NPM_CONFIG_GLOBALCONFIG", "$XDG_CONFIG_HOME/pnpm/rc",
-			"$HOME/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "$XDG_CONFIG_HOME/pnpm/auth.ini",
-		},
-		read: (*reader).npmrc,
-	},
-	{files: []string{"$HOME/.yarnrc"}, read: (*reader).yarnClassic, finish: (*reader).finishNpm},
-	{files: []string{"$XDG_CONFIG_HOME/pnpm/config.yaml", "$HOME/.yarnrc.yml"}, read: (*reader).yarnrc, finish: (*reader).finishYarn},
-	{files: pipConfigs, read: (*reader).pipConf},
-	{files: append(slices.Clip(uvConfigs), "$XDG_DATA_HOME/uv/credentials/credentials.toml"), read: (*reader).uvToml, finish: (*reader).finishUv},
-	{files: slices.Concat(cargoConfigs, cargoCredentials), read: (*reader).cargoToml, finish: (*reader).finishCargo},
-	{files: []string{"$HOME/.m2/settings.xml"}, read: (*reader).mavenSettings},
-	{files: goConfigs, read: (*reader).goEnv},
+	{filesIn(catalog.Npmrc), (*reader).npmrc, nil},
+	{filesIn(catalog.YarnClassic), (*reader).yarnClassic, (*reader).finishNpm},
+	{filesIn(catalog.YarnYAML), (*reader).yarnrc, (*reader).finishYarn},
+	{filesIn(catalog.PipConf), (*reader).pipConf, nil},
+	{filesIn(catalog.UvToml), (*reader).uvToml, (*reader).finishUv},
+	{filesIn(catalog.CargoToml), (*reader).cargoToml, (*reader).finishCargo},
+	{filesIn(catalog.MavenXML), (*reader).mavenSettings, nil},
+	{filesIn(catalog.GoEnv), (*reader).goEnv, nil},
+}
+
+func filesIn(syntax catalog.Format) []string {
+	return catalog.Collect(func(t catalog.Tool) (files []string) {
+		for _, settings := range t.Settings {
+			if settings.Format == syntax {
+				files = append(files, settings.Files...)
+			}
+		}
+		return files
+	})
 }
 
 // A reader gathers [Settings]. What must wait for a later file, it keeps in the fields of each family.
@@ -79,15 +88,15 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 	for _, f := range formats {
 		for _, pattern := range f.files {
 			path := r.setup.expand(pattern)
-			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || r.StandIns[resolved(path)] != nil {
+			text, err := safepath.Read(path, maxSettings)
+			if err != nil || r.StandIns[safepath.Resolve(path)] != nil {
 				continue
 			}
 			into := r
 			if trusted.Writable(path) {
 				into = newReader(env)
 			}
-			text, _ := os.ReadFile(path) // the tool cannot read it either
-			r.StandIns[resolved(path)] = []byte(f.read(into, cleanText(string(text))))
+			r.StandIns[safepath.Resolve(path)] = []byte(f.read(into, cleanText(text)))
 		}
 		if f.finish != nil {
 			f.finish(r)
@@ -101,8 +110,7 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 	}
 	slices.Reverse(r.Logins) // of two that fit alike, the proxy takes the first
 	if path := netrc.Path(env); !trusted.Writable(path) {
-		text, _ := os.ReadFile(path) // then it has no logins
-		for _, entry := range netrc.Parse(string(text)) {
+		for _, entry := range netrc.Read(path) {
 			r.Logins = append(r.Logins, proxy.Login{
 				HostPort: strings.ToLower(entry.Machine), Header: authorization, Value: proxy.BasicAuth(entry.Login, entry.Password),
 			})

@@ -35,8 +35,6 @@ func withoutGo(name string) string {
 	return name
 }
 
-var cargoCredentials = []string{"$HOME/.cargo/credentials", "$HOME/.cargo/credentials.toml", "$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml"}
-
 type cargoRegistry struct{ Index, Token string }
 
 func (r *reader) cargoToml(text string) string {

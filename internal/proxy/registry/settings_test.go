@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/internal/proxy"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -51,7 +52,7 @@ var settingsCases = []struct{ file, text, env, login, shown string }{
 }
 
 func settingsOf(t *testing.T, file, text, env string, writable ...string) (Settings, string) {
-	home := resolved(t.TempDir())
+	home := safepath.Resolve(t.TempDir())
 	path := filepath.Join(home, file)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)

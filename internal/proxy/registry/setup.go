@@ -3,7 +3,6 @@ package registry
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -37,30 +37,14 @@ func (s Setup) trusted() Setup {
 	return s
 }
 
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return filepath.Clean(path)
-}
-
-var xdgDefaults = map[string]string{"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share"}
-
-// expand fills the variables of a config file's path. It returns "" if one is not set.
+// expand returns where a file of the catalog lies for this user, or "" if its variable is not set.
 func (s Setup) expand(pattern string) string {
-	unset := false
-	path := os.Expand(pattern, func(name string) string {
-		value := getenv(s.Env, name)
-		if below, has := xdgDefaults[name]; has && value == "" {
-			value = filepath.Join(getenv(s.Env, "HOME"), below)
-		}
-		unset = unset || value == ""
-		return value
-	})
-	if unset || !filepath.IsAbs(path) {
+	places := rules.Places{Layout: rules.Layout{Home: getenv(s.Env, "HOME"), Env: s.Env}}
+	paths := places.Locate(pattern)
+	if len(paths) == 0 || !filepath.IsAbs(paths[len(paths)-1]) {
 		return ""
 	}
-	return path
+	return paths[len(paths)-1] // a variable beats the default
 }
 
 // view is one package manager as the user has set it up.
@@ -84,19 +68,20 @@ func (s Setup) view(m *manager) view {
 		}
 	}
 	slices.Sort(settings)
-	for _, pattern := range m.configs {
+	for _, pattern := range m.configs() {
 		path := s.expand(pattern)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		text, err := safepath.Read(path, maxSettings)
+		if err != nil {
 			continue
 		}
-		if v.tainted = s.trust().Writable(path); v.tainted {
+		if s.trust().Writable(path) {
+			v.tainted = true
 			return v
 		}
-		text, _ := os.ReadFile(path)
-		settings = append(settings, path, string(text))
+		settings = append(settings, path, text)
 	}
 	all := strings.Join(settings, "\x00")
-	v.key = fmt.Sprintf("%s-%.12x", m.programs[0], sha256.Sum256([]byte(all)))
+	v.key = fmt.Sprintf("%s-%.12x", m.Registry.Asked, sha256.Sum256([]byte(all)))
 	v.mentionsLoopback = loopbackURL.MatchString(all)
 	return v
 }
@@ -132,10 +117,7 @@ func newSurvey(setup Setup, managers []manager) *survey {
 	// The stamps come first, so that a change during the reading shows the next time.
 	var patterns []string
 	for _, m := range managers {
-		patterns = append(patterns, m.configs...)
-	}
-	for _, f := range formats {
-		patterns = append(patterns, f.files...)
+		patterns = append(patterns, m.configs()...)
 	}
 	for _, pattern := range patterns {
 		if path := trusted.expand(pattern); path != "" {

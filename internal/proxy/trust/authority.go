@@ -18,11 +18,11 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // maxCertificates bounds what a call that tries host after host can make efrd keep.
@@ -54,9 +54,7 @@ func (a *Authority) start() (err error) {
 	if err := os.MkdirAll(a.dir, 0o700); err != nil {
 		return err
 	}
-	if a.dir, err = filepath.EvalSymlinks(a.dir); err != nil { // a sandbox mounts no path with a link in it
-		return err
-	}
+	a.dir = safepath.Resolve(a.dir) // a sandbox mounts no path with a link in it
 	a.root, err = issue(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "efr sandbox " + rand.Text()[:8]}, KeyUsage: x509.KeyUsageCertSign,
 		IsCA: true, MaxPathLenZero: true,

@@ -7,8 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +16,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // systemBundles are where distributions keep their roots.
@@ -42,6 +41,8 @@ const (
 	// javaPassword is that of every JDK's own store. It guards nothing.
 	javaPassword = "changeit"
 )
+
+const maxRootsFile = 16 << 20
 
 // Roots are the files of certificates that the user's terminal trusts.
 type Roots struct {
@@ -77,9 +78,9 @@ func UsersRoots(env, more []string, writable func(path string) bool) Roots {
 		add(source{path: path, forNode: true})
 	}
 	for _, path := range systemBundles {
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			r.system = target
-			add(source{path: target})
+		if found := safepath.Find(path); found.Exists {
+			r.system = found.Path
+			add(source{path: found.Path})
 			break
 		}
 	}
@@ -144,26 +145,12 @@ func (r Roots) read(wanted func(source) bool) (certificates [][]byte) {
 		// OpenSSL finds the certificates of a directory under their hashes.
 		files, _ := filepath.Glob(s.path + "/????????.[0-9]")
 		for _, file := range append(files, s.path) {
-			certificates = append(certificates, certificatesIn(readRegular(file), cmp.Or(s.password, javaPassword))...)
+			text, _ := safepath.Read(file, maxRootsFile) // then less is trusted
+			certificates = append(certificates, certificatesIn([]byte(text), cmp.Or(s.password, javaPassword))...)
 		}
 	}
 	slices.SortFunc(certificates, bytes.Compare)
 	return slices.CompactFunc(certificates, bytes.Equal)
-}
-
-// readRegular returns nothing for what is no regular file, such as a pipe that a call has put there.
-func readRegular(path string) []byte {
-	const most = 16 << 20
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(file, most)) // a short read trusts less
-	return data
 }
 
 // certificatesIn reads PEM, or either format of a JVM's store. A key in the same file is left out.

@@ -152,7 +152,7 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 
 // mountTool makes a tool's directory writable for a call, and reports whether it is.
 func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir safepath.Found, disk *safepath.Disk) bool {
-	if tool.warm == "" || rules.WithinAny(dir.Path, lease.Opened) {
+	if len(tool.Warm) == 0 || rules.WithinAny(dir.Path, lease.Opened) {
 		return lease.overlay(l, dir, tool.installs)
 	}
 	if rules.WithinAny(dir.Path, l.Roots) || rules.WithinAny(dir.Path, l.Granted) {

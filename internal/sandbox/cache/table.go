@@ -6,54 +6,42 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // toolCache says where a tool keeps what it can fetch or build again.
 type toolCache struct {
-	// variable moves the cache. It is how the tool is pointed at a private one if the user has none:
-	// a mount needs a directory to go on, and efr makes none in the user's home.
-	variable string
-	// home is the default, below the user's home. Without one, the default lies in another row.
-	home string
-	// below is the cache's path within that directory.
-	below string
-	// option, if set, is added to the variable with the path after it.
-	option string
+	catalog.Cache
 	// installs says that the directory also holds what the user has installed, which cannot be fetched again.
 	installs bool
-	// warm, if not empty, says that the directory may hold anything, logins too. A call then gets an empty private
-	// one, in which only these start from the user's.
-	warm string
 }
 
-var toolCaches = []toolCache{
-	{variable: "XDG_CACHE_HOME", home: ".cache", warm: `go-build golangci-lint staticcheck pip uv pypoetry pipenv pdm pre-commit yarn pnpm
-		node node-gyp typescript deno ms-playwright puppeteer Cypress prisma ccache sccache zig bazelisk composer coursier mise
-		huggingface/hub torch`},
-	{variable: "XDG_DATA_HOME", home: ".local/share", installs: true, warm: "uv/python uv/tools pnpm mise fnm pipx/venvs virtualenvs gem/ruby"},
-	{variable: "XDG_STATE_HOME", home: ".local/state", installs: true, warm: "mise"},
-	{variable: "GOPATH", home: "go", below: "pkg"},
-	{variable: "GOMODCACHE"},
-	{variable: "GOCACHE"},
-	{variable: "npm_config_cache", home: ".npm"},
-	{variable: "NPM_CONFIG_CACHE"},
-	{variable: "YARN_GLOBAL_FOLDER", home: ".yarn/berry"},
-	{variable: "YARN_CACHE_FOLDER"},
-	{variable: "PNPM_HOME", below: "store"},
-	{variable: "BUN_INSTALL_CACHE_DIR", home: ".bun/install/cache"},
-	{variable: "DENO_DIR"},
-	{variable: "PIP_CACHE_DIR"},
-	{variable: "UV_CACHE_DIR"},
-	{variable: "CARGO_HOME", home: ".cargo", warm: "registry git bin"},
-	{variable: "MAVEN_OPTS", home: ".m2/repository", option: "-Dmaven.repo.local="},
-	{variable: "GRADLE_USER_HOME", home: ".gradle", warm: "caches wrapper jdks native"},
-	{home: ".ivy2", warm: "cache local"},
-	{variable: "NUGET_PACKAGES", home: ".nuget/packages"},
-	{variable: "PUB_CACHE", home: ".pub-cache"},
-	{variable: "CCACHE_DIR"},
-	{home: ".ccache"},
+// toolCaches starts with the directories that many tools share, since a tool's own cache may lie in one of them.
+var toolCaches = func() []toolCache {
+	caches := []toolCache{
+		{Cache: sharedCache("XDG_CACHE_HOME", ".cache")},
+		{Cache: sharedCache("XDG_DATA_HOME", ".local/share"), installs: true},
+		{Cache: sharedCache("XDG_STATE_HOME", ".local/state"), installs: true},
+	}
+	for _, tool := range catalog.Tools {
+		for _, own := range tool.Caches {
+			caches = append(caches, toolCache{Cache: own})
+		}
+	}
+	return caches
+}()
+
+// sharedCache is a directory in which only the folders of known tools start warm.
+func sharedCache(variable, home string) catalog.Cache {
+	shared := catalog.Cache{Variable: variable, Home: home}
+	for _, path := range catalog.Collect(func(t catalog.Tool) []string { return t.SharedCaches }) {
+		if name, isBelow := strings.CutPrefix(path, "$"+variable+"/"); isBelow {
+			shared.Warm = append(shared.Warm, name)
+		}
+	}
+	return shared
 }
 
 // Warm lists the user's own caches that a call starts from, with their links resolved.
@@ -74,7 +62,11 @@ func Warm(places *rules.Places) (dirs []string) {
 
 // warmDirs returns those parts of the directory at a path that are known to be a cache, and exist.
 func (t toolCache) warmDirs(disk *safepath.Disk, path string) (dirs []safepath.Found) {
-	for _, name := range strings.Fields(cmp.Or(t.warm, ".")) {
+	names := t.Warm
+	if len(names) == 0 {
+		names = []string{"."}
+	}
+	for _, name := range names {
 		if found := disk.Resolve(path+"/"+name, true); found.Folder {
 			dirs = append(dirs, found)
 		}
@@ -85,30 +77,30 @@ func (t toolCache) warmDirs(disk *safepath.Disk, path string) (dirs []safepath.F
 // locate returns the user's own cache, or "" if this row has none.
 func (t toolCache) locate(places *rules.Places, goEnv []string) string {
 	var dir string
-	if t.variable != "" && t.option == "" {
-		fromFile, _ := rules.LookupEnv(goEnv, t.variable)
-		dir, _, _ = strings.Cut(cmp.Or(places.Getenv(t.variable), fromFile), ":")
+	if t.Variable != "" && t.Option == "" {
+		fromFile, _ := rules.LookupEnv(goEnv, t.Variable)
+		dir, _, _ = strings.Cut(cmp.Or(places.Getenv(t.Variable), fromFile), ":")
 	}
 	if !filepath.IsAbs(dir) {
-		if t.home == "" {
+		if t.Home == "" {
 			return ""
 		}
-		dir = filepath.Join(places.Home, t.home)
+		dir = filepath.Join(places.Home, t.Home)
 	}
-	return filepath.Join(dir, t.below)
+	return filepath.Join(dir, t.Below)
 }
 
 // redirect points the tool at a directory below private, unless a call has pointed it elsewhere.
 func (t toolCache) redirect(env []string, places *rules.Places, private string) []string {
-	if t.variable == "" {
+	if t.Variable == "" {
 		return env
 	}
-	dir := filepath.Join(private, strings.ToLower(t.variable))
-	switch value, _ := rules.LookupEnv(env, t.variable); {
-	case t.option == "" && value == places.Getenv(t.variable):
-		return rules.SetEnv(env, t.variable, dir)
-	case t.option != "" && !strings.Contains(value, t.option) && !strings.Contains(dir, " "):
-		return rules.SetEnv(env, t.variable, strings.TrimSpace(value+" "+t.option+dir))
+	dir := filepath.Join(private, strings.ToLower(t.Variable))
+	switch value, _ := rules.LookupEnv(env, t.Variable); {
+	case t.Option == "" && value == places.Getenv(t.Variable):
+		return rules.SetEnv(env, t.Variable, dir)
+	case t.Option != "" && !strings.Contains(value, t.Option) && !strings.Contains(dir, " "):
+		return rules.SetEnv(env, t.Variable, strings.TrimSpace(value+" "+t.Option+dir))
 	}
 	return env
 }
