@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -19,6 +18,8 @@ import (
 	"github.com/efr-dev/efr/internal/netrc"
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -107,7 +108,8 @@ func (l *Loan) newAccount(use rules.LoginUse) *account {
 		a.route.proxy, a.route.ownProxy = proxies[len(proxies)-1], true
 	}
 	if name := settings.Get("http.cookiefile"); name != "" {
-		a.cookies = readRegular(l.Places.Expand(name))
+		const maxCookies = 4 << 20
+		a.cookies, _ = safepath.Read(l.Places.Expand(name), maxCookies) // git cannot read it either
 	}
 	a.sources = l.passwordsFor(use, config)
 	return a
@@ -133,14 +135,6 @@ func (l *Loan) passwordsFor(use rules.LoginUse, config gitrepo.Config) (sources 
 		})
 	}
 	return append(sources, func(ctx context.Context) (string, error) { return l.credential(ctx, use, config) })
-}
-
-func readRegular(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	text, _ := os.ReadFile(path) // git cannot read it either
-	return string(text)
 }
 
 func extraHeaders(settings gitrepo.Config) http.Header {
@@ -269,5 +263,5 @@ func withAbsoluteStore(helper, workTree string) string {
 	if !isPlainStore(helper) || len(words) != 3 || words[1] != "--file" || strings.ContainsAny(words[2][:1], `/~"'`) {
 		return helper
 	}
-	return "store --file " + quote(filepath.Join(workTree, words[2]))
+	return "store --file " + shellquote.Word(filepath.Join(workTree, words[2]))
 }

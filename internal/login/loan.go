@@ -26,6 +26,7 @@ import (
 	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/proxy/trust"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/standin"
 )
 
@@ -155,7 +156,7 @@ func (l *Loan) listen() error {
 	defer dir.Close()
 	for name, stubs := range map[string]map[string]stub{"shown/socket": l.stubs(), "askpass": {"askpass": l.askpass}} {
 		// An address holds 108 bytes, and a path through the directory's descriptor always fits.
-		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)})
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: safepath.OfFD(int(dir.Fd())) + "/" + name})
 		if err != nil {
 			return err
 		}

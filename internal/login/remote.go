@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 // readRemoteCommand reads what ssh is to run at its destination into a use, and returns the text to send.
@@ -102,7 +103,7 @@ func readGitService(words []string) (use rules.LoginUse, text string, ok bool) {
 		use.Write = service == receivePack
 	case "git-lfs-authenticate download", "git-lfs-transfer download", "git-lfs-authenticate upload", "git-lfs-transfer upload":
 		use.Write = words[2] == "upload"
-		return use, words[0] + " " + quote(words[1]) + " " + words[2], true
+		return use, words[0] + " " + shellquote.Word(words[1]) + " " + words[2], true
 	default:
 		return use, "", false
 	}

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
@@ -23,15 +22,10 @@ var stubbed = []string{"ssh", "scp", "sftp"}
 // Stubs reports whether the call finds a program in [plan.LentDir].
 func Stubs(program string) bool { return slices.Contains(stubbed, program) }
 
-func quote(word string) string {
-	quoted, _ := syntax.Quote(word, syntax.LangPOSIX) // a word with a control character comes out empty, and names nothing
-	return quoted
-}
-
 // writeShown writes the stubs, and a config for gh that holds no token.
 func (l *Loan) writeShown() error {
 	stub := func(socket, name string) string {
-		return fmt.Sprintf(`exec %s %s %s %s "$@"`, quote(l.Stub), wire.Stub, quote(socket), name)
+		return fmt.Sprintf(`exec %s %s %s %s "$@"`, shellquote.Word(l.Stub), wire.Stub, shellquote.Word(socket), name)
 	}
 	inside := func(name string) string { return stub(plan.LentDir+"/socket", name) }
 	// installed is the user's own program, for all that needs no secret.
@@ -40,10 +34,10 @@ func (l *Loan) writeShown() error {
 		if err != nil {
 			return "/usr/bin/" + name
 		}
-		return quote(program.Path())
+		return shellquote.Word(program.Path())
 	}
 	scripts := map[string]string{
-		"askpass.sh": "cd " + quote(l.dir) + " && " + stub("askpass", "askpass"),
+		"askpass.sh": "cd " + shellquote.Word(l.dir) + " && " + stub("askpass", "askpass"),
 		"shown/ssh":  `case $1 in -V) exec ` + installed("ssh") + ` "$@" ;; esac` + "\n" + inside("ssh"),
 		// The old protocol names its paths in the remote command, where they can be held to the grant.
 		"shown/scp":  "exec " + installed("scp") + " -O -S " + plan.LentDir + `/ssh "$@"`,
