@@ -105,5 +105,5 @@ func (s *Server) forward(from *client, port int) {
 		return
 	}
 	// Each connection has its own budget, or a test suite's many small queries would add up to the cap.
-	relay(from, to, newBudget(hostPort, call.gateway.limit(hostPort)), nil)
+	tunnel(from, to, newBudget(hostPort, call.gateway.limit(hostPort)), nil)
 }

@@ -103,7 +103,7 @@ func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request, from *clie
 		_ = to.Close()
 		return
 	}
-	relay(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) {
+	tunnel(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) {
 		return checkOpening(hostPort, early, from)
 	})
 }

@@ -83,7 +83,7 @@ func tunnelOther(from *client, hostPort string, early []byte) {
 		_ = from.Close()
 		return
 	}
-	relay(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) { return checkOpening(hostPort, early, from) })
+	tunnel(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) { return checkOpening(hostPort, early, from) })
 }
 
 func (c *Call) handshake(from *client, hostPort string) (*tls.Conn, error) {
