@@ -264,6 +264,6 @@ func (in *invocation) ghRunsGit() {
 		dir := cmp.Or(in.operand(3), path.Base(in.operand(2)))
 		in.gitClones(address+"any", true, dir)
 		in.touch(fills, dir)
-		in.command.PlainGit, in.command.Checkout = true, true
+		in.command.Checkout = true
 	}
 }

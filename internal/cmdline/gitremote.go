@@ -196,7 +196,6 @@ func gitClone(in *invocation) {
 	dir := cmp.Or(in.operand(1), name)
 	in.gitClones(config.FetchAddress(in.operand(0)), in.spells("--recursive|--recurse-submodules"), dir)
 	in.touch(fills, dir)
-	in.command.PlainGit = !in.has("-u", "-c", "--template")
 	if target, ok := in.locate(dir, true); ok && !target.Exists && len(in.repositories) < maxRepositories {
 		// A later command of the line may fetch or push there.
 		clone := &repository{Repository: Repository{Config: config.OutsideRepository(), HasRef: func(string) bool { return false }}}
@@ -232,7 +231,7 @@ func gitSubmodule(in *invocation) {
 	case in.is("update"):
 		in.gitFetchesModules()
 	case in.is("foreach"):
-		in.command.PlainGit, in.at.dir = false, ""
+		in.at.dir = ""
 		words := in.args[slices.Index(in.args, "foreach")+1:]
 		for len(words) > 0 && strings.HasPrefix(words[0], "-") {
 			words = words[1:]
