@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/efr-dev/efr/internal/proxy/relay"
 	"github.com/efr-dev/efr/internal/proxy/trust"
 )
 
@@ -56,13 +58,8 @@ func tunnel(w http.ResponseWriter, address string) {
 	if err != nil {
 		return
 	}
-	defer from.Close()
 	_, _ = io.WriteString(from, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() {
-		_, _ = io.Copy(to, from)
-		_ = to.Close()
-	}()
-	_, _ = io.Copy(from, to)
+	relay.Plain(context.Background(), from, to)
 }
 
 // Employ sends all of a home's traffic to the company, whose CA its terminal then trusts.

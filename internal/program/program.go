@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/spawn"
@@ -35,7 +36,12 @@ func (h Host) Start(ctx context.Context, command []string, files []*os.File) (*s
 }
 
 // launchers take packages, settings or code from the directory that they start in.
-var launchers = strings.Fields("npx npm pnpm pnpx yarn bun bunx deno uv pipx pipenv poetry pdm go cargo bundle dotnet mvn gradle make just mise env sh bash zsh")
+var launchers = append(strings.Fields("env sh bash zsh"), catalog.Collect(func(t catalog.Tool) []string {
+	if !t.LoadsFromDir {
+		return nil
+	}
+	return t.Programs
+})...)
 
 // StartFor is [Host.Start] in a project, if there is one. A command that could load code from there starts
 // at home all the same, and each of its words that names a folder of the project's is spelled out.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/proxy/relay"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/spawn"
 )
@@ -82,7 +83,7 @@ func (p *Process) reachJobs() {
 				for {
 					select {
 					case conn := <-l.conns:
-						go relay(conn, job, port)
+						go connectToJob(conn, job, port)
 					case <-p.done:
 						l.stop()
 						return
@@ -93,14 +94,13 @@ func (p *Process) reachJobs() {
 	}
 }
 
-func relay(client net.Conn, job *Process, port int) {
+func connectToJob(client net.Conn, job *Process, port int) {
 	defer client.Close()
 	server, err := dialLoopback(context.Background(), job.socket, port)
 	if err != nil {
 		return
 	}
-	defer server.Close()
-	Relay(client, server)
+	relay.Plain(context.Background(), client, server)
 }
 
 // bwrapLine is a command line of bubblewrap, and the files that follow the control socket.
