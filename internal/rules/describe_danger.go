@@ -35,17 +35,23 @@ func (r Ruling) namesSecret() bool {
 var discarding = map[string]string{
 	"git clean": "", "git restore": "", "git rm": "", "git reset": "--hard", "git checkout": "-- . -f --force",
 	"git switch": "-f --force --discard-changes", "git stash": "drop clear", "git branch": "-D",
-	"shred": "", "wipe": "", "truncate": "", "crontab": "-r", "docker": "rm rmi prune", "podman": "rm rmi prune",
+	"shred": "", "wipe": "", "crontab": "-r", "docker": "rm rmi prune", "podman": "rm rmi prune",
+}
+
+// discardingWords returns a command's row of the table, if it has one.
+func discardingWords(c *Command) (words string, listed bool) {
+	if c == nil || c.ReadOnly {
+		return "", false
+	}
+	if words, listed = discarding[c.Title]; listed {
+		return words, true
+	}
+	words, listed = discarding[c.Program]
+	return words, listed
 }
 
 func discardsWork(c *Command) bool {
-	if c == nil || c.ReadOnly {
-		return false
-	}
-	words, listed := discarding[c.Title]
-	if !listed {
-		words, listed = discarding[c.Program]
-	}
+	words, listed := discardingWords(c)
 	isGiven := func(word string) bool { return slices.Contains(c.Args, word) }
 	return listed && (words == "" || slices.ContainsFunc(strings.Fields(words), isGiven))
 }

@@ -68,7 +68,8 @@ func (p *Policy) ruleFor(ruling *Ruling, i int) (Rule, bool) {
 			rule.Action = ActionWrite
 		}
 	case e.Command != nil && e.Kind != Unknown:
-		if rule.Resource.Command = p.patternFor(ruling, e.Command); rule.Resource.Command == nil {
+		rule.Resource.Command = p.patternFor(ruling, e.Command)
+		if rule.Resource.Command == nil {
 			return rule, false
 		}
 		concern, _ := p.classify(e)
@@ -119,6 +120,7 @@ func (e *Effect) isGrave() bool {
 	case Login:
 		return e.Login == nil
 	default:
-		return false
+		_, mayDiscard := discardingWords(e.Command)
+		return mayDiscard
 	}
 }
