@@ -15,7 +15,7 @@ func suggests(command string) modeltest.Reply {
 }
 
 func TestEachShellLeavesASuggestionInTheLineEditor(t *testing.T) {
-	replies := []modeltest.Reply{suggests("cd .."), modeltest.Say("first reply"), suggests("rm app/a.txt"), modeltest.Say("second reply")}
+	replies := []modeltest.Reply{suggests("cd .."), modeltest.Say("first reply"), suggests("rm app/a.txt # not app/.git/HEAD"), modeltest.Say("second reply")}
 	inEachShell(t, replies, func(d *desk, screen *rig.Screen) {
 		enter(screen, ",, go up, isn't it *?", `first reply(?s:.*)\n↓ changes no file\n> cd \.\.`)
 		d.wantIn(d.model.Requests()[0].String(), "go up, isn't it *?", true)
@@ -32,6 +32,9 @@ func TestEachShellLeavesASuggestionInTheLineEditor(t *testing.T) {
 		}
 		screen.Type("\r")
 		rig.Eventually(d.t, "the user's Enter to run it", func() bool { return !d.Exists("app/a.txt") })
+		if !d.Exists("app/.git/HEAD") {
+			d.t.Error("the words of a comment ran")
+		}
 	})
 }
 
@@ -90,4 +93,12 @@ func TestEachShellGetsARewoundPromptBack(t *testing.T) {
 		enter(screen, " again", `second reply(?s:.*)>`)
 		wantParts(d.t, d.lastRequest(), "it's a * test again", "!first reply")
 	})
+}
+
+func TestAWishSaysNothingOfTheMode(t *testing.T) {
+	rig.NeedSandbox(t)
+	d := newDesk(t, "[permissions]\nmode = 'auto'\n", suggests("ls -S"), modeltest.Say("there"))
+	screen := rig.OnScreen(t, d.Command("", "efr", "suggest", "sort by size"), 120, 24)
+	d.wantExit(screen, 0)
+	wantParts(t, screen.Text(), "ls -S", "!readonly", "!no project")
 }

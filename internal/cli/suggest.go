@@ -75,6 +75,10 @@ func onlyCodeBlock(reply string) string {
 	if block == nil || strings.Count(reply, "```") != 2 || screen.Exact(block[1]) != block[1] {
 		return ""
 	}
+	// These mean more at a prompt than in a script. Only the suggest tool can tell where they are harmless.
+	if strings.ContainsAny(block[1], "#!^") {
+		return ""
+	}
 	return strings.TrimSpace(block[1])
 }
 
