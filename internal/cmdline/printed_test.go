@@ -13,7 +13,7 @@ func TestALineThatFetchesASecretIsKnown(t *testing.T) {
 		true: {
 			"op read op://work/db/password", "gpg -d notes.gpg", "sops -d values.yaml | head", "history", "fc -l", `echo "${DB_PASSWORD}"`,
 			"kubectl get secret db -o yaml", "aws secretsmanager get-secret-value --secret-id db", "aws configure get aws_secret_access_key",
-			"aws ssm get-parameter --name /db --with-decryption", "newtool token",
+			"aws ssm get-parameter --name /db --with-decryption", "newtool token", "cat (echo ~/.netrc)", "cat $UNSET",
 		},
 		false: {"make test", "pytest tests/test_token.py", "grep -r token .", "git commit -m 'hide the password'", "echo $HOME", "kubectl get pods"},
 	} {

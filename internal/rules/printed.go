@@ -16,11 +16,14 @@ func (r Ruling) ReadsSecret() bool {
 
 // FetchesSecret reports whether a line that succeeds is likely to print a secret without naming
 // its file: one from a password manager, a cloud's store, a shell variable or the shell's history.
-// Such a value has no form by which it could be hidden.
+// Such a value has no form by which it could be hidden. A line that efr cannot follow counts too.
 func (r Ruling) FetchesSecret() bool {
 	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
 		e := &v.Effect
-		if e.Kind != Execute || e.Command == nil {
+		switch {
+		case e.Kind == Unknown, e.Kind == Unparsed:
+			return true
+		case e.Kind != Execute || e.Command == nil:
 			return false
 		}
 		return secretKeepers[e.Command.Program] || expandsSecret(e.Part) || asksForSecret(e.Command)
