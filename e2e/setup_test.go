@@ -35,12 +35,13 @@ func TestSetupTakesANewcomerToAFirstReply(t *testing.T) {
 
 	screen := rig.OnScreen(t, d.Command("", "efr", "setup"), 250, 50)
 	answer(screen, "Provider", "another\r")
-	answer(screen, "Its address", serverAddress(d.model)+"\r")
-	answer(screen, `Set providers.local.api .*\[y/n\]`, "y")
-	answer(screen, `Set model.name = "scripted".*\[y/n\]`, "y")
+	answer(screen, "Its address", "127.0.0.1:1/v1\r")
+	answer(screen, "starts with http.*\nIts address", serverAddress(d.model)+"\r")
+	answer(screen, `Send your prompts to http.*\[y/n\]`, "y")
+	answer(screen, `Use the model scripted.*\[y/n\]`, "y")
 	answer(screen, `Capture output\? \[y/n\]`, "y")
 	answer(screen, `Put  eval .* in ~/.zshrc\? \[y/n\]`, "y")
-	answer(screen, `Set permissions.mode = "auto".*\[y/n\]`, "y")
+	answer(screen, `Make auto the default mode.*\[y/n\]`, "y")
 	d.wantExit(screen, 0)
 	if got, want := d.Read("dotfiles/zshrc"), "PROMPT='> '\n"+`eval "$(efr init zsh --capture)"`+"\n"; got != want {
 		t.Errorf("the start-up file is %q, want %q", got, want)
@@ -69,7 +70,7 @@ func TestSetupChangesNothingWithoutAYes(t *testing.T) {
 	screen := rig.OnScreen(t, home.Command("", "efr", "setup"), 250, 50)
 	answer(screen, "Provider", strings.Repeat(arrowDown, 7)+"\r")
 	screen.Expect("efr wrap -- claude")
-	for _, question := range []string{`Capture output\?`, `in ~/.bashrc\?`, `permissions.mode.*\?`} {
+	for _, question := range []string{`Capture output\?`, `in ~/.bashrc\?`, `the default mode\?`} {
 		answer(screen, question+` \[y/n\]`, "n")
 	}
 	if code := screen.Wait(); code != 0 || home.Exists(".bashrc") || home.Exists(".config/efr/config.toml") {
@@ -162,5 +163,29 @@ func TestSetupWorksForAnEfrThatIsNotOnPath(t *testing.T) {
 			enter(screen, ", why?", `and the output of the last(?s:.*)first reply(?s:.*)>`)
 			enter(screen, "efr history", `why\? \(expr 40 \+ 2; false\)\n>`)
 		})
+	}
+}
+
+func TestSetupWritesALineThatALoginShellCanRun(t *testing.T) {
+	d := newDesk(t, "", modeltest.Say("first reply"))
+	// Debian's ~/.profile does these two things in this order.
+	d.Write(".profile", ". ~/.bashrc\nPATH=~/.local/bin:$PATH\n")
+	d.Write(".bashrc", "PS1='> '\n")
+	d.Sh("", "mkdir -p .local/bin; ln -s "+rig.Bin("efr")+" .local/bin/; PATH=$HOME/.local/bin:$PATH efr setup --yes --shell bash")
+	d.wantIn(d.Read(".bashrc"), `eval "$(~/.local/bin/efr init bash)"`, true)
+	d.Env = append(d.Env, "PATH=/usr/bin:/bin")
+	enter(d.interactive("bash", "-l"), ", hello", `first reply(?s:.*)>`)
+}
+
+func TestSetupFindsTheRightFileAndSparesAReadOnlyOne(t *testing.T) {
+	d := newDesk(t, "")
+	d.Write(".zshenv", "echo noise\nZDOTDIR=~/zsh\n")
+	d.MustEfr("", "setup", "--yes", "--shell", "zsh")
+	if !d.Exists("zsh/.zshrc") || d.Exists(".zshrc") {
+		t.Error("setup has not written the file that zsh reads")
+	}
+	d.Sh("", "touch .bashrc; chmod 444 .bashrc")
+	if got := d.Efr("", "setup", "--yes", "--shell", "bash"); d.Read(".bashrc") != "" || !strings.Contains(got.Stderr, "add this line yourself") {
+		t.Errorf("with a read-only file: %+v", got)
 	}
 }

@@ -100,7 +100,7 @@ func (s *setup) run(ctx context.Context) error {
 	s.heading("Next")
 	switch {
 	case status.GetModelError() != "":
-		s.printf("A prompt needs a model; run efr setup again once you have one. efr wrap, efr run and efr undo work now.\n")
+		s.say("A prompt needs a model; run efr setup again once you have one. efr wrap, efr run and efr undo work now.")
 	case loaded:
 		s.printf("Open a new terminal, go to a project, and type:  , what does this project do?\n")
 	default:
@@ -111,6 +111,9 @@ func (s *setup) run(ctx context.Context) error {
 
 func (s *setup) heading(text string) { fmt.Println(s.style().Bold(text)) }
 
+// say writes a paragraph, wrapped at words.
+func (*setup) say(text string) { fmt.Print(screen.Labelled("", text, nil, screen.Width(os.Stdout))) }
+
 func (s *setup) done(format string, args ...any) {
 	fmt.Println(s.style().Green("✓"), screen.Line(fmt.Sprintf(format, args...)))
 }
@@ -120,12 +123,12 @@ func (s *setup) agrees(ctx context.Context, question string) (bool, error) {
 	if s.yes {
 		return true, nil
 	}
-	return s.confirm(ctx, strings.Join(screen.Hang("", question, "  ", screen.Width(os.Stdout)-len(" [y/n] y")), "\n"))
+	return s.confirm(ctx, question)
 }
 
-// configure sets keys of config.toml after a yes, and reports whether the file now has them. An empty
-// value removes its key.
-func (s *setup) configure(ctx context.Context, settings ...[2]string) (bool, error) {
+// configure sets keys of config.toml after a yes to a question, and reports whether the file now has them.
+// An empty value removes its key.
+func (s *setup) configure(ctx context.Context, question string, settings ...[2]string) (bool, error) {
 	var edits []config.Edit
 	var shown []string
 	for _, setting := range settings {
@@ -139,16 +142,13 @@ func (s *setup) configure(ctx context.Context, settings ...[2]string) (bool, err
 	if err != nil || change.Before == change.After {
 		return err == nil, err
 	}
-	what := strings.Join(shown, ", ") + " in " + screen.Path(s.paths.ConfigFile())
-	if agreed, err := s.agrees(ctx, "Set "+what+"?"); !agreed {
+	if agreed, err := s.agrees(ctx, question); !agreed {
 		return false, err
 	}
 	if err := change.Write(); err != nil {
 		return false, err
 	}
-	if s.yes {
-		s.done("set %s", what)
-	}
+	fmt.Print(screen.Labelled("  ", screen.Path(s.paths.ConfigFile())+" now has "+strings.Join(shown, ", "), s.style().Dim, screen.Width(os.Stdout)))
 	return true, nil
 }
 
@@ -173,12 +173,12 @@ func (s *setup) setUpMode(ctx context.Context) error {
 	}
 	mode := s.mode
 	if mode == "" && !s.yes && report.GetAvailable() && !cfg.Permissions.ModeSet {
-		fmt.Print(screen.Labelled("", "In cautious, the default, each command that does more than read asks you first. In auto, "+
-			"commands run at once in a sandbox that can write only the project, and few ask.", nil, screen.Width(os.Stdout)))
+		s.say("In cautious, the default, each command that does more than read asks you first. In auto, " +
+			"commands run at once in a sandbox that can write only the project, and few ask.")
 		mode = "auto"
 	}
 	if mode != "" {
-		if set, err := s.configure(ctx, [2]string{"permissions.mode", mode}); err != nil {
+		if set, err := s.configure(ctx, "Make "+mode+" the default mode?", [2]string{"permissions.mode", mode}); err != nil {
 			return err
 		} else if set {
 			s.done("the default mode is %s", mode)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -67,15 +68,30 @@ func (s *setup) askForProvider(ctx context.Context, status *efrv1.StatusResponse
 	case err != nil:
 		return false, err
 	case item == server:
-		s.baseURL, err = s.readLine(ctx, "Its address, such as http://127.0.0.1:8080/v1: ", true)
+		s.baseURL, err = s.askForAddress(ctx)
 		return s.baseURL != "", err
 	case item == subscription:
-		s.printf("A subscription works only in its maker's own agent. That agent gets efr's sandbox and undo when you start it\n" +
-			"in a project with one of these:\n  efr wrap -- claude\n  efr wrap -- codex\n")
+		s.say("A subscription works only in its maker's own agent. That agent gets efr's sandbox and undo when you start it " +
+			"in a project with one of these:")
+		s.printf("  efr wrap -- claude\n  efr wrap -- codex\n")
 	case slices.Contains(config.BuiltinProviders, item):
 		s.provider = item
 	}
 	return s.provider != "", nil
+}
+
+// askForAddress returns "" if the user gives none.
+func (s *setup) askForAddress(ctx context.Context) (string, error) {
+	for {
+		address, err := s.readLine(ctx, "Its address, such as http://127.0.0.1:8080/v1: ", true)
+		if err != nil || address == "" {
+			return "", err
+		}
+		if u, err := url.Parse(address); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+			return address, nil
+		}
+		s.warnf("an address starts with http:// or https://; Enter alone skips it")
+	}
 }
 
 func (*setup) readLine(ctx context.Context, prompt string, echo bool) (string, error) {
@@ -105,7 +121,11 @@ func (s *setup) useProvider(ctx context.Context, current string) error {
 	if s.model != "" || (s.provider != "" && s.provider != current) {
 		settings = append(settings, [2]string{"model.name", s.model})
 	}
-	if set, err := s.configure(ctx, settings...); !set {
+	question := "Send your prompts to " + cmp.Or(s.baseURL, s.provider, current)
+	if s.model != "" {
+		question += ", for the model " + s.model
+	}
+	if set, err := s.configure(ctx, question+"?", settings...); !set {
 		return err
 	}
 
@@ -189,7 +209,7 @@ func (s *setup) chooseModel(ctx context.Context, models efrv1.ModelServiceClient
 		name = names[index]
 	}
 	if err == nil && name != "" {
-		_, err = s.configure(ctx, [2]string{"model.name", name})
+		_, err = s.configure(ctx, "Use the model "+name+"?", [2]string{"model.name", name})
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/screen"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 const captureFlag = " --capture"
@@ -32,7 +33,7 @@ func (s *setup) setUpShell(ctx context.Context) (loaded bool, err error) {
 		s.printf("No start-up file was changed; --shell takes %s.\n", strings.Join(shellNames, ", "))
 		return false, nil
 	}
-	path := startupFile(shell, s.paths.Home)
+	path := startupFile(ctx, shell, s.paths.Home)
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
@@ -42,7 +43,7 @@ func (s *setup) setUpShell(ctx context.Context) (loaded bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	after, line := before.withPlugin(programForShell(), captures)
+	after, line := before.withPlugin(programForShell(s.paths.Home), captures)
 	if after == before.text {
 		s.done("%s loads the plugin already", screen.Path(path))
 		return true, nil
@@ -50,7 +51,7 @@ func (s *setup) setUpShell(ctx context.Context) (loaded bool, err error) {
 	if agreed, err := s.agrees(ctx, fmt.Sprintf("Put  %s  in %s?", line, screen.Path(path))); !agreed {
 		return before.loads(), err
 	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), config.WriteFile(path, []byte(after))); err != nil {
+	if err := writeStartupFile(path, after); err != nil {
 		// As when Nix or another tool owns the file.
 		s.warnf("%v; add this line yourself: %s", err, line)
 		return false, nil
@@ -66,28 +67,56 @@ func (s *setup) wantsCapture(ctx context.Context, hasIt bool) (bool, error) {
 	case hasIt || s.yes:
 		return hasIt, nil
 	}
-	fmt.Print(screen.Labelled("", `With capture, ", why did that fail?" sees what a command printed, in any terminal. The last outputs `+
-		"stay in memory only. A failed command's goes along with your next prompt, and the model can ask for the others.", nil, screen.Width(os.Stdout)))
+	s.say(`With capture, ", why did that fail?" sees what a command printed, in any terminal. The last outputs ` +
+		"stay in memory only. A failed command's goes along with your next prompt, and the model can ask for the others. " +
+		"A new terminal then runs your start-up files twice.")
 	return s.confirm(ctx, "Capture output?")
 }
 
-func startupFile(shell, home string) string {
+func startupFile(ctx context.Context, shell, home string) string {
 	switch shell {
 	case "zsh":
-		return filepath.Join(cmp.Or(os.Getenv("ZDOTDIR"), home), ".zshrc")
+		return filepath.Join(zshDir(ctx, home), ".zshrc")
 	case "bash":
 		return filepath.Join(home, ".bashrc")
 	}
 	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "fish/config.fish")
 }
 
-// programForShell is how a start-up file can name efr.
-func programForShell() string {
-	program, err := os.Executable()
-	if _, missing := exec.LookPath("efr"); missing == nil || err != nil || strings.ContainsAny(program, `'\`) {
-		return "efr"
+// zshDir asks zsh where its start-up files lie, since ~/.zshenv may set ZDOTDIR without exporting it.
+func zshDir(ctx context.Context, home string) string {
+	out, err := exec.CommandContext(ctx, "zsh", "-c", `print -rn -- $'\0'$ZDOTDIR`).Output()
+	if _, dir, found := strings.Cut(string(out), "\x00"); err == nil && found {
+		return cmp.Or(dir, home)
 	}
-	return "'" + program + "'"
+	return cmp.Or(os.Getenv("ZDOTDIR"), home)
+}
+
+// programForShell is how a start-up file can name efr. A folder of the home may come onto PATH only later:
+// Debian's ~/.profile adds ~/.local/bin after it has run ~/.bashrc.
+func programForShell(home string) string {
+	program, missing := exec.LookPath("efr")
+	if missing != nil {
+		program, _ = os.Executable() // without it only PATH is left
+	}
+	inHome, isInHome := strings.CutPrefix(program, home+"/")
+	switch {
+	case program == "", strings.ContainsAny(program, `'\`): // fish quotes these in its own way
+		return "efr"
+	case isInHome:
+		return "~/" + shellquote.Word(inHome)
+	case missing != nil:
+		return shellquote.Word(program)
+	}
+	return "efr"
+}
+
+// writeStartupFile leaves alone a file that the user has made read-only.
+func writeStartupFile(path, text string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o200 == 0 {
+		return fmt.Errorf("%s is read-only", screen.Path(path))
+	}
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), config.WriteFile(path, []byte(text)))
 }
 
 // startup is the text of a shell's start-up file.
