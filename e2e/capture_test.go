@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -97,7 +98,7 @@ func TestAFullScreenProgramWorksBehindTheRelay(t *testing.T) {
 		screen.Type("q")
 		screen.Match(`\nclosed\n>$`)
 		enter(screen, ", what did I read?", `reply(?s:.*)>`)
-		wantParts(d.t, d.told(), "<output>\nclosed\n</output>")
+		wantParts(d.t, d.told(), "is left out]\nclosed\n</output>", "!7049")
 	})
 }
 
@@ -221,4 +222,16 @@ func TestSSHWorksBehindTheRelay(t *testing.T) {
 	enter(screen, "exit", `exit\n>`)
 	enter(screen, ", what was that?", `reply(?s:.*)>`)
 	wantParts(t, d.lastRequest(), "7007", "!sesame", "!private-")
+}
+
+func TestALoginShellLogsOutOnceBehindTheRelay(t *testing.T) {
+	d := newDesk(t, "")
+	d.startupFile("zsh", "PATH="+filepath.Dir(rig.Bin("efr"))+":$PATH", " --capture")
+	d.Write(".zlogout", "echo out >> ~/logouts\n")
+	screen := d.interactive("zsh", "-l")
+	screen.Type("exit 7\r")
+	d.wantExit(screen, 7)
+	if got := d.Read("logouts"); got != "out\n" {
+		t.Errorf(".zlogout has written %q", got)
+	}
 }

@@ -78,6 +78,7 @@ alias -g zsh=wrong return=wrong
 			screen.Match(`> 🤖$`)
 			enter(screen, ",mode manual", `> manual 🤖`)
 			enter(screen, hostile, `second reply(?s:.*)> manual 🤖`)
+			enter(screen, "!expr 50 + 5", `\n55\n(app\n)?> manual 🤖`)
 			enter(screen, ",", `,\n(app\n)?>`)
 			enter(screen, "echo $((6*7))", `42\n(app\n)?>`)
 

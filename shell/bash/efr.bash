@@ -190,8 +190,18 @@ _efr_take_line() {
 }
 
 _efr_complete_choice() {
-  builtin mapfile -t COMPREPLY < <(_efr_run __completeNoDesc "${1#,}" "$2" 2>/dev/null)
-  builtin mapfile -t COMPREPLY < <(for word in "${COMPREPLY[@]}"; do [[ $word == "$2"* && $word != :* ]] && builtin echo "$word"; done)
+  local choice
+  COMPREPLY=()
+  while IFS= builtin read -r choice; do
+    [[ $choice != "$2"* || $choice == :* ]] || COMPREPLY+=("$choice")
+  done < <(_efr_run __complete "${1#,}" "$2" 2>/dev/null)
+  # A tab divides each word from what it means. That is for a list, and must not be inserted.
+  local menu=37 insert_all=42
+  if ((${#COMPREPLY[@]} > 1 && COMP_TYPE != menu && COMP_TYPE != insert_all)); then
+    COMPREPLY=("${COMPREPLY[@]/$'\t'/  }")
+  else
+    COMPREPLY=("${COMPREPLY[@]%%$'\t'*}")
+  fi
 }
 
 _efr_complete_prompt() {
@@ -225,7 +235,7 @@ _efr_load() {
     _efr_line_file=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/efr-line-$$-$RANDOM$RANDOM$RANDOM
   fi
   PROMPT_COMMAND=_efr_note_command$'\n'${PROMPT_COMMAND-}$'\n'_efr_set_prompt
-  builtin complete -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume
+  builtin complete -o nosort -F _efr_complete_choice ,mode ,model ,effort ,profile ,away ,undo ,rewind ,resume
   builtin complete -o nospace -F _efr_complete_prompt , ,, ,new ',!'
   # A line that was typed ahead ends in Ctrl+J.
   for keymap in emacs vi-insert vi-command; do

@@ -130,7 +130,7 @@ _efr_capture() {
   local said=$(_efr_run capture $$)
   case $said in
     on) _efr_mark=$$-$RANDOM.0 ;;
-    <->) unset HISTFILE; unsetopt rcs; builtin exit $said ;;  # the other shell has saved its history
+    <->) unset HISTFILE; builtin exec sh -c "exit $said" ;;  # the other shell has saved its history, and run .zlogout
     *) : $(_efr_run capture-reclaim) ;;
   esac
 }
@@ -219,7 +219,8 @@ _efr_earlier() {
   (( layer < 1 )) || zle "_efr-$1-$layer" || :
 }
 
-_efr_on_line_finish()     { _efr_earlier zle-line-finish; _efr_line_finish }
+# Only the outermost call takes the line, since a second look at a !CMD would find a prompt.
+_efr_on_line_finish()     { _efr_earlier zle-line-finish; (( ${_efr_depth:-0} )) || _efr_line_finish }
 _efr_on_line_init()       { _efr_earlier zle-line-init; _efr_take_line; _efr_show_robot }
 _efr_on_line_pre_redraw() { _efr_earlier zle-line-pre-redraw; _efr_show_robot }
 

@@ -21,6 +21,7 @@ const (
 	maxMark   = 64
 	// A full-screen program draws between these two, and what it draws is no output.
 	fullScreenOn, fullScreenOff = "\x1b[?1049h", "\x1b[?1049l"
+	fullScreenNote              = "[a full-screen program ran here; what it drew is left out]\n"
 	pasteStart                  = "\x1b[200~"
 )
 
@@ -119,6 +120,9 @@ func (r *recorder) follow(data []byte) (size int, complete bool) {
 			return 0, false
 		}
 		if code != markStart {
+			if code == fullScreenOn {
+				r.keep([]byte(fullScreenNote))
+			}
 			r.fullScreen = code == fullScreenOn
 			return len(code), true
 		}

@@ -32,7 +32,7 @@ var streams = []struct{ name, written, want string }{
 	{"colours", "\x1b[31merror\x1b[0m: no\r\n", "error: no"},
 	{"a progress bar", "10%\r50%\r100%\r\ndone\r\n", "100%\ndone"},
 	{"zsh after no newline", "last\x1b[7m%\x1b[27m      \r \r", "last"},
-	{"a full-screen program", "before\r\n" + fullScreenOn + "drawn" + fullScreenOff + "after", "before\nafter"},
+	{"a full-screen program", "before\r\n" + fullScreenOn + "drawn" + fullScreenOff + "after", "before\n" + fullScreenNote + "after"},
 	{"a mark that comes again", "one" + markStart + "1\a two", "one two"},
 	{"a title", "\x1b]2;title\atext", "text"},
 }
