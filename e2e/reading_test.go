@@ -66,7 +66,7 @@ func TestEachShellResumesFromAListAndCompletes(t *testing.T) {
 		d.MustEfr(d.app, "new", "explain the lexer")
 		screen.Type(",resume\r")
 		screen.Match(`❯ +now  explain the lexer · ~/app\n +now  explain the parser · ~/app$`)
-		enter(screen, "pars", `about parsers(?s:.*)>`)
+		enter(screen, "pars", `this terminal now goes on with: explain the parser(?s:.*)about parsers(?s:.*)>`)
 		enter(screen, ", go on", `third reply(?s:.*)>`)
 		wantParts(d.t, d.lastRequest(), "about parsers", "!about lexers")
 
@@ -96,4 +96,32 @@ func TestCtrlBMakesAJobAndTheLastLineHasThePrice(t *testing.T) {
 	d.wantExit(screen, 0)
 	screen.Match(`240 tokens · \$0.24 · 10% cached$`)
 	d.wantIn(d.MustEfr(d.app, "jobs"), "tail -f", true)
+}
+
+func TestARefusedMoveIsNamedBriefly(t *testing.T) {
+	d := newDesk(t, "", modeltest.Shell("mkdir -p all && mv *.pdf all/"), modeltest.Say("done"), modeltest.Shell("mv *.pdf ~/app"))
+	d.Sh("", "mkdir Downloads; cd Downloads; for n in 0 1 2 3 4 5 6 7 8 9; do echo $n > $n.pdf; done")
+	quiet := d.Efr("Downloads", "send", "-q", "tidy up").Stderr
+	d.Efr("Downloads", "send", "--approvals", "pause", "tidy up")
+	for _, text := range []string{quiet, d.MustEfr("", "approvals")} {
+		if n := strings.Count(text, "efr project add"); n != 1 {
+			t.Errorf("the way out is named %d times:\n%s", n, text)
+		}
+	}
+}
+
+func TestALineThatWritesIsNotCalledReadOnly(t *testing.T) {
+	rig.NeedSandbox(t)
+	d := newDesk(t, "", modeltest.Shell("echo more >> a.txt"), modeltest.Shell("cat a.txt"), modeltest.Say("done"))
+	wantParts(t, d.MustEfr(d.app, "send", "go"), "a.txt · confined", "cat a.txt · read-only")
+}
+
+func TestBashListsConversationsWithTheirTitles(t *testing.T) {
+	d := newDesk(t, "", sayings("one", "two")...)
+	d.MustEfr(d.app, "send", "explain the parser")
+	d.MustEfr(d.app, "new", "explain the lexer")
+	d.startupFile("bash", "", "")
+	screen := d.interactive("bash")
+	screen.Type(",resume \t\t\t")
+	screen.Match(`(?s)\w{12} +now  explain the lexer.*\w{12} +now  explain the parser`)
 }

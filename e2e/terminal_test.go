@@ -190,7 +190,7 @@ func TestQuestionKeys(t *testing.T) {
 		d, screen := ask(t, twice...)
 		screen.Type("a")
 		d.wantExit(screen, 0)
-		screen.Match(`│ \[\[permissions.rules\]\](?s:.*)program = .touch`)
+		wantParts(t, screen.Text(), "adding to config.toml: touch … in this project", "![[permissions")
 		d.wantIn(d.Read(".config/efr/config.toml"), "touch", true)
 	})
 	t.Run("r tells the model why", func(t *testing.T) {

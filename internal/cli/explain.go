@@ -205,7 +205,11 @@ func describeRuling(style screen.Style, ruling *efrv1.Ruling) string {
 		}
 	}
 	list("asks for", ruling.GetAsksFor())
-	list("a yes grants", ruling.GetGrants())
+	if ruling.GetDecision() < efrv1.Decision_DECISION_SANDBOX {
+		list("a yes grants", ruling.GetGrants())
+	} else {
+		list("it is granted", ruling.GetGrants())
+	}
 	for _, verdict := range ruling.GetVerdicts() {
 		padding := strings.Repeat(" ", len("sandbox ")-len(efrv1.Name(verdict.GetDecision())))
 		fmt.Fprintf(&out, "  %s%s%s\n", paintDecision(style, verdict.GetDecision()), padding, screen.Line(verdict.GetEffect()))
@@ -223,7 +227,7 @@ func describeRuling(style screen.Style, ruling *efrv1.Ruling) string {
 func meaning(ruling *efrv1.Ruling) string {
 	switch decision := ruling.GetDecision(); {
 	case decision == efrv1.Decision_DECISION_ALLOW && ruling.GetPlacement() == efrv1.Placement_PLACEMENT_HELD:
-		return "runs with no question, held to reading"
+		return "runs with no question, and the kernel confines it to what is listed"
 	case decision == efrv1.Decision_DECISION_ALLOW:
 		return "runs as you, with no question"
 	case decision == efrv1.Decision_DECISION_SANDBOX:

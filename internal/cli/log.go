@@ -132,10 +132,7 @@ func (c loggedCall) lines(style screen.Style, record *efrv1.CallRecord) string {
 		}
 	}
 	add("rule: ", c.Rule)
-	// efr never hears the answer to another agent's own question, which the reason names.
-	if leftToAgent := c.AnsweredBy == efrv1.Name(efrv1.Answerer_ANSWERER_AGENT) && c.Answer == "yes" && c.AnswerReason != ""; !leftToAgent {
-		add(c.Answer+" by ", c.AnsweredBy)
-	}
+	add(c.Answer+" by ", c.AnsweredBy)
 	add("", c.AnswerReason)
 	add("hosts: ", strings.Join(c.Hosts, ", "))
 	add("refused hosts: ", strings.Join(c.RefusedHosts, ", "))

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/cli/view"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/screen"
 )
@@ -40,6 +42,9 @@ func newResumeCommand(a *app) *cobra.Command {
 			return err
 		}
 		id = attached.GetConversation().GetId()
+		if _, isText := session.View.(*view.Text); isText && a.style().Color {
+			fmt.Print(screen.Labelled("", "this terminal now goes on with: "+attached.GetConversation().GetTitle(), a.style().Dim, screen.Width(os.Stdout)))
+		}
 		if err := replay(ctx, session, id, *lastTurns); err != nil {
 			return err
 		}

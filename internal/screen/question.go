@@ -9,12 +9,12 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
 
-// Question words a question whole, with every reason, for a screen of some width.
+// Question words a question with every reason, for a screen of some width.
 func (s Style) Question(question *efrv1.Question, width int) string {
 	if inquiry := question.GetInquiry(); inquiry != nil {
 		return s.Inquiry(inquiry, width)
 	}
-	return s.subject(question, width) + s.facts(question, question.GetRuling().GetReasons(), width)
+	return s.subject(question, width) + s.facts(question, MergeReasons(question.GetRuling().GetReasons()), width)
 }
 
 // BriefQuestion is [Style.Question] without the reasons that only repeat what the call would do.
@@ -26,7 +26,7 @@ func (s Style) BriefQuestion(question *efrv1.Question, width int) string {
 	reasons := slices.DeleteFunc(slices.Clone(ruling.GetReasons()), func(reason string) bool {
 		return slices.ContainsFunc(ruling.GetVerdicts(), func(v *efrv1.Verdict) bool { return v.GetRoutine() && v.GetReason() == reason })
 	})
-	return s.subject(question, width) + s.facts(question, mergeReasons(reasons), width)
+	return s.subject(question, width) + s.facts(question, MergeReasons(reasons), width)
 }
 
 // subject shows the whole line or diff, and then what it would do.
@@ -40,7 +40,7 @@ func (s Style) subject(question *efrv1.Question, width int) string {
 		text += s.Quote(s.Diff(diff))
 	}
 	ruling := question.GetRuling()
-	if parts := ruling.GetAsksFor(); len(parts) > 0 && !allOfShortLine(parts, question.GetSummary()) {
+	if parts := askingParts(ruling.GetAsksFor(), question.GetSummary()); len(parts) > 0 {
 		text += "  asks for: " + Line(Exact(strings.Join(parts, ", "))) + "\n"
 	}
 	paint := s.Bold
@@ -51,16 +51,27 @@ func (s Style) subject(question *efrv1.Question, width int) string {
 	return text + Labelled("  ", strings.Join(clauses, "; "), paint, width)
 }
 
-// allOfShortLine reports whether some parts are all that a line holds, where one sees that at a glance.
-func allOfShortLine(parts []string, line string) bool {
-	const short = 76
-	if len(line) > short && len(parts) > 1 {
-		return false
-	}
+// askingParts names the commands of a line that ask. Where that is all of them, a short line needs no list, and
+// that of a long line has only the first words of each.
+func askingParts(parts []string, line string) []string {
+	const shortLine, firstWords = 76, 2
+	rest := line
 	for _, part := range parts {
-		line = strings.Replace(line, part, "", 1)
+		rest = strings.Replace(rest, part, "", 1)
 	}
-	return strings.Trim(line, " &|;") == ""
+	switch {
+	case strings.Trim(rest, " &|;") != "":
+		return parts
+	case len(line) <= shortLine, len(parts) == 1:
+		return nil
+	}
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		if words := strings.Fields(part); len(words) > firstWords {
+			parts[i] = strings.Join(words[:firstWords], " ") + " …"
+		}
+	}
+	return parts
 }
 
 func (s Style) facts(question *efrv1.Question, reasons []string, width int) string {
@@ -75,8 +86,8 @@ func (s Style) facts(question *efrv1.Question, reasons []string, width int) stri
 	return text
 }
 
-// mergeReasons makes one of the reasons that differ only in what they are about, as a glob's do.
-func mergeReasons(reasons []string) (merged []string) {
+// MergeReasons makes one of the reasons that differ only in what they are about, as a glob's do.
+func MergeReasons(reasons []string) (merged []string) {
 	var order []string
 	subjects := map[string][]string{}
 	for _, reason := range reasons {
@@ -112,7 +123,8 @@ func (s Style) Details(question *efrv1.Question, width int) string {
 	if rules := question.GetAlwaysRules(); rules != "" {
 		text += "  c and a add:\n" + s.Quote(Exact(rules))
 	}
-	return text
+	// The list may have pushed the question off the screen.
+	return text + "  the call:\n" + s.Quote(Exact(question.GetSummary()))
 }
 
 // Labelled sets untrusted text after a label of efr's, and wraps it. Further rows are indented by more than a

@@ -24,3 +24,16 @@ func TestAQuestionShowsAllAndObeysNothing(t *testing.T) {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestAQuestionNamesTheCommandsThatAsk(t *testing.T) {
+	commit := "git commit -m '" + strings.Repeat("word ", 12) + "'"
+	for _, c := range []struct{ line, parts, want string }{
+		{"ls && touch a b c", "touch a b c", "touch a b c"},
+		{"make && touch a", "make,touch a", ""},
+		{"make all && " + commit, "make all," + commit, "make all,git commit …"},
+	} {
+		if got := strings.Join(askingParts(strings.Split(c.parts, ","), c.line), ","); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.line, got, c.want)
+		}
+	}
+}

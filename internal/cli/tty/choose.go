@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 	"time"
+
+	"github.com/efr-dev/efr/internal/screen"
 )
 
 const (
@@ -74,7 +76,7 @@ func (t *Terminal) choose(ctx context.Context, prompt, choices string) (string, 
 			}
 			if chooser.press(key) && !hinted {
 				hinted = true
-				t.print(t.style.Dim("(not an answer; pause, then press one key) "))
+				t.print("\n" + t.style.Dim("  (not an answer; pause, then press one key) "))
 			}
 		}
 	}
@@ -148,7 +150,11 @@ func leaves(key Key, open bool) error {
 
 // Confirm asks a question that takes y or n. The question must be safe text.
 func (t *Terminal) Confirm(ctx context.Context, question string) (bool, error) {
-	letter, err := t.choose(ctx, t.style.Bold(question)+" [y/n] ", "yn")
+	var rows []string
+	for line := range strings.SplitSeq(question, "\n") {
+		rows = append(rows, screen.Hang("", line, "  ", screen.Width(t.file)-len(" [y/n] y"))...)
+	}
+	letter, err := t.choose(ctx, t.style.Bold(strings.Join(rows, "\n"))+" [y/n] ", "yn")
 	t.print(letter + "\n")
 	return letter == "y", err
 }

@@ -46,7 +46,7 @@ func (t *Terminal) Ask(ctx context.Context, question *efrv1.Question) (Reply, er
 	case "c":
 		return Reply{Answer: efrv1.Answer_ANSWER_CONVERSATION}, nil
 	case "a":
-		t.print(t.style.Dim("  adding to config.toml:") + "\n" + t.style.Quote(screen.Exact(question.GetAlwaysRules())))
+		t.print(screen.Labelled(t.style.Dim("  adding to config.toml: "), lastingRules(question), t.style.Dim, width))
 		return Reply{Answer: efrv1.Answer_ANSWER_ALWAYS}, nil
 	case "p":
 		return Reply{Answer: efrv1.Answer_ANSWER_REGISTER}, nil
@@ -83,13 +83,18 @@ func (t *Terminal) keyHelp(question *efrv1.Question, width int) (help, letters s
 		letters += letter
 		return "[" + t.style.Bold(letter) + "] "
 	}
-	if rules := question.GetAlwaysRules(); rules != "" {
+	if rules := lastingRules(question); rules != "" {
 		label := "  " + key("c") + "this conversation or " + key("a") + "always, allow: "
-		help += screen.Labelled(label, cmp.Or(question.GetAlwaysDescription(), rules), nil, width)
+		help += screen.Labelled(label, rules, nil, width)
 	}
 	if dir := question.GetRegisterDir(); dir != "" {
 		help += screen.Labelled("  "+key("p")+"yes, and register ", screen.Path(dir)+" as a project", nil, width)
 	}
 	last := []string{key("y") + "yes", key("n") + "no", key("r") + "no, say why", key("?") + "details", t.style.Yellow(t.style.Bold("Allow?"))}
 	return help + screen.Flow(last, "  ", width) + " ", letters
+}
+
+// lastingRules says what the answers c and a allow. A question that an earlier efr has stored has only their TOML.
+func lastingRules(question *efrv1.Question) string {
+	return cmp.Or(question.GetAlwaysDescription(), question.GetAlwaysRules())
 }

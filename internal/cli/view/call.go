@@ -94,6 +94,8 @@ func (c *openCall) how() []string {
 	case !c.runsLine():
 	case c.placement == efrv1.Placement_PLACEMENT_SANDBOX:
 		facts = append(facts, "sandbox")
+	case c.placement == efrv1.Placement_PLACEMENT_HELD && len(c.ruling.GetGrants()) > 0: // it writes by a redirection
+		facts = append(facts, "confined")
 	case c.placement == efrv1.Placement_PLACEMENT_HELD:
 		facts = append(facts, "read-only")
 	case c.placement == efrv1.Placement_PLACEMENT_USER && c.ruling.GetMode() == efrv1.Mode_MODE_AUTO:

@@ -17,27 +17,25 @@ type Reply struct {
 	text string
 	// unfinished says that the next reply goes on from the text.
 	unfinished bool
-	// summaries holds what each unfinished call is about.
-	summaries map[string]string
-	err       error
+	// open holds the calls that have not finished, by their ids.
+	open map[string]*efrv1.CallDecided
+	err  error
 }
 
 // Show takes the next event.
 func (v *Reply) Show(event *efrv1.Event) {
-	if v.summaries == nil {
-		v.summaries = map[string]string{}
+	if v.open == nil {
+		v.open = map[string]*efrv1.CallDecided{}
 	}
 	switch {
 	case event.GetCallDecided() != nil:
-		decided := event.GetCallDecided()
-		v.summaries[decided.GetCall().GetId()] = decided.GetCall().GetTool() + " " + decided.GetSummary()
+		v.open[event.GetCallDecided().GetCall().GetId()] = event.GetCallDecided()
 	case event.GetCallFinished() != nil:
 		end := event.GetCallFinished()
 		if outcome := end.GetOutcome(); outcome == efrv1.Outcome_OUTCOME_DENIED || outcome == efrv1.Outcome_OUTCOME_REFUSED {
-			why, _, _ := strings.Cut(end.GetResult(), "\n")
-			fmt.Fprintln(v.Err, screen.Line(fmt.Sprintf("efr: refused: %.200s: %s", v.summaries[end.GetCallId()], why)))
+			fmt.Fprintln(v.Err, screen.Line(refusal(v.open[end.GetCallId()], end)))
 		}
-		delete(v.summaries, end.GetCallId())
+		delete(v.open, end.GetCallId())
 	case event.GetHostReached() != nil && !event.GetHostReached().GetAllowed():
 		fmt.Fprintln(v.Err, screen.Line("efr: refused: a connection to "+event.GetHostReached().GetHost()))
 	case event.GetNotice().GetWarning():
@@ -52,6 +50,14 @@ func (v *Reply) Show(event *efrv1.Event) {
 	case event.GetTurnEnded().GetEnding() == efrv1.Ending_ENDING_DONE:
 		_, v.err = io.WriteString(v.Out, screen.Text(strings.TrimSpace(v.text))+"\n")
 	}
+}
+
+// refusal says in one sentence why a call did not run. Its result lists a reason for each file of a glob.
+func refusal(decided *efrv1.CallDecided, end *efrv1.CallFinished) string {
+	why, _, _ := strings.Cut(end.GetResult(), "\n")
+	reasons := decided.GetRuling().GetReasons()
+	why = strings.Replace(why, strings.Join(reasons, "; "), strings.Join(screen.MergeReasons(reasons), "; "), 1)
+	return fmt.Sprintf("efr: refused: %s %.200s: %s", decided.GetCall().GetTool(), decided.GetSummary(), why)
 }
 
 // Draw returns the error in writing.

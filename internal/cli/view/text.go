@@ -16,6 +16,8 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/cli/tty"
+	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/screen"
 )
 
@@ -228,16 +230,21 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 		}
 		v.prompt(from + start.GetPrompt())
 	}
-	// A turn that got less than it asked for says so before all else.
+	// A wish for a command only reads. That is no choice of the user's, and what it may write is of no interest.
+	isWish := start.GetTerminal().GetSuggestFor() != ""
 	var others []string
 	for _, note := range start.GetNotes() {
-		if strings.Contains(note, "this turn runs as") {
+		switch {
+		case strings.Contains(note, "this turn runs as"): // a turn that got less than it asked for says so first
 			v.note(note, v.style.Dim)
-		} else {
+		case !isWish || !strings.Contains(note, "auto can write only"):
 			others = append(others, note)
 		}
 	}
 	scope, chosen := scope(start), settingWords(start.GetChosen())
+	if isWish {
+		chosen = slices.DeleteFunc(chosen, func(words string) bool { return strings.HasPrefix(words, "profile ") })
+	}
 	if len(chosen) > 0 {
 		scope += " · " + strings.Join(chosen, ", ")
 	}
@@ -245,7 +252,7 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 	case v.turn.mode == efrv1.Mode_MODE_FULL:
 		v.note(scope, v.style.Red)
 		v.note(FullWarning, v.style.Red)
-	case len(chosen) > 0 || v.style.Color:
+	case len(chosen) > 0 || (v.style.Color && !isWish):
 		v.note(scope, v.style.Dim)
 	}
 	for _, note := range others {
@@ -254,10 +261,14 @@ func (v *Text) startTurn(start *efrv1.TurnStarted, at time.Time) {
 }
 
 func scope(start *efrv1.TurnStarted) string {
-	if project := start.GetProject(); project != "" {
+	project, dir := start.GetProject(), start.GetDir()
+	switch {
+	case project == "":
+		return screen.Path(dir)
+	case rules.Within(dir, project), rules.Within(safepath.Resolve(dir), project):
 		return filepath.Base(screen.Path(project))
 	}
-	return screen.Path(start.GetDir())
+	return screen.Path(dir) + ", with " + screen.Path(project) + " as the project"
 }
 
 func settingWords(settings *efrv1.Settings) []string {
