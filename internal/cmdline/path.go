@@ -114,6 +114,7 @@ func (in *invocation) effectOn(how access, path Path) rules.Effect {
 		Folder: path.Folder || (how.folder && !path.Exists), NeedsParent: how.needsParent, Keeps: how.keeps,
 	}
 	if path.Exists && !path.Folder {
+		e.Overwrites = how == writes || how == replaces
 		switch how.kind {
 		case rules.ReadTree:
 			e.Kind = rules.Read

@@ -9,7 +9,7 @@ import (
 var (
 	subcommand = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)
 	// interpreters do whatever their arguments say.
-	interpreters = regexp.MustCompile(`^(python|pypy|node|deno|ruby|perl|php|lua|[gm]?awk|g?sed|[a-z]*sh|java|tsx|ts-node|Rscript|julia|psql|mysql|sqlite|mongo)[\d.]*$`)
+	interpreters = regexp.MustCompile(`^(source|\.|trap|alias|autoload|expect|gdb|R|python|pypy|node|deno|ruby|perl|php|lua|[gm]?awk|g?sed|[a-z]*sh|java|tsx|ts-node|Rscript|julia|psql|mysql|sqlite|mongo)[\d.]*$`)
 	// takesAScript are the subcommands whose next word says what is run.
 	takesAScript = setOf("run run-script")
 	// runsAnything are those whose further words may be any program.

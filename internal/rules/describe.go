@@ -58,7 +58,7 @@ func gravity(verb string) int {
 	switch {
 	case verb == asAnotherUser, verb == showsSecret:
 		return 3
-	case strings.HasPrefix(verb, "deletes"):
+	case strings.HasPrefix(verb, "deletes"), strings.HasPrefix(verb, "overwrites"):
 		return 2
 	case verb == runs:
 		return 1
@@ -81,7 +81,7 @@ func (d *description) addPaths(effects []*Effect) {
 		takes[e.Command] = takes[e.Command] || (e.Kind == Delete && e.Keeps)
 		puts[e.Command] = puts[e.Command] || e.Kind == Write || e.Kind == WriteTree
 	}
-	var deleted, sources, targets, made, written []*Effect
+	var deleted, sources, targets, made, overwritten, written []*Effect
 	for _, e := range effects {
 		moves := e.Command != nil && takes[e.Command] && puts[e.Command]
 		switch {
@@ -90,8 +90,12 @@ func (d *description) addPaths(effects []*Effect) {
 			sources = append(sources, e)
 		case e.Kind == Delete:
 			deleted = append(deleted, e)
+		case moves && e.Overwrites:
+			targets, overwritten = append(targets, e), append(overwritten, e)
 		case moves:
 			targets = append(targets, e)
+		case e.Overwrites:
+			overwritten = append(overwritten, e)
 		case e.Implied && e.Keeps: // the command's own files, as git's
 		case e.Command != nil && e.Command.Program == "mkdir" && e.Folder:
 			made = append(made, e)
@@ -100,6 +104,7 @@ func (d *description) addPaths(effects []*Effect) {
 		}
 	}
 	d.add(d.clause("deletes", deleted))
+	d.add(d.clause("overwrites", overwritten))
 	d.add(d.clause("makes", made))
 	d.add(d.move(sources, targets))
 	d.add(d.clause("writes", written))

@@ -16,7 +16,7 @@ func (e *Effect) dangerous() bool {
 	case RemoteDelete, Publish, ChangeUser, Control, Unknown, Unparsed:
 		return true
 	default:
-		return e.deletes() || e.Irreversible || discardsWork(e.Command)
+		return e.deletes() || e.Overwrites || e.Irreversible || discardsWork(e.Command)
 	}
 }
 

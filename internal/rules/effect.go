@@ -90,6 +90,8 @@ type Effect struct {
 	NeedsParent bool
 	// Keeps says that no contents are lost: an append, a change of mode, the source of a move.
 	Keeps bool
+	// Overwrites says that a file which is there gets other contents as a whole, as by ">" or cp.
+	Overwrites bool
 	// Some says that a tree effect picks entries below Path, and leaves Path itself.
 	Some bool
 	// Names, if not empty, holds patterns of which each picked entry's name matches one, in any case.
