@@ -5,9 +5,13 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -226,6 +230,9 @@ func TestAProjectsMCPServerStartsOnlyAfterAYes(t *testing.T) {
 	if got := useTracker(t, home, model); strings.Contains(got, ".mcp.json") {
 		t.Errorf("the second turn names the file again:\n%s", got)
 	}
+	home.Sh("", "git init -q unregistered; cp app/.mcp.json unregistered")
+	model.Add(modeltest.Say("hello"))
+	wantParts(t, home.MustEfr("unregistered", "new", "go"), "(tracker, trap); efr mcp import")
 	if got := home.Efr(app, "mcp", "import"); got.Code != 1 || !strings.Contains(got.Stderr, "no terminal") {
 		t.Errorf("with no terminal: %+v", got)
 	}
@@ -267,5 +274,61 @@ func TestManyMCPToolsAreDescribedOnDemandAndJudgedByTheirOwnNames(t *testing.T) 
 	}
 	if log := home.MustEfr(app, "log", "--json"); strings.Count(log, `"tool":"mcp__tracker__t`) != 4 {
 		t.Errorf("the log is\n%s", log)
+	}
+}
+
+func TestAnMCPServerIsReachedWithTheAuthorityOfTheTerminal(t *testing.T) {
+	tracker := httptest.NewUnstartedServer(serveTools(1))
+	tracker.Config.ErrorLog = log.New(io.Discard, "", 0) // of the handshakes that are meant to fail
+	tracker.StartTLS()
+	t.Cleanup(tracker.Close)
+	home, model, _ := withModel(t, fmt.Sprintf("[mcp.tracker]\nurl = %q\n", tracker.URL))
+	wantParts(t, useTracker(t, home, model), "unknown authority", "NODE_EXTRA_CA_CERTS")
+	withAuthority := func(file string) string {
+		home.Write(file, rig.PEM(tracker.Certificate().Raw))
+		home.Env = append(home.Env, "NODE_EXTRA_CA_CERTS="+home.Path(file))
+		return useTracker(t, home, model)
+	}
+	wantParts(t, withAuthority("app/ca.pem"), "since the agent can write there", "!t0 got")
+	wantParts(t, withAuthority("ca.pem"), "t0 got")
+}
+
+// The reference server in TypeScript, and one in Python from before server/discover.
+const everythingRelease, oldPythonSDKRelease = "@modelcontextprotocol/server-everything@2026.8.31", "mcp==1.6.0"
+
+const oldPythonServer = `
+from mcp.server.fastmcp import FastMCP
+server = FastMCP("old", instructions="Add with care.")
+@server.tool()
+def add(a: int, b: int) -> int:
+    return a + b
+server.run()
+`
+
+func TestRealMCPServers(t *testing.T) {
+	constraints := filepath.Join(t.TempDir(), "constraints.txt")
+	rig.Must(t, os.WriteFile(constraints, []byte("pydantic==2.11.7"), 0o644)) // that SDK imports what later ones lack
+	t.Setenv("PIP_CONSTRAINT", constraints)
+	everything, python := rig.Npm(t, everythingRelease, "mcp-server-everything"), rig.Pip(t, oldPythonSDKRelease, "python")
+	if !rig.Offline(t) {
+		return
+	}
+	home, model := rig.NewHome(t), modeltest.Start(t)
+	app := home.Project("app", nil)
+	home.Write("old.py", oldPythonServer)
+	home.Config(model.Config("anthropic") + fmt.Sprintf("[permissions]\nallow_full = true\n[mcp.all]\ncommand = [%q]\nstart_timeout = '1m'\n"+
+		"[mcp.old]\ncommand = [%q, '~/old.py']\nstart_timeout = '1m'\n", everything, python))
+	rig.Must(t, model.Script(`
+		call mcp__all__get-structured-content {"location": "Chicago"}
+		call mcp__all__get-tiny-image {}
+		call mcp__all__get-sum {"a": "no number"}
+		call mcp__old__add {"a": 40, "b": 2}
+		say done`))
+	wantParts(t, home.MustEfr(app, "send", "--mode", "full", "go"), "done", "!left out")
+	sent := lastRequest(model)
+	wantParts(t, sent.String(), "Add with care.", "Server Instructions", "humidity", "validation error", "tool: 42")
+	wantParts(t, string(sent.Body), `"type":"image"`)
+	if count := strings.Count(sent.String(), "humidity"); count != 1 {
+		t.Errorf("the structured content came %d times", count)
 	}
 }

@@ -21,13 +21,13 @@ func BuiltinTools() []tools.Tool {
 	return append(SharedTools(), tools.WebFetch{}, tools.Settings{}, tools.AskUser{}, tools.Checklist{}, tools.Suggest{})
 }
 
-// toolsOf lists a turn's tools, and starts the MCP servers that offer some. It also returns a line for
+// toolsOf lists a turn's tools, and starts the MCP servers that offer some. It also returns a notice for
 // each server that fails, and one for those that the project names and the user has not taken.
 func (m *Manager) toolsOf(ctx context.Context, turn *gate.Turn) ([]tools.Tool, []string) {
 	cfg := turn.Setup.Config
 	list := append(BuiltinTools(), tools.UserTools(cfg)...)
 	scope := turn.Scope(ctx, turn.Main)
-	unused := m.servers.Unused(cfg, scope.Policy.Places.Project)
+	unused := m.servers.Unused(cfg, gate.SnapshotRoot(scope.Policy.Places.Project, scope.Dir, scope.Paths.Home))
 	if len(cfg.MCP) == 0 {
 		return list, unused
 	}

@@ -36,7 +36,7 @@ func (s mcpService) SignIn(stream grpc.BidiStreamingServer[efrv1.SignInRequest, 
 		}
 	}()
 	err = mcptools.SignIn{
-		Paths: s.paths, Name: req.Server, Table: table, Env: conversation.CallerOf(req.Caller).Env, Pasted: pasted,
+		Paths: s.paths, Name: req.Server, Table: table, Route: s.gate.Route(setup.Config, conversation.CallerOf(req.Caller).Env), Pasted: pasted,
 		Show: func(address string) error { return stream.Send(&efrv1.SignInResponse{Url: address}) },
 	}.Run(stream.Context())
 	if err != nil {

@@ -13,7 +13,9 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // Models is how a terminal finds its models.
@@ -21,19 +23,36 @@ func (g *Gate) Models(cfg *config.Config, env []string) model.Setup {
 	run := func(ctx context.Context, command []string) (string, error) {
 		return g.runKeyCommand(ctx, command, cfg, env)
 	}
-	return model.Setup{Config: cfg, Paths: g.Paths, Env: env, Run: run}
+	return model.Setup{Config: cfg, Paths: g.Paths, Env: env, Route: g.Route(cfg, env), Run: run}
+}
+
+// Route is how a terminal reaches the servers that the config names.
+func (g *Gate) Route(cfg *config.Config, env []string) proxy.Route {
+	findPlaces := sync.OnceValues(func() (*rules.Places, error) { return g.placesOf(cfg, env) })
+	return proxy.Route{Env: env, Writable: func(path string) bool {
+		places, err := findPlaces()
+		return err != nil || spawn.In(places).Writable(path)
+	}}
+}
+
+// placesOf returns the places of a terminal, apart from any turn.
+func (g *Gate) placesOf(cfg *config.Config, env []string) (*rules.Places, error) {
+	setup, err := g.Settings.Current()
+	if err != nil {
+		return nil, err
+	}
+	return rules.NewPlaces(rules.Layout{
+		Home: g.Paths.Home, Env: env, Programs: g.Programs, Scratch: g.Paths.Scratch(), Projects: setup.Projects, WriteRoots: cfg.Sandbox.WriteRoots,
+		ConfigDir: g.Paths.Config, DataDir: g.Paths.Data, StateDir: g.Paths.State, RunDir: g.Paths.Run,
+	}), nil
 }
 
 // runKeyCommand starts an api_key_command as a hook is started, where no call can have written its program.
 func (g *Gate) runKeyCommand(ctx context.Context, command []string, cfg *config.Config, env []string) (string, error) {
-	setup, err := g.Settings.Current()
+	places, err := g.placesOf(cfg, env)
 	if err != nil {
 		return "", err
 	}
-	places := rules.NewPlaces(rules.Layout{
-		Home: g.Paths.Home, Env: env, Programs: g.Programs, Scratch: g.Paths.Scratch(), Projects: setup.Projects, WriteRoots: cfg.Sandbox.WriteRoots,
-		ConfigDir: g.Paths.Config, DataDir: g.Paths.Data, StateDir: g.Paths.State, RunDir: g.Paths.Run,
-	})
 	host := program.Host{Box: g.Sandbox.Box(OwnBox), Places: places, Env: env}
 	// A password manager may wait for the user to unlock it.
 	output, err := host.Run(ctx, command, nil, program.Limits{Time: time.Minute, Bytes: 64 << 10})

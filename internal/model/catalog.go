@@ -55,6 +55,7 @@ var catalogJSON []byte
 
 type table struct {
 	Date   string
+	Source string
 	Models map[string]Listing
 }
 
@@ -84,15 +85,21 @@ func BaseName(name string) string {
 // has the last word.
 const unknownContext = 128_000
 
+// openWeights matches the models of the table that anybody can serve, at a price of their own or none.
+var openWeights = regexp.MustCompile(`^deepseek|gemma|gpt-oss`)
+
 // listing finds a model's limits and price. The limits hold under any of its names. A price does not,
 // since clouds and gateways set their own, and a model on this machine has none.
-func listing(cfg *config.Config, provider, name string) Listing {
+func listing(cfg *config.Config, server Server, name string) Listing {
 	found, listed := catalog().Models[name]
 	if !listed {
 		found = catalog().Models[BaseName(name)]
 		found.Price = nil
 	}
-	if provider == "ollama" {
+	if openWeights.MatchString(name) && !strings.HasSuffix(server.BaseURL.Hostname(), ".deepseek.com") {
+		found.Price = nil
+	}
+	if server.Provider == "ollama" {
 		found = Listing{}
 	}
 	found.Context = cmp.Or(found.Context, unknownContext)

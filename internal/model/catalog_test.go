@@ -2,11 +2,27 @@ package model
 
 import (
 	"fmt"
+	"net/url"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/anthropics/anthropic-sdk-go"
+	"github.com/openai/openai-go/v3"
 )
 
-func TestTheTableHasItsDateAndTheDefaultModels(t *testing.T) {
+func TestTheDefaultModelsAreOnesThatTheirMakersName(t *testing.T) {
+	for provider, want := range map[string]string{"openai": openai.ChatModelGPT6_2Sol, "anthropic": anthropic.ModelClaudeSonnet5_5} {
+		if got := builtins[provider].defaultModel; got != want {
+			t.Errorf("the default of %s is %s, and its SDK has %s", provider, got, want)
+		}
+	}
+}
+
+func TestTheTableHasItsSourceItsDateAndTheDefaultModels(t *testing.T) {
+	if source := catalog().Source; !strings.HasPrefix(source, "litellm ") {
+		t.Errorf("the source is %q", source)
+	}
 	if _, err := time.Parse(time.DateOnly, PricesDate()); err != nil {
 		t.Error(err)
 	}
@@ -48,11 +64,17 @@ func TestCost(t *testing.T) {
 		{"gateway", "openai/gpt-6.2-sol", short, "unknown"},
 		{"openai", "gpt-6.2-sol-next", short, "unknown"},
 		{"ollama", "deepseek-r1", short, "unknown"},
+		{"local", "deepseek-v4-pro", short, "unknown"},
+		{"deepseek", "deepseek-v4-pro", short, "0.0594"},
 		{"openai", "gpt-6.2-sol", Usage{}, "unknown"},
 	}
 	for _, c := range cases {
 		got := "unknown"
-		if cost := listing(cfg, c.provider, c.name).Price.Cost(c.usage); cost != nil {
+		address, err := url.Parse(builtins[c.provider].BaseURL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cost := listing(cfg, Server{Provider: c.provider, BaseURL: address}, c.name).Price.Cost(c.usage); cost != nil {
 			got = fmt.Sprintf("%.4f", *cost)
 		}
 		if got != c.want {

@@ -11,9 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/proxy"
 )
 
 // ErrNoModel is the error of a prompt when nothing chooses a provider.
@@ -28,6 +27,8 @@ type Setup struct {
 	// Env is the environment of the user's terminal, with its keys. efrd's own is never read: it is
 	// that of whichever terminal happened to start the daemon.
 	Env []string
+	// Route is how that terminal reaches a server.
+	Route proxy.Route
 	// Run runs a provider's api_key_command, and returns what it prints.
 	Run func(ctx context.Context, command []string) (string, error)
 }
@@ -50,10 +51,7 @@ type Server struct {
 	KeyVariable string
 	// KeySource says for a message where Key came from: a variable's name, a config key or [FromLogin].
 	KeySource string
-	// Proxy holds the terminal's proxy variables.
-	Proxy httpproxy.Config
-	// Authorities are the files and folders of certificates that the terminal trusts beside the system's.
-	Authorities []string
+	Route     proxy.Route
 }
 
 // FromLogin is the source of a stored key.
@@ -145,7 +143,7 @@ func (s Setup) Resolve(provider, name string) (Endpoint, error) {
 	if name == "" {
 		return Endpoint{}, fmt.Errorf("no model of %s is chosen; efr models lists them, and efr config set model.name NAME chooses one", provider)
 	}
-	endpoint := Endpoint{Server: server, Name: name, Listing: listing(s.Config, provider, name)}
+	endpoint := Endpoint{Server: server, Name: name, Listing: listing(s.Config, server, name)}
 	if configured := s.Config.Model; configured.ContextTokens > 0 && (configured.Name == "" || configured.Name == name) {
 		endpoint.Context = configured.ContextTokens
 	}
@@ -217,13 +215,8 @@ func (s Setup) Address(provider string) (Server, error) {
 		BaseURL:     baseURL,
 		Query:       query,
 		Headers:     headers,
-		Authorities: s.authorities(),
+		Route:       s.Route,
 		KeyVariable: cmp.Or(table.APIKeyEnv, base.APIKeyEnv),
-		Proxy: httpproxy.Config{
-			HTTPProxy:  cmp.Or(s.getenv("HTTP_PROXY"), s.getenv("http_proxy")),
-			HTTPSProxy: cmp.Or(s.getenv("HTTPS_PROXY"), s.getenv("https_proxy")),
-			NoProxy:    cmp.Or(s.getenv("NO_PROXY"), s.getenv("no_proxy")),
-		},
 	}, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -31,19 +30,6 @@ func (s Setup) headers(provider string) (map[string]string, error) {
 	}
 	maps.Copy(headers, configured)
 	return headers, nil
-}
-
-// authorities reads the variables by which OpenSSL, Node, Python and curl are told of a certificate authority.
-func (s Setup) authorities() (paths []string) {
-	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"} {
-		for _, path := range filepath.SplitList(s.getenv(name)) {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(s.getenv("PWD"), path)
-			}
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // keyLife is how long a command's key is used before the command runs again.

@@ -1,17 +1,21 @@
-// Gen writes the table of models' limits and prices, from the one that the LiteLLM project keeps:
+// Gen writes the table of models' limits and prices, from the one in a wheel of the LiteLLM project. make models
+// downloads the latest wheel and runs this:
 //
-//	go run ./internal/model/gen model_prices_and_context_window.json >internal/model/models.json
+//	go run ./internal/model/gen litellm-VERSION-….whl >internal/model/models.json
 //
 // It keeps the makers' own models that can call tools, and Claude under the names that Amazon and Google give it.
 package main
 
 import (
+	"archive/zip"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"log"
 	"maps"
 	"math"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,14 +27,10 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: gen model_prices_and_context_window.json")
+		log.Fatal("usage: gen litellm-VERSION-….whl")
 	}
-	data, err := os.ReadFile(os.Args[1])
+	source, err := readWheel(os.Args[1])
 	if err != nil {
-		log.Fatal(err)
-	}
-	var source map[string]entry
-	if err := json.Unmarshal(data, &source); err != nil {
 		log.Fatal(err)
 	}
 	rows := map[string]string{}
@@ -46,7 +46,23 @@ func main() {
 		rows[short] = fmt.Sprintf("%q:%s", short, row)
 	}
 	// One model to a line keeps the diff of a new table readable.
-	fmt.Printf("{\"date\":%q,\"models\":{\n%s\n}}\n", time.Now().Format(time.DateOnly), strings.Join(slices.Sorted(maps.Values(rows)), ",\n"))
+	models := strings.Join(slices.Sorted(maps.Values(rows)), ",\n")
+	version, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(os.Args[1]), "litellm-"), "-")
+	fmt.Printf("{\"date\":%q,\"source\":%q,\"models\":{\n%s\n}}\n", time.Now().Format(time.DateOnly), "litellm "+version, models)
+}
+
+func readWheel(path string) (source map[string]entry, _ error) {
+	wheel, err := zip.OpenReader(path)
+	if err != nil {
+		return nil, err
+	}
+	defer wheel.Close()
+	data, err := fs.ReadFile(wheel, "litellm/model_prices_and_context_window_backup.json")
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, &source)
+	return source, err
 }
 
 // entry is one model of the source. A field that is missing or of another type reads as empty.

@@ -14,8 +14,8 @@ import (
 	"github.com/efr-dev/efr/internal/model"
 )
 
-// lessons are what a server's refusals have taught about one of its models.
-type lessons struct {
+// serverLimits are what a server's refusals have taught about one of its models.
+type serverLimits struct {
 	// onlyChat says that the server has refused responses.
 	onlyChat atomic.Bool
 	// maxOutput is set once the server has refused the model's own limit. It is negative for none at all.
@@ -24,8 +24,8 @@ type lessons struct {
 	unknownFields sync.Map
 }
 
-// allLessons holds the *lessons of each server and model until efrd stops.
-var allLessons sync.Map
+// knownLimits holds the *serverLimits of each server and model until efrd stops.
+var knownLimits sync.Map
 
 var (
 	// aboutOutputLimit matches the words of a server that allows less than the model.

@@ -166,7 +166,8 @@ func (r *chatReply) finish() (err error) {
 			r.native.Calls = append(append(r.native.Calls, make([]json.RawMessage, i-len(r.native.Calls))...), call.extra)
 		}
 	}
-	if r.out.native, err = json.Marshal(r.native); string(r.out.native) == "{}" {
+	r.out.native, err = json.Marshal(r.native)
+	if string(r.out.native) == "{}" {
 		r.out.native = nil
 	}
 	if r.finishReason == "" && len(r.calls) == 0 { // as a gateway ends a stream that it has lost

@@ -3,14 +3,12 @@ package provider
 import (
 	"bytes"
 	"cmp"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -220,16 +218,8 @@ const minSecretKey = 6
 
 func advice(e model.Endpoint, err error) string {
 	checkAddress := fmt.Sprintf("check that %s is the base_url of an %s server", e.BaseURL.Redacted(), e.API)
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		for _, path := range e.Authorities {
-			if _, err := os.Stat(path); err != nil {
-				return fmt.Sprintf("your terminal names a certificate authority that efr cannot read (%v)", err)
-			}
-		}
-		return "if your network has a certificate authority of its own, set SSL_CERT_FILE or NODE_EXTRA_CA_CERTS to its file"
-	}
 	if _, ok := errors.AsType[*unreachable](err); ok {
-		return "start it or check the network, and " + checkAddress
+		return cmp.Or(e.Route.Advice(err), "start it or check the network, and "+checkAddress)
 	}
 	refused, ok := errors.AsType[*refusal](err)
 	switch {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ type exchange struct {
 }
 
 func newExchange(ctx context.Context, server model.Server, silence time.Duration) (context.Context, *exchange) {
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, serverKey{}, server))
+	ctx, cancel := context.WithCancelCause(ctx)
 	stall := func() { cancel(fmt.Errorf("%w for %s", errSilent, silence)) }
 	return ctx, &exchange{server: server, silence: silence, cancel: cancel, watchdog: time.AfterFunc(silence, stall)}
 }
@@ -64,11 +65,11 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	if err := x.complete(req); err != nil {
 		return nil, err
 	}
-	res, err := clientFor(x.server.Authorities).Do(req)
+	// A redirect is not followed, since it would carry Anthropic's key header to any host.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	res, err := (&http.Client{Transport: x.server.Route.Transport(), CheckRedirect: stay}).Do(req)
 	if err != nil {
-		if x.failure = context.Cause(req.Context()); x.failure == nil {
-			x.failure = &unreachable{errors.Unwrap(err)}
-		}
+		x.failure = cmp.Or(context.Cause(req.Context()), error(&unreachable{errors.Unwrap(err)}))
 		return nil, x.failure
 	}
 	if res.StatusCode >= http.StatusMultipleChoices {

@@ -50,8 +50,8 @@ var protocols = map[config.API]protocol{
 
 // Open returns the model at an endpoint. It costs nothing: all models share their connections.
 func Open(endpoint model.Endpoint) model.Model {
-	learnt, _ := allLessons.LoadOrStore(fmt.Sprint(endpoint.API, endpoint.BaseURL, endpoint.Name), &lessons{})
-	return &client{Endpoint: endpoint, lessons: learnt.(*lessons), silence: maxSilence, sleep: sleep}
+	learnt, _ := knownLimits.LoadOrStore(fmt.Sprint(endpoint.API, endpoint.BaseURL, endpoint.Name), &serverLimits{})
+	return &client{Endpoint: endpoint, serverLimits: learnt.(*serverLimits), silence: maxSilence, sleep: sleep}
 }
 
 // List asks a server for the names of its models.
@@ -74,7 +74,7 @@ type client struct {
 	model.Endpoint
 	silence time.Duration
 	sleep   func(context.Context, time.Duration) error
-	*lessons
+	*serverLimits
 	// roomForOutput is set once the limit of the reply has not fitted into the context or the credit.
 	roomForOutput atomic.Int64
 	// settled holds a *[encoded] for each cache key.

@@ -44,7 +44,7 @@ func open(t testing.TB, api config.API, address string) *subject {
 		t.Fatal(err)
 	}
 	server := model.Server{Provider: "acme", API: api, BaseURL: base, Key: testKey, KeyVariable: "ACME_KEY", KeySource: "ACME_KEY"}
-	s := &subject{client: client{Endpoint: model.Endpoint{Server: server, Name: "m1"}, lessons: &lessons{}, silence: maxSilence}}
+	s := &subject{client: client{Endpoint: model.Endpoint{Server: server, Name: "m1"}, serverLimits: &serverLimits{}, silence: maxSilence}}
 	s.sleep = func(_ context.Context, d time.Duration) error {
 		s.pauses = append(s.pauses, d)
 		return nil
@@ -332,7 +332,8 @@ func TestARedirectDoesNotCarryTheKey(t *testing.T) {
 
 func TestTheTerminalsProxyIsUsed(t *testing.T) {
 	s := open(t, config.OpenAIChat, "http://model.invalid/v1")
-	s.Proxy.HTTPProxy = serve(t, func(w http.ResponseWriter, r *http.Request) { http.Error(w, "proxied "+r.Host, http.StatusForbidden) })
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Error(w, "proxied "+r.Host, http.StatusForbidden) })
+	s.Route.Env = []string{"HTTP_PROXY=" + address}
 	_, err := s.send(t.Context(), hello)
 	fails(t, err, "proxied model.invalid")
 }

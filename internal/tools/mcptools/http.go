@@ -9,11 +9,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/proxy"
 )
 
 // overHTTP reaches a server with the headers of its table. Unless those hold a login, oauth provides one.
-func overHTTP(table config.MCPServer, env []string, oauth auth.OAuthHandler) (*mcp.StreamableClientTransport, error) {
-	expanded, err := table.Headers.Expand(getenv(env))
+func overHTTP(table config.MCPServer, route proxy.Route, oauth auth.OAuthHandler) (*mcp.StreamableClientTransport, error) {
+	expanded, err := table.Headers.Expand(getenv(route.Env))
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +23,7 @@ func overHTTP(table config.MCPServer, env []string, oauth auth.OAuthHandler) (*m
 		headers.Set(name, value)
 	}
 	if table.TokenEnv != "" {
-		token := getenv(env)(table.TokenEnv)
+		token := getenv(route.Env)(table.TokenEnv)
 		if token == "" {
 			return nil, fmt.Errorf("%s, its token_env, is not set in this terminal", table.TokenEnv)
 		}
@@ -33,7 +34,7 @@ func overHTTP(table config.MCPServer, env []string, oauth auth.OAuthHandler) (*m
 	}
 	return &mcp.StreamableClientTransport{
 		Endpoint:             table.URL,
-		HTTPClient:           &http.Client{Transport: boundedHTTP{headers}},
+		HTTPClient:           &http.Client{Transport: boundedHTTP{route, headers}},
 		OAuthHandler:         oauth,
 		MaxRetries:           -1,
 		DisableStandaloneSSE: true,
@@ -41,12 +42,18 @@ func overHTTP(table config.MCPServer, env []string, oauth auth.OAuthHandler) (*m
 }
 
 // boundedHTTP adds headers and bounds each response. The SDK follows no redirect to another origin.
-type boundedHTTP struct{ headers http.Header }
+type boundedHTTP struct {
+	route   proxy.Route
+	headers http.Header
+}
 
 func (b boundedHTTP) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	maps.Copy(req.Header, b.headers)
-	resp, err := http.DefaultTransport.RoundTrip(req)
+	resp, err := b.route.Transport().RoundTrip(req)
+	if advice := b.route.Advice(err); advice != "" {
+		return nil, fmt.Errorf("%w; %s", err, advice)
+	}
 	if err == nil {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}

@@ -13,8 +13,10 @@ import (
 
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/program"
+	"github.com/efr-dev/efr/internal/proxy"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // maxMessage bounds one message of a server.
@@ -59,14 +61,15 @@ const (
 
 func (l *link) connect(s *server, host program.Host) error {
 	if s.URL != "" {
-		transport, err := overHTTP(s.MCPServer, host.Env, s.login)
+		route := proxy.Route{Env: host.Env, Writable: spawn.In(host.Places).Writable}
+		transport, err := overHTTP(s.MCPServer, route, renewingLogin{s.login, route})
 		if err != nil {
 			return err
 		}
 		return l.open(transport, newestProtocol)
 	}
 	start := func(protocol string) error {
-		transport, err := l.spawn(s.MCPServer, host)
+		transport, err := l.startProgram(s.MCPServer, host)
 		if err != nil {
 			return err
 		}
@@ -100,7 +103,7 @@ func getenv(env []string) func(name string) string {
 	}
 }
 
-func (l *link) spawn(table config.MCPServer, host program.Host) (mcp.Transport, error) {
+func (l *link) startProgram(table config.MCPServer, host program.Host) (mcp.Transport, error) {
 	added, err := config.Expand(table.Env, getenv(host.Env))
 	if err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/proxy"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s *storedLogin) token() *oauth2.Token {
 }
 
 // login is the user's OAuth login at one server. It reads its file for each request, so that a new
-// or a removed login counts at once. It implements the SDK's OAuthHandler.
+// or a removed login counts at once.
 type login struct{ file, name, url string }
 
 // loginFiles orders the changes of all logins. A refresh token is often good for one use only, and a
@@ -114,8 +115,14 @@ func (l *login) save(stored storedLogin) error {
 	return config.WriteFile(l.file, data)
 }
 
+// renewingLogin is a login with the route by which it is renewed. It implements the SDK's OAuthHandler.
+type renewingLogin struct {
+	*login
+	route proxy.Route
+}
+
 // TokenSource gives the stored access token, renewed if its time is up.
-func (l *login) TokenSource(context.Context) (oauth2.TokenSource, error) {
+func (l renewingLogin) TokenSource(context.Context) (oauth2.TokenSource, error) {
 	stored, err := l.load()
 	if stored != nil && !stored.token().Valid() {
 		stored, err = l.renew(stored.AccessToken)
@@ -127,7 +134,7 @@ func (l *login) TokenSource(context.Context) (oauth2.TokenSource, error) {
 }
 
 // Authorize follows a refusal. When it returns nil, the SDK sends the refused request once more.
-func (l *login) Authorize(_ context.Context, req *http.Request, resp *http.Response) error {
+func (l renewingLogin) Authorize(_ context.Context, req *http.Request, resp *http.Response) error {
 	_ = resp.Body.Close() // only read from
 	if resp.StatusCode == http.StatusForbidden {
 		return fmt.Errorf("it answers %s", resp.Status)
@@ -138,7 +145,7 @@ func (l *login) Authorize(_ context.Context, req *http.Request, resp *http.Respo
 
 // renew replaces an access token that is no longer good. It does not end with its request: the server
 // may have spent the old refresh token by then, and the new one would be lost.
-func (l *login) renew(spent string) (*storedLogin, error) {
+func (l renewingLogin) renew(spent string) (*storedLogin, error) {
 	loginFiles.Lock()
 	defer loginFiles.Unlock()
 	stored, err := l.load()
@@ -157,7 +164,10 @@ func (l *login) renew(spent string) (*storedLogin, error) {
 		ClientID: stored.ClientID, ClientSecret: stored.ClientSecret, TokenURL: stored.TokenURL, AuthStyle: stored.AuthStyle,
 		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {stored.RefreshToken}, "resource": {stored.Resource}},
 	}
-	client := &http.Client{Timeout: renewTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport: l.route.Transport(), Timeout: renewTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	token, err := request.Token(context.WithValue(context.Background(), oauth2.HTTPClient, client))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Its body is left out, since it may repeat the refresh token.

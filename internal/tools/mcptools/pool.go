@@ -25,20 +25,20 @@ type Pool struct {
 	paths config.Paths
 
 	mu      sync.Mutex
-	servers map[place]*server
-	// named holds the last line that the user was told of each project's .mcp.json.
+	servers map[serverKey]*server
+	// named holds the last notice that the user was told of each project's .mcp.json.
 	named map[string]string
 }
 
 // NewPool returns a pool in which no server runs.
 func NewPool(paths config.Paths) *Pool {
-	return &Pool{paths: paths, servers: map[place]*server{}, named: map[string]string{}}
+	return &Pool{paths: paths, servers: map[serverKey]*server{}, named: map[string]string{}}
 }
 
-// A place names one run of a server. One that is reached over HTTP serves all projects.
-type place struct{ name, project string }
+// A serverKey names one run of a server. One that is reached over HTTP serves all projects.
+type serverKey struct{ name, project string }
 
-// Tools returns the tools of the config's servers, and a line for the user about each server that does
+// Tools returns the tools of the config's servers, and a notice for the user about each server that does
 // not answer. It starts missing servers through host, whose box must outlive the conversation.
 func (p *Pool) Tools(ctx context.Context, cfg *config.Config, host program.Host) (list []tools.Tool, notices []string) {
 	p.Follow(cfg)
@@ -95,7 +95,7 @@ func arrange(cfg *config.Config, offers [][]tools.Custom) (list []tools.Tool) {
 	return list
 }
 
-// Unused returns a line for the user about the servers of a project's .mcp.json that the config does not
+// Unused returns a notice for the user about the servers of a project's .mcp.json that the config does not
 // give it. It says the same only once.
 func (p *Pool) Unused(cfg *config.Config, project string) (notices []string) {
 	if project == "" {
@@ -106,19 +106,19 @@ func (p *Pool) Unused(cfg *config.Config, project string) (notices []string) {
 	for _, server := range servers {
 		names = append(names, server.Name)
 	}
-	line := ""
+	notice := ""
 	if err != nil {
-		line = err.Error()
+		notice = err.Error()
 	} else if names != nil {
-		line = fmt.Sprintf("this project's %s names MCP servers that efr has not started (%.200s); efr mcp import shows them and asks",
+		notice = fmt.Sprintf("this project's %s names MCP servers that efr has not started (%.200s); efr mcp import shows them and asks",
 			config.ProjectServersFile, strings.Join(names, ", "))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if line != "" && line != p.named[project] {
-		notices = []string{line}
+	if notice != "" && notice != p.named[project] {
+		notices = []string{notice}
 	}
-	p.named[project] = line
+	p.named[project] = notice
 	return notices
 }
 
@@ -145,7 +145,7 @@ func (p *Pool) serversOf(cfg *config.Config, project string) (servers []*server)
 		if !cfg.MCP[name].Serves(p.paths, project) {
 			continue
 		}
-		at := place{name, project}
+		at := serverKey{name, project}
 		if cfg.MCP[name].URL != "" {
 			at.project = ""
 		}

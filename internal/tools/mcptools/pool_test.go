@@ -79,16 +79,16 @@ func unrulyServer(release <-chan struct{}) *mcp.Server {
 	return server
 }
 
-type bench struct {
+type fixture struct {
 	*Pool
 	t    *testing.T
 	host program.Host
 }
 
-func newBench(t *testing.T) bench {
+func newFixture(t *testing.T) fixture {
 	home := t.TempDir()
 	manager := sandbox.NewManager(sandbox.Options{Dir: home + "/sandbox", Helper: rig.Bin("efr-sandbox")})
-	b := bench{NewPool(config.Paths{Home: home, Data: home}), t, program.Host{
+	b := fixture{NewPool(config.Paths{Home: home, Data: home}), t, program.Host{
 		Box: manager.Box("servers"), Places: rules.NewPlaces(rules.Layout{Home: home}), Env: append(os.Environ(), "MY_TOKEN=made-up"),
 	}}
 	t.Cleanup(func() {
@@ -98,7 +98,7 @@ func newBench(t *testing.T) bench {
 	return b
 }
 
-func (b bench) offered(text string) (map[string]tools.Custom, string) {
+func (b fixture) offered(text string) (map[string]tools.Custom, string) {
 	cfg, err := config.Parse("config.toml", text)
 	rig.Must(b.t, err)
 	list, notices := b.Tools(b.t.Context(), cfg, b.host)
@@ -109,7 +109,7 @@ func (b bench) offered(text string) (map[string]tools.Custom, string) {
 	return byName, strings.Join(notices, "\n")
 }
 
-func (b bench) call(tool tools.Custom) tools.Result {
+func (b fixture) call(tool tools.Custom) tools.Result {
 	permit := tools.Permit{Timeout: defaultStartTimeout * 4, MaxBytes: 1000}
 	if strings.HasSuffix(tool.Definition.Name, "hang") {
 		permit.Timeout = slowPatience / 10
@@ -132,7 +132,7 @@ func waitUntilGone(t *testing.T, pid string) {
 }
 
 func TestToolsAreNamedApartAndJudgedWithCaution(t *testing.T) {
-	offered, notices := newBench(t).offered(overStdio(t) + "[tools.mcp__s__long]\nread_only_hint = true")
+	offered, notices := newFixture(t).offered(overStdio(t) + "[tools.mcp__s__long]\nread_only_hint = true")
 	for name, want := range map[string]rules.Traits{
 		"pid":   {ReadOnly: true, Additive: true, ClosedWorld: true},
 		"shell": {},
@@ -149,7 +149,7 @@ func TestToolsAreNamedApartAndJudgedWithCaution(t *testing.T) {
 }
 
 func TestAnUnrulyServerCostsOneCall(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	offered, _ := b.offered(overStdio(t))
 	for name, why := range map[string]string{
 		"hang": "timed out", "crash": "out of luck", "garbage": "invalid character", "flood": "exceeded",
@@ -173,7 +173,7 @@ func TestAnUnrulyServerCostsOneCall(t *testing.T) {
 }
 
 func TestServersFollowTheConfig(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	pidWith := func(text string) string {
 		offered, _ := b.offered(text)
 		return b.call(offered["pid"]).Text
@@ -195,7 +195,7 @@ func TestAServerThatDoesNotStartIsLeftOut(t *testing.T) {
 		`command = ["yes"]`:                                           "invalid character",
 		"command = ['sleep', '600']\nstart_timeout = '50ms'":          "timed out",
 	} {
-		offered, notices := newBench(t).offered(overStdio(t) + "[mcp.broken]\n" + table)
+		offered, notices := newFixture(t).offered(overStdio(t) + "[mcp.broken]\n" + table)
 		if len(offered) != 10 || !strings.Contains(notices, "mcp.broken") || !strings.Contains(notices, why) {
 			t.Errorf("%s: %d tools, notices %q", table, len(offered), notices)
 		}
@@ -204,7 +204,7 @@ func TestAServerThatDoesNotStartIsLeftOut(t *testing.T) {
 
 func TestOldAndNewServersStartAndGiveTheirInstructions(t *testing.T) {
 	for _, quirk := range []string{"exits-at-discover", "refuses-initialize"} {
-		b := newBench(t)
+		b := newFixture(t)
 		b.host.Env = append(b.host.Env, "QUIRK="+quirk)
 		offered, notices := b.offered(strings.Replace(overStdio(t), "'1'", "'${QUIRK}'", 1))
 		if len(offered) != 10 || b.call(offered["pid"]).Failed {
@@ -231,7 +231,7 @@ func TestAServerOverHTTP(t *testing.T) {
 		handler.Load().ServeHTTP(w, r)
 	}))
 	t.Cleanup(web.Close)
-	b, table := newBench(t), fmt.Sprintf("[mcp.s]\nurl = %q\n", web.URL)
+	b, table := newFixture(t), fmt.Sprintf("[mcp.s]\nurl = %q\n", web.URL)
 	if offered, notices := b.offered(table); len(offered) != 0 || !strings.Contains(notices, "run efr login mcp:s") {
 		t.Errorf("with no token: %d tools, notices %q", len(offered), notices)
 	}

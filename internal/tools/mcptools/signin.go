@@ -17,6 +17,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/efr-dev/efr/internal/config"
+	"github.com/efr-dev/efr/internal/proxy"
 )
 
 // signInTimeout is how long the user has to log in.
@@ -27,8 +28,8 @@ type SignIn struct {
 	Paths config.Paths
 	Name  string
 	Table config.MCPServer
-	// Env is the environment of the user's terminal.
-	Env []string
+	// Route is that of the user's terminal, with its environment.
+	Route proxy.Route
 	// Show has the user open a page.
 	Show func(address string) error
 	// Pasted gives the address at which a browser on another machine has ended up.
@@ -82,7 +83,12 @@ func (s SignIn) Run(ctx context.Context) error {
 
 // client names the OAuth client of the server's table, or has efr register itself as one.
 func (s SignIn) client(redirect string) (*auth.AuthorizationCodeHandlerConfig, error) {
-	options := &auth.AuthorizationCodeHandlerConfig{RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true}
+	// The server names the addresses of its login service. The SDK keeps those public only if it may dial by itself.
+	transport := s.Route.Transport().Clone()
+	transport.DialContext = nil
+	options := &auth.AuthorizationCodeHandlerConfig{
+		RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: &http.Client{Transport: transport},
+	}
 	if s.Table.OAuthClientID == "" {
 		options.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: "efr", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: "none",
@@ -92,7 +98,7 @@ func (s SignIn) client(redirect string) (*auth.AuthorizationCodeHandlerConfig, e
 	}
 	options.PreregisteredClient = &oauthex.ClientCredentials{ClientID: s.Table.OAuthClientID}
 	if name := s.Table.OAuthSecretEnv; name != "" {
-		secret := getenv(s.Env)(name)
+		secret := getenv(s.Route.Env)(name)
 		if secret == "" {
 			return nil, fmt.Errorf("%s, its oauth_client_secret_env, is not set in this terminal", name)
 		}
@@ -119,7 +125,7 @@ func (f *oneFlow) Authorize(ctx context.Context, req *http.Request, resp *http.R
 
 // connect lists the server's tools. Its refusal starts the flow.
 func (s SignIn) connect(ctx context.Context, flow *oneFlow) error {
-	transport, err := overHTTP(s.Table, s.Env, flow)
+	transport, err := overHTTP(s.Table, s.Route, flow)
 	if err != nil {
 		return err
 	}
