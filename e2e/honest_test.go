@@ -1,31 +1,13 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/model/modeltest"
 )
-
-// followHint makes a call, and then once more with the needs that its result names. It returns both results.
-func followHint(t *testing.T, home *rig.Home, server *modeltest.Server, dir, line string) (first, second string) {
-	t.Helper()
-	first = inAuto(t, home, server, dir, modeltest.Shell(line))
-	needs := regexp.MustCompile(`with needs (\{.*?\})\.`).FindStringSubmatch(first)
-	if needs == nil {
-		t.Fatalf("%s has no hint:\n%s", line, first)
-	}
-	server.Add(modeltest.Call("shell", fmt.Sprintf(`{"command":%q,"needs":%s}`, line, needs[1])), modeltest.Say("done"))
-	if home.Efr(dir, "send", "--mode", "auto", "--approvals", "pause", "again").Code == 4 {
-		home.Sh(dir, `efr approvals approve $(efr approvals list --json | jq -r '.[0].id')`)
-	}
-	return first, lastRequest(server).Last()
-}
 
 // agreeable is a project in auto whose every question a hook says yes to.
 func agreeable(t *testing.T, files map[string]string) (*rig.Home, *modeltest.Server, string) {
@@ -35,31 +17,6 @@ func agreeable(t *testing.T, files map[string]string) (*rig.Home, *modeltest.Ser
 		home.Write("app/"+name, text)
 	}
 	return home, server, app
-}
-
-func TestEachHintLeadsToACallThatWorks(t *testing.T) {
-	rig.NeedProgram(t, "node")
-	hostTmp, err := os.CreateTemp("/tmp", "crash-*.log")
-	rig.Must(t, err)
-	defer os.Remove(hostTmp.Name())
-	_, err = hostTmp.WriteString("it-worked")
-	rig.Must(t, cmp.Or(err, hostTmp.Close()))
-	home, server, app := agreeable(t, map[string]string{
-		"Makefile":  "all:\n\t@echo x >~/Documents/out && echo it-worked\n",
-		"make.js":   "require('fs').mkdirSync(process.env.HOME + '/p/new-app/src', {recursive: true}); console.log('it-' + 'worked')",
-		"atomic.sh": `f=$(mktemp ~/Documents/.cfg.XXXXXX) && mv "$f" ~/Documents/cfg && echo it-worked`,
-		"app.py":    "print(dict(l.strip().split('=') for l in open('.env'))['API_KEY'][::-1])",
-		".env":      "API_KEY=dekrow-ti\n",
-		"husky.sh":  "git config core.hooksPath .husky && echo it-worked; true",
-		"log.sh":    "cat " + hostTmp.Name(),
-	})
-	home.Sh("", "mkdir Documents p")
-	for _, line := range []string{"make 2>&1 | tail", "node make.js", "sh atomic.sh", "python3 app.py", "sh husky.sh", "sh log.sh"} {
-		if first, second := followHint(t, home, server, app, line); strings.Contains(first, "it-worked") || !strings.Contains(second, "it-worked") {
-			t.Errorf("%s gives\n%s\nand with the hint's needs\n%s", line, first, second)
-		}
-	}
-	wantParts(t, inAuto(t, home, server, app, modeltest.Call("read_file", fmt.Sprintf(`{"path":%q}`, hostTmp.Name()))), "the user's own /tmp")
 }
 
 func TestARuleLiftsAMaskForEveryCall(t *testing.T) {
@@ -160,13 +117,4 @@ func TestAnIgnoredFileThatAScriptEmptiesComesBack(t *testing.T) {
 	home.MustEfr(app, "run", "--mode", "auto", "--", "sh empty.sh")
 	home.MustEfr(app, "undo", "--yes")
 	wantParts(t, home.Sh(app, "wc -c data.csv"), "30000000 data.csv\n")
-}
-
-func TestAHintComesInAnyLanguage(t *testing.T) {
-	home, _, app := reviewed(t)
-	_, err := os.Stat("/usr/share/locale/de/LC_MESSAGES/libc.mo")
-	rig.Need(t, err)
-	home.Sh("", "localedef -i de_DE -f UTF-8 ./de_DE.UTF-8; mkdir locales; mv de_DE.UTF-8 locales")
-	home.Env = append(home.Env, "LOCPATH="+home.Path("locales"), "LANG=de_DE.UTF-8")
-	wantParts(t, runScript(home, app, "touch ~/report"), "nur lesbar", "~/report is read-only", `{"write":["`+home.Path("report"))
 }

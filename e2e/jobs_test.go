@@ -87,3 +87,35 @@ func TestTheUserTypesIntoAFullScreenJob(t *testing.T) {
 		t.Errorf("leaving must keep the job, and pass on no code of its: exit %d, %q", code, screen.Raw())
 	}
 }
+
+func TestTheModelLearnsOnceOfEachQuarantine(t *testing.T) {
+	home, server, app := reviewed(t)
+	home.Write("app/plant.sh", `while read dir; do mkdir $dir; echo code >$dir/.envrc; while [ -e $dir/.envrc ]; do sleep 0.05; done; done`)
+	// prompt returns what a turn has shown the user, once the model has been told of a folder's file.
+	prompt := func(dir string, calls ...modeltest.Reply) (shown string) {
+		t.Helper()
+		rig.Eventually(t, "the notice of "+dir, func() bool {
+			server.Add(append(calls, modeltest.Say("done"))...)
+			got := home.Efr(app, "send", "--mode", "auto", "go on")
+			shown, calls = shown+got.Stdout+got.Stderr, nil
+			return strings.Contains(lastRequest(server).String(), dir+"/.envrc")
+		})
+		if told := lastRequest(server).String(); strings.Count(told, dir+"/.envrc") != 1 {
+			t.Errorf("the model was told of %s more than once:\n%s", dir, told)
+		}
+		return shown
+	}
+	inAuto(t, home, server, app, shellCall("sh plant.sh", map[string]any{"background": true}))
+	wantParts(t, prompt("typed", modeltest.Call("jobs", `{"op":"send","id":1,"input":"typed\n"}`)), "moved to quarantine")
+
+	home.Sh(app, "echo stopped | efr jobs attach 1")
+	rig.Eventually(t, "the job's folder", func() bool { return home.Exists("app/stopped") })
+	home.MustEfr(app, "jobs", "stop", "1")
+	wantParts(t, prompt("stopped"), "moved to quarantine")
+
+	wantParts(t, runScript(home, app, "mkdir run; echo code >run/.envrc"), "moved to quarantine")
+	wantParts(t, prompt("run"), "!quarantine")
+
+	home.Write("app/own.sh", "mkdir own; echo code >own/.envrc")
+	wantParts(t, prompt("own", modeltest.Shell("sh own.sh")), "moved to quarantine")
+}

@@ -12,7 +12,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
-	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/store"
 	"github.com/efr-dev/efr/internal/tools"
 	"github.com/efr-dev/efr/internal/tools/pinned"
@@ -25,7 +25,7 @@ const (
 )
 
 // completePrompt makes a prompt ready for the model: long piped input goes to $SCRATCH, and each @path becomes a
-// call of read_file. It returns a line that tells the user what goes along from their terminal, or "".
+// call of read_file. It returns a notice that tells the user what goes along from their terminal, or "".
 func (a *Agent) completePrompt(ctx context.Context, scope *tools.Scope, started *efrv1.TurnStarted) string {
 	a.turn.LearnSecrets(ctx, scope)
 	if len(started.Attachment) > maxInline {
@@ -41,7 +41,7 @@ func (a *Agent) spill(text string) string {
 	text = a.withoutSecrets(text)
 	name := "piped-" + a.turn.ID + ".txt"
 	// A sandboxed call can write $SCRATCH, so the file is made anew and through no link.
-	scratch := new(rules.Disk).Resolve(a.turn.Conversation.Shell.Scratch(), true).Path
+	scratch := safepath.Resolve(a.turn.Conversation.Shell.Scratch())
 	note := fmt.Sprintf("[this is the head and the tail; all %d bytes are in $SCRATCH/%s]", len(text), name)
 	if err := pinned.Commit([]pinned.Change{{Path: filepath.Join(scratch, name), Content: text}}); err != nil {
 		note = fmt.Sprintf("[this is the head and the tail of %d bytes; the rest could not be saved: %v]", len(text), err)

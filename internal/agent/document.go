@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools"
 	"github.com/efr-dev/efr/internal/tools/pinned"
 )
@@ -56,7 +57,7 @@ func readDocument(scope *tools.Scope, path, root string) document {
 }
 
 func locate(path, root string) (_ document, exists bool) {
-	target := new(rules.Disk).Resolve(path, true)
+	target := safepath.Find(path)
 	return document{path: path, target: target.Path, root: root}, target.Exists
 }
 

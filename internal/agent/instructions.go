@@ -15,6 +15,7 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -65,7 +66,7 @@ func isFolder(path string) bool {
 // instructions returns a fact for each file of instructions that applies to the shell's directory or to some
 // paths, and tells the user of one that the model does not get whole, or that a project takes from outside.
 func (l *loop) instructions(scope *tools.Scope, paths []string) (facts []*efrv1.Fact) {
-	search := findInstructions(scope, append(paths, new(rules.Disk).Resolve(scope.Dir, true).Path), l.history.facts)
+	search := findInstructions(scope, append(paths, safepath.Resolve(scope.Dir)), l.history.facts)
 	l.touched.fresh, l.touched.byFile = nil, l.touched.byFile || search.ruleWaits
 	for _, file := range search.found {
 		text := file.text

@@ -43,7 +43,7 @@ func (a *Agent) loop(actor *gate.Actor) *loop {
 
 // run makes some calls, and then works until the model says that it is done. It returns the model's last words.
 func (l *loop) run(ctx context.Context, calls []*efrv1.Call) (string, error) {
-	reminder, err := l.call(ctx, calls)
+	reminder, err := l.runCalls(ctx, calls)
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +54,7 @@ func (l *loop) run(ctx context.Context, calls []*efrv1.Call) (string, error) {
 	earlier := ""
 	for {
 		if done {
-			if reminder, err = l.objection(ctx); err != nil {
+			if reminder, err = l.reasonToGoOn(ctx); err != nil {
 				return "", err
 			}
 			if reminder == "" && (l.actor.Parent != nil || l.steers.closeIfEmpty()) {
@@ -63,10 +63,11 @@ func (l *loop) run(ctx context.Context, calls []*efrv1.Call) (string, error) {
 			earlier += words + "\n\n"
 		}
 		l.tell(facts, reminder)
+		l.tellFindings()
 		if words, calls, err = l.finishedReply(ctx); err != nil {
 			return "", err
 		}
-		if reminder, err = l.call(ctx, calls); err != nil {
+		if reminder, err = l.runCalls(ctx, calls); err != nil {
 			return "", err
 		}
 		done, facts = len(calls) == 0, l.touchedFacts(ctx)
@@ -79,7 +80,7 @@ const maxUnfinished = 3
 // finishedReply asks until a reply has calls, or has come to the model's own end. It joins the texts.
 func (l *loop) finishedReply(ctx context.Context) (words string, _ []*efrv1.Call, _ error) {
 	for retries := 0; ; retries++ {
-		if err := l.spend(ctx); err != nil {
+		if err := l.countRequest(ctx); err != nil {
 			return "", nil, err
 		}
 		replied, unfinished, err := l.ask(ctx)
@@ -104,8 +105,8 @@ func (l *loop) finishedReply(ctx context.Context) (words string, _ []*efrv1.Call
 // record stages an event, and lets the model see it as the log will hold it.
 func (l *loop) record(event *efrv1.Event) { l.history.add(l.turn.Stage(l.actor, event)) }
 
-// call puts the calls of a reply through the gate, and then their checks. It returns what those have found.
-func (l *loop) call(ctx context.Context, calls []*efrv1.Call) (reminder string, _ error) {
+// runCalls puts the calls of a reply through the gate, and then their checks. It returns what those have found.
+func (l *loop) runCalls(ctx context.Context, calls []*efrv1.Call) (reminder string, _ error) {
 	requests, effects := make([]gate.Request, len(calls)), make([][]rules.Effect, len(calls))
 	for i, call := range calls {
 		available := l.all(call.Id)
@@ -142,20 +143,6 @@ func (l *loop) call(ctx context.Context, calls []*efrv1.Call) (reminder string, 
 		return "", err
 	}
 	return l.checkCalls(ctx, changes)
-}
-
-// observed is a tool that keeps the effects of its call.
-type observed struct {
-	tools.Tool
-	effects *[]rules.Effect
-}
-
-func (o observed) Prepare(ctx context.Context, scope *tools.Scope, input []byte) (*tools.Call, error) {
-	call, err := o.Tool.Prepare(ctx, scope, input)
-	if err == nil {
-		*o.effects = call.Effects
-	}
-	return call, err
 }
 
 // all lists the actor's tools. A delegate that one of them starts is known by the id of that call.
@@ -273,20 +260,4 @@ func repliedOf(reply model.Reply) *efrv1.ModelReplied {
 		replied.Calls = append(replied.Calls, &efrv1.Call{Id: store.NewID(), Tool: call.Name, Input: call.Input, ModelId: call.ID})
 	}
 	return replied
-}
-
-// altered stands for a tool when its input comes from the log with a secret taken out.
-type altered struct{ tools.Tool }
-
-func (altered) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
-	return nil, errors.New("the call held the value of a secret variable, which the log does not keep; make it again")
-}
-
-// unknown stands for a tool that does not exist, and says what does the work of other agents' tools here.
-type unknown struct{ name string }
-
-func (u unknown) Spec() model.Tool { return model.Tool{Name: u.name} }
-
-func (u unknown) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
-	return nil, fmt.Errorf("there is no tool called %q; to search or list files use shell, and for several edits at once apply_patch", u.name)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/store"
 )
@@ -129,7 +130,7 @@ func refuseFull(cfg *config.Config, named efrv1.Mode) error {
 
 // grantMode gathers what a turn's mode depends on, and returns the mode that the rules give it.
 func (m *Manager) grantMode(cfg *config.Config, started *efrv1.TurnStarted, wanted efrv1.Mode) (efrv1.Mode, []string) {
-	c := rules.Conditions{Origin: gate.OriginOf(started), Project: started.Project, Home: new(rules.Disk).Resolve(m.gate.Paths.Home, true).Path}
+	c := rules.Conditions{Origin: gate.OriginOf(started), Project: started.Project, Home: safepath.Resolve(m.gate.Paths.Home)}
 	if problem := fullModeProblem(cfg); problem != nil {
 		c.NoFull = problem.Error()
 	}

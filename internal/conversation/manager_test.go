@@ -18,7 +18,8 @@ func TestIdleConversationsLeaveTheMemory(t *testing.T) {
 		t.Errorf("%d are in memory, and the one in use is %v", len(m.live), m.live["in use"])
 	}
 	done()
-	if m.evict(time.Now().Add(2 * maxIdle)); len(m.live) > 0 {
+	m.evict(time.Now().Add(2 * maxIdle))
+	if len(m.live) > 0 {
 		t.Errorf("%d are in memory long after their last use", len(m.live))
 	}
 }

@@ -125,7 +125,7 @@ func (m *Manager) plan(c *conversation, turnID string, o Opening) (gate.Start, e
 	}
 	started.Notes = append(started.Notes, m.warnings()...)
 	if o.origin != efrv1.Origin_ORIGIN_RUN { // a call tells them itself
-		started.Notes = append(started.Notes, c.Shell.Box().TakeNotices()...) // of the jobs that have run since the last turn
+		started.Notes = append(started.Notes, c.Shell.FindingsForUser()...)
 	}
 	return gate.Start{
 		ID: turnID, Conversation: c.Conversation, Started: started, Env: o.from.Env, Umask: o.from.Umask, Approvals: o.approvals, Setup: setup,

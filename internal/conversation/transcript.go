@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"syscall"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -49,7 +49,7 @@ func transcriptFromNow(path string) transcript {
 // outcomeOf looks for a call's result among the lines that are new.
 func (t *transcript) outcomeOf(callID string) (outcome tools.AgentOutcome, ended bool) {
 	const mostAtOnce = 64 << 20
-	file, err := os.OpenFile(t.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := safepath.OpenRegular(t.path)
 	if err != nil {
 		return outcome, false
 	}

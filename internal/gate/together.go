@@ -13,16 +13,16 @@ import (
 // maxTogether bounds the calls of one reply that run at the same time.
 const maxTogether = 8
 
-// A company is a sort of call that may run beside others of its sort.
-type company uint8
+// A batchKind says beside which other calls of a reply a call may run.
+type batchKind uint8
 
 const (
-	alone company = iota
+	alone batchKind = iota
 	readers
 	delegates
 )
 
-func (c decidedCall) company() company {
+func (c decidedCall) batchKind() batchKind {
 	switch effects := c.prepared.Effects; {
 	case c.ruling.Decision < rules.Sandbox, c.prepared.MovesShell:
 		return alone
@@ -42,7 +42,7 @@ func (t *Turn) DoAll(ctx context.Context, requests []Request) ([]*efrv1.CallFini
 	current, size := alone, 0
 	for i, req := range requests {
 		call := t.decide(ctx, req)
-		if size > 0 && (call.company() != current || size == maxTogether) {
+		if size > 0 && (call.batchKind() != current || size == maxTogether) {
 			running.Wait()
 			call, size = t.decide(ctx, req), 0 // those may have changed what it means
 		}
@@ -52,7 +52,8 @@ func (t *Turn) DoAll(ctx context.Context, requests []Request) ([]*efrv1.CallFini
 			}
 		}
 		announced := t.consult(ctx, call)
-		if current = call.company(); current == alone {
+		current = call.batchKind()
+		if current == alone {
 			results[i], failures[i] = t.carryOut(ctx, announced)
 			continue
 		}

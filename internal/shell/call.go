@@ -90,7 +90,7 @@ type running struct {
 	// sink leads to output.
 	sink    io.WriteCloser
 	wiring  *wiring
-	state   *handback
+	state   *stateChannel
 	process *Process
 	// screen is nil unless the call began as a job.
 	screen *screen
@@ -112,17 +112,17 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 	}
 	if decide := call.Bounds.Proxy.Decide; decide != nil {
 		r.call.Bounds.Proxy.Decide = func(ctx context.Context, hostPort string) proxy.Verdict {
-			defer r.clock.hold()()
+			defer r.clock.pause()()
 			return decide(ctx, hostPort)
 		}
 	}
 	if terms := call.Bounds.Lend; terms != nil {
-		held := *terms
-		held.Password = func(ctx context.Context, prompt string, echo bool) ([]byte, error) {
-			defer r.clock.hold()()
+		untimed := *terms
+		untimed.Password = func(ctx context.Context, prompt string, echo bool) ([]byte, error) {
+			defer r.clock.pause()()
 			return terms.Password(ctx, prompt, echo)
 		}
-		r.call.Bounds.Lend = &held
+		r.call.Bounds.Lend = &untimed
 	}
 	if err := r.start(background); err != nil {
 		r.close()
@@ -131,7 +131,7 @@ func (s *Session) launch(ctx context.Context, call Call, background bool) (*runn
 	context.AfterFunc(r.ctx, r.terminate)
 	r.wiring.pump(r.ctx, r.process)
 	if t := r.wiring.terminal; t != nil && !t.Raw {
-		go r.attend(t)
+		go r.answerReads(t)
 	}
 	return r, nil
 }
@@ -146,7 +146,7 @@ func (r *running) start(background bool) (err error) {
 	}
 	var kept io.Writer = r.output
 	if background {
-		r.screen = &screen{size: jobSize, answers: answerer{r}}
+		r.screen = &screen{size: jobSize, answers: terminalReplies{r}}
 		kept = io.MultiWriter(r.screen, r.output)
 	}
 	r.sink = hidden.Writer(kept)
@@ -162,19 +162,19 @@ func (r *running) start(background bool) (err error) {
 	if call.Streams != nil && IsZsh(call.Program) { // in other shells exec runs no builtin
 		call.Line = execLast(call.Line)
 	}
-	ordersFile, err := memoryFile(orders(call, keep, background))
+	preambleFile, err := memoryFile(preamble(call, keep, background))
 	if err != nil {
 		return err
 	}
-	defer ordersFile.Close()
+	defer preambleFile.Close()
 	var stateFile *os.File
 	if keep {
-		if r.state, stateFile, err = openHandback(); err != nil {
+		if r.state, stateFile, err = openStateChannel(); err != nil {
 			return err
 		}
 		defer stateFile.Close()
 	}
-	command.Argv, command.Files = argv(call.Program), append(command.Files, ordersFile, stateFile)
+	command.Argv, command.Files = argv(call.Program), append(command.Files, preambleFile, stateFile)
 	return r.startCommand(command)
 }
 
@@ -226,6 +226,8 @@ func (r *running) terminate() {
 func (r *running) wait() (Outcome, error) {
 	exit, err := r.process.Wait()
 	r.cut(errEnded)
+	isJob := r.screen != nil || r.detached.Load()
+	r.session.keepFindings(exit.Notices, !isJob)
 	outcome := Outcome{Exit: exit, Notes: r.process.Release()}
 	if cause := context.Cause(r.ctx); !errors.Is(cause, errEnded) {
 		outcome.Cut = cause
@@ -252,7 +254,7 @@ func (r *running) wait() (Outcome, error) {
 // close frees what the call holds, and returns the state that its shell wrote.
 func (r *running) close() []byte {
 	r.cut(errEnded)
-	r.clock.hold()
+	r.clock.pause()
 	if r.wiring != nil {
 		r.wiring.close()
 	}

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// clock is a time-out that can be held. A nil clock never runs out.
+// clock is a time-out that can be paused. A nil clock never runs out.
 type clock struct {
-	mu    sync.Mutex
-	timer *time.Timer
-	left  time.Duration
-	since time.Time
-	holds int
+	mu     sync.Mutex
+	timer  *time.Timer
+	left   time.Duration
+	since  time.Time
+	pauses int
 }
 
 func startClock(limit time.Duration, expired func()) *clock {
@@ -21,23 +21,23 @@ func startClock(limit time.Duration, expired func()) *clock {
 	return &clock{timer: time.AfterFunc(limit, expired), left: limit, since: time.Now()}
 }
 
-// hold stops the clock until the returned function is called.
-func (c *clock) hold() (resume func()) {
+// pause stops the clock until the returned function is called.
+func (c *clock) pause() (resume func()) {
 	if c == nil {
 		return func() {}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.holds++
-	if c.holds == 1 {
+	c.pauses++
+	if c.pauses == 1 {
 		c.timer.Stop()
 		c.left -= time.Since(c.since)
 	}
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.holds--
-		if c.holds == 0 {
+		c.pauses--
+		if c.pauses == 0 {
 			c.since = time.Now()
 			c.timer.Reset(c.left)
 		}

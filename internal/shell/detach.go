@@ -9,7 +9,7 @@ import (
 
 // runDetachable is [Session.Run] for a call that may go on as a job.
 func (s *Session) runDetachable(ctx context.Context, call Call) (Outcome, error) {
-	live := &mutable{w: call.Live}
+	live := &switchedWriter{w: call.Live}
 	call.Live = live
 	run, err := s.launch(context.WithoutCancel(ctx), call, false)
 	if err != nil {
@@ -30,7 +30,7 @@ func (s *Session) runDetachable(ctx context.Context, call Call) (Outcome, error)
 	case <-run.detach:
 		if untie() {
 			run.detached.Store(true)
-			run.clock.hold()
+			run.clock.pause()
 			live.mute()
 			return Outcome{Detached: new(s.manager.adopt(run, wait).whole())}, nil
 		}
@@ -69,13 +69,13 @@ func (r *running) askToDetach() {
 	}
 }
 
-// mutable is a writer that can be turned off.
-type mutable struct {
+// switchedWriter is a writer that can be turned off.
+type switchedWriter struct {
 	mu sync.Mutex
 	w  io.Writer
 }
 
-func (m *mutable) Write(p []byte) (int, error) {
+func (m *switchedWriter) Write(p []byte) (int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.w == nil {
@@ -84,7 +84,7 @@ func (m *mutable) Write(p []byte) (int, error) {
 	return m.w.Write(p)
 }
 
-func (m *mutable) mute() {
+func (m *switchedWriter) mute() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.w = nil

@@ -1,4 +1,4 @@
-# Runs one line for efr where the shell is not zsh. Descriptor 3 holds the orders, and 4 takes the next
+# Runs one line for efr where the shell is not zsh. Descriptor 3 holds the preamble, and 4 takes the next
 # state, without functions.
 . /dev/fd/3
 eval "$_efr_line" 3<&- 4>&-

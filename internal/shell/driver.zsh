@@ -1,4 +1,4 @@
-# Runs one line for efr. Descriptor 3 holds the orders, and 4 takes the next state.
+# Runs one line for efr. Descriptor 3 holds the preamble, and 4 takes the next state.
 
 # A trap waits for the running program, which so has time to clean up.
 trap 'exit 129' HUP

@@ -10,19 +10,19 @@ import (
 func drive(t *testing.T, line string) (output string, saved bool) {
 	t.Helper()
 	call := Call{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
-	ordersFile, err := memoryFile(orders(call, MovesShell(call.Program, call.Line, call.State), false))
+	preambleFile, err := memoryFile(preamble(call, MovesShell(call.Program, call.Line, call.State), false))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer ordersFile.Close()
-	state, stateFile, err := openHandback()
+	defer preambleFile.Close()
+	state, stateFile, err := openStateChannel()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stateFile.Close()
 	args := argv(call.Program)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.ExtraFiles = t.TempDir(), []*os.File{ordersFile, stateFile}
+	cmd.Dir, cmd.ExtraFiles = t.TempDir(), []*os.File{preambleFile, stateFile}
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)

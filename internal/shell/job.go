@@ -89,13 +89,15 @@ type job struct {
 	run          *running
 	done         chan struct{}
 
-	mu    sync.Mutex
-	info  Job
-	doors map[int]*door
+	mu       sync.Mutex
+	info     Job
+	forwards map[int]*forward
 	// typed holds the keys since the last Enter.
 	typed string
 	// heard is how much of the output the model has had.
 	heard int64
+	// hinted holds the hints that the model has had while the job ran.
+	hinted []string
 }
 
 var errStopped = errors.New("stopped")
@@ -125,7 +127,7 @@ func (s *Session) StartJob(ctx context.Context, call Call) (Job, error) {
 // adopt makes a job of a call that runs.
 func (m *Manager) adopt(run *running, wait func() (Outcome, error)) *job {
 	call := run.call
-	j := &job{conversation: run.session.conversation, run: run, done: make(chan struct{}), doors: map[int]*door{}}
+	j := &job{conversation: run.session.conversation, run: run, done: make(chan struct{}), forwards: map[int]*forward{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lastJob++
@@ -195,7 +197,21 @@ func (j *job) whole() Job {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.heard = printed
-	return j.withScreen(info)
+	return j.withHints(j.withScreen(info))
+}
+
+// withHints adds where the sandbox has caused what a running job shows. A server that logs a refusal may never end,
+// which is when a call gets its hints. It needs the lock.
+func (j *job) withHints(info Job) Job {
+	if !info.Ended.IsZero() {
+		return info
+	}
+	for hint := range strings.SplitSeq(j.run.process.Hint(info.Output), "\n") {
+		if hint != "" && !slices.Contains(j.hinted, hint) {
+			j.hinted, info.Notes = append(j.hinted, hint), append(info.Notes, hint)
+		}
+	}
+	return info
 }
 
 func (m *Manager) findJobs(match func(*job) bool) []*job {

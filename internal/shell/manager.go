@@ -50,11 +50,13 @@ type Manager struct {
 	lastJob  int
 	// foreground holds the calls that may yet go on as jobs.
 	foreground []*running
+	// findings are kept by conversation, since they outlast its sandbox and belong to every copy of its shell.
+	findings map[string]findings
 }
 
 // NewManager returns the daemon's one manager.
 func NewManager(options Options) *Manager {
-	m := &Manager{options: options, sessions: map[string]*Session{}, leases: map[string]*lease{}}
+	m := &Manager{options: options, sessions: map[string]*Session{}, leases: map[string]*lease{}, findings: map[string]findings{}}
 	m.networks.authority = trust.NewAuthority(filepath.Join(options.Paths.Data, "trust"))
 	return m
 }
@@ -77,6 +79,7 @@ func (m *Manager) Forget(conversation string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.sessions, conversation)
+	delete(m.findings, conversation)
 }
 
 // Preview returns a fresh session in dir, for deciding calls that will not run. It leaves nothing on
@@ -133,11 +136,13 @@ func (m *Manager) acquire(conversation string) *lease {
 func (m *Manager) release(l *lease) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l.users--; l.users > 0 || m.leases[l.conversation] != l {
+	l.users--
+	if l.users > 0 || m.leases[l.conversation] != l {
 		return
 	}
 	l.expiry = time.AfterFunc(idleAfter, func() { m.retireIdle(l.conversation) })
-	if m.idle = append(m.idle, l); len(m.idle) > maxIdle {
+	m.idle = append(m.idle, l)
+	if len(m.idle) > maxIdle {
 		m.retire(m.idle[0])
 	}
 }

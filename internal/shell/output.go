@@ -188,7 +188,8 @@ func (s *Session) newSpill() (*os.File, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spills = append(s.spills, file.Name()); len(s.spills) > maxSpills {
+	s.spills = append(s.spills, file.Name())
+	if len(s.spills) > maxSpills {
 		_ = os.Remove(s.spills[0]) // a call may have removed it
 		s.spills = s.spills[1:]
 	}

@@ -64,20 +64,20 @@ func (j *job) setPorts(ports []int) {
 	if j.run.ctx.Err() != nil {
 		ports = nil
 	}
-	for port, d := range j.doors {
+	for port, open := range j.forwards {
 		if !slices.Contains(ports, port) {
-			d.close()
-			delete(j.doors, port)
+			open.close()
+			delete(j.forwards, port)
 		}
 	}
-	for _, port := range ports[:min(len(ports), maxDoors)] {
-		if j.doors[port] != nil {
+	for _, port := range ports[:min(len(ports), maxForwards)] {
+		if j.forwards[port] != nil {
 			continue
 		}
 		if j.run.call.Bounds.Placement != rules.InSandbox {
-			j.doors[port] = &door{Port{port, port}, func() {}}
-		} else if d, err := openDoor(j.run.ctx, j.run.process.box, port); err == nil {
-			j.doors[port] = d
+			j.forwards[port] = &forward{Port{port, port}, func() {}}
+		} else if open, err := forwardPort(j.run.ctx, j.run.process.box, port); err == nil {
+			j.forwards[port] = open
 		}
 	}
 }
@@ -85,22 +85,22 @@ func (j *job) setPorts(ports []int) {
 // ports needs the lock.
 func (j *job) ports() []Port {
 	var ports []Port
-	for _, port := range slices.Sorted(maps.Keys(j.doors)) {
-		ports = append(ports, j.doors[port].Port)
+	for _, port := range slices.Sorted(maps.Keys(j.forwards)) {
+		ports = append(ports, j.forwards[port].Port)
 	}
 	return ports
 }
 
-// maxDoors keeps a job from taking all of the host's ports, or of efrd's descriptors.
-const maxDoors = 32
+// maxForwards keeps a job from taking all of the host's ports, or of efrd's descriptors.
+const maxForwards = 32
 
-// door leads from a port of the host's loopback to one of the sandbox's.
-type door struct {
+// forward leads from a port of the host's loopback to one of the sandbox's.
+type forward struct {
 	Port
 	close func()
 }
 
-func openDoor(ctx context.Context, box *sandbox.Box, port int) (*door, error) {
+func forwardPort(ctx context.Context, box *sandbox.Box, port int) (*forward, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(port))
 	if err != nil {
 		if listener, err = net.Listen("tcp4", "127.0.0.1:0"); err != nil {
@@ -113,13 +113,13 @@ func openDoor(ctx context.Context, box *sandbox.Box, port int) (*door, error) {
 			if err != nil {
 				return
 			}
-			go carry(ctx, outer, box, port)
+			go relayConnection(ctx, outer, box, port)
 		}
 	}()
-	return &door{Port{port, listener.Addr().(*net.TCPAddr).Port}, func() { listener.Close() }}, nil
+	return &forward{Port{port, listener.Addr().(*net.TCPAddr).Port}, func() { listener.Close() }}, nil
 }
 
-func carry(ctx context.Context, outer net.Conn, box *sandbox.Box, port int) {
+func relayConnection(ctx context.Context, outer net.Conn, box *sandbox.Box, port int) {
 	defer outer.Close()
 	inner, err := box.Dial(ctx, port)
 	if err != nil {

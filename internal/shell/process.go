@@ -54,7 +54,8 @@ func (s *Session) Start(ctx context.Context, command sandbox.Command, bounds Bou
 		p.Release()
 		return nil, err
 	}
-	if command.Umask = bounds.Umask; bounds.Placement != rules.AsUser {
+	command.Umask = bounds.Umask
+	if bounds.Placement != rules.AsUser {
 		command.Limits = bounds.Limits
 		command.Limits.Private = []string{lease.box.Tmp(), s.scratch}
 	}

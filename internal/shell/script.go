@@ -16,7 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/cmdline"
 )
 
-// A driver reads its orders from descriptor 3, runs the line and writes the next state to descriptor 4.
+// A driver reads its preamble from descriptor 3, runs the line and writes the next state to descriptor 4.
 var (
 	//go:embed driver.zsh
 	zshDriver string
@@ -43,8 +43,8 @@ func argv(program string) []string {
 	return append(args, "-c", zshDriver)
 }
 
-// orders are the assignments that a driver starts with.
-func orders(call Call, keep, background bool) string {
+// preamble holds the assignments that a driver starts with.
+func preamble(call Call, keep, background bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "_efr_line=%s\n", quote(call.Line))
 	if keep {
@@ -80,7 +80,7 @@ func memoryFile(text string) (*os.File, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
-	file := os.NewFile(uintptr(fd), "orders")
+	file := os.NewFile(uintptr(fd), "preamble")
 	if _, err := file.WriteAt([]byte(text), 0); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -97,15 +97,15 @@ const (
 // errStateTooLarge is told to the model.
 var errStateTooLarge = errors.New("the exported variables and functions are too large to keep, so the shell is as it was before this call")
 
-// handback receives a call's last state. It is a socket because, unlike a pipe or a file, the programs
+// stateChannel receives a call's last state. It is a socket because, unlike a pipe or a file, the programs
 // of the line cannot open it through /proc: a held call's state is trusted outside the sandbox.
-type handback struct {
+type stateChannel struct {
 	conn *net.UnixConn
 	text chan []byte
 }
 
-// openHandback also returns the shell's end.
-func openHandback() (*handback, *os.File, error) {
+// openStateChannel also returns the shell's end.
+func openStateChannel() (*stateChannel, *os.File, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
@@ -116,7 +116,7 @@ func openHandback() (*handback, *os.File, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())
 	}
-	h := &handback{conn.(*net.UnixConn), make(chan []byte, 1)}
+	h := &stateChannel{conn.(*net.UnixConn), make(chan []byte, 1)}
 	go func() {
 		defer conn.Close()
 		text, _ := io.ReadAll(io.LimitReader(conn, maxState+1)) // what is cut short does not parse
@@ -127,7 +127,7 @@ func openHandback() (*handback, *os.File, error) {
 }
 
 // finish returns what has been written. It does not wait for a subshell that outlives the call.
-func (h *handback) finish() []byte {
+func (h *stateChannel) finish() []byte {
 	_ = h.conn.CloseRead() // already closed when the shell was the last writer
 	return <-h.text
 }

@@ -34,8 +34,8 @@ func FuzzCleanOutputHasNoControls(f *testing.F) {
 	})
 }
 
-// A function's name goes into the next call's orders unquoted.
-func FuzzAStateCannotInjectOrders(f *testing.F) {
+// A function's name goes into the next call's preamble unquoted.
+func FuzzAStateCannotInjectCode(f *testing.F) {
 	f.Add("/dir\x00A=1\x00\x00greet\x00echo hi\x00x]=1; touch pwned; y[\x00body\x00end\x00")
 	f.Fuzz(func(t *testing.T, text string) {
 		state, whole, _ := parseState([]byte(text))

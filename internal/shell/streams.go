@@ -34,7 +34,7 @@ type wiring struct {
 	// pipes are the command's ends, of which efr must keep no copy.
 	pipes   []*os.File
 	input   *os.File
-	outlets []*outlet
+	outputs []*outputStream
 	pumps   sync.WaitGroup
 }
 
@@ -47,7 +47,7 @@ func wire(streams Streams) (*wiring, error) {
 			return nil, err
 		}
 		onTerminal = [3]bool{t.In, t.Out, t.Err}
-		w.outlets = append(w.outlets, &outlet{from: w.terminal.master, to: w.terminal})
+		w.outputs = append(w.outputs, &outputStream{from: w.terminal.master, to: w.terminal})
 	}
 	for fd, to := range []io.Writer{nil, streams.Out, streams.Err} {
 		switch {
@@ -74,7 +74,7 @@ func (w *wiring) addPipe(fd int, to io.Writer) error {
 		w.files[fd], w.input = reader, writer
 	} else {
 		w.files[fd] = writer
-		w.outlets = append(w.outlets, &outlet{from: reader, to: to})
+		w.outputs = append(w.outputs, &outputStream{from: reader, to: to})
 	}
 	w.pipes = append(w.pipes, w.files[fd])
 	return nil
@@ -90,7 +90,7 @@ func (w *wiring) controlling() *os.File {
 // pump moves data, signals and sizes while the process runs.
 func (w *wiring) pump(ctx context.Context, process *Process) {
 	w.closePipes()
-	for _, o := range w.outlets {
+	for _, o := range w.outputs {
 		o.pumping = true
 		w.pumps.Add(1)
 		go o.pump(w.pumps.Done)
@@ -129,7 +129,7 @@ func (w *wiring) relay(ctx context.Context, process *Process) {
 // drain delivers what an ended call wrote. With linger, what its remaining processes write from now
 // on is read and dropped, so that they meet no broken pipe.
 func (w *wiring) drain(linger bool) {
-	for _, o := range w.outlets {
+	for _, o := range w.outputs {
 		o.linger.Store(linger)
 		_ = o.from.SetReadDeadline(time.Now()) // closed already if it has met its end
 	}
@@ -151,15 +151,15 @@ func (w *wiring) close() {
 	if w.terminal != nil {
 		w.terminal.slave.Close()
 	}
-	for _, o := range w.outlets {
+	for _, o := range w.outputs {
 		if !o.pumping {
 			o.from.Close()
 		}
 	}
 }
 
-// outlet carries one stream of output.
-type outlet struct {
+// outputStream carries one stream of output.
+type outputStream struct {
 	from    *os.File
 	to      io.Writer
 	pumping bool
@@ -173,7 +173,7 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // pump copies until a deadline says that the call has ended, and then what is still buffered. It cannot
 // wait for the stream's end: a process that outlives the call may hold it open.
-func (o *outlet) pump(delivered func()) {
+func (o *outputStream) pump(delivered func()) {
 	defer o.from.Close()
 	buffer := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buffer)

@@ -35,7 +35,7 @@ func (v Jobs) Send(ctx context.Context, id int, keys string) (Job, error) {
 		return Job{}, err
 	}
 	j.await(ctx, j.rests)
-	return j.news(), nil
+	return j.update(), nil
 }
 
 // Wait describes a job with its new output, once it has ended or waits for input, or ctx has ended.
@@ -45,7 +45,7 @@ func (v Jobs) Wait(ctx context.Context, id int) (Job, error) {
 		return Job{}, err
 	}
 	j.await(ctx, j.waitsForInput)
-	return j.news(), nil
+	return j.update(), nil
 }
 
 // await returns when the job or ctx has ended, or when done holds for the time that the job has been idle.
@@ -83,8 +83,8 @@ func (j *job) waitsForInput(idle time.Duration) bool {
 	return now.reading || (!now.lines && !strings.HasSuffix(clean([]byte(now.recent)), "\n"))
 }
 
-// news describes a job with only what it has printed since the model last heard of it, or with its screen.
-func (j *job) news() Job {
+// update describes a job with only what it has printed since the model last heard of it, or with its screen.
+func (j *job) update() Job {
 	info := j.describe()
 	info.Activity = "shows no prompt"
 	if j.waitsForInput(restAtPrompt) {
@@ -94,7 +94,7 @@ func (j *job) news() Job {
 	defer j.mu.Unlock()
 	info.Output, j.heard = j.run.output.since(j.heard, true)
 	j.info.EndHeard = !info.Ended.IsZero()
-	return j.withScreen(info)
+	return j.withHints(j.withScreen(info))
 }
 
 // withScreen puts a job's screen in place of its output, if the program draws.
@@ -214,10 +214,10 @@ func (c Console) Watch(ctx context.Context, show func(Frame) error) error {
 	}
 }
 
-// answerer types a terminal's answers into a call's pty. It drops those that the program has no room for.
-type answerer struct{ run *running }
+// terminalReplies types a terminal's answers into a call's pty. It drops those that the program has no room for.
+type terminalReplies struct{ run *running }
 
-func (a answerer) Write(p []byte) (int, error) {
+func (a terminalReplies) Write(p []byte) (int, error) {
 	_ = control(a.run.wiring.terminal.master, func(fd int) error {
 		_, err := unix.Write(fd, p)
 		return err

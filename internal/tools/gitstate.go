@@ -10,6 +10,7 @@ import (
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/program"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox"
 	"github.com/efr-dev/efr/internal/shell"
 	"github.com/efr-dev/efr/internal/spawn"
@@ -17,7 +18,7 @@ import (
 
 // GitState tells the model of the repository that the shell is in, or returns "".
 func (s *Scope) GitState(ctx context.Context) string {
-	repo, found := gitrepo.Holding(new(rules.Disk).Resolve(s.Dir, true).Path)
+	repo, found := gitrepo.Holding(safepath.Resolve(s.Dir))
 	if !found {
 		return ""
 	}

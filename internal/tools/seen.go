@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/cmdline"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools/pinned"
 )
 
@@ -130,7 +131,7 @@ func (s *Seen) Watch(effects []rules.Effect) (done func()) {
 				continue
 			}
 			if now, err := loadFile(onHost); err == nil {
-				s.note(cmdline.Path{Found: rules.Found{Path: before.path}, OnHost: onHost}, now)
+				s.note(cmdline.Path{Found: safepath.Found{Path: before.path}, OnHost: onHost}, now)
 			}
 		}
 	}

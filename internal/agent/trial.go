@@ -14,7 +14,7 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-// Step is one line of [Check].
+// Step is one step of [Check].
 type Step struct {
 	Name string
 	// Problem is empty for a step that worked. Note says what else the user should know.

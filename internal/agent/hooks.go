@@ -25,8 +25,8 @@ const (
 	itemsAreOpen    = "Your checklist has open items. Do them, or update the list and say why they stay open:"
 )
 
-// objection returns why the model should go on although it has said that it is done, or "".
-func (l *loop) objection(ctx context.Context) (string, error) {
+// reasonToGoOn returns why the model should go on although it has said that it is done, or "".
+func (l *loop) reasonToGoOn(ctx context.Context) (string, error) {
 	var open []string
 	for _, item := range l.history.turn.checklist {
 		if item.State != efrv1.Progress_PROGRESS_DONE {

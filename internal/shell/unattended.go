@@ -29,10 +29,10 @@ var (
 	openPrompt = regexp.MustCompile(`[:?\]] *$`)
 )
 
-// attend stands in for the person that a program expects at its terminal. It has the user asked for a
+// answerReads stands in for the person that a program expects at its terminal. It has the user asked for a
 // password where that was approved. Any other reader gets an end of file or a pager's quit key, and
 // one that still waits then is ended.
-func (r *running) attend(t *terminal) {
+func (r *running) answerReads(t *terminal) {
 	var keys, seen int
 	for wait := firstLook; ; wait = min(2*wait, lastLook) {
 		select {
@@ -69,7 +69,7 @@ func (r *running) attend(t *terminal) {
 }
 
 func (r *running) answer(t *terminal, prompt string, echo bool) {
-	defer r.clock.hold()()
+	defer r.clock.pause()()
 	text, err := r.call.Password(r.ctx, prompt, echo)
 	if err != nil {
 		r.cut(fmt.Errorf("it asks %q, and the user gave no answer: %w", prompt, err))
@@ -84,8 +84,8 @@ func (r *running) answer(t *terminal, prompt string, echo bool) {
 	_, _ = t.master.Write(append(text[:len(text):len(text)], '\n')) // the program may have given up
 }
 
-// scene is what can be seen of a pty from outside.
-type scene struct {
+// terminalState is what can be seen of a pty from outside.
+type terminalState struct {
 	// reading says that a program is blocked in a read. One that polls does not show here.
 	reading bool
 	// unread says that an earlier key has not been taken.
@@ -95,14 +95,14 @@ type scene struct {
 	writes      int
 }
 
-func (t *terminal) look() (scene, error) {
+func (t *terminal) look() (terminalState, error) {
 	mode, err := t.mode()
 	if err != nil {
-		return scene{}, err
+		return terminalState{}, err
 	}
 	probe, err := unix.Open(t.slave.Name(), unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return scene{}, os.NewSyscallError("open", err)
+		return terminalState{}, os.NewSyscallError("open", err)
 	}
 	defer unix.Close(probe)
 	// Readers of a terminal take turns, so a read of no bytes fails only while another read waits.
@@ -111,7 +111,7 @@ func (t *terminal) look() (scene, error) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return scene{
+	return terminalState{
 		reading: errors.Is(err, unix.EAGAIN), unread: pending > 0,
 		echo: mode.Lflag&unix.ECHO != 0, lines: mode.Lflag&unix.ICANON != 0,
 		recent: string(t.recent), writes: t.writes,
@@ -120,7 +120,7 @@ func (t *terminal) look() (scene, error) {
 
 // prompt reports whether a program asks for a password or a like answer. Where the caller types whole
 // lines, the pty never echoes, and any answer but a password comes from the caller anyway.
-func (s scene) prompt(callerTypes bool) (text string, echo, asks bool) {
+func (s terminalState) prompt(callerTypes bool) (text string, echo, asks bool) {
 	recent := clean([]byte(s.recent))
 	last := strings.TrimSpace(recent[strings.LastIndexByte(strings.TrimRight(recent, "\n"), '\n')+1:])
 	switch {
@@ -138,7 +138,7 @@ func (s scene) prompt(callerTypes bool) (text string, echo, asks bool) {
 
 // key returns what to type for a program that waits, or "". sudo and ssh, which are what may ask for
 // passwords, switch line editing off only to pass keys on.
-func (s scene) key(mayRelay bool) string {
+func (s terminalState) key(mayRelay bool) string {
 	switch {
 	case s.lines && s.reading:
 		return endOfFile
