@@ -19,7 +19,7 @@ import (
 // maxAskedOutput one that the model asks for.
 const maxTyped, maxFailedOutput, maxAskedOutput = 2 << 10, 8 << 10, 32 << 10
 
-const withheldOutput = "[left out: the command reads or prints a secret]"
+const withheldOutput = "[left out: the command reads or prints a secret, or may; the user can pipe it into a prompt]"
 
 // takeTerminal returns what the log and the model get of all that a terminal has told: what the config
 // allows, with secrets hidden. The outputs that the model may ask for stay with the agent, in memory.
@@ -52,7 +52,7 @@ func (a *Agent) withoutSecrets(text string) string {
 }
 
 func (a *Agent) typedLine(command *efrv1.TypedCommand) string {
-	return shorten(a.withoutSecrets(command.GetLine()), maxTyped)
+	return shorten(a.withoutSecrets(redact.CommandLine(command.GetLine())), maxTyped)
 }
 
 // printed is a command's output as the model may read it.

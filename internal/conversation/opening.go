@@ -113,10 +113,14 @@ func (m *Manager) plan(c *conversation, turnID string, o Opening) (gate.Start, e
 			return gate.Start{}, err
 		}
 	}
+	project, err := m.gate.ProjectFor(c.Conversation, setup.Projects, dir)
+	if err != nil {
+		return gate.Start{}, err
+	}
 	base := configured(cfg)
 	started := &efrv1.TurnStarted{
 		Prompt: o.prompt, Attachment: o.attachment, Images: o.images, Terminal: o.terminal, Origin: o.origin, ForPhone: o.forPhone, Dir: dir,
-		Project: cmp.Or(gate.ProjectOf(setup.Projects, dir), c.Registered()), Settings: overlay(base, o.chosen),
+		Project: project, Settings: overlay(base, o.chosen),
 	}
 	started.Settings.Mode, started.Notes = m.grantMode(cfg, started, started.Settings.Mode)
 	started.Chosen = &efrv1.Settings{

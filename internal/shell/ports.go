@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/efr-dev/efr/internal/proxy/relay"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox"
 )
@@ -125,7 +126,5 @@ func relayConnection(ctx context.Context, outer net.Conn, box *sandbox.Box, port
 	if err != nil {
 		return
 	}
-	defer inner.Close()
-	defer context.AfterFunc(ctx, func() { outer.Close() })()
-	sandbox.Relay(inner, outer)
+	relay.Plain(ctx, outer, inner)
 }
