@@ -199,7 +199,7 @@ func (l *Loan) permit(ctx context.Context, asked rules.LoginUse) (rules.LoginUse
 		return granted, l.record(asked, "")
 	}
 	if l.Lend == nil {
-		return asked, l.refuse(asked, "that is not what this call was shown to do; run it as a command of its own")
+		return asked, l.refuse(asked, l.whyNotCovered(asked))
 	}
 	offered := l.withLikelyRefs(asked)
 	if err := l.Lend(ctx, offered); err != nil {
@@ -209,6 +209,15 @@ func (l *Loan) permit(ctx context.Context, asked rules.LoginUse) (rules.LoginUse
 	l.granted = append(l.granted, offered)
 	l.mu.Unlock()
 	return offered, l.record(asked, "")
+}
+
+func (l *Loan) whyNotCovered(asked rules.LoginUse) string {
+	plain := asked
+	plain.Forces = false
+	if _, covered := l.covering(plain); covered {
+		return "the push would move a tag, or efr could not prove that it keeps every commit, and it was not shown as forced"
+	}
+	return "that is not what this call was shown to do; run it as a command of its own"
 }
 
 // withLikelyRefs adds the project's current branch to the start of a push, which names no refs yet. So a plain push

@@ -201,20 +201,29 @@ func (w walk) item(field *ast.Field, item protocol.Object, found subject) {
 	found.names = append(found.names, w.text(field, item, "number"))
 	branch := w.text(field, item, "headRefName")
 	// A stranger's fork may have a branch of the same name.
-	fromFork, isKnown := w.scalar(field, item, "isCrossRepository")
-	switch {
-	case branch == "" || !isKnown:
-	case string(fromFork["isCrossRepository"]) == "true":
-		w.each(field.SelectionSet, item, "headRepositoryOwner", func(field *ast.Field, owner protocol.Object) {
-			found.names = append(found.names, rules.HeadBranch+w.text(field, owner, "login")+":"+branch)
-		})
-	default:
+	switch owner, fromFork := w.headOwner(field, item, found.repository); {
+	case branch == "":
+	case !fromFork:
 		found.names = append(found.names, rules.HeadBranch+branch)
 		w.add(w.forge, resourceKey("repos/"+found.repository+"/git/refs/heads/"+branch), found)
+	case owner != "":
+		found.names = append(found.names, rules.HeadBranch+owner+":"+branch)
 	}
 	w.record(field, item, found)
 	w.add(w.forge, resourceKey("repos/"+found.repository+"/pulls/"+w.text(field, item, "number")), found)
 	w.each(field.SelectionSet, item, "comments projectItems", func(field *ast.Field, list protocol.Object) {
 		w.each(field.SelectionSet, list, "nodes", func(field *ast.Field, part protocol.Object) { w.record(field, part, found) })
 	})
+}
+
+// headOwner says whose branch a pull request is from. Older versions of gh ask only for the owner. An answer that
+// tells neither counts as one from a fork.
+func (w walk) headOwner(field *ast.Field, item protocol.Object, repository string) (owner string, fromFork bool) {
+	w.each(field.SelectionSet, item, "headRepositoryOwner", func(field *ast.Field, object protocol.Object) {
+		owner = w.text(field, object, "login")
+	})
+	if value, selected := w.scalar(field, item, "isCrossRepository"); selected {
+		return owner, string(value["isCrossRepository"]) != "false"
+	}
+	return owner, !strings.EqualFold(owner, path.Dir(repository))
 }

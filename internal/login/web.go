@@ -145,7 +145,7 @@ func sendWith(send proxy.Sender, req *http.Request, to *url.URL, own http.Header
 			}
 		}
 	}
-	resp, err := proxy.Concealing(send, secrets)(outgoing(req, to, own))
+	resp, err := proxy.ConcealingLogin(send, secrets)(outgoing(req, to, own))
 	if err == nil {
 		resp.Header.Del("Set-Cookie")
 	}

@@ -1,15 +1,11 @@
 package proxy
 
 import (
-	"bytes"
 	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -22,6 +18,15 @@ type Sender func(*http.Request) (*http.Response, error)
 // Concealing returns a sender for requests that carry secrets. Where a server echoes one, in a header or in the body,
 // the call reads its stand-in. It knows a secret as it is, and as JSON, a URL or base64 spell it.
 func Concealing(send Sender, secrets []standin.Pair) Sender {
+	return concealing(send, secrets, func(*http.Request, *http.Response) bool { return false })
+}
+
+// ConcealingLogin is [Concealing] for the login of a registry or a repository, whose packages pass as they are.
+func ConcealingLogin(send Sender, secrets []standin.Pair) Sender {
+	return concealing(send, secrets, isPackage)
+}
+
+func concealing(send Sender, secrets []standin.Pair, passes func(*http.Request, *http.Response) bool) Sender {
 	forms := spellingsOf(secrets)
 	return func(req *http.Request) (*http.Response, error) {
 		if req.Header.Get("Upgrade") != "" {
@@ -45,7 +50,7 @@ func Concealing(send Sender, secrets []standin.Pair) Sender {
 				values[i] = string(forms.replace([]byte(value)))
 			}
 		}
-		if isPackage(req, resp) || req.Method == http.MethodHead {
+		if passes(req, resp) || req.Method == http.MethodHead {
 			return resp, nil
 		}
 		return concealBody(resp, forms)
@@ -91,97 +96,4 @@ func concealBody(resp *http.Response, forms spelled) (*http.Response, error) {
 	out.Header.Del("Content-Encoding")
 	out.Header.Del("Content-Length")
 	return out, nil
-}
-
-// spelled lists the spellings of some secrets, the longest first.
-type spelled []spelling
-
-type spelling struct{ secret, standIn []byte }
-
-func spellingsOf(secrets []standin.Pair) (forms spelled) {
-	inJSON := func(text string) string {
-		quoted, _ := json.Marshal(text) // a string
-		return string(quoted[1 : len(quoted)-1])
-	}
-	for _, spell := range []func(string) string{
-		func(text string) string { return text }, url.QueryEscape, inJSON,
-		func(text string) string { return strings.ReplaceAll(text, "/", `\/`) },
-		func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) },
-	} {
-		for _, pair := range secrets {
-			secret := []byte(spell(pair.Real))
-			if len(secret) > 0 && !slices.ContainsFunc(forms, func(f spelling) bool { return bytes.Equal(f.secret, secret) }) {
-				forms = append(forms, spelling{secret, []byte(spell(pair.MadeUp))})
-			}
-		}
-	}
-	slices.SortStableFunc(forms, func(a, b spelling) int { return len(b.secret) - len(a.secret) })
-	return forms
-}
-
-func (s spelled) replace(text []byte) []byte {
-	done, _ := s.scan(nil, text, true)
-	return done
-}
-
-// scan appends a text to done with its secrets replaced. Unless the text is the last, it leaves over an end that
-// may be the start of a secret, and no more, so that a stream of events is not held up.
-func (s spelled) scan(done, text []byte, last bool) (_, left []byte) {
-	for {
-		at, found := len(text), -1
-		for i, form := range s {
-			if start := bytes.Index(text[:min(len(text), at+len(form.secret)-1)], form.secret); start >= 0 {
-				at, found = start, i
-			}
-		}
-		if open := s.openEnd(text); !last && open <= at {
-			return append(done, text[:open]...), text[open:]
-		}
-		if found < 0 {
-			return append(done, text...), nil
-		}
-		done = append(append(done, text[:at]...), s[found].standIn...)
-		text = text[at+len(s[found].secret):]
-	}
-}
-
-// openEnd returns where the longest end of a text starts that more text could make a secret.
-func (s spelled) openEnd(text []byte) int {
-	open := len(text)
-	for _, form := range s {
-		for start := max(0, len(text)-len(form.secret)+1); start < open; start++ {
-			if bytes.HasPrefix(form.secret, text[start:]) {
-				open = start
-			}
-		}
-	}
-	return open
-}
-
-// concealer replaces the secrets in a stream.
-type concealer struct {
-	from  io.Reader
-	forms spelled
-	// ready is what the next reads return, and left what waits for more text.
-	ready, left []byte
-	// buffer is kept for ready, so that a long download allocates nothing.
-	buffer []byte
-	err    error
-}
-
-func (c *concealer) Read(p []byte) (int, error) {
-	for len(c.ready) == 0 && c.err == nil && len(p) > 0 {
-		var n int
-		n, c.err = c.from.Read(p)
-		c.left = append(c.left, p[:n]...)
-		var left []byte
-		c.buffer, left = c.forms.scan(c.buffer[:0], c.left, errors.Is(c.err, io.EOF))
-		c.ready = c.buffer
-		c.left = append(c.left[:0], left...)
-	}
-	n := copy(p, c.ready)
-	if c.ready = c.ready[n:]; len(c.ready) > 0 {
-		return n, nil
-	}
-	return n, c.err
 }

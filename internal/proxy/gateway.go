@@ -16,14 +16,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -53,6 +50,8 @@ type Policy struct {
 	Decide func(ctx context.Context, hostPort string) Verdict
 	// Env is the environment of the user's terminal, for their own HTTPS_PROXY and NO_PROXY.
 	Env []string
+	// ToolProxies are those that the user has set for single tools. Each beats the terminal's for that tool's requests.
+	ToolProxies []ToolProxy
 	// MaxUpload caps the bytes that the call sends to one host; 0 means [DefaultMaxUpload].
 	MaxUpload int64
 	// Uncapped lists the host patterns to which MaxUpload does not apply.
@@ -78,12 +77,19 @@ func (e *RefusedError) Error() string {
 type Gateway struct {
 	policy   Policy
 	upstream func(*url.URL) (*url.URL, error)
-	// The pools are kept apart so that a guarded request never reuses an unguarded connection.
-	guarded, open, chained *http.Transport
-	setTLS                 sync.Once
+	// tlsConfig waits for the first request, since most calls make none and the roots take milliseconds to read.
+	tlsConfig func() *tls.Config
 
 	mu      sync.Mutex
 	budgets map[string]*budget
+	pools   map[poolKey]*http.Transport
+}
+
+// A poolKey keeps connections apart, so that each counts against the budget of its own host, also through the user's
+// proxy, and a guarded request never reuses an unguarded connection.
+type poolKey struct {
+	hostPort, via string
+	private       bool
 }
 
 // NewGateway returns a gateway, which the caller must close.
@@ -91,21 +97,35 @@ func NewGateway(policy Policy) *Gateway {
 	if policy.MaxUpload <= 0 {
 		policy.MaxUpload = DefaultMaxUpload
 	}
-	g := &Gateway{policy: policy, upstream: upstreamFrom(policy.Env), budgets: map[string]*budget{}}
-	g.guarded, g.open, g.chained = g.newTransport(false), g.newTransport(true), g.newTransport(true)
-	g.chained.Proxy = func(r *http.Request) (*url.URL, error) { return g.upstream(r.URL) }
+	g := &Gateway{policy: policy, upstream: upstreamFrom(policy.Env), budgets: map[string]*budget{}, pools: map[poolKey]*http.Transport{}}
+	g.tlsConfig = func() *tls.Config { return nil }
+	if policy.TLS != nil {
+		g.tlsConfig = sync.OnceValue(policy.TLS)
+	}
 	return g
 }
 
-func (g *Gateway) newTransport(private bool) *http.Transport {
-	return &http.Transport{
-		DialContext: func(ctx context.Context, _, hostPort string) (net.Conn, error) {
-			conn, err := g.dialDirect(ctx, hostPort, private)
+func (g *Gateway) poolFor(hostPort string, by admission) *http.Transport {
+	key := poolKey{hostPort: hostPort, private: by.private}
+	if by.via != nil {
+		key.via = by.via.String()
+	}
+	config, spent := g.tlsConfig(), g.budgetOf(hostPort)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pools[key] != nil {
+		return g.pools[key]
+	}
+	g.pools[key] = &http.Transport{
+		Proxy: http.ProxyURL(by.via),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			conn, err := g.dialDirect(ctx, address, by.private || by.via != nil) // the user's own proxy may lie anywhere
 			if err != nil {
 				return nil, err
 			}
-			return meteredConn{conn, g.budgetOf(hostPort)}, nil
+			return meteredConn{conn, spent}, nil
 		},
+		TLSClientConfig:       config.Clone(),
 		ForceAttemptHTTP2:     true,
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   64,
@@ -113,28 +133,15 @@ func (g *Gateway) newTransport(private bool) *http.Transport {
 		TLSHandshakeTimeout:   dialTimeout,
 		ExpectContinueTimeout: time.Second,
 	}
+	return g.pools[key]
 }
 
 // Close drops the connections that are kept for further requests.
 func (g *Gateway) Close() {
-	g.setTLS.Do(func() {}) // net/http reads the settings from here on
-	for _, t := range g.transports() {
-		t.CloseIdleConnections()
-	}
-}
-
-func (g *Gateway) transports() []*http.Transport {
-	return []*http.Transport{g.guarded, g.open, g.chained}
-}
-
-// loadTLS waits for the first request, since most calls make none and the roots take milliseconds to read.
-func (g *Gateway) loadTLS() {
-	if g.policy.TLS == nil {
-		return
-	}
-	config := g.policy.TLS()
-	for _, t := range g.transports() {
-		t.TLSClientConfig = config.Clone()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, pool := range g.pools {
+		pool.CloseIdleConnections()
 	}
 }
 
@@ -151,7 +158,6 @@ func (g *Gateway) RoundTrip(req *http.Request) (*http.Response, error) {
 		_ = req.Body.Close()
 		return nil, g.budgetOf(hostPort).exceeded()
 	}
-	g.setTLS.Do(g.loadTLS)
 	// What is dialled is the spelling that was judged.
 	out := req.Clone(req.Context())
 	out.URL.Host = hostPort
@@ -174,46 +180,41 @@ func (g *Gateway) transportFor(req *http.Request) (*http.Transport, string, erro
 	if err != nil {
 		return nil, "", err
 	}
-	route, err := g.admit(req.Context(), req.URL.Scheme, hostPort)
-	switch {
-	case err != nil:
+	by, err := g.admit(req.Context(), req.URL.Scheme, hostPort, req.UserAgent())
+	if err != nil {
 		return nil, "", err
-	case route.via != nil:
-		return g.chained, hostPort, nil
-	case route.private:
-		return g.open, hostPort, nil
 	}
-	return g.guarded, hostPort, nil
+	return g.poolFor(hostPort, by), hostPort, nil
 }
 
-// route is how an allowed host is reached.
-type route struct {
+// An admission says how an allowed host is reached: whether it may be private, and through which proxy of the user's.
+type admission struct {
 	private bool
 	via     *url.URL
 }
 
-func (g *Gateway) admit(ctx context.Context, scheme, hostPort string) (route, error) {
+func (g *Gateway) admit(ctx context.Context, scheme, hostPort, userAgent string) (admission, error) {
 	verdict := g.policy.Decide(ctx, hostPort)
 	if !verdict.Allowed {
-		return route{}, &RefusedError{hostPort, verdict.Reason}
+		return admission{}, &RefusedError{hostPort, verdict.Reason}
 	}
-	via, err := g.upstream(&url.URL{Scheme: scheme, Host: hostPort})
+	via, err := g.upstreamFor(userAgent)(&url.URL{Scheme: scheme, Host: hostPort})
 	if err == nil && via != nil && !verdict.Private {
 		err = guardChained(ctx, hostPort)
 	}
-	return route{verdict.Private, via}, err
+	return admission{verdict.Private, via}, err
 }
 
 // dial decides a host and opens a byte stream to it.
 func (g *Gateway) dial(ctx context.Context, hostPort string) (net.Conn, error) {
-	route, err := g.admit(ctx, "https", hostPort)
+	by, err := g.admit(ctx, "https", hostPort, "")
 	if err != nil {
 		return nil, err
 	}
-	if route.via != nil {
-		return dialChained(ctx, route.via, hostPort)
+	if by.via != nil {
+		return dialChained(ctx, by.via, hostPort)
 	}
-	return g.dialDirect(ctx, hostPort, route.private)
+	return g.dialDirect(ctx, hostPort, by.private)
 }
 
 // dialDirect checks each address just before the kernel connects to it, so a name that resolves
@@ -240,50 +241,4 @@ func (g *Gateway) dialDirect(ctx context.Context, hostPort string, private bool)
 		return nil, refused
 	}
 	return conn, err
-}
-
-// budget is how much may still be sent to one host.
-type budget struct {
-	host string
-	max  int64
-	left atomic.Int64
-}
-
-func newBudget(hostPort string, limit int64) *budget {
-	b := &budget{host: hostPort, max: limit}
-	b.left.Store(limit)
-	return b
-}
-
-func (g *Gateway) limit(hostPort string) int64 {
-	if slices.ContainsFunc(g.policy.Uncapped, func(pattern string) bool { return rules.MatchHost(pattern, hostPort) }) {
-		return math.MaxInt64
-	}
-	return g.policy.MaxUpload
-}
-
-func (g *Gateway) budgetOf(hostPort string) *budget {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.budgets[hostPort] == nil {
-		g.budgets[hostPort] = newBudget(hostPort, g.limit(hostPort))
-	}
-	return g.budgets[hostPort]
-}
-
-func (b *budget) exceeded() error {
-	return &RefusedError{b.host, fmt.Sprintf("the upload is larger than network.max_upload (%d bytes)", b.max)}
-}
-
-// meteredConn fails a write that would overdraw its budget.
-type meteredConn struct {
-	net.Conn
-	budget *budget
-}
-
-func (c meteredConn) Write(p []byte) (int, error) {
-	if c.budget.left.Add(-int64(len(p))) < 0 {
-		return 0, c.budget.exceeded()
-	}
-	return c.Conn.Write(p)
 }

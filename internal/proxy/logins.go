@@ -40,8 +40,6 @@ func HoldsStandIn(value string) bool {
 
 // SecretsIn lists what must not be echoed of a header that efrd has added.
 func SecretsIn(value string) (secrets []standin.Pair) {
-	// A shorter password turns up in packages by chance, and to replace it there would break them.
-	const shortest = 8
 	parts := []string{value[strings.IndexByte(value, ' ')+1:]}
 	if login, isBasic := DecodeBasic(value); isBasic {
 		name, password, _ := strings.Cut(login, ":")
@@ -51,7 +49,7 @@ func SecretsIn(value string) (secrets []standin.Pair) {
 		parts = append(parts, password)
 	}
 	for _, part := range parts {
-		if len(part) >= shortest {
+		if len(part) >= shortestSecret {
 			secrets = append(secrets, standin.Pair{MadeUp: standin.Login, Real: part})
 		}
 	}

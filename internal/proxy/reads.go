@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/efr-dev/efr/internal/proxy/protocol"
+	"github.com/efr-dev/efr/internal/rules"
 )
 
 // maxReadBody bounds the body of a POST that may be a read, also once it is unpacked. An audit of ten thousand
@@ -24,12 +24,14 @@ const maxReadBody = 16 << 20
 // postedReads lists the reads that are POSTs, by how their path ends, each with the parser that its body must pass.
 // The path alone proves nothing: a server may take its last parts for the name of a branch or a file.
 var postedReads = map[string]func(body []byte) bool{
-	"/git-upload-pack":                   protocol.IsFetch,
-	"/info/lfs/objects/batch":            protocol.IsLFSDownload,
-	"/-/npm/v1/security/advisories/bulk": json.Valid,
-	"/-/npm/v1/security/audits":          json.Valid,
-	"/-/npm/v1/security/audits/quick":    json.Valid,
+	"/git-upload-pack":            protocol.IsFetch,
+	"/info/lfs/objects/batch":     protocol.IsLFSDownload,
+	auditPath + "advisories/bulk": protocol.IsBulkAudit,
+	auditPath + "audits":          protocol.IsTreeAudit,
+	auditPath + "audits/quick":    protocol.IsTreeAudit,
 }
+
+const auditPath = "/-/npm/v1/security/"
 
 // methodOverrides are the headers by which frameworks let a request be another method than it says.
 var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
@@ -59,6 +61,10 @@ func IsRead(req *http.Request) bool {
 	case req.Method == http.MethodGet, req.Method == http.MethodHead:
 		return req.ContentLength == 0 && (!IsGraphQL(req.URL.Path) || req.URL.RawQuery == "")
 	case req.Method != http.MethodPost, !PlainPath(req), req.URL.RawQuery != "":
+		return false
+	}
+	hostPort, _ := HostPort(req.URL) // then it is not sent
+	if strings.Contains(req.URL.Path, auditPath) && slices.Contains(rules.GitHubHosts, hostPort) {
 		return false
 	}
 	passes := parserFor(req.URL.EscapedPath())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -43,7 +44,10 @@ func TestIsRead(t *testing.T) {
 		{"POST /a/b.git/info/lfs/objects/batch", "", `{"operation":"download"}`, true},
 		{"POST /graphql", "", query, true},
 		{"POST /npm/-/npm/v1/security/advisories/bulk", "Content-Encoding: gzip", packed(`{"a":["1"]}`), true},
+		{"POST /-/npm/v1/security/audits", "", `{"name":"app","dependencies":{"JSONStream":{},"jsonstream":{}}}`, true},
 
+		{"POST /x/-/npm/v1/security/advisories/bulk", "", `{"body":"the project"}`, false},
+		{"POST /x/-/npm/v1/security/audits", "", `{"dependencies":{},"body":"the project"}`, false},
 		{"GET /x", "", "a body", false},
 		{"GET /x", "X-HTTP-Method-Override: PUT", "", false},
 		{"GET /x?_method=PUT", "", "", false},
@@ -72,6 +76,12 @@ func TestIsRead(t *testing.T) {
 		if rest := must(io.ReadAll(req.Body)); string(rest) != c.body {
 			t.Errorf("%s has lost its body", c.request)
 		}
+	}
+}
+
+func TestGitHubTakesNoAudit(t *testing.T) {
+	if IsRead(must(http.NewRequest(http.MethodPost, "https://api.github.com/x/-/npm/v1/security/advisories/bulk", strings.NewReader(`{"a":["1"]}`)))) {
+		t.Error("an audit at GitHub is a read")
 	}
 }
 
@@ -158,6 +168,29 @@ func TestConcealingHoldsUpNoEvent(t *testing.T) {
 	if got := string(buffer[:n]); got != "data: X\\/ X\n\n" {
 		t.Errorf("the first read gave %q", got)
 	}
+}
+
+func TestAnEchoInBase64IsHiddenWhereverItStarts(t *testing.T) {
+	for _, secret := range []string{"made-up?>>", "made-up?>>1", "made-up?>>12"} {
+		forms := spellingsOf([]standin.Pair{{MadeUp: standin.Login, Real: secret}})
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+			for i := range 12 {
+				echo := encoding.EncodeToString([]byte("Bearer " + strings.Repeat("x", i%3) + secret + strings.Repeat(" ", i/3)))
+				decoded, err := encoding.DecodeString(string(forms.replace([]byte(echo))))
+				if err != nil || !bytes.Contains(decoded, []byte("stand-in")) || bytes.Contains(decoded, []byte("de-up")) {
+					t.Errorf("%s reads as %q, %v", echo, decoded, err)
+				}
+			}
+		}
+	}
+}
+
+func TestALentSecretIsHiddenInAnAnswerOfAnyType(t *testing.T) {
+	echo := func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/zip"}}, Body: io.NopCloser(strings.NewReader("made-up"))}, nil
+	}
+	send := Concealing(echo, []standin.Pair{{MadeUp: "hidden", Real: "made-up"}})
+	wantText(t, "the answer", describe(send(must(http.NewRequest(http.MethodGet, "https://api.test/echo.zip", nil)))), "200 hidden")
 }
 
 // FuzzConceal checks that a stream comes out the same however it is cut, and without the secret.

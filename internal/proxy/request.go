@@ -66,7 +66,7 @@ func (c *Call) sendOrdinary(req *http.Request, hostPort string) (*http.Response,
 	}
 	if login, found := LoginFor(logins, req); found && isRead && req.Header.Get(login.Header) == "" {
 		req.Header.Set(login.Header, login.Value)
-		resp, err := Concealing(send, SecretsIn(login.Value))(req)
+		resp, err := ConcealingLogin(send, SecretsIn(login.Value))(req)
 		if err == nil {
 			resp.Header.Del("Set-Cookie") // a session could write
 			c.noteStatus(resp, hostPort+" does not accept the login in the user's own settings; the user may have to log in again")
@@ -77,7 +77,8 @@ func (c *Call) sendOrdinary(req *http.Request, hostPort string) (*http.Response,
 	resp, err := send(req)
 	if err == nil && anonymous && !c.lends(hostPort) {
 		c.noteStatus(resp, hostPort+" asked for a login, and efr added none: it adds one to reads of a registry that the user's own settings "+
-			"have a token for, and to a git or gh command that the line shows. For a token in a variable, call again with needs.secrets and needs.hosts")
+			"have a token for, and to a git or gh command that the line shows. For a private git dependency, put `git ls-remote ADDRESS &&` before the command. "+
+			"For a token in a variable, call again with needs.secrets and needs.hosts")
 	}
 	return resp, err
 }

@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -38,6 +40,25 @@ func upstreamFrom(env []string) func(*url.URL) (*url.URL, error) {
 		}
 		return choose(target)
 	}
+}
+
+// A ToolProxy is a proxy that the user has set in one tool's own settings.
+type ToolProxy struct {
+	// Clients are how the User-Agent of the tools that read those settings starts.
+	Clients []string
+	// Address is the proxy's, and Except lists the hosts that are reached without it, as NO_PROXY does.
+	Address, Except string
+}
+
+// upstreamFor returns what picks the proxy for a client. A client that lies about its name only picks another of the user's.
+func (g *Gateway) upstreamFor(userAgent string) func(*url.URL) (*url.URL, error) {
+	for _, own := range g.policy.ToolProxies {
+		if slices.ContainsFunc(own.Clients, func(start string) bool { return strings.HasPrefix(userAgent, start) }) {
+			except := cmp.Or(own.Except, getenv(g.policy.Env, "no_proxy"), getenv(g.policy.Env, "NO_PROXY"))
+			return upstreamFrom([]string{"all_proxy=" + own.Address, "no_proxy=" + except})
+		}
+	}
+	return g.upstream
 }
 
 // guardChained applies the address guard as far as this machine can: the user's proxy does the

@@ -140,7 +140,9 @@ func (u *LoginUse) account() string {
 // Destination says where the use leads, such as "git@example.org:a/b.git (refs/heads/main)".
 func (u *LoginUse) Destination() string {
 	destination := cmp.Or(u.URL, u.account())
-	if u.URL == "" && u.Repository != "" {
+	if u.URL == "" && u.Kind == GitSSH {
+		destination += ":" + u.Repository
+	} else if u.URL == "" && u.Repository != "" {
 		destination += "/" + strings.TrimPrefix(u.Repository, "/")
 	}
 	if u.Address != "" {
@@ -151,6 +153,9 @@ func (u *LoginUse) Destination() string {
 	}
 	if u.Kind == Forge && u.Write && u.Method != "" {
 		destination += fmt.Sprintf(" (%s %.100s)", u.Method, unknownText.ReplaceAllString(u.Endpoint, "…"))
+	}
+	if u.Kind == Forge && u.Write && u.Method == "" && len(u.Args) > 0 {
+		destination += " (gh " + unknownText.ReplaceAllString(strings.Join(u.Args, " "), "…") + ")"
 	}
 	if len(u.Refs) > 0 {
 		destination += " (" + strings.Join(u.Refs, ", ") + ")"

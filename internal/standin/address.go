@@ -75,7 +75,3 @@ func (a address) hiding(hide func(secret string) string) string {
 	})
 	return a.scheme + login + a.host + rest
 }
-
-// loginInText matches the password of an address, or the value of an option or a header that carries a login. Each has
-// two groups: what comes before the secret, and the secret.
-var loginInText = regexp.MustCompile(`(://[^\s/@:]*:)([^\s,|/]+)@|(?i)((?:password|pwd|token|secret)=|authorization: *\w+ )([^\s&;,]+)`)

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,23 +17,34 @@ var (
 		ENABLED MODE REGION VERSION`)
 	// secretEndings add to rules.SecretVariable the names whose values are often short.
 	secretEndings = strings.Fields("KEY PASS PW PIN OTP SALT PEPPER SEED MNEMONIC")
-	switches      = strings.Fields("true false yes no on off 0 1 null none nil")
+	// textEndings say that a name holds text for people, which may be long and have any sign in it.
+	textEndings = strings.Fields("FORMAT TITLE DESCRIPTION LABEL SUBJECT CRON SCHEDULE")
+	switches    = strings.Fields("true false yes no on off 0 1 null none nil")
 
 	number    = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
 	filePath  = regexp.MustCompile(`^(~|\.\.?|\$\{?\w+\}?)?(/[\w.@-]*)+$`)
 	shortText = regexp.MustCompile(`^[\w .:/@*-]{0,24}$`)
+	// dottedName is that of a module, a class, a host or a mailbox.
+	dottedName = regexp.MustCompile(`^([\w.+-]+@)?[a-zA-Z_][\w-]*(\.[a-zA-Z_][\w-]*)+(:\w+)?$`)
 	// reference is a variable that a .env loader or a package manager fills in.
 	reference = regexp.MustCompile(`^\$(\{\w+\}|[A-Z_]+)$`)
 )
 
+func asVariable(name string) string {
+	return strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
+}
+
+func lastWord(name string) string {
+	name = asVariable(name)
+	return name[strings.LastIndexByte(name, '_')+1:]
+}
+
 // namesSecret reports whether a name says that its value is the secret itself.
 func namesSecret(name string) bool {
-	name = strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
-	last := name[strings.LastIndexByte(name, '_')+1:]
-	if slices.Contains(secretEndings, last) {
+	if slices.Contains(secretEndings, lastWord(name)) {
 		return true
 	}
-	return rules.SecretVariable(name) && !slices.Contains(settingEndings, last)
+	return rules.SecretVariable(asVariable(name)) && !slices.Contains(settingEndings, lastWord(name))
 }
 
 // Harmless reports whether a value plainly is no secret.
@@ -46,14 +58,30 @@ func Harmless(name, value string) bool {
 	case filePath.MatchString(value) && strings.Count(value, "/") > 1:
 		mayBeBase64 := !strings.Contains(value, ".") && value != strings.ToLower(value)
 		return !looksRandom(value) && (!mayBeBase64 || !namesSecret(name))
+	case lastWord(name) == "SEED" && number.MatchString(value) && !rules.SecretVariable(name):
+		return true // it is for random numbers, and a wallet's is never one
 	case namesSecret(name):
 		return false // a password may be a number or a word
 	case number.MatchString(value):
 		return true
-	case strings.Contains(value, ","):
-		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
 	}
-	return (shortText.MatchString(value) || filePath.MatchString(value)) && !looksRandom(value)
+	if items := itemsOf(value); items != nil {
+		return !slices.ContainsFunc(items, func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
+	}
+	isText := slices.Contains(textEndings, lastWord(name))
+	isPlain := isText || shortText.MatchString(value) || filePath.MatchString(value) || dottedName.MatchString(value)
+	return isPlain && !looksRandom(value)
+}
+
+// itemsOf returns the items of a list, in JSON or with commas, and nil for any other value.
+func itemsOf(value string) (items []string) {
+	if json.Unmarshal([]byte(value), &items) == nil {
+		return items
+	}
+	if strings.Contains(value, ",") {
+		return strings.Split(value, ",")
+	}
+	return nil
 }
 
 // looksRandom reports whether a text has a run of letters and digits that reads like no word.

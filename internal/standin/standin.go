@@ -2,7 +2,7 @@
 //
 //	key, err := standin.LoadKey(secretsDir)
 //	maker := key.For(project)
-//	env, names := maker.Environ(env)
+//	value := maker.Variable(name, value)
 //	text, names := maker.EnvFile(text, template)
 //
 // A made-up value is stable for a project, a name and a real value, says that it is made up, and tells nothing of
@@ -14,10 +14,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/efr-dev/efr/internal/rules"
 )
 
 // Mark is part of every made-up value.
@@ -51,10 +50,12 @@ func (m Maker) Value(name, value string) string {
 	return shown
 }
 
-// Pairs lists the secrets in a value. It is the whole value, but for an address, of which only parts are secret.
+// Pairs lists the secrets in a value of a .env file or of a variable, each with its stand-in. Often that is the whole
+// value, but of an address or a list only parts are secret.
 func (m Maker) Pairs(name, value string) []Pair {
-	_, pairs := m.replace(name, value)
-	return pairs
+	_, inFile := m.replace(name, value)
+	_, inVariable := m.replaceInVariable(name, value)
+	return slices.Compact(append(inFile, inVariable...))
 }
 
 func (m Maker) replace(name, value string) (shown string, pairs []Pair) {
@@ -85,12 +86,27 @@ var prefixes = strings.Fields(`sk-ant- sk-proj- sk-or- sk- sk_live_ sk_test_ pk_
 func (m Maker) makeUp(name, secret string) string {
 	mac := hmac.New(sha256.New, m.key[:])
 	fmt.Fprintf(mac, "%q%q%q", m.project, name, secret)
+	random := fmt.Sprintf("%.20x", mac.Sum(nil)) // with 20 bytes the value passes the 50 characters that Django asks of a key
+	if form := encodedKey.FindStringSubmatch(secret); form != nil {
+		return form[1] + asEncodedKey(random, form[1] != "")
+	}
 	prefix := ""
 	if at := slices.IndexFunc(prefixes, func(p string) bool { return strings.HasPrefix(secret, p) }); at >= 0 {
 		prefix = prefixes[at]
 	}
-	// With 20 bytes the value passes the 50 characters that Django asks of a key.
-	return fmt.Sprintf("%s%s%.20x", prefix, Mark, mac.Sum(nil))
+	return prefix + Mark + random
+}
+
+// encodedKey matches 32 bytes in base64, as Fernet and Laravel want their keys. They check that at start.
+var encodedKey = regexp.MustCompile(`^(base64:)?[\w+/-]{43}=$`)
+
+// asEncodedKey makes a stand-in that decodes to 32 bytes too. In the alphabet for URLs a dash is a digit, and PHP skips it.
+func asEncodedKey(random string, forPHP bool) string {
+	digits := 42 - len(Mark)
+	if forPHP {
+		digits += strings.Count(Mark, "-")
+	}
+	return Mark + random[:digits] + "A=" // the last digit must have no spare bits
 }
 
 // Environ returns NAME=value pairs with stand-ins for the secret ones, and the names of those. A variable is
@@ -99,30 +115,10 @@ func (m Maker) Environ(env []string) (shown, names []string) {
 	shown = slices.Clone(env)
 	for i, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if madeUp := m.variable(name, value); madeUp != value {
+		if madeUp := m.Variable(name, value); madeUp != value {
 			shown[i] = name + "=" + madeUp
 			names = append(names, name)
 		}
 	}
 	return shown, names
-}
-
-// variable is [Maker.Value] for the terminal's environment. Most of that is no secret however it looks, and a variable
-// that is replaced by mistake can break any tool, so without a secret name it takes a login in the value.
-func (m Maker) variable(name, value string) string {
-	a, isAddress := parseAddress(value)
-	switch {
-	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"), slices.Contains(m.kept, name):
-		return value
-	case rules.SecretVariable(name), isAddress && a.login != "" && strings.Count(value, "://") == 1:
-		return m.Value(name, value)
-	case isAddress && rules.Loopback(a.host) && strings.Count(value, "://") == 1, !strings.ContainsAny(value, "@=:"):
-		return value
-	}
-	// A list of addresses or of options must stay one.
-	return loginInText.ReplaceAllStringFunc(value, func(found string) string {
-		parts := loginInText.FindStringSubmatch(found)
-		before, secret := parts[1]+parts[3], parts[2]+parts[4]
-		return before + m.makeUp(name, secret) + found[len(before)+len(secret):]
-	})
 }

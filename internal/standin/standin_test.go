@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,8 @@ func TestHarmlessValuesStayReal(t *testing.T) {
 		"GOOGLE_APPLICATION_CREDENTIALS=/home/me/keys/app.json", "DATA=./data", "API=https://api.example.org/v1?page=2",
 		"DATABASE_URL=postgres://me:hunter2@localhost:5432/app", "DATABASE_URL=sqlite:///db.sqlite3", "SECRET=${OTHER}",
 		"DATABASE_URL=postgres://${DB_USER}:${DB_PASSWORD}@${DB_HOST}/app",
+		"DJANGO_SETTINGS_MODULE=mysite.settings.development", `CORS_ORIGINS=["http://localhost:3000","https://app.example.org"]`,
+		"LOG_FORMAT=%(asctime)s %(message)s", "MAIL_FROM=no-reply@notifications.example.org", "RANDOM_SEED=42",
 	} {
 		name, value, _ := strings.Cut(entry, "=")
 		if got := maker.Value(name, value); got != value {
@@ -28,16 +31,18 @@ func TestHarmlessValuesStayReal(t *testing.T) {
 
 // secrets maps an assignment to the part of it that must not show.
 var secrets = map[string]string{
-	"DB_PASSWORD=123456":                    "123456",
-	"DB_PASSWORD=hunter":                    "hunter",
-	"DB_PASSWORD=/hunter":                   "hunter",
-	"ADMIN_PIN=90210":                       "90210",
-	"MYSTERY=k3j4h5g6f7d8":                  "k3j4h5g6f7d8",
-	"MYSTERY=correct-horse-battery-staple":  "horse",
-	"MYSTERY=p@ss!word":                     "word",
-	"LIST=one,k3j4h5g6f7d8":                 "k3j4",
-	"AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxR": "JalrX",
-	"OPENAI_API_KEY=sk-proj-abcdef":         "abcdef",
+	"DB_PASSWORD=123456":                               "123456",
+	"DB_PASSWORD=hunter":                               "hunter",
+	"DB_PASSWORD=/hunter":                              "hunter",
+	"ADMIN_PIN=90210":                                  "90210",
+	"MYSTERY=k3j4h5g6f7d8":                             "k3j4h5g6f7d8",
+	"MYSTERY=correct-horse-battery-staple":             "horse",
+	"MYSTERY=p@ss!word":                                "word",
+	"LIST=one,k3j4h5g6f7d8":                            "k3j4",
+	"AWS_SECRET=/JalrXUtnFEMI/K7MDENG/bPxR":            "JalrX",
+	`LIST=["one","k3j4h5g6f7d8"]`:                      "k3j4",
+	"MYSTERY=eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.abc": "eyJzd",
+	"OPENAI_API_KEY=sk-proj-abcdef":                    "abcdef",
 
 	"DATABASE_URL=postgres://me:hun#ter@db.example.org/app":          "hun#ter",
 	"DATABASE_URL=postgres://me:hunter@db.example.org/?x=@localhost": "hunter",
@@ -79,15 +84,22 @@ func TestAStandInIsStableForItsProjectAndKeepsItsShape(t *testing.T) {
 	}
 }
 
-func TestEnviron(t *testing.T) {
-	env := []string{"LS_COLORS=di=01;34:k3j4h5g6f7d8", "TOKEN_TTL=60", "NPM_TOKEN=abc", "DB=postgres://me:pw@db.example.org/x", "OPTS=-Dx=https://me:pw@example.org y"}
-	shown, names := maker.Environ(env)
-	if !slices.Equal(names, []string{"NPM_TOKEN", "DB", "OPTS"}) || !slices.Equal(shown[:2], env[:2]) || strings.Contains(strings.Join(shown, " "), "pw") {
-		t.Errorf("Environ = %q, %q", shown, names)
+func TestAKeyOf32BytesStaysOne(t *testing.T) {
+	key := base64.URLEncoding.EncodeToString([]byte("a made-up key of thirty-two byte"))
+	fernet, laravel := maker.Value("FERNET_KEY", key), maker.Value("APP_KEY", "base64:"+key)
+	asPHPReads := strings.ReplaceAll(strings.TrimPrefix(laravel, "base64:"), "-", "")
+	for _, text := range []string{fernet, asPHPReads} {
+		if decoded, err := base64.URLEncoding.Strict().DecodeString(text); err != nil || len(decoded) != 32 {
+			t.Errorf("%s decodes to %d bytes, %v", text, len(decoded), err)
+		}
+	}
+	if !strings.HasPrefix(fernet, Mark) || !strings.HasPrefix(laravel, "base64:"+Mark) {
+		t.Errorf("the stand-ins are %s and %s", fernet, laravel)
 	}
 }
 
-func TestAVariableWithALoginInAListStaysAList(t *testing.T) {
+func TestOfAVariableOnlyTheSecretIsReplaced(t *testing.T) {
+	const key = "aB3dE5gH7jK9mN1pQ3sT5vX7aB3dE5gH"
 	madeUp := regexp.MustCompile(Mark + `\w+`)
 	for entry, want := range map[string]string{
 		"PIP_EXTRA_INDEX_URL=https://a.test/ https://me:p@w@b.test/x": "https://a.test/ https://me:X@b.test/x",
@@ -97,10 +109,27 @@ func TestAVariableWithALoginInAListStaysAList(t *testing.T) {
 		"GIT_CONFIG_KEY_0=http.extraHeader":                           "http.extraHeader",
 		"GIT_CONFIG_VALUE_0=Authorization: Bearer pw":                 "Authorization: Bearer X",
 		"MIRROR=https://a.test:8443/@scope":                           "https://a.test:8443/@scope",
+		"LS_COLORS=di=01;34:k3j4h5g6f7d8":                             "di=01;34:k3j4h5g6f7d8",
+		"TOKEN_TTL=60":                                                "60",
+		"NPM_TOKEN=abc":                                               "X",
+		"DB=postgres://me:pw@db.test/x":                               "postgres://me:X@db.test/x",
+		"OPTS=-Dx=https://me:pw@a.test y":                             "-Dx=https://me:X@a.test y",
+		"OPTS=-Dpassword=pw -Dother=ghp_" + key:                       "X",
+		"MYSTERY=" + key:                                              "X",
+		"HEADER=Bearer " + key:                                        "Bearer X",
+		"HOOK=https://a.test/services/T0/" + key:                      "https://a.test/services/T0/X",
+		"SOURCE=https://a.test/" + strings.Repeat("0a", 20):           "https://a.test/" + strings.Repeat("0a", 20),
 	} {
-		shown, _ := maker.Environ([]string{entry})
-		if _, got, _ := strings.Cut(madeUp.ReplaceAllString(shown[0], "X"), "="); got != want {
+		name, value, _ := strings.Cut(entry, "=")
+		shown := maker.Variable(name, value)
+		if got := madeUp.ReplaceAllString(shown, "X"); got != want {
 			t.Errorf("%s reads as %q", entry, got)
+		}
+		for _, pair := range maker.Pairs(name, value) {
+			shown = strings.ReplaceAll(shown, pair.MadeUp, pair.Real)
+		}
+		if shown != value {
+			t.Errorf("the pairs of %s lead back to %q", entry, shown)
 		}
 	}
 }

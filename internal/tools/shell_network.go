@@ -30,7 +30,8 @@ func (s *Scope) addNetwork(ctx context.Context, bounds *shell.Bounds, permit Per
 			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
 				return proxy.Verdict(permit.Reach(ctx, hostPort))
 			},
-			Env: s.Env, MaxUpload: int64(s.Config.Network.MaxUpload), Uncapped: permit.Grant.UploadHosts, Deny: s.Policy.Network.Deny,
+			Env: s.Env, ToolProxies: settings.Proxies, MaxUpload: int64(s.Config.Network.MaxUpload),
+			Uncapped: permit.Grant.UploadHosts, Deny: s.Policy.Network.Deny,
 		},
 		Forward: slices.Concat(s.Policy.Network.Allow, s.Policy.Network.Known, permit.Grant.Hosts, permit.Grant.LoginHosts),
 		Upload:  permit.Upload, Logins: settings.Logins, IsRegistry: permit.IsRegistry, Unverified: settings.Unverified,

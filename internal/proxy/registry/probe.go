@@ -95,8 +95,8 @@ func (p *probe) fileHosts(ctx context.Context, registries []*url.URL) (hosts []s
 	settings := ReadSettings(p.setup.Env, p.setup.trust())
 	roots := trust.UsersRoots(p.setup.Env, settings.CAFiles, p.setup.trust().Writable)
 	for _, registry := range registries {
-		v := &visit{registry: hostsOf([]*url.URL{registry})[0], logins: settings.Logins}
-		gateway := proxy.NewGateway(proxy.Policy{Decide: v.decide, Env: p.setup.Env, TLS: roots.TLS})
+		v := &visit{registry: hostsOf([]*url.URL{registry})[0], logins: settings.Logins, userAgent: p.manager.Programs[0] + "/efr"}
+		gateway := proxy.NewGateway(proxy.Policy{Decide: v.decide, Env: p.setup.Env, ToolProxies: settings.Proxies, TLS: roots.TLS})
 		v.client = &http.Client{Transport: gateway, CheckRedirect: v.dropLogin}
 		if file := p.manager.sample(ctx, v, registry); file != nil {
 			v.request(ctx, http.MethodHead, file)
@@ -111,9 +111,11 @@ func (p *probe) fileHosts(ctx context.Context, registries []*url.URL) (hosts []s
 type visit struct {
 	registry string
 	logins   []proxy.Login
-	client   *http.Client
-	hosts    []string
-	failed   bool
+	// userAgent names the manager, so that the request takes that manager's proxy.
+	userAgent string
+	client    *http.Client
+	hosts     []string
+	failed    bool
 }
 
 func (v *visit) decide(_ context.Context, hostPort string) proxy.Verdict {
@@ -142,7 +144,7 @@ func (v *visit) dropLogin(next *http.Request, before []*http.Request) error {
 
 // request returns the body of a successful answer, and the address that gave it.
 func (v *visit) request(ctx context.Context, method string, u *url.URL) ([]byte, *url.URL) {
-	req := &http.Request{Method: method, URL: u, Header: http.Header{"User-Agent": {"efr"}, "Accept": {"application/json, text/html"}}}
+	req := &http.Request{Method: method, URL: u, Header: http.Header{"User-Agent": {v.userAgent}, "Accept": {"application/json, text/html"}}}
 	if login, found := proxy.LoginFor(v.logins, req); found {
 		req.Header.Set(login.Header, login.Value)
 	}

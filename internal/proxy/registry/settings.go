@@ -24,7 +24,8 @@ type Settings struct {
 	// Variables are NAME=value pairs that a call needs beside those.
 	Variables []string
 
-	Logins []proxy.Login
+	Logins  []proxy.Login
+	Proxies []proxy.ToolProxy
 	// CAFiles are the files of certificates that the settings name, and Unverified the patterns of the hosts whose
 	// certificates they say not to check.
 	CAFiles, Unverified []string
@@ -37,6 +38,8 @@ const maxSettings = 4 << 20
 type format struct {
 	// files are in the order in which the tool reads them, so a later one wins.
 	files []string
+	// clients are how the User-Agent starts of the tools that take a proxy from these files.
+	clients string
 	// read takes in a text, and returns it without its logins.
 	read func(r *reader, text string) string
 	// finish, if set, is called after all files, for the variables and for logins that span files.
@@ -44,14 +47,14 @@ type format struct {
 }
 
 var formats = []format{
-	{filesIn(catalog.Npmrc), (*reader).npmrc, nil},
-	{filesIn(catalog.YarnClassic), (*reader).yarnClassic, (*reader).finishNpm},
-	{filesIn(catalog.YarnYAML), (*reader).yarnrc, (*reader).finishYarn},
-	{filesIn(catalog.PipConf), (*reader).pipConf, nil},
-	{filesIn(catalog.UvToml), (*reader).uvToml, (*reader).finishUv},
-	{filesIn(catalog.CargoToml), (*reader).cargoToml, (*reader).finishCargo},
-	{filesIn(catalog.MavenXML), (*reader).mavenSettings, nil},
-	{filesIn(catalog.GoEnv), (*reader).goEnv, nil},
+	{filesIn(catalog.Npmrc), "npm/ pnpm/ yarn/", (*reader).npmrc, nil},
+	{filesIn(catalog.YarnClassic), "yarn/", (*reader).yarnClassic, (*reader).finishNpm},
+	{filesIn(catalog.YarnYAML), "yarn/ got", (*reader).yarnrc, (*reader).finishYarn},
+	{filesIn(catalog.PipConf), "pip/", (*reader).pipConf, nil},
+	{filesIn(catalog.UvToml), "uv/", (*reader).uvToml, (*reader).finishUv},
+	{filesIn(catalog.CargoToml), "cargo", (*reader).cargoToml, (*reader).finishCargo},
+	{filesIn(catalog.MavenXML), "Apache-Maven/ mvn/", (*reader).mavenSettings, nil},
+	{filesIn(catalog.GoEnv), "", (*reader).goEnv, nil},
 }
 
 func filesIn(syntax catalog.Format) []string {
@@ -69,6 +72,9 @@ func filesIn(syntax catalog.Format) []string {
 type reader struct {
 	Settings
 	setup Setup
+	// proxy is the one that the files of the current format name, and addresses are all that any setting names.
+	proxy     proxy.ToolProxy
+	addresses []*url.URL
 
 	npm   map[string]string
 	yarn  yarnScope
@@ -86,6 +92,7 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 	r := newReader(env)
 	r.StandIns = map[string][]byte{}
 	for _, f := range formats {
+		r.proxy = proxy.ToolProxy{Clients: strings.Fields(f.clients)}
 		for _, pattern := range f.files {
 			path := r.setup.expand(pattern)
 			text, err := safepath.Read(path, maxSettings)
@@ -97,6 +104,9 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 				into = newReader(env)
 			}
 			r.StandIns[safepath.Resolve(path)] = []byte(f.read(into, cleanText(text)))
+		}
+		if r.proxy.Address != "" {
+			r.Proxies = append(r.Proxies, r.proxy)
 		}
 		if f.finish != nil {
 			f.finish(r)
@@ -111,12 +121,26 @@ func ReadSettings(env []string, trusted spawn.Trust) Settings {
 	slices.Reverse(r.Logins) // of two that fit alike, the proxy takes the first
 	if path := netrc.Path(env); !trusted.Writable(path) {
 		for _, entry := range netrc.Read(path) {
-			r.Logins = append(r.Logins, proxy.Login{
-				HostPort: strings.ToLower(entry.Machine), Header: authorization, Value: proxy.BasicAuth(entry.Login, entry.Password),
-			})
+			r.addNetrcLogin(entry)
 		}
 	}
 	return r.Settings
+}
+
+// addNetrcLogin adds a login that names no path. Where the settings name addresses on its host, it is for those alone:
+// other pages of a registry's server may print a token.
+func (r *reader) addNetrcLogin(entry netrc.Entry) {
+	login := proxy.Login{HostPort: strings.ToLower(entry.Machine), Header: authorization, Value: proxy.BasicAuth(entry.Login, entry.Password)}
+	isNamed := false
+	for _, address := range r.addresses {
+		if strings.EqualFold(address.Hostname(), entry.Machine) {
+			login.Path, isNamed = address.Path, true
+			r.Logins = append(r.Logins, login)
+		}
+	}
+	if !isNamed {
+		r.Logins = append(r.Logins, login)
+	}
 }
 
 // WithoutLogins returns the text of a project's .npmrc, .yarnrc or .yarnrc.yml as a call may read it, and false for
@@ -142,6 +166,7 @@ var (
 	// sandbox cannot reach it anyway.
 	secretKey = regexp.MustCompile(`(?i)token|passw|passphrase|secret|auth($|[^o])|authoriz|key$|keyfile|api.?key|otp$|proxy$|client.?cert|certfile|header`)
 	caKey     = regexp.MustCompile(`(?i)(^|_)(cafile|cainfo|cert|(https_?)?ca_?file_?path)$`)
+	proxyKey  = regexp.MustCompile(`(?i)^(https?|no)?[-_]?proxy$`)
 	laxKey    = regexp.MustCompile(`(?i)(trusted|insecure)[-_]host$`)
 	// addressWithLogin takes an address up to the last "@" before its path, as URL parsers do.
 	addressWithLogin = regexp.MustCompile(`(?i)([a-z][a-z0-9+]*://)(?:[^\s/]*@)?([^\s?,|"']*)(?:\?[^\s,|"']*)?`)
@@ -158,9 +183,13 @@ func (r *reader) setting(key, value string) (string, bool) {
 		return "", false
 	case laxKey.MatchString(key):
 		r.Unverified = append(r.Unverified, strings.Fields(value)...)
+	case proxyKey.MatchString(key):
+		r.takeProxy(key, r.fill(value))
+		return "", false
 	case secretKey.MatchString(key):
 		return "", false
 	}
+	r.addresses = append(r.addresses, urlsIn(withoutLogin(r.fill(value)))...)
 	for _, address := range addressWithLogin.FindAllString(r.fill(value), -1) {
 		if u, err := url.Parse(address); err == nil && u.User != nil {
 			password, _ := u.User.Password()
@@ -168,6 +197,17 @@ func (r *reader) setting(key, value string) (string, bool) {
 		}
 	}
 	return withoutLogin(value), true
+}
+
+// takeProxy prefers the proxy for HTTPS, since registries speak that.
+func (r *reader) takeProxy(key, value string) {
+	switch key = strings.ToLower(key); {
+	case slices.Contains([]string{"", "false", "null"}, value):
+	case strings.HasPrefix(key, "no"):
+		r.proxy.Except = value
+	case strings.HasPrefix(key, "https"), r.proxy.Address == "":
+		r.proxy.Address = value
+	}
 }
 
 // withoutLogin drops the user and the query of each address in a text.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/xml"
 	"maps"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -73,6 +75,7 @@ type mavenFile struct {
 	Mirrors      []mavenRepository `xml:"mirrors>mirror"`
 	Repositories []mavenRepository `xml:"profiles>profile>repositories>repository"`
 	Plugins      []mavenRepository `xml:"profiles>profile>pluginRepositories>pluginRepository"`
+	Proxies      []mavenProxy      `xml:"proxies>proxy"`
 	Servers      []struct {
 		ID       string `xml:"id"`
 		Username string `xml:"username"`
@@ -82,6 +85,15 @@ type mavenFile struct {
 			Value string `xml:"value"`
 		} `xml:"configuration>httpHeaders>property"`
 	} `xml:"servers>server"`
+}
+
+type mavenProxy struct {
+	Active   string `xml:"active"`
+	Host     string `xml:"host"`
+	Port     string `xml:"port"`
+	Username string `xml:"username"`
+	Password string `xml:"password"`
+	Except   string `xml:"nonProxyHosts"`
 }
 
 type mavenRepository struct {
@@ -135,6 +147,17 @@ func (r *reader) mavenSettings(text string) string {
 				}
 			}
 		}
+	}
+	for _, own := range file.Proxies {
+		if value(own.Active) == "false" || value(own.Host) == "" {
+			continue
+		}
+		address := url.URL{Scheme: "http", Host: net.JoinHostPort(value(own.Host), cmp.Or(value(own.Port), "8080"))}
+		if own.Username != "" {
+			address.User = url.UserPassword(value(own.Username), value(own.Password))
+		}
+		r.proxy.Address, r.proxy.Except = address.String(), strings.ReplaceAll(value(own.Except), "|", ",")
+		break // Maven takes the first
 	}
 	root := decodeXML[element](text).withoutMavenLogins()
 	root.XMLName.Local = "settings"

@@ -106,6 +106,29 @@ func TestCertificateSettingsAreEfrdsToFollow(t *testing.T) {
 	}
 }
 
+func TestAToolsOwnProxyIsKeptForThatTool(t *testing.T) {
+	for file, text := range map[string]string{
+		".npmrc":               "https-proxy=http://me:made-up@p.test:81\nproxy=http://other.test\n",
+		".yarnrc.yml":          "httpsProxy: http://me:made-up@p.test:81\n",
+		".config/pip/pip.conf": "[global]\nproxy = http://me:made-up@p.test:81\n",
+		".cargo/config.toml":   "[http]\nproxy = 'http://me:made-up@p.test:81'\n",
+		".m2/settings.xml": `<settings><proxies><proxy><active>false</active><host>other.test</host></proxy>
+			<proxy><host>p.test</host><port>81</port><username>me</username><password>made-up</password></proxy></proxies></settings>`,
+	} {
+		settings, shown := settingsOf(t, file, text, "")
+		if len(settings.Proxies) != 1 || settings.Proxies[0].Address != "http://me:made-up@p.test:81" || strings.Contains(shown, "p.test") {
+			t.Errorf("%s gives the proxies %v, and reads as %q", file, settings.Proxies, shown)
+		}
+	}
+}
+
+func TestALoginOfTheNetrcIsForTheRegistrysPath(t *testing.T) {
+	settings, _ := settingsOf(t, ".netrc", "machine m.test login me password made-up\n", "PIP_INDEX_URL=https://m.test/repo/simple")
+	if len(settings.Logins) != 1 || settings.Logins[0].Path != "/repo/simple" || settings.Logins[0].Value != basic {
+		t.Errorf("the logins are %+v", settings.Logins)
+	}
+}
+
 // FuzzSettings checks that no format fails on any text, and that no line around a token makes it show.
 func FuzzSettings(f *testing.F) {
 	for _, c := range settingsCases {
