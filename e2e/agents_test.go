@@ -59,6 +59,9 @@ func TestEfrOnlyTightensClaudeCode(t *testing.T) {
 	server.Add(bash("git commit --allow-empty -m sneaked"), bash("true && rm keep.txt"), bash("touch allowed"), modeltest.Say("finished"))
 	wantParts(t, home.Sh(app, claude+" -p go </dev/null; ls; git log --format=%s"), "finished", "keep.txt", "allowed", "!sneaked")
 
+	server.Add(bash("touch in-plan"), modeltest.Call("Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, app+"/also-in-plan")), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" -p --permission-mode plan go </dev/null || true; ls"), "finished", "!in-plan")
+
 	home.Config("[[hooks]]\nevent = 'before_call'\ncommand = ['echo', '{\"decision\":\"deny\",\"reason\":\"not today\"}']\n")
 	server.Add(bash("touch by-bash"), modeltest.Call("Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, app+"/by-write")), modeltest.Say("finished"))
 	wantParts(t, home.Sh(app, claude+" -p go </dev/null; ls"), "finished", "!by-bash", "!by-write")
@@ -101,6 +104,7 @@ func TestACallThatClaudeCodeRefusesOrInterruptsClaimsNoLaterChange(t *testing.T)
 	promptUpTo("as root", "sudo ls")
 	home.Write("app/keep.txt", "edited during the question")
 	pressUntil("2", "the refused call to end", ended)
+	wantParts(t, home.MustEfr(app, "log")+home.MustEfr(app, "log", "--json"), "refused", "left to that agent", "!yes by", `!"answer":"yes"`)
 	wantParts(t, home.MustEfr(app, "undo", "--yes"), "the real turn", "partly", "!a.txt", "!keep.txt", "!another project")
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/claudesettings"
 	"github.com/efr-dev/efr/internal/cli/claude"
 )
 
@@ -36,13 +37,13 @@ func newClaudeHookCommand(a *app) *cobra.Command {
 			return err
 		}
 		if *printSettings {
-			return claude.WriteSettings(os.Stdout, efr, settings, claude.ReadSandbox("."))
+			return claude.WriteSettings(os.Stdout, efr, settings, claudesettings.Read(".", os.Getenv))
 		}
 		hook, err := claude.Read(os.Stdin)
 		if err != nil || hook == nil || underWrap() { // there efr holds all of Claude Code, and efrd is out of reach
 			return err
 		}
-		hook.HeedSandbox(claude.ReadSandbox(hook.Dir), settings.Mode == efrv1.Mode_MODE_AUTO)
+		hook.HeedSandbox(claudesettings.Read(hook.Dir, os.Getenv), settings.Mode == efrv1.Mode_MODE_AUTO)
 		// Claude Code lets a call through when its hook times out, so efr gives up first.
 		ctx, cancel := context.WithTimeout(cmd.Context(), claude.TimeoutSeconds*time.Second*3/4)
 		defer cancel()

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
-	"github.com/efr-dev/efr/internal/cli/claude"
 	"github.com/efr-dev/efr/internal/cli/tty"
 )
 
@@ -24,7 +22,7 @@ func newWrapCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wrap [--read PATH]... -- PROGRAM [ARG...]", Short: "Run a whole agent or a shell in the sandbox, with undo", Args: cobra.MinimumNArgs(1),
 		Long: "Run a program in auto's sandbox. Its changes are recorded in steps, for efr undo. A new host or a use of one of\n" +
-			"your logins waits in efr approvals, on the phone and through notify.command. The exit code is the program's.",
+			"your logins waits in efr approvals list, on the phone and through notify.command. The exit code is the program's.",
 		Example: "  efr wrap -- claude\n  efr wrap --read ~/docs -- zsh",
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -41,10 +39,6 @@ func newWrapCommand(a *app) *cobra.Command {
 				return err
 			}
 			start.WrapReads = append(start.WrapReads, absolute)
-		}
-		if changed := claude.WithoutSandbox(args); changed != nil {
-			start.Wrap = changed
-			fmt.Fprintln(os.Stderr, "efr: efr's sandbox takes the place of Claude Code's own; its permission rules and questions stay")
 		}
 		if !utf8.ValidString(strings.Join(slices.Concat(args, start.WrapReads), " ")) {
 			return errors.New("the arguments are not UTF-8; put the command in a script")

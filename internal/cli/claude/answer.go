@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+	"github.com/efr-dev/efr/internal/claudesettings"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 const (
@@ -48,13 +50,13 @@ func (h *Hook) Answer(decided *efrv1.RelayResponse, efr string) Answer {
 		// Claude Code holds its own rules against the new command. So the line stands there a second time,
 		// where they see it, and where no shell gets to after the exec.
 		out.Input = maps.Clone(h.given)
-		out.Input["command"], _ = json.Marshal(line(append(run, "--ticket", ticket, "--", h.command)) + "\n" + h.command) // a string cannot fail
+		out.Input["command"], _ = json.Marshal(shellquote.Join(append(run, "--ticket", ticket, "--", h.command)) + "\n" + h.command) // a string cannot fail
 	}
 	return answer
 }
 
 // WriteSettings writes the part of Claude Code's settings.json that sets the hook up.
-func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings, own Sandbox) error {
+func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings, own claudesettings.Sandbox) error {
 	type handler struct {
 		Type    string `json:"type"`
 		Command string `json:"command"`
@@ -64,7 +66,7 @@ func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings, own Sandbo
 		Matcher string    `json:"matcher,omitempty"`
 		Hooks   []handler `json:"hooks"`
 	}
-	command := line(append([]string{efr, "hook", "claude"}, flags(settings)...))
+	command := shellquote.Join(append([]string{efr, "hook", "claude"}, flags(settings)...))
 	hooks := map[string][]group{}
 	for name, moment := range moments {
 		hook := group{Hooks: []handler{{Type: "command", Command: command, Timeout: TimeoutSeconds}}}
@@ -75,10 +77,10 @@ func WriteSettings(w io.Writer, efr string, settings *efrv1.Settings, own Sandbo
 	}
 	added := struct {
 		Hooks   map[string][]group `json:"hooks"`
-		Sandbox Sandbox            `json:"sandbox,omitzero"`
+		Sandbox json.RawMessage    `json:"sandbox,omitempty"`
 	}{Hooks: hooks}
-	if own.Enabled && settings.GetMode() == efrv1.Mode_MODE_AUTO {
-		added.Sandbox.Enabled, added.Sandbox.Network.UnixSockets = true, true
+	if own.Enabled && settings.GetMode() == efrv1.Mode_MODE_AUTO && !own.DeniesAnything() {
+		added.Sandbox = json.RawMessage(`{"enabled":true,"network":{"allowAllUnixSockets":true}}`)
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
@@ -93,22 +95,4 @@ func flags(settings *efrv1.Settings) (words []string) {
 		words = append(words, "--profile", efrv1.Name(profile))
 	}
 	return words
-}
-
-const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-"
-
-// quote makes one word for sh, bash and zsh alike.
-func quote(word string) string {
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func line(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = quote(word)
-	}
-	return strings.Join(quoted, " ")
 }

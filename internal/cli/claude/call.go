@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
+
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 const (
@@ -84,12 +86,12 @@ func globRoot(a arguments) string {
 // operand spells a path so that it is no option, and so that a leading ~ is the home, as for Claude Code.
 func operand(file string) string {
 	if file == "~" || strings.HasPrefix(file, "~/") {
-		return "~/" + quote("."+file[1:])
+		return "~/" + shellquote.Word("."+file[1:])
 	}
 	if !path.IsAbs(file) {
 		file = "./" + file
 	}
-	return quote(file)
+	return shellquote.Word(file)
 }
 
 // Read reads a hook's input. It returns nil for a tool of which efr knows nothing, which is then left to
