@@ -5,43 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
-	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
-	"github.com/efr-dev/efr/internal/sandbox/plan"
-	"github.com/efr-dev/efr/internal/sandbox/wire"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/shell"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/tools/agentstate"
 )
-
-// monitor runs a program as a job of its terminal, as the user's shell would. When it stops, the client is
-// told to stop too, and answers with a line once it goes on.
-const monitor = `set -m
-"$@"
-while status=$?; [ $status -ge 147 ] && [ $status -le 150 ] && jobs %% >/dev/null 2>&1; do
-	printf '` + efrv1.StoppedMark + `' >/dev/tty
-	read -r _
-	fg >/dev/null
-done
-exit $status`
-
-// withBwrap puts its first argument on PATH as a script called bwrap, where an agent's own sandbox lets no
-// command write.
-const withBwrap = `bin=$(mktemp -d "$SCRATCH/bin-XXXXXX") && printf %s "$1" >"$bin/bwrap" && chmod +x "$bin/bwrap" || exit 125
-PATH=$bin:$PATH
-shift
-`
-
-const bwrapNotice = "efr's sandbox took the place of the agent's own, and kept its limits on writing and on the network, except that a command may commit"
-
-// adviceForModel matches the end of a hint, which no user of efr wrap can follow.
-var adviceForModel = regexp.MustCompile(` If the task calls for.*`)
 
 // Wrapped runs a whole program of the user's choice in the sandbox, such as another agent or a shell.
 type Wrapped struct {
@@ -65,22 +37,21 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	if err != nil {
 		return nil, err
 	}
-	var disk rules.Disk
-	name, dir := filepath.Base(w.Argv[0]), disk.Resolve(scope.Dir, true).Path
+	name, dir := filepath.Base(w.Argv[0]), safepath.Resolve(scope.Dir)
 	agent := agentCalled(name, dir, scope, w.Env)
-	state := agentstate.New(disk.Resolve(scope.Paths.Secrets(), true).Path, name, scope.Policy.Places.Project, dir, agent.Layout)
+	state := agentstate.New(safepath.Resolve(scope.Paths.Secrets()), name, scope.Policy.Places.Project, dir, agent.layout)
 	given.Private, given.Write = state.Mounts(), agent.written
 	given.Line.Spellings = append(given.Line.Spellings, agent.spellings...)
-	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.hosts, agent.hosts
+	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.Hosts, agent.Hosts
 	return &Call{
-		Summary: Quote(w.Argv), Given: given, AsksForLogins: true, InSteps: true,
+		Summary: shellquote.Join(w.Argv), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {
 			if permit.Placement != rules.InSandbox {
 				return Result{}, errors.New("a wrapped program runs only in the sandbox")
 			}
 			if len(given.Private) == 0 {
-				return w.run(ctx, scope, permit, agent)
+				return w.run(ctx, scope, permit, agent, dir)
 			}
 			if err := agent.makeFolders(); err != nil {
 				return Result{}, err
@@ -89,7 +60,7 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 			if err != nil {
 				return Result{}, err
 			}
-			result, err := w.run(ctx, scope, permit, agent)
+			result, err := w.run(ctx, scope, permit, agent, dir)
 			if problem := stop(); problem != nil {
 				result.Notices = append(result.Notices, "the agent's login or transcripts are still only in its private copy: "+problem.Error())
 			}
@@ -108,7 +79,7 @@ func (w Wrapped) opened(scope *Scope) (grant rules.Grant, _ error) {
 		grant.Programs = []string{program}
 	}
 	for _, path := range w.Reads {
-		switch found := new(rules.Disk).Resolve(path, true); {
+		switch found := new(safepath.Disk).Resolve(path, true); {
 		case !found.Exists:
 			return grant, fmt.Errorf("--read %s: there is no such file or folder", path)
 		case places.IsSecret(found.Path), places.IsOwn(found.Path):
@@ -118,48 +89,4 @@ func (w Wrapped) opened(scope *Scope) (grant rules.Grant, _ error) {
 		}
 	}
 	return grant, nil
-}
-
-// argv starts the program through a shell, which looks it up inside the sandbox.
-func (w Wrapped) argv(scope *Scope, agent knownAgent) ([]string, error) {
-	script := `exec "$@"`
-	if terminal := w.Streams.Terminal; terminal != nil && terminal.Raw {
-		script = monitor
-	}
-	script = fmt.Sprintf("export %s=%s %s\n%s", efrv1.WrappedVariable, plan.LentDir, strings.Join(agent.settings, " "), script)
-	if !agent.nestsBwrap {
-		return append([]string{"/bin/sh", "-c", script, "efr"}, w.Argv...), nil
-	}
-	helper, err := scope.Shell.Box().Stub()
-	if err != nil {
-		return nil, err
-	}
-	quoted, err := syntax.Quote(helper, syntax.LangPOSIX)
-	standIn := fmt.Sprintf("#!/bin/sh\nexec %s %s %x %x \"$@\"\n", quoted, wire.Bwrap, plan.OfflineFilter(), plan.ReadOnlyFilter())
-	return append([]string{"/bin/sh", "-c", withBwrap + script, "efr", standIn}, w.Argv...), err
-}
-
-func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent knownAgent) (Result, error) {
-	argv, err := w.argv(scope, agent)
-	if err != nil {
-		return Result{}, err
-	}
-	withKeys := *scope
-	withKeys.Env = w.Env
-	call := shell.Call{
-		Argv: argv, Streams: w.Streams, Bounds: withKeys.bounds(ctx, permit), Unrecorded: true,
-		State: scope.Shell.State(shell.Start{Dir: scope.nearestDir(scope.Dir, true), Env: scope.Env, Sandboxed: true, Fresh: true, Attended: true}),
-	}
-	outcome, err := scope.Shell.Run(ctx, call)
-	notes := slices.Concat(outcome.Notes, outcome.Notices)
-	for i, note := range notes {
-		notes[i] = strings.TrimPrefix(adviceForModel.ReplaceAllString(note, ""), "efr ") // the client puts its name first
-	}
-	if agent.nestsBwrap {
-		notes = append(notes, bwrapNotice)
-	}
-	return Result{
-		Text: strings.Join(append(notes, fmt.Sprintf("exit status %d", outcome.Code)), "\n"), Notices: slices.Clip(notes),
-		ExitCode: outcome.Code, Failed: outcome.Code != 0,
-	}, err
 }

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ var bwrapOptions = map[string]int{
 	"--as-pid-1": 0, "--new-session": 0, "--die-with-parent": 0, "--unshare-user": 0, "--unshare-pid": 0, "--unshare-ipc": 0, "--unshare-net": 0,
 }
 
-// A nestedSandbox is what a line of bubblewrap's asks for, as far as Landlock can hold it.
+// A nestedSandbox is what a command line of bubblewrap's asks for.
 type nestedSandbox struct {
 	readable, writable, hidden []string
 	offline                    bool
@@ -32,25 +33,48 @@ type nestedSandbox struct {
 
 // bwrap stands in for bubblewrap under a wrapped Codex, since no call can make a namespace. Codex asks its
 // user when its sandbox refuses something, so a command that simply ran would lose those questions.
-// Its first arguments are the filters, in hex, for a command without a network and for one that may write nothing.
-// bubblewrap's own follow.
-func bwrap(args []string) int {
-	if len(args) < 2 {
-		return Main(nil)
-	}
-	offlineFilter, readOnlyFilter, args := args[0], args[1], args[2:]
-	if slices.Equal(args, []string{"--help"}) { // Codex looks here for the options that it may use
+func bwrap(args []string) (status int) {
+	var err error
+	switch {
+	case len(args) == 3 && args[2] == "--help": // Codex looks here for the options that it may use
 		for option := range bwrapOptions {
 			fmt.Println(option)
 		}
-		return 0
+	case len(args) >= 2 && args[0] == wire.BwrapAsk:
+		status, err = askForCall(args[1], args[2:])
+	case len(args) >= 3 && args[0] == wire.BwrapRun:
+		err = execNested(args[1], args[2], args[3:])
+	default:
+		return Main(nil)
 	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bwrap (efr's stand-in):", err)
+		return 1
+	}
+	return status
+}
+
+// askForCall has efrd run the command with the mounts that it needs, and returns its exit status.
+func askForCall(socket string, args []string) (int, error) {
 	nested, err := readBwrapLine(args)
-	if err == nil {
-		err = nested.exec(offlineFilter, readOnlyFilter)
+	if err != nil {
+		return 0, err
 	}
-	fmt.Fprintln(os.Stderr, "bwrap (efr's stand-in):", err)
-	return 1
+	launch := wire.Launch{Argv: args, Env: os.Environ()}
+	if launch.Dir, err = os.Getwd(); err != nil {
+		return 0, err
+	}
+	for kind, paths := range map[wire.MountKind][]string{wire.Protect: nested.readable, wire.Writable: nested.writable, wire.HideFile: nested.hidden} {
+		for _, path := range paths {
+			launch.Mounts = append(launch.Mounts, wire.Mount{Kind: kind, Target: path})
+		}
+	}
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0) // it cannot fail for a valid signal
+	report, err := handOver(socket, launch)
+	if err == nil && report.Event == wire.Failed {
+		err = errors.New(report.Error)
+	}
+	return report.Number, err
 }
 
 func readBwrapLine(args []string) (n nestedSandbox, _ error) {
@@ -112,7 +136,8 @@ func (n *nestedSandbox) bind(source, target string, writable bool) error {
 	return nil
 }
 
-// ruleset leaves a read-only path within a writable one to efr's own protection: Landlock can only add rights.
+// ruleset also closes the call's private folders, such as its /tmp. Landlock can only add rights, so what is
+// read-only or hidden within a writable folder is left to the call's mounts.
 func (n nestedSandbox) ruleset(abi int) wire.Ruleset {
 	const truncateABI = 3
 	writeRights := ll.AccessFSWriteFile | ll.AccessFSRefer | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile |
@@ -131,8 +156,12 @@ func (n nestedSandbox) ruleset(abi int) wire.Ruleset {
 	return set
 }
 
-// exec returns only if it fails.
-func (n nestedSandbox) exec(offlineFilter, readOnlyFilter string) error {
+// execNested returns only if it fails.
+func execNested(offlineFilter, dir string, args []string) error {
+	n, err := readBwrapLine(args)
+	if err != nil {
+		return err
+	}
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		return err
@@ -140,28 +169,18 @@ func (n nestedSandbox) exec(offlineFilter, readOnlyFilter string) error {
 	if err := applyLandlock(n.ruleset(abi), []int{0, 1, 2}); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
-	var filters []string
 	if n.offline {
-		filters = append(filters, offlineFilter)
-	}
-	if len(n.writable) == 0 {
-		filters = append(filters, readOnlyFilter)
-	}
-	for _, encoded := range filters {
-		filter, _ := hex.DecodeString(encoded) // the kernel refuses a part of one
+		filter, _ := hex.DecodeString(offlineFilter) // the kernel refuses a part of one
 		if _, err := applySeccomp(string(filter), 0); err != nil {
 			return fmt.Errorf("apply seccomp: %w", err)
 		}
 	}
-	if n.dir != "" {
-		if err := os.Chdir(n.dir); err != nil {
-			return err
-		}
+	if err := os.Chdir(cmp.Or(n.dir, dir)); err != nil {
+		return err
 	}
 	program := n.command[0] // Codex gives its whole path
 	if n.argv0 != "" {
 		n.command[0] = n.argv0
 	}
-	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0) // it cannot fail for a valid signal
 	return syscall.Exec(program, n.command, os.Environ())
 }

@@ -6,6 +6,19 @@ import (
 	"testing"
 )
 
+func FuzzTheStandInNeverMakesWritableWhatNoBindNames(f *testing.F) {
+	f.Add("--ro-bind / / --bind /app /app --perms 000 --tmpfs /app/keys --argv0 x -- sh")
+	f.Fuzz(func(t *testing.T, line string) {
+		nested, err := readBwrapLine(strings.Fields(line))
+		if err == nil && len(nested.command) == 0 {
+			t.Errorf("%q has no command", line)
+		}
+		if binds := strings.Count(line, "--bind") + strings.Count(line, "--dev-bind"); len(nested.writable) > binds {
+			t.Errorf("%q makes %v writable", line, nested.writable)
+		}
+	})
+}
+
 func TestTheStandInReadsALineOfBubblewrapsOrRefusesIt(t *testing.T) {
 	for line, want := range map[string]string{
 		"--unshare-user --unshare-net --ro-bind / / /bin/true":                             "{[/] [] [] true   [/bin/true]}",

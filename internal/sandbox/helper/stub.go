@@ -27,17 +27,21 @@ func askLender(args []string) (report wire.Report, err error) {
 	if len(args) < 2 {
 		return report, errors.New("no socket is named")
 	}
+	dir, _ := unix.Getwd() // only a push needs it
+	return handOver(args[0], wire.Launch{Argv: args[1:], Dir: dir, Env: []string{"GIT_PROTOCOL=" + os.Getenv("GIT_PROTOCOL")}})
+}
+
+// handOver sends a command and this process's standard streams to a socket of efrd's, and waits for its end.
+func handOver(socket string, launch wire.Launch) (report wire.Report, err error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return report, err
 	}
 	conn := wire.Open(fd)
 	defer conn.Close()
-	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: args[0]}); err != nil {
+	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: socket}); err != nil {
 		return report, err
 	}
-	dir, _ := unix.Getwd() // only a push needs it
-	launch := wire.Launch{Argv: args[1:], Dir: dir, Env: []string{"GIT_PROTOCOL=" + os.Getenv("GIT_PROTOCOL")}}
 	if err := conn.Send(&wire.Order{Op: wire.Start, Launch: launch}, 0, 1, 2); err != nil {
 		return report, err
 	}

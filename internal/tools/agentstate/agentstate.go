@@ -22,6 +22,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/config"
 )
 
@@ -34,25 +35,12 @@ const (
 
 // Layout describes an agent's files.
 type Layout struct {
-	Folders []Folder
+	Folders []catalog.AgentFolder
 	// Files are single files that lie outside the folders.
 	Files []string
 	// Denied are paths that the user's rules keep from every call.
-	Denied []string
-	// OwnerOf names the directory that a transcript is about, or "" if it cannot tell. start returns the first
-	// bytes of a file. If it is nil, the pattern of transcripts matches only the project's.
-	OwnerOf func(transcript string, start func(path string) []byte) string
-}
-
-// Folder is one of an agent's folders. All but its Path are patterns below it.
-type Folder struct {
-	Path string
-	// Left matches what is not copied: the history of all projects, logs and indexes. If it lacks a name, the
-	// agent can read that in its copy, and still cannot change the user's own.
-	Left []string
-	// Logins names files, with no wildcard.
-	Logins      []string
-	Transcripts string
+	Denied  []string
+	OwnerOf OwnerOf
 }
 
 // State is one agent's copy for one project.
@@ -91,7 +79,7 @@ func (s *State) Mounts() map[string]string {
 // Start brings the copy up to date, and keeps the login the same on both sides until stop is called, which
 // hands the transcripts back.
 func (s *State) Start() (stop func() error, err error) {
-	if err := s.inStep((*pass).bringIn, (*pass).shareLogins, (*pass).shareTranscripts); err != nil {
+	if err := s.makePass((*pass).bringIn, (*pass).shareLogins, (*pass).shareTranscripts); err != nil {
 		return nil, fmt.Errorf("update the agent's private copy in %s: %w", s.dir, err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -100,7 +88,7 @@ func (s *State) Start() (stop func() error, err error) {
 	return func() error {
 		cancel()
 		watching.Wait()
-		return s.inStep((*pass).shareLogins, (*pass).shareTranscripts)
+		return s.makePass((*pass).shareLogins, (*pass).returnTranscripts)
 	}, nil
 }
 
@@ -126,7 +114,7 @@ func (s *State) watchLogins(ctx context.Context) {
 			now = append(now, stampOf(os.Stat(path)), stampOf(os.Lstat(s.files()+path)))
 		}
 		// After a failure it tries again, and stop reports one that lasts.
-		if !slices.Equal(now, seen) && s.inStep((*pass).shareLogins) == nil {
+		if !slices.Equal(now, seen) && s.makePass((*pass).shareLogins) == nil {
 			seen = now
 		}
 	}
@@ -135,8 +123,8 @@ func (s *State) watchLogins(ctx context.Context) {
 // passing lets one pass run at a time, since several runs of an agent share a copy.
 var passing sync.Mutex
 
-// inStep makes one pass over the files, and records what both sides then hold.
-func (s *State) inStep(steps ...func(*pass) error) error {
+// makePass makes one pass over the files, and records what both sides then hold.
+func (s *State) makePass(steps ...func(*pass) error) error {
 	passing.Lock()
 	defer passing.Unlock()
 	if err := os.MkdirAll(s.files(), 0o700); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/efr-dev/efr/e2e/rig"
+	"github.com/efr-dev/efr/internal/catalog"
 )
 
 // A scene has an agent's folder, in which each transcript starts with its project.
@@ -22,7 +23,7 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	user := t.TempDir()
 	state := New(t.TempDir(), "agent", "/app", "/app", Layout{
-		Folders: []Folder{{Path: user, Left: []string{"*.db"}, Logins: []string{"auth.json"}, Transcripts: "chats/**"}},
+		Folders: []catalog.AgentFolder{{Path: user, Skipped: []string{"*.db"}, Logins: []string{"auth.json"}, Transcripts: "chats/**"}},
 		OwnerOf: func(path string, start func(string) []byte) string {
 			owner, _, _ := strings.Cut(string(start(path)), " ")
 			return owner
