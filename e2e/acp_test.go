@@ -38,6 +38,7 @@ func TestAnEditorGetsTheAgentWithItsGateAndUndo(t *testing.T) {
 	s.filesImagesAndDiffs()
 	s.questions()
 	s.autoAndUndo()
+	s.aTighterModeDuringAQuestion()
 	s.cancel()
 }
 
@@ -81,8 +82,18 @@ func (s *editorScene) autoAndUndo() {
 	s.home.Write("app/build.sh", "echo built >out; touch /var/tmp/escaped-from-acp\n")
 	s.model.Add(modeltest.Shell("sh build.sh"), modeltest.Say("Built."))
 	wantParts(s.t, s.run("--deny-all", "prompt", "build"), "Read-only file system", "!session/request_permission")
-	wantParts(s.t, s.run("--approve-all", "prompt", "/undo"), "delete ~/app/out")
+	wantParts(s.t, s.run("--approve-all", "prompt", "/undo"), "delete ~/app/out", "was undone")
 	wantParts(s.t, s.home.Sh(s.app, "ls"), "build.sh", "!out")
+}
+
+func (s *editorScene) aTighterModeDuringAQuestion() {
+	s.model.Add(modeltest.Call("checklist", `{"items":[{"text":"build it","state":"doing"}]}`), modeltest.Call("ask_user", `{"question":"What name?"}`))
+	wantParts(s.t, s.run("--deny-all", "prompt", "build again"), "What name?", "end_turn", `!"status":"failed"`, "!said no")
+	s.run("set-mode", "cautious")
+	s.model.Add(modeltest.Shell("sh build.sh"), modeltest.Say("Not built."))
+	wantParts(s.t, s.run("--deny-all", "prompt", "call it west"), "session/request_permission", `"text":"built."`)
+	wantParts(s.t, lastRequest(s.model).String(), "What name?", "call it west")
+	wantParts(s.t, s.home.Sh(s.app, "ls"), "!out")
 }
 
 // cancel also shows that a client which allows everything does not answer for sudo.
@@ -147,6 +158,13 @@ func TestAnEditorLoadsAConversationOfTheTerminal(t *testing.T) {
 	model.Add(modeltest.Call("ask_user", `{"question":"Which?","options":["north"]}`), modeltest.Echo())
 	wantParts(t, request("session/prompt", fmt.Sprintf(`{"sessionId":%q,"prompt":[{"type":"text","text":"ask me"}]}`, list.Result.Sessions[0].SessionID)),
 		`"mode":"form"`, `"enum":["north"]`, `"type":"string"`, "The user answers: west", `"name":"undo"`, "end_turn")
+
+	// Closing the editor interrupts its turn.
+	model.Add(modeltest.Hang(""))
+	fmt.Fprintf(input, `{"jsonrpc":"2.0","id":1,"method":"session/prompt","params":{"sessionId":%q,"prompt":[{"type":"text","text":"go on"}]}}`+"\n",
+		list.Result.Sessions[0].SessionID)
+	rig.Eventually(t, "the request", func() bool { return model.Pending() == 0 })
 	rig.Must(t, input.Close())
 	rig.Must(t, agent.Wait())
+	rig.Eventually(t, "the turn to end", func() bool { return daemonStatus(t, home).RunningTurns == 0 })
 }

@@ -180,14 +180,18 @@ func (s *phoneScene) stepsOfAWrappedProgram() {
 	rig.Must(s.t, input.Close())
 	rig.Must(s.t, wrap.Wait())
 	s.waitFor("+later")
+	s.waitFor(`efr wrap -- sh -c "printf 'dos`)
+	s.home.MustEfr(s.app, "undo", "--yes")
+	s.waitFor("was undone.")
 }
 
 func (s *phoneScene) largeText() {
 	s.eval("document.documentElement.style.fontSize = '150%'")
-	s.model.Add(modeltest.Shell("touch ~/large"))
+	s.model.Add(modeltest.Shell("touch ~/a-rather-long-name.txt"))
 	s.say("a file")
 	s.waitFor("Allow shell?")
 	s.until("text.offsetWidth > 250")
+	s.until("(bar => bar.scrollHeight <= bar.clientHeight && bar.scrollWidth <= bar.clientWidth)(document.querySelector('.question summary'))")
 	s.look("large-text")
 	s.tap("#stop")
 	s.waitUntilIdle()

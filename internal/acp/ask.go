@@ -81,7 +81,7 @@ func choicesOf(question *efrv1.Question) []choice {
 func callOf(question *efrv1.Question) sdk.ToolCallUpdate {
 	withoutDiff := proto.CloneOf(question)
 	withoutDiff.Diff = ""
-	text := screen.Style{}.Question(withoutDiff, math.MaxInt)
+	text := screen.Style{}.BriefQuestion(withoutDiff, math.MaxInt)
 	if rule := cmp.Or(question.AlwaysDescription, question.AlwaysRules); rule != "" {
 		text += "\nA lasting yes allows: " + screen.Exact(rule)
 	}

@@ -111,9 +111,10 @@ func (a *agent) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (ou
 	if err != nil {
 		return out, err
 	}
-	if s.id = req.SessionId; s.id == "" {
+	if req.SessionId == "" {
 		return out, invalid("name the session to load")
 	}
+	s.id = req.SessionId
 	if _, err := a.turns.Attach(ctx, &efrv1.AttachRequest{Caller: s.caller, Conversation: string(s.id)}); err != nil {
 		return out, failure(err)
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -21,6 +21,8 @@ type session struct {
 	id       sdk.SessionId
 	caller   *efrv1.Caller
 	hasForms bool
+	// modeChanged says that the user has chosen another mode since the last turn started.
+	modeChanged atomic.Bool
 
 	// prompting is held during a prompt, and guards the fields below.
 	prompting sync.Mutex
@@ -78,51 +80,6 @@ func (s *session) listCommands() {
 	s.update(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: commands}})
 }
 
-// planMode is the plan profile, which editors list among the modes.
-const planMode = "plan"
-
-var modes = []sdk.SessionMode{
-	{Id: planMode, Name: "Plan", Description: new("Only reads, and ends with a plan")},
-	{Id: "manual", Name: "Manual", Description: new("Asks before every call")},
-	{Id: "cautious", Name: "Cautious", Description: new("Reads and edits the project, and asks before other commands")},
-	{Id: "auto", Name: "Auto", Description: new("Runs commands in the sandbox, and asks only to leave it")},
-	{Id: "full", Name: "Full", Description: new("Runs commands as you, with no sandbox")},
-}
-
-func modesOf(state *efrv1.StatusResponse) *sdk.SessionModeState {
-	settings := state.GetChoices().GetSettings()
-	current := sdk.SessionModeId(efrv1.Name(settings.GetMode()))
-	if settings.GetProfile() == efrv1.Profile_PROFILE_PLAN {
-		current = planMode
-	}
-	return &sdk.SessionModeState{CurrentModeId: current, AvailableModes: slices.DeleteFunc(slices.Clone(modes), func(mode sdk.SessionMode) bool {
-		return mode.Id == "full" && mode.Id != current && state.FullMode != "allowed"
-	})}
-}
-
-func (s *session) setMode(ctx context.Context, id sdk.SessionModeId) error {
-	now, err := s.turns.Choose(ctx, &efrv1.ChooseRequest{Caller: s.caller})
-	if err != nil {
-		return failure(err)
-	}
-	set := &efrv1.Settings{}
-	for number := range efrv1.Mode_name {
-		if mode := efrv1.Mode(number); efrv1.Name(mode) == string(id) {
-			set.Mode = mode
-		}
-	}
-	switch {
-	case id == planMode:
-		set.Profile = efrv1.Profile_PROFILE_PLAN
-	case set.Mode == efrv1.Mode_MODE_UNSPECIFIED:
-		return invalid("there is no mode called %q; the modes are plan, manual, cautious, auto and full", id)
-	case now.GetChoices().GetSettings().GetProfile() == efrv1.Profile_PROFILE_PLAN:
-		set.Profile = efrv1.Profile_PROFILE_STANDARD
-	}
-	_, err = s.turns.Choose(ctx, &efrv1.ChooseRequest{Caller: s.caller, Set: set})
-	return failure(err)
-}
-
 // update tells the editor something, also after a cancel. One that has left cannot be told.
 func (s *session) update(update sdk.SessionUpdate) {
 	_ = s.editor.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: s.id, Update: update})
@@ -143,7 +100,8 @@ func (s *session) prompt(ctx context.Context, send *efrv1.SendRequest) error {
 	defer s.prompting.Unlock()
 	if t := s.suspended; t != nil {
 		s.suspended = nil
-		if t.answerWith(ctx, send) {
+		// A turn keeps its mode, so after a change the words start a new one.
+		if !s.modeChanged.Load() && t.answerWith(ctx, send) {
 			return t.follow(ctx)
 		}
 		t.abandon()
@@ -160,6 +118,7 @@ func (s *session) prompt(ctx context.Context, send *efrv1.SendRequest) error {
 	if send.Prompt == undoCommand {
 		return s.undo(ctx)
 	}
+	s.modeChanged.Store(false)
 	send.Caller, send.Approvals = s.caller, efrv1.Approvals_APPROVALS_WAIT
 	// The stream outlasts a cancel, so that the editor sees how the turn's calls have ended.
 	lasting, leave := context.WithCancel(context.WithoutCancel(ctx))

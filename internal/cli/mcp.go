@@ -19,7 +19,7 @@ func newMCPCommand(a *app) *cobra.Command {
 		Use:   "serve",
 		Short: "Offer the shell and file tools to another agent",
 		Long: "Serve MCP on standard input and output. Every call passes the gate, and efr undo takes it back.\n" +
-			"A question waits in efr approvals, and also goes to a client that can ask, unless it is local only.",
+			"A question waits in efr approvals list, and also goes to a client that can ask, unless it is local only.",
 		Args: cobra.NoArgs,
 	}
 	settings := policyFlags(serve)

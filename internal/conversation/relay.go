@@ -44,12 +44,15 @@ type relay struct {
 }
 
 type relayedCall struct {
-	// theirs is the agent's id of the call.
-	theirs string
-	// A line that waits for efr run has admitted, line and streams. Any other has the rest.
-	admitted   *gate.Admitted
-	line       string
-	streams    *shell.Streams
+	// agentsID is the agent's own id of the call.
+	agentsID string
+
+	// These are set for a command line that waits for efr run.
+	admitted *gate.Admitted
+	line     string
+	streams  *shell.Streams
+
+	// These are set for a call that the agent carries out by itself.
 	ended      chan tools.AgentOutcome
 	transcript transcript
 	done       chan struct{}
@@ -81,7 +84,7 @@ func (m *Manager) Relay(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 		if req.Failed {
 			outcome = tools.AgentFailed
 		}
-		r.finish(func(c *relayedCall) (tools.AgentOutcome, bool) { return outcome, c.theirs == req.CallId })
+		r.finish(func(c *relayedCall) (tools.AgentOutcome, bool) { return outcome, c.agentsID == req.CallId })
 	case efrv1.Moment_MOMENT_PROMPT, efrv1.Moment_MOMENT_DONE:
 		r.endTurn()
 		r.prompt, r.promptID = req.Prompt, req.PromptId
@@ -110,14 +113,14 @@ func (r *relay) call(req *efrv1.RelayRequest) (*efrv1.RelayResponse, error) {
 	}
 	turn, call, started := r.turn, newCall(req.Tool, req.Input), make(chan struct{})
 	turn.Conversation.Shell.Chdir(string(req.Caller.GetDir()))
-	c, actor := &relayedCall{theirs: req.CallId, transcript: transcriptFromNow(req.Transcript)}, *turn.Main
+	c, actor := &relayedCall{agentsID: req.CallId, transcript: transcriptFromNow(req.Transcript)}, *turn.Main
 	// What auto and full allow a line rests on the sandbox and on a snapshot of all that it does.
 	if req.Redirectable && actor.Mode >= rules.Auto {
 		c.streams = &shell.Streams{}
 		tool = tools.Shell{Streams: c.streams}
 	} else {
 		c.ended, c.done = make(chan tools.AgentOutcome, 1), make(chan struct{})
-		tool = (tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended})
+		tool = tools.RunByAgent{Tool: tool, Started: started, Ended: c.ended}
 		if req.Tool != (tools.WebFetch{}).Spec().Name {
 			actor.Mode = rules.OwnToolMode(actor.Mode)
 		}
@@ -191,7 +194,7 @@ func (r *relay) finish(ended func(*relayedCall) (tools.AgentOutcome, bool)) {
 }
 
 func (c *relayedCall) writtenOutcome() (tools.AgentOutcome, bool) {
-	return c.transcript.outcomeOf(c.theirs)
+	return c.transcript.outcomeOf(c.agentsID)
 }
 
 // presumedOutcome ends a call in any case. With no word of it, it counts as run, so that undo covers it.
@@ -223,7 +226,8 @@ func (r *relay) endTurn() {
 	for _, c := range r.calls {
 		err = cmp.Or(err, c.admitted.Drop())
 	}
-	if err = cmp.Or(r.turn.End(&efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE}), err); err != nil {
+	err = cmp.Or(r.turn.End(&efrv1.TurnEnded{Ending: efrv1.Ending_ENDING_DONE}), err)
+	if err != nil {
 		slog.Error("record a turn", "turn", r.turn.ID, "error", err)
 	}
 	r.leave()

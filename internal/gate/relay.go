@@ -7,7 +7,7 @@ import (
 	"github.com/efr-dev/efr/internal/tools"
 )
 
-// Admitted is a call of another agent's that has come half the road. That agent now asks its user, if the
+// Admitted is a call of another agent's that has been decided, and has not run. That agent now asks its user, if the
 // call needs a yes, and only then can it go on. The holder calls Run or Drop, once.
 type Admitted struct {
 	turn *Turn

@@ -24,7 +24,7 @@ func canElicit(req *mcp.CallToolRequest) bool {
 func elicitation(q *efrv1.Question) *mcp.ElicitParams {
 	return &mcp.ElicitParams{
 		Mode:            "form",
-		Message:         "efr asks whether this may run:\n" + screen.Style{}.Question(q, math.MaxInt),
+		Message:         "efr asks whether this may run:\n" + screen.Style{}.BriefQuestion(q, math.MaxInt),
 		RequestedSchema: json.RawMessage(`{"type":"object","properties":{"approve":{"type":"boolean","title":"Run it"}},"required":["approve"]}`),
 	}
 }

@@ -79,7 +79,7 @@ function callFacts({ summary, undo, diff: change, call = {}, ruling = {} }) {
 }
 
 function callControls(takesWords, button) {
-  const reason = Object.assign(el("input"), { placeholder: "If you deny: why? (optional)", ariaLabel: "Why you deny", hidden: !takesWords });
+  const reason = Object.assign(el("input"), { placeholder: "Why not? (optional)", ariaLabel: "Why you deny", hidden: !takesWords });
   return [reason, button("deny", "Deny", () => ({ answer: "no", reason: reason.value })), button("allow primary", "Allow", () => ({ answer: "yes" }))];
 }
 

@@ -182,8 +182,8 @@ export class Transcript {
     this.#note(text, warning ? "bad" : "");
   }
 
-  undone({ summary }) {
-    this.#note(summary);
+  undone({ turn, redo }) {
+    this.#note(redo ? `The changes of turn ${turn} are back.` : `Turn ${turn} was undone.`);
   }
 
   rewound({ beforeTurn, redo }) {

@@ -14,10 +14,10 @@ import (
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 )
 
-// call is one tool call on its way through the gate. It can outlast the request that started it: from
+// A toolCall is one tool call on its way through the gate. It can outlast the request that started it: from
 // protocol 2026-07-28 on, a server asks by ending the request, and the client sends it again with the
 // answer.
-type call struct {
+type toolCall struct {
 	cancel    context.CancelFunc
 	questions chan question
 	done      chan *mcp.CallToolResult
@@ -67,12 +67,12 @@ func (g *gateway) handle(ctx context.Context, req *mcp.CallToolRequest) (*mcp.Ca
 }
 
 // callFor starts a request's call, or hands the answer to the one that the request comes back for.
-func (g *gateway) callFor(ctx context.Context, params *mcp.CallToolParamsRaw) *call {
+func (g *gateway) callFor(ctx context.Context, params *mcp.CallToolParamsRaw) *toolCall {
 	if params.RequestState == "" {
 		return g.start(ctx, params)
 	}
 	stored, _ := g.suspended.LoadAndDelete(params.RequestState)
-	c, found := stored.(*call)
+	c, found := stored.(*toolCall)
 	if found {
 		result, _ := params.InputResponses[inputKey].(*mcp.ElicitResult)
 		c.asked.answer <- answerOf(result)
@@ -80,9 +80,9 @@ func (g *gateway) callFor(ctx context.Context, params *mcp.CallToolParamsRaw) *c
 	return c
 }
 
-func (g *gateway) start(ctx context.Context, params *mcp.CallToolParamsRaw) *call {
+func (g *gateway) start(ctx context.Context, params *mcp.CallToolParamsRaw) *toolCall {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	c := &call{cancel: cancel, questions: make(chan question), done: make(chan *mcp.CallToolResult, 1)}
+	c := &toolCall{cancel: cancel, questions: make(chan question), done: make(chan *mcp.CallToolResult, 1)}
 	go func() {
 		defer cancel()
 		var notes []string
@@ -107,7 +107,7 @@ func (g *gateway) start(ctx context.Context, params *mcp.CallToolParamsRaw) *cal
 }
 
 // approve hands a question to the request that waits for the call.
-func (c *call) approve(ctx context.Context, asked *efrv1.Question) client.Answer {
+func (c *toolCall) approve(ctx context.Context, asked *efrv1.Question) client.Answer {
 	q := question{Question: asked, ctx: ctx, answer: make(chan client.Answer, 1)}
 	select {
 	case c.questions <- q:
