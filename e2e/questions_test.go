@@ -160,3 +160,44 @@ func TestANewFolderIsRegisteredFromItsQuestion(t *testing.T) {
 	d.wantExit(screen, 0)
 	wantParts(t, d.MustEfr("", "project", "list")+d.Read("shop/main.go"), d.Path("shop"), "package main")
 }
+
+func TestAProjectThatAnAnswerRegistersIsKeptForTheConversation(t *testing.T) {
+	writes := func(path string) modeltest.Reply {
+		return modeltest.Call("write_file", `{"path":"`+path+`","content":"x"}`)
+	}
+	d := newDesk(t, "")
+	// wrote has a turn with nobody to ask write a file, from the home.
+	wrote := func(verb, path string) bool {
+		d.model.Add(writes("~/"+path), modeltest.Say("done"))
+		d.MustEfr("", verb, "write")
+		return d.Exists(path)
+	}
+	register := func(from, path, offered string) (shown string) {
+		d.model.Add(writes("~/"+path), modeltest.Say("done"))
+		screen := rig.OnScreen(t, d.Command(from, "efr", "send", "write"), 100, 30)
+		screen.Match(`(?s)register ` + offered + ` as a project.*Allow\?$`)
+		screen.Type("p")
+		d.wantExit(screen, 0)
+		return screen.Text()
+	}
+	register("", "shop/first", "~/shop")
+	if !wrote("send", "shop/next-turn") {
+		t.Error("the next turn has lost the project")
+	}
+	d.MustEfr("", "daemon", "restart")
+	if !wrote("send", "shop/after-a-restart") {
+		t.Error("a restart has lost the project")
+	}
+
+	// The kept project does not stand in the way of the folder that the user goes to.
+	d.Sh("", "mkdir notes")
+	d.wantIn(register("notes", "notes/first", "~/notes"), "~/notes, with ~/shop as the project", true)
+	d.MustEfr("", "project", "remove", "notes")
+	if wrote("send", "notes/removed") {
+		t.Error("a project that was removed is still kept")
+	}
+	d.MustEfr("", "project", "add", "notes")
+	if wrote("new", "notes/another-conversation") {
+		t.Error("another conversation has the project")
+	}
+}

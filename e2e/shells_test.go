@@ -81,13 +81,15 @@ func TestEachShellTakesAPromptAsText(t *testing.T) {
 func TestEachShellTellsOfRecentCommands(t *testing.T) {
 	inEachShell(t, sayings("first reply", "second reply"), func(d *desk, screen *rig.Screen) {
 		enter(screen, " echo kept-private", `\nkept-private\n>`)
+		enter(screen, "echo mysql -phunter2", `\nmysql -phunter2\n>`)
 		enter(screen, "sh -c 'echo failing; exit 7'", `\nfailing\n>`)
 		enter(screen, ", why did that fail?", `first reply(?s:.*)>`)
-		screen.Match(`1 recent command`)
+		screen.Match(`2 recent commands`)
 		for _, part := range []string{"echo failing; exit 7", d.app} {
 			d.wantIn(d.lastRequest(), part, true)
 		}
 		d.wantIn(d.lastRequest(), "kept-private", false)
+		d.wantIn(d.lastRequest(), "hunter2", false)
 
 		enter(screen, ", and now?", `second reply(?s:.*)>`)
 		if n := strings.Count(d.lastRequest(), "echo failing"); n != 1 {

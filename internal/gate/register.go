@@ -109,13 +109,3 @@ func lastRegistered(back store.Events) (string, error) {
 	}
 	return "", nil
 }
-
-// Registered is [Gate.ProjectFor] without the log.
-func (c *Conversation) Registered() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.registered == nil {
-		return ""
-	}
-	return *c.registered
-}
