@@ -23,25 +23,29 @@ var systemDirs = []string{"/usr", "/bin", "/sbin", "/etc"}
 // never runs in it.
 func Distrusting(home string, roots ...string) Trust {
 	var disk safepath.Disk
+	var spellings []string
 	home = disk.Resolve(home, true).Path
-	trust := Trust{known: true}
 	for _, root := range roots {
 		if !filepath.IsAbs(root) {
 			continue
 		}
 		if target := disk.Resolve(root, true).Path; !rules.Within(home, target) {
-			trust.writable = append(trust.writable, filepath.Clean(root), target)
+			spellings = append(spellings, filepath.Clean(root), target)
 		}
 	}
-	slices.Sort(trust.writable)
-	trust.writable = slices.Compact(trust.writable)
-	return trust
+	return distrustingResolved(home, spellings)
+}
+
+func distrustingResolved(home string, roots []string) Trust {
+	roots = slices.DeleteFunc(roots, func(root string) bool { return !filepath.IsAbs(root) || rules.Within(home, root) })
+	slices.Sort(roots)
+	return Trust{known: true, writable: slices.Compact(roots)}
 }
 
 // In is the trust of a turn. It counts every project and every conversation's $SCRATCH, since an
 // earlier turn may have run in any.
 func In(places *rules.Places) Trust {
-	return Distrusting(places.Home, slices.Concat(places.Writable(), places.Projects, []string{filepath.Dir(places.Scratch)})...)
+	return distrustingResolved(places.Home, slices.Concat(places.Writable(), places.Projects, []string{filepath.Dir(places.Scratch)}))
 }
 
 // Equal reports whether two values trust the same places.
