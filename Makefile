@@ -8,6 +8,7 @@
 # make race     the tests of concurrency, under the race detector
 # make fuzz     each fuzzer for FUZZTIME
 # make api      the code that is generated from api/
+# make models   the table of models' prices and limits, from LiteLLM's latest release
 # make install, make dist: see docs/install.md
 
 # scripts/setup.sh puts a Go toolchain here on a machine whose own is missing or too old.
@@ -28,7 +29,7 @@ TOOLS := $(CURDIR)/.tools/bin
 GOLANGCI := $(TOOLS)/golangci-lint-v2.15.0
 DEADCODE := $(TOOLS)/deadcode-v0.53.0
 
-.PHONY: build demo test test-kernels cover lint bench race fuzz api clean
+.PHONY: build demo test test-kernels cover lint bench race fuzz api models clean
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -73,6 +74,13 @@ api:
 	GOBIN=$(TOOLS) $(GO) install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 	GOBIN=$(TOOLS) $(GO) install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 	export PATH="$(TOOLS):$$PATH"; buf lint && buf generate
+
+# The wheel is only read as an archive, and none of its code runs.
+models:
+	rm -rf .tools/litellm
+	python3 -m pip download --quiet --no-deps --only-binary :all: --dest .tools/litellm litellm
+	$(GO) run ./internal/model/gen .tools/litellm/*.whl >.tools/litellm/models.json
+	mv .tools/litellm/models.json internal/model/models.json
 
 $(GOLANGCI):
 	GOBIN=$(TOOLS) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

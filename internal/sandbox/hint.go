@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
@@ -25,7 +26,7 @@ const maxHintInput = 64 << 10
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
 	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary *regexp.Regexp
-	ownSandbox, browserHome, owner                                                                                       *regexp.Regexp
+	ownSandbox, browserHome, owner, harmless                                                                             *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
@@ -45,6 +46,7 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 		browserHome: regexp.MustCompile(`(?i)failed to create headless user data|crashpad_handler: --database is required`),
 		owner:       regexp.MustCompile(`(?i)another account can change|bad owner or permissions on /etc`),
 		ownSandbox:  regexp.MustCompile(`(?i)no usable sandbox|failed to move to new namespace|SUID sandbox helper|setuid sandbox is not running|credentials\.cc`),
+		harmless:    regexp.MustCompile(`Failed to adjust OOM score`), // Chromium says so in runs that work
 		bus:         regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
@@ -61,6 +63,8 @@ type hinter struct {
 	noUnixSockets bool
 	// opened are the masks that the call opened, and removedPrivately the caches that it removed from.
 	opened, removedPrivately []string
+	// output is the one that is being explained.
+	output string
 }
 
 // Hint tells the model where the confinement has left the call with a wrong fact, with the needs that would
@@ -94,7 +98,11 @@ func (h hinter) explain(output string) string {
 		hints = append(hints, "What the command removed from "+h.names(h.removedPrivately)+
 			" is gone only from the sandbox's private copy; the user's own is as it was."+again(rules.Grant{Write: h.removedPrivately}))
 	}
+	if hint := h.explainDanglingLinks(); hint != "" {
+		hints = append(hints, hint)
+	}
 	output = inEnglish(output[max(0, len(output)-maxHintInput):], h.env)
+	h.output = output
 	if names := h.standInsIn(output); len(names) > 0 {
 		hints = append(hints, "The sandbox has made-up values for "+strings.Join(names, ", ")+"."+againWithSecrets(names))
 	}
@@ -106,6 +114,67 @@ func (h hinter) explain(output string) string {
 		}
 	}
 	return strings.Join(hints, "\n")
+}
+
+// explainDanglingLinks names the links that a call has put into a granted folder, and that lead into a private copy.
+// pipx and uv install a program so, and report a success although the user's link leads nowhere.
+func (h hinter) explainDanglingLinks() string {
+	const maxEntries = 1000
+	var links []string
+	needs := rules.Grant{Write: slices.Clone(h.view.Granted)}
+	for _, folder := range h.view.Granted {
+		dir, err := os.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		if err != nil {
+			continue // it is a file, or was never made
+		}
+		names, _ := dir.Readdirnames(maxEntries) // what could be read is still worth having
+		_ = dir.Close()                          // only read from
+		for _, name := range names {
+			link := filepath.Join(folder, name)
+			target, err := os.Readlink(link)
+			if err != nil || !filepath.IsAbs(target) || hostfs.Exists(target) {
+				continue
+			}
+			if needed := h.privateFolderOf(target); needed != "" {
+				links = append(links, link)
+				if !slices.Contains(needs.Write, needed) {
+					needs.Write = append(needs.Write, needed)
+				}
+			}
+		}
+	}
+	if len(links) == 0 {
+		return ""
+	}
+	return "The user did not get " + h.names(links) + ": it links to a file that is only in the sandbox's private copy. " +
+		"Remove the link before you install again." + again(needs)
+}
+
+// privateFolderOf returns a tool's own folder in the data directory, such as ~/.local/share/pipx/, if the call has
+// a private file at a path in it. It returns "" otherwise.
+func (h hinter) privateFolderOf(path string) string {
+	top, data := h.mountAt(path), h.dataHome()
+	below, inData := strings.CutPrefix(path, data+"/")
+	if !inData || top.Kind != wire.Writable || top.Source == top.Target || !h.isPrivate(path) {
+		return ""
+	}
+	tool, _, _ := strings.Cut(below, "/")
+	return filepath.Join(data, tool) + "/"
+}
+
+func (h hinter) dataHome() string {
+	return h.view.Places.Expand(cmp.Or(h.view.Places.Getenv("XDG_DATA_HOME"), "~/.local/share"))
+}
+
+// installFolders returns where an installer keeps the program that it has failed to link from ~/.local/bin. A retry
+// must be granted that too, or the link would lead into a private copy.
+func (h hinter) installFolders(link string) (folders []string) {
+	for _, installer := range []string{"pipx", "uv"} {
+		if rules.Within(link, h.view.Places.Expand("~/.local/bin")) && strings.Contains(h.output, "/"+installer+"/") {
+			folders = append(folders, filepath.Join(h.dataHome(), installer)+"/")
+		}
+	}
+	return folders
 }
 
 // closedOnPath lists the installations that a call has put on PATH, and that this one could not see.
@@ -158,6 +227,9 @@ func (h hinter) names(paths []string) string {
 
 func (h hinter) explainLine(line string) string {
 	s := knownSymptoms()
+	if s.harmless.MatchString(line) {
+		return ""
+	}
 	refused, readOnly := s.refused.MatchString(line), s.readOnly.MatchString(line)
 	failed := refused || s.missing.MatchString(line)
 	if h.held {
@@ -339,7 +411,7 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	case top.Kind != wire.Writable && readOnly && h.toWrite(path) == h.view.Places.Home:
 		return caused + " is read-only in it. Its name is made up, so only a grant of the whole home would cover it: run the command again with HOME=/tmp."
 	case top.Kind != wire.Writable && readOnly:
-		return caused + " is read-only in it." + again(rules.Grant{Write: []string{h.toWrite(path)}})
+		return caused + " is read-only in it." + again(rules.Grant{Write: append([]string{h.toWrite(path)}, h.installFolders(path)...)})
 	case top.Target == plan.TmpDir && err == nil && !readOnly && !refused:
 		return caused + " is in the host's /tmp, and the sandbox has a /tmp of its own." + again(rules.Grant{Unmask: []string{path}})
 	}

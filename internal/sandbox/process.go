@@ -172,7 +172,9 @@ func (p *Process) await() (Exit, error) {
 	if err != nil {
 		return Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}, err
 	}
+	p.looking.Lock() // a job is asked for hints while it runs
 	p.hints.opened = report.Opened
+	p.looking.Unlock()
 	status := syscall.WaitStatus(report.Number)
 	if status.Signaled() {
 		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}, nil

@@ -125,7 +125,9 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 	stopPatrol()
 	p.exit.Notices = slices.Concat(p.exit.Notices, p.box.TakeNotices(), s.guard.Check())
 	if s.caches != nil {
+		p.looking.Lock()
 		p.hints.removedPrivately = s.caches.Removed()
+		p.looking.Unlock()
 	}
 	s.cleanUp()
 	m := p.box.manager
