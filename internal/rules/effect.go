@@ -248,8 +248,6 @@ type Command struct {
 	SkipsHidden bool
 	// Wrapper says that it only starts another command, which has effects of its own.
 	Wrapper bool
-	// PlainGit says that it is a git command that runs no code named in the line.
-	PlainGit bool
 	// Stem is how many of Args name what it does, as in "git commit" or "npm run build", and Open that
 	// a lasting yes may cover any words after those. It is not set for an interpreter or a wrapper.
 	Stem int
