@@ -74,11 +74,6 @@ var (
 // OfflineFilter keeps a command inside the sandbox from the proxy too.
 func OfflineFilter() string { return assemble(onlyFamilies(unix.AF_UNIX, unix.AF_NETLINK)) }
 
-// ReadOnlyFilter keeps a command inside the sandbox from the changes that Landlock does not see.
-func ReadOnlyFilter() string {
-	return assemble(each(changing, refuse), whenIs("ioctl", 1, refuse, unix.FS_IOC_SETFLAGS, fsIocFSSetXattr))
-}
-
 // socketCalls hands the supervisor every call that can name a socket's address.
 var socketCalls = sync.OnceValue(func() string {
 	return assemble(each("connect sendmsg sendmmsg", supervise), []step{
