@@ -135,7 +135,8 @@ func (c *crashes) killTurn(name string, takes time.Duration) (cutShort bool) {
 	}
 	open := 0
 	for _, event := range stored {
-		if c.seen = event.Seq; event.GetTurnStarted() != nil {
+		c.seen = event.Seq
+		if event.GetTurnStarted() != nil {
 			open++
 		} else if event.GetTurnEnded() != nil {
 			open--

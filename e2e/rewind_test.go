@@ -84,6 +84,12 @@ func TestARewindStopsTheJobsOfItsTurns(t *testing.T) {
 	if status.Jobs != 1 || len(server.Requests()) != 4 {
 		t.Errorf("%d jobs run, and the model got %d requests", status.Jobs, len(server.Requests()))
 	}
+	server.Add(modeltest.Say("ok"), modeltest.Say("ok"))
+	home.MustEfr(app, "send", "three")
+	wantParts(t, string(lastRequest(server).Body), "!job 2")
+	home.MustEfr(app, "rewind", "--redo", "--yes")
+	home.MustEfr(app, "send", "four")
+	wantParts(t, string(lastRequest(server).Body), "has stopped job 2")
 }
 
 func TestARewindOffersTheTurnsAndLeavesThePromptInTheLineEditor(t *testing.T) {

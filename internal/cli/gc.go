@@ -35,18 +35,21 @@ func newCollectCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		held, err := client.Collect(cmd.Context(), request)
+		usage, err := client.Collect(cmd.Context(), request)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return a.printJSON(view.ObjectOf(held))
+			return a.printJSON(view.ObjectOf(usage))
 		}
 		rows, freeable := [][]string{{"KIND", "SIZE", "STAYS", "PROJECT", "WHAT"}}, int64(0)
-		for _, h := range held.Holdings {
+		for _, h := range usage.Holdings {
 			stays := "yes"
 			if !h.Stays {
 				stays, freeable = "", freeable+h.Bytes
+			}
+			if h.Kind == "undo" && megabytes(h.Bytes) == megabytes(0) {
+				continue // there is one for each project that was ever used
 			}
 			rows = append(rows, []string{h.Kind, megabytes(h.Bytes), stays, screen.Path(string(h.Project)), holdingWords[h.Kind]})
 		}
@@ -54,7 +57,7 @@ func newCollectCommand(a *app) *cobra.Command {
 			return err
 		}
 		if request.Free {
-			a.printf("Freed %s.\n", megabytes(held.FreedBytes))
+			a.printf("Freed %s.\n", megabytes(usage.FreedBytes))
 		} else {
 			a.printf("efr gc --yes frees about %s. No turn from before can then be undone.\n", megabytes(freeable))
 		}

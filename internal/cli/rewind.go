@@ -39,8 +39,11 @@ func newRewindCommand(a *app) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("redo", "turn")
 	cmd.MarkFlagsMutuallyExclusive("force", "keep-files")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && (req.Turn != 0 || req.Redo || *list || flags.Set("turn", args[0]) != nil) {
-			return usagef("efr rewind takes one turn's number, and not with --redo or --list; efr rewind --list shows them")
+		if len(args) > 0 && (req.Turn != 0 || req.Redo || *list) {
+			return usagef("a turn's number does not go with --turn, --redo or --list")
+		}
+		if len(args) > 0 && flags.Set("turn", args[0]) != nil {
+			return usagef("%q is no turn's number; efr rewind --list shows them", args[0])
 		}
 		client, err := dial(a, efrv1.NewUndoServiceClient)
 		if err != nil {
@@ -209,7 +212,7 @@ func (r rewinder) apply(ctx context.Context, previewed *efrv1.RewindResponse) er
 	}
 	if plan.GetFiles() != nil && !plan.GetFiles().GetComplete() {
 		if len(files.skips(efrv1.Cause_CAUSE_CONFLICT)) > 0 && !plan.GetRedo() {
-			return errors.New("not all files came back; to revert what was skipped too, run efr rewind --redo and then rewind with --force")
+			return fmt.Errorf("not all files came back; to revert what was skipped too, run efr rewind --redo and then efr rewind --force %d", plan.GetBeforeTurn())
 		}
 		return errors.New("not all files came back: what is named above stays as it is")
 	}

@@ -15,6 +15,8 @@ import (
 // shownSteps keeps a preview on one screen. Deletions come first, so they are the last to be cut.
 const shownSteps = 30
 
+const shownCommits = 10
+
 // planView puts an undo's plan into words.
 type planView struct {
 	*efrv1.UndoResponse
@@ -63,7 +65,11 @@ func (v planView) renderSteps(whole bool) string {
 	for _, line := range append(lines, v.gitLines()...) {
 		fmt.Fprintf(&out, "  %s\n", line)
 	}
-	for _, commit := range v.GetCommits() {
+	for i, commit := range v.GetCommits() {
+		if !whole && i == shownCommits {
+			fmt.Fprintf(&out, "  %s\n", v.style.Red("takes away more commits; --dry-run lists them"))
+			break
+		}
 		fmt.Fprintf(&out, "  %s %s\n", v.style.Red("takes away the commit"), screen.Line(commit))
 	}
 	out.WriteString(v.renderSkips(v.GetSkipped(), whole))
@@ -113,7 +119,7 @@ func (v planView) stepLines(steps []*efrv1.UndoStep, inside map[*efrv1.UndoStep]
 			line += v.style.Dim(" and " + plural(inside[step], "path") + " in it")
 		}
 		if step.GetForced() {
-			line += v.style.Yellow(" (with a change that is not the turn's)")
+			line += v.style.Yellow(" (also reverts what someone else did)")
 		}
 		word := fmt.Sprintf("%-8s", efrv1.Name(step.GetVerb()))
 		if step.GetVerb() == efrv1.Verb_VERB_DELETE {
@@ -125,13 +131,19 @@ func (v planView) stepLines(steps []*efrv1.UndoStep, inside map[*efrv1.UndoStep]
 	return append(deletions, others...)
 }
 
+// gitOperations are the files by which git knows of an operation that has not ended.
+var gitOperations = map[string]string{
+	"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert",
+}
+
 // gitLines has one line for each repository that stays, naming the parts that a user knows.
 func (v planView) gitLines() (lines []string) {
 	var dirs []string
 	parts, whole := map[string][]string{}, map[string]bool{}
 	for _, step := range v.GetSteps() {
 		dir, path := string(step.GetGitDir()), string(step.GetPath())
-		if whole[dir] = whole[dir] || dir == "" || dir == path; whole[dir] {
+		whole[dir] = whole[dir] || dir == "" || dir == path
+		if whole[dir] {
 			continue
 		}
 		if _, known := parts[dir]; !known {
@@ -140,6 +152,8 @@ func (v planView) gitLines() (lines []string) {
 		rel := strings.TrimPrefix(path, dir+"/")
 		if !step.GetDir() && (rel == "HEAD" || rel == "index" || rel == "config" || strings.HasPrefix(rel, "refs/")) {
 			parts[dir] = append(parts[dir], screen.Line(rel))
+		} else if operation := gitOperations[rel]; operation != "" {
+			parts[dir] = append(parts[dir], "an unfinished "+operation)
 		}
 	}
 	const shown = 6
@@ -201,9 +215,14 @@ func (v planView) exceptions() string {
 func (v planView) outcome() (lines string) {
 	turn := v.GetTurn().GetTurn()
 	switch subject := fmt.Sprintf("Turn %d", turn); {
-	case !v.GetSettles(), len(v.GetSteps()) == 0 && !v.GetComplete():
+	case !v.GetSettles():
 	case v.GetRewindTakenBack():
 		lines = "The rewind is taken back" + v.exceptions() + ".\n"
+	case !v.GetComplete() && !v.redo && len(v.GetSteps()) > 0:
+		lines = "efr undo --redo brings back what was undone.\n"
+	case !v.GetComplete(): // its failure says how far it came
+	case len(v.GetSteps()) == 0 && len(v.GetSkipped()) > 0:
+		lines = fmt.Sprintf("Nothing of turn %d came back, but what is named above can be made again.\n", turn)
 	default:
 		if v.part {
 			subject = fmt.Sprintf("That part of turn %d", turn)
@@ -230,7 +249,7 @@ func (v planView) failure() error {
 		flags = "--redo --force"
 	}
 	state := fmt.Sprintf("turn %d is only partly %s", turn, v.done())
-	if len(v.GetSteps()) == 0 {
+	if status := v.GetTurn().GetStatus(); len(v.GetSteps()) == 0 && (v.redo || status == efrv1.Standing_STANDING_APPLIED) {
 		state = fmt.Sprintf("turn %d is not %s", turn, v.done())
 	}
 	switch conflicts := len(v.skips(efrv1.Cause_CAUSE_CONFLICT)); {
@@ -244,6 +263,8 @@ func (v planView) failure() error {
 		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped, and --turn also takes an earlier turn", state, flags, turn)
 	case conflicts > 0:
 		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped", state, flags, turn)
+	case !v.GetSettles() && !v.part && !v.redo:
+		return fmt.Errorf("%s: what is named above stays as it is, and --turn takes an earlier turn", state)
 	}
 	return fmt.Errorf("%s: what is named above stays as it is", state)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/shell"
@@ -80,7 +81,7 @@ func (m *Manager) checkEnded(r Rewind) error {
 		if open, err := m.gate.Log.OpenTurn(started.TurnId); err != nil {
 			return err
 		} else if open != nil {
-			return precondition(fmt.Errorf("turn %d has not ended; interrupt it with Ctrl+C in its terminal, or answer its question in efr approvals", started.Turn))
+			return precondition(fmt.Errorf("turn %d has not ended; wait for it or interrupt it with Ctrl+C in its terminal, and if it is paused, answer it in efr approvals", started.Turn))
 		}
 	}
 	return nil
@@ -96,8 +97,8 @@ func (m *Manager) CarryOut(r Rewind, number uint64, revert func() (note string, 
 		return err
 	}
 	defer place.release()
-	for _, job := range r.Jobs {
-		_, _ = m.shells.Jobs().Stop(job.ID) // one that is forgotten has ended
+	if err := m.stopJobs(r); err != nil {
+		return err
 	}
 	note, err := revert()
 	if err != nil {
@@ -117,4 +118,23 @@ func (m *Manager) CarryOut(r Rewind, number uint64, revert func() (note string, 
 	defer m.mu.Unlock()
 	c.ended = slices.DeleteFunc(c.ended, r.drops)
 	return nil
+}
+
+// stopJobs notes in the last dropped turn that the jobs have gone. The model reads that only if the rewind fails or
+// is taken back.
+func (m *Manager) stopJobs(r Rewind) error {
+	if len(r.Jobs) == 0 {
+		return nil
+	}
+	var ids []string
+	for _, job := range r.Jobs {
+		_, _ = m.shells.Jobs().Stop(job.ID) // one that is forgotten has ended
+		ids = append(ids, fmt.Sprint("job ", job.ID))
+	}
+	turn := r.Point.Turn
+	if len(r.Turns) > 0 {
+		turn = r.Turns[len(r.Turns)-1].Turn
+	}
+	told := &efrv1.Undone{Turn: turn, Summary: "The user has stopped " + strings.Join(ids, ", ") + "."}
+	return m.gate.Log.Append(&efrv1.Event{Conversation: r.Point.Conversation, Turn: turn, Kind: &efrv1.Event_Undone{Undone: told}})
 }

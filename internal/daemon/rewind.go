@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,7 +45,7 @@ func (s undoService) turnOf(started *efrv1.Event) *efrv1.ChangedTurn {
 		turn = changedTurn(*brief)
 	}
 	const maxLabel = 200
-	label := []rune(started.GetTurnStarted().GetPrompt())
+	label := []rune(cmp.Or(started.GetTurnStarted().GetPrompt(), "(a summary of the conversation)"))
 	turn.Turn, turn.Conversation, turn.Started, turn.Label = started.Turn, started.Conversation, started.Time, string(label[:min(len(label), maxLabel)])
 	return turn
 }

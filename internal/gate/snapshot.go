@@ -11,6 +11,7 @@ import (
 	"github.com/efr-dev/efr/internal/approval"
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot"
 )
 
@@ -75,7 +76,8 @@ func (t *Turn) endSnapshot(call savedCall, jobEnded <-chan struct{}) (forModel s
 			}
 		}()
 	}
-	if forModel = call.snapshot.Kept(); forModel != "" {
+	forModel = call.snapshot.Kept()
+	if forModel != "" {
 		t.Stage(call.Actor, Notice(forModel, false))
 	}
 	return forModel
@@ -95,8 +97,7 @@ func SnapshotRoot(project, dir, home string) string {
 	if project != "" || dir == "" {
 		return project
 	}
-	var disk rules.Disk
-	if repo, found := gitrepo.Holding(disk.Resolve(dir, true).Path); found && !rules.HoldsHome(repo.WorkTree, disk.Resolve(home, true).Path) {
+	if repo, found := gitrepo.Holding(safepath.Resolve(dir)); found && !rules.HoldsHome(repo.WorkTree, safepath.Resolve(home)) {
 		return repo.WorkTree
 	}
 	return ""
@@ -154,7 +155,8 @@ func (t *Turn) snapshotRequest(c decidedCall) snapshot.Request {
 	}
 	// What a grant opens, the call can write, whether or not its line says so.
 	for _, path := range slices.Concat(c.ruling.Grant.Write, c.ruling.Grant.Entries) {
-		if path = places.Expand(path); !isKernelPath(path) && !slices.Contains(request.Paths, path) {
+		path = places.Expand(path)
+		if !isKernelPath(path) && !slices.Contains(request.Paths, path) {
 			request.Trees = append(request.Trees, path)
 		}
 	}

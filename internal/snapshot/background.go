@@ -18,7 +18,7 @@ func (c *Call) Detach() error {
 		return nil
 	}
 	err := c.step(false)
-	c.doubtRivals()
+	c.doubtOverlaps()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.background = true

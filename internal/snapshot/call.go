@@ -56,8 +56,9 @@ type Call struct {
 	store  *Store
 	number uint64
 	claim  claim
-	// nextTurn is that of the request.
+	// nextTurn and forgone are those of the request.
 	nextTurn func() uint64
+	forgone  []string
 	// marker is what was written when the call began.
 	marker marker
 	// stepping lets one step at a time be recorded, and none after the end.
@@ -75,10 +76,10 @@ type Call struct {
 	header journal.Header
 	// background marks a job, or a call in steps. It leaves to other calls what they claim.
 	background bool
-	// held are the files that snapshots leave out, by path, kept open so that a delete leaves their contents.
-	held map[string]*os.File
-	// beatErr is the first failure of a beat. After a failed sync the kernel may have dropped the data.
-	beatErr error
+	// largeFiles are the files that snapshots leave out, by path, kept open so that a delete leaves their contents.
+	largeFiles map[string]*os.File
+	// heartbeatErr is the first failure of a heartbeat. After a failed sync the kernel may have dropped the data.
+	heartbeatErr error
 	// kept counts the bytes of the deleted files that the store keeps, and deliveries the batches of changes.
 	kept       int64
 	deliveries int
@@ -87,8 +88,8 @@ type Call struct {
 	changed        map[string]struct{}
 	// wholes are the git directories and the stores in which the running capture has found a change of the call.
 	wholes []string
-	// rivals are the calls of other conversations, and the undos, that ran at the same time.
-	rivals []*Call
+	// overlapping are the calls of other conversations, and the undos, that ran at the same time.
+	overlapping []*Call
 }
 
 // Begin takes the snapshot before a call. After an error there is no call to end.
@@ -106,12 +107,12 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
 	c := s.newCall(req.Turn, journal.Header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Now()})
 	c.claim, c.nextTurn, c.background = claimOf(req), req.NextTurn, req.NextTurn != nil
-	c.live = s.acquireProject(c.header.Project)
+	c.forgone, c.live = req.Forgone, s.acquireProject(c.header.Project)
 	if err := c.begin(ctx, req); err != nil {
 		c.abandon()
 		return nil, err
 	}
-	c.heartbeat = every(time.Second, c.beater())
+	c.heartbeat = every(time.Second, c.newHeartbeat())
 	for _, ix := range c.live {
 		ix.AuditSoon(req.Turn)
 	}
@@ -166,9 +167,9 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		}
 		c.warnOfUnreadable(ix)
 	}
-	held := c.holdLeftOut(req.Forgone)
+	largeFiles := c.openLargeFiles()
 	c.mu.Lock()
-	c.named, c.held, c.marker, c.started = named, held, m, disk.CoarseNow()
+	c.named, c.largeFiles, c.marker, c.started = named, largeFiles, m, disk.CoarseNow()
 	c.mu.Unlock()
 	c.store.enter(c)
 	if err := c.writeMarker(m); err != nil && !req.BestEffort {
@@ -233,10 +234,10 @@ func (c *Call) End() error {
 	c.heartbeat.stop()
 	c.stepping.Lock()
 	defer c.stepping.Unlock()
-	defer c.letGo()
+	defer c.closeLargeFiles()
 	var failure error
 	for _, ix := range c.sources() {
-		failure = cmp.Or(failure, ix.Retire(s.Life, c, c.standIn))
+		failure = cmp.Or(failure, ix.Retire(s.Life, c, c.endedCopy))
 	}
 	if err := s.Life.Err(); err != nil {
 		return fmt.Errorf("efrd is stopping; it will record the call's changes when it starts again: %w", err)
@@ -252,7 +253,7 @@ func (c *Call) End() error {
 	}
 	s.release(c.live...)
 	s.collectSoon()
-	if err := cmp.Or(failure, recordErr, c.beatErr); err != nil {
+	if err := cmp.Or(failure, recordErr, c.heartbeatErr); err != nil {
 		return fmt.Errorf("the snapshot after the call is incomplete: %w", err)
 	}
 	return nil
@@ -282,8 +283,8 @@ func (c *Call) Kept() string {
 
 func (c *Call) sources() []*index.Index { return slices.Concat(c.live, c.named) }
 
-// standIn keeps a call's times, for the changes that are found after its end.
-func (c *Call) standIn() index.Follower {
+// endedCopy keeps a call's times, for the changes that are found after its end.
+func (c *Call) endedCopy() index.Follower {
 	return &Call{
 		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
 		claim: c.claim, background: c.isJob(),
@@ -300,8 +301,27 @@ func (c *Call) abandon() {
 		c.store.Spawn(func(ctx context.Context) { ix.Unfollow(ctx, c) })
 	}
 	c.leave()
-	c.letGo()
+	c.closeLargeFiles()
 	c.dropMarker()
 	c.store.release(c.live...)
 	c.store.collectSoon()
+}
+
+// Changed reports whether the call has changed a file that its snapshot covers. Without snapshots it may have.
+func (c *Call) Changed() bool {
+	if c == nil || c.store == nil {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.changed) > 0
+}
+
+// Cancel takes the place of End for a call that never ran. What has changed meanwhile is not its work.
+func (c *Call) Cancel() {
+	if c == nil || c.store == nil {
+		return
+	}
+	c.heartbeat.stop()
+	c.abandon()
 }

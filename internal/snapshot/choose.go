@@ -138,11 +138,36 @@ func (s *Store) Choose(ctx context.Context, here Here, action undo.Action) (_ un
 	return action, nil
 }
 
-// chooseByPaths takes the last turn that changed one of the paths, and whose change of it is still there.
+// chooseByPaths takes the last turn that changed the paths. They must all have the same one.
 func (s *Store) chooseByPaths(ctx context.Context, here Here, action undo.Action) (undo.Action, error) {
+	short := func(path string) string { return journal.ShortPath(path, realRoot(here.Project)) }
+	plan, err := s.lastChangeOf(ctx, here, action)
+	if err != nil {
+		return action, err
+	}
+	if plan == nil {
+		return action, fmt.Errorf("nothing to undo: no turn here has changed %s, or that is undone already", short(action.Paths[0]))
+	}
+	rest := action
+	rest.Paths = slices.DeleteFunc(slices.Clone(action.Paths), plan.Concerns)
+	earlier, err := s.lastChangeOf(ctx, here, rest)
+	if err != nil || earlier == nil || earlier.Turn == plan.Turn {
+		return plan.Action, err
+	}
+	first, second := max(slices.IndexFunc(action.Paths, plan.Concerns), 0), max(slices.IndexFunc(rest.Paths, earlier.Concerns), 0)
+	return action, fmt.Errorf("nothing was undone, since turn %d last changed %s and turn %d last changed %s; name the paths of one turn at a time",
+		plan.Turn, short(action.Paths[first]), earlier.Turn, short(rest.Paths[second]))
+}
+
+// lastChangeOf plans an action for the last turn that changed one of its paths, and whose change of it is still
+// there. It returns nil if there is none.
+func (s *Store) lastChangeOf(ctx context.Context, here Here, action undo.Action) (*undo.Plan, error) {
+	if len(action.Paths) == 0 {
+		return nil, nil
+	}
 	for t, err := range s.turnsIn(0, here.scopes()...) {
 		if err != nil {
-			return action, err
+			return nil, err
 		}
 		if t.Record != nil || !t.Changed || !slices.ContainsFunc(action.Paths, t.MayHold) {
 			continue
@@ -157,10 +182,10 @@ func (s *Store) chooseByPaths(ctx context.Context, here Here, action undo.Action
 			return slices.ContainsFunc(action.Paths, func(path string) bool { return rules.Within(path, left) || rules.Within(left, path) })
 		})
 		if !isTheirs {
-			return action, err
+			return plan, err
 		}
 	}
-	return action, fmt.Errorf("nothing to undo: no turn here has changed %s, or that is undone already", journal.ShortPath(action.Paths[0], realRoot(here.Project)))
+	return nil, nil
 }
 
 // chooseNext takes the turn whose undo or redo has failed, or else the last that is in effect, or for a redo
@@ -184,7 +209,8 @@ func (s *Store) chooseNext(here Here, action undo.Action) (undo.Action, error) {
 		}
 		// Older turns matter only to a redo, which may follow an undo of any of them.
 		if t.Status == journal.InEffect && inEffect == nil {
-			if inEffect = t; !action.Redo {
+			inEffect = t
+			if !action.Redo {
 				break
 			}
 		}

@@ -33,8 +33,8 @@ func claimOf(req Request) claim {
 	return c
 }
 
-// holds also counts the directories that are made or removed on the way to a path.
-func (c claim) holds(path string) bool {
+// includes also counts the directories that are made or removed on the way to a path.
+func (c claim) includes(path string) bool {
 	return !c.Narrow || slices.ContainsFunc(c.Trees, func(tree string) bool { return rules.Within(path, tree) || rules.Within(tree, path) })
 }
 
@@ -54,7 +54,7 @@ func (s *Store) othersClaims(ix *index.Index) func(path string) bool {
 	s.mu.Unlock()
 	running = slices.DeleteFunc(running, func(c *Call) bool { return c.inBackground() || !slices.Contains(c.live, ix) })
 	return func(path string) bool {
-		return isUndone(undone, path) || slices.ContainsFunc(running, func(c *Call) bool { return c.claim.holds(path) })
+		return isUndone(undone, path) || slices.ContainsFunc(running, func(c *Call) bool { return c.claim.includes(path) })
 	}
 }
 
@@ -76,7 +76,7 @@ func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 		during = slices.Clone(found.Changes)
 	}
 	// A change that no event told of may have been found late, so its time says whose it is.
-	for _, ch := range found.Surprises {
+	for _, ch := range found.Unreported {
 		if started <= ch.After.Ctime && ch.After.Ctime <= ended {
 			during = append(during, ch)
 		}
@@ -89,16 +89,24 @@ func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 	for _, move := range found.Moves {
 		switch {
 		case theirs(move.From), theirs(move.To):
-		case c.claim.holds(move.From), c.claim.holds(move.To):
+		case c.claim.includes(move.From), c.claim.includes(move.To):
 			own.Moves = append(own.Moves, move)
 		default:
 			seen.Moves = append(seen.Moves, move)
 		}
 	}
+	// A call that can write a file can write it under all of its names.
+	inodes, mainFiles := map[uint64]bool{}, map[string]bool{}
+	for _, ch := range during {
+		if ch.Before.IsFile() && c.claim.includes(ch.Path) {
+			inodes[ch.Before.Inode] = true
+		}
+	}
 	for _, ch := range during {
 		switch {
 		case theirs(ch.Path):
-		case c.claim.holds(ch.Path):
+		case c.claim.includes(ch.Path), inodes[ch.Before.Inode] && ch.After.Inode == ch.Before.Inode:
+			mainFiles[disk.MainFile(ch.Path)] = true
 			own.Changes = append(own.Changes, c.rescued(ch))
 		default:
 			seen.Changes = append(seen.Changes, ch)
@@ -118,6 +126,11 @@ func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 	}
 	c.annotate(&own, cmp.Or(started, h.Started.UnixNano()))
 	c.note(own)
+	for _, unchanged := range found.Companions {
+		if mainFiles[disk.MainFile(unchanged.Path)] {
+			own.Changes = append(own.Changes, unchanged) // so that a forced undo has its old contents
+		}
+	}
 	c.store.Journals.Add(turn, &h, own)
 }
 
@@ -184,7 +197,7 @@ func (c *Call) annotate(e *journal.Entry, started int64) {
 	}
 }
 
-// note remembers changed paths for the call's rivals.
+// note remembers changed paths for the calls that overlap with it.
 func (c *Call) note(e journal.Entry) {
 	changes := e.Changes
 	if len(changes)+len(e.Moves) == 0 {

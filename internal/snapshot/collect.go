@@ -47,7 +47,8 @@ func (s *Store) collectSoon() {
 		err := s.collect(ctx, objects.MuchWaste)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if clock.running = false; ctx.Err() != nil {
+		clock.running = false
+		if ctx.Err() != nil {
 			return
 		}
 		clock.last = time.Now()
@@ -203,7 +204,8 @@ func (s *Store) markTurns(ctx context.Context, m *marking) error {
 	newest := true
 	for _, turn := range slices.Backward(turns) {
 		info, err := os.Stat(s.Journals.Path(turn))
-		if err = cmp.Or(ctx.Err(), err); err != nil {
+		err = cmp.Or(ctx.Err(), err)
+		if err != nil {
 			return err
 		}
 		if time.Since(info.ModTime()) > limits.MaxAge && s.dropTurn(turn, "after snapshot.max_age") {

@@ -75,7 +75,7 @@ func (d *differ) change(ctx context.Context, c *journal.Change) error {
 	if isRename(c.MovedFrom, c) {
 		then, states.Before = c.MovedFrom.Then, c.MovedFrom.Before
 	}
-	if d.GitDirOf(now) != "" || isRename(c, c.MovedTo) || (!d.wanted.holds(now) && !d.wanted.holds(then)) {
+	if d.GitDirOf(now) != "" || isRename(c, c.MovedTo) || (!d.wanted.includes(now) && !d.wanted.includes(then)) {
 		return nil
 	}
 	for _, part := range diffParts(states) {
@@ -101,7 +101,7 @@ func (d *differ) renamedFolder(ctx context.Context, then, now string) error {
 	}
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		oldPath, newPath := then+path[len(top):], now+path[len(top):]
-		outside := entry != nil && (entry.Name() == ".git" || (!d.wanted.holds(oldPath) && !d.wanted.holds(newPath)))
+		outside := entry != nil && (entry.Name() == ".git" || (!d.wanted.includes(oldPath) && !d.wanted.includes(newPath)))
 		switch {
 		case err != nil:
 			return nil //nolint:nilerr // what is gone has no name to show

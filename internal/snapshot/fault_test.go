@@ -76,7 +76,8 @@ func TestUnreadableFileIsReportedOnce(t *testing.T) {
 	w.sh("rm -f a shut")
 	rig.Must(t, call.End())
 	w.wantSkipped(w.undo(), undo.Lost, "shut")
-	if w.wantOutput("cat a", "1"); len(call.Warnings) > 0 {
+	w.wantOutput("cat a", "1")
+	if len(call.Warnings) > 0 {
 		t.Errorf("warned again: %q", call.Warnings)
 	}
 }

@@ -64,9 +64,9 @@ func (c *Call) dropMarker() {
 	}
 }
 
-// beater returns what a call does each second. It makes a long call's snapshot survive a power cut, and
+// newHeartbeat returns what a call does each second. It makes a long call's snapshot survive a power cut, and
 // keeps the marker's time near the present.
-func (c *Call) beater() func(tick int) {
+func (c *Call) newHeartbeat() func(tick int) {
 	step, synced := c.stepper(), false
 	return func(int) {
 		var err error
@@ -80,7 +80,7 @@ func (c *Call) beater() func(tick int) {
 		_ = os.Chtimes(c.markerPath(), time.Time{}, time.Now()) // an older time only casts more doubt
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.beatErr = cmp.Or(c.beatErr, err)
+		c.heartbeatErr = cmp.Or(c.heartbeatErr, err)
 	}
 }
 
@@ -129,7 +129,7 @@ func (s *Store) recoverCalls() error {
 			_ = os.Remove(path) // the crash came before the call began
 			return
 		}
-		// A call's last beat may be a second old, and a busy machine delays it further.
+		// A call's last heartbeat may be a second old, and a busy machine delays it further.
 		const slack = 3 * time.Second
 		c := s.newCall(m.Turn, m.Header)
 		c.number, c.claim, c.started, c.lastAlive = m.Call, m.Claim, 0, info.ModTime().Add(slack).UnixNano()

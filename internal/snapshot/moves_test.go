@@ -194,3 +194,41 @@ func TestTheListHasTheProjectsEarlierConversationsAndNoDeletedPrompt(t *testing.
 	}
 	w.wantOutput("ls", "b")
 }
+
+func TestAnUndoThatTakesNothingBackIsNotDone(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ turn, user string }{{"mv notes notes.old", "mkdir notes; echo new >notes/x"}, {"mv ~/only in", "true"}} {
+		w := newWorld(t, "mkdir notes; echo n >notes/n; echo only >~/only; sleep 0.05")
+		w.run("echo work >earlier")
+		w.run(c.turn)
+		w.sh(c.user)
+		for _, force := range []bool{false, true, true, false} {
+			if plan := w.do(undo.Action{Force: force}); plan.Turn != 2 || plan.Settles {
+				t.Fatalf("after %s the undo took turn %d, and counts as done: %t", c.turn, plan.Turn, plan.Settles)
+			}
+		}
+	}
+}
+
+func TestWhatMayBeMadeOfADeletedFileStaysUntilThatIsBack(t *testing.T) {
+	t.Parallel()
+	for line, made := range map[string]string{"mv a b; sed -i s/o/O/ b": "b", "gzip a": "a.gz"} {
+		w := newWorld(t, "echo only >a")
+		w.run(line)
+		w.sh("echo mine >a")
+		w.wantSkipped(w.undo(), undo.Conflict, "a", made)
+		w.wantSkipped(w.do(undo.Action{Force: true}), 0)
+		w.wantOutput("ls; cat a", "a only")
+	}
+}
+
+func TestPathsOfDifferentTurnsAreRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "echo 0 | tee a b untouched")
+	w.run("echo 1 >a")
+	w.run("echo 1 >b")
+	_, err := w.Choose(t.Context(), w.here(), undo.Action{Paths: []string{w.path("a"), w.path("b")}})
+	wantError(t, err, "turn 2 last changed b and turn 1 last changed a")
+	w.do(undo.Action{Paths: []string{w.path("untouched"), w.path("a")}})
+	w.wantOutput("cat a b", "0 1")
+}

@@ -59,6 +59,9 @@ func TestUndoKeepsWhatMayBeTheOnlyCopy(t *testing.T) {
 	w := newWorld(t, "git init -q; printf 'big\\ntarget\\n' >.gitignore; seq 50000 >big; mkdir target; echo pdf >target/a.pdf; echo b >~/b.pdf; echo c >c; sleep 0.05")
 	w.set(func(o *index.Options) { o.MaxIgnoredFile = 1000 })
 	w.run("mv target/a.pdf ~/b.pdf .; mv c d; echo new >e")
+	if line, _ := w.Changed(1); !strings.HasSuffix(line.String(), "cannot take back the new a.pdf, the new b.pdf") {
+		t.Errorf("the turn closes with %q", line)
+	}
 	w.wantSkipped(w.do(undo.Action{Force: true}), undo.Kept, "a.pdf", "b.pdf")
 	w.wantOutput("ls", "a.pdf b.pdf big c target")
 
@@ -113,7 +116,8 @@ func TestACallClaimsOnlyWhatItCanWrite(t *testing.T) {
 	reads.Narrow = true
 	w.call(reads, "echo mine >g")
 	plan := w.undo()
-	if w.wantOutput("cat f g", "0 mine"); len(plan.Commits) != 1 || !strings.HasSuffix(plan.Commits[0], " by the turn") {
+	w.wantOutput("cat f g", "0 mine")
+	if len(plan.Commits) != 1 || !strings.HasSuffix(plan.Commits[0], " by the turn") {
 		t.Errorf("the undo names the commits %q", plan.Commits)
 	}
 	w.do(undo.Action{Turn: reads.Turn, Force: true})
@@ -181,7 +185,8 @@ func TestFreeGivesTheDiskBack(t *testing.T) {
 	before, err := w.Usage(t.Context())
 	rig.Must(t, cmp.Or(err, w.Free(t.Context())))
 	after, err := w.Usage(t.Context())
-	if rig.Must(t, err); !strings.Contains(call.Kept(), "efr gc") || before.Turns[w.root] < 70e6 || after.Total > 1e6 {
+	rig.Must(t, err)
+	if !strings.Contains(call.Kept(), "efr gc") || before.Turns[w.root] < 70e6 || after.Total > 1e6 {
 		t.Errorf("the call says %q, and the store went from %+v to %+v", call.Kept(), before, after)
 	}
 }

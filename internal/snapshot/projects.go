@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 )
@@ -92,27 +93,32 @@ func (s *Store) acquireIfLive(path string) *index.Index {
 // matches under key, so it takes time only for what changed; equal keys must mean equal functions.
 // It looks into git directories, but neither into ignored build folders nor into excluded paths.
 func (s *Store) Notable(ctx context.Context, root, key string, match func(rel string) bool) ([]index.Found, error) {
-	ix := s.acquire(disk.RealPath(root), false)
+	ix := s.acquire(safepath.Resolve(root), false)
 	defer s.release(ix)
 	return ix.Matching(ctx, key, match)
 }
 
 // Coverage says what the snapshots of a project lack. Like [Store.Notable], it takes time only for what changed.
 func (s *Store) Coverage(ctx context.Context, root string) (index.Coverage, error) {
-	ix := s.acquire(disk.RealPath(root), false)
+	ix := s.acquire(safepath.Resolve(root), false)
 	defer s.release(ix)
 	return ix.Coverage(ctx)
 }
 
 // Unprotected lists the project's files that are too large for a snapshot, and that no build makes again.
 func (s *Store) Unprotected(ctx context.Context, root string) (paths []string, err error) {
-	coverage, err := s.Coverage(ctx, root)
+	ix := s.acquire(safepath.Resolve(root), false)
+	defer s.release(ix)
+	coverage, err := ix.Coverage(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, left := range coverage.LeftOut {
 		if left.Omit == disk.TooLarge {
 			paths = append(paths, left.Path)
 		}
 	}
-	return paths, err
+	return append(paths, ix.IrreplaceableInBuildFolders()...), nil
 }
 
 // acquireProject returns the indexes that cover a project: its own, and that of a git directory outside it.
@@ -132,7 +138,7 @@ func realRoot(root string) string {
 	if root == "" {
 		return ""
 	}
-	return disk.RealPath(root)
+	return safepath.Resolve(root)
 }
 
 // Warm starts the first snapshot of a project in the background.

@@ -158,4 +158,70 @@ func TestASubmoduleComesBack(t *testing.T) {
 	w.sh("git -C lib gc -q")
 	wantCommits(t, w.undo(), "outer", "inner")
 	w.wantOutput(history+"; cd lib; "+history, "first lib")
+
+	w.redo()
+	w.sh("git -C lib commit -qm mine --allow-empty")
+	if plan := w.undo(); len(plan.Steps) > 0 || !strings.Contains(plan.Skipped[0].Reason, " of lib: moved") {
+		t.Errorf("the undo did %+v, but for %+v", plan.Steps, plan.Skipped)
+	}
+}
+
+func TestThePlanNamesExactlyTheCommitsThatGo(t *testing.T) {
+	inEachKind(t, func(t *testing.T, w *world) {
+		const prune = "git reflog expire --expire=now --all; git gc -q --prune=now"
+		w.run("git commit -qm turn --allow-empty")
+		w.sh(prune)
+		wantCommits(t, w.undo(), "turn")
+		wantCommits(t, w.redo())
+		w.undo()
+		w.sh(prune)
+		wantCommits(t, w.redo())
+		w.sh("git commit -qm mine --allow-empty")
+		wantCommits(t, w.do(undo.Action{Force: true}), "turn", "mine")
+	})
+}
+
+func TestAForcedUndoOfGitInitNamesTheUsersCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.run("git init -q")
+	w.sh("git commit -qm mine --allow-empty")
+	w.wantSkipped(w.undo(), undo.Conflict, ".git")
+	plan := w.do(undo.Action{Force: true})
+	wantCommits(t, plan, "mine")
+	if plan.Steps[0].Path != w.path(".git") || !plan.Steps[0].Forced {
+		t.Errorf("the first step is %+v", plan.Steps[0])
+	}
+}
+
+func TestNoCheckoutIsLeftOnABranchThatHasChanged(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		turn, user string
+		cause      undo.Cause
+	}{
+		{"git branch feat", "git worktree add -q ../w feat", undo.Kept},
+		{"git switch -q topic", "git worktree add -q ../w main", undo.Kept},
+		{"git switch -q topic", "git branch -qD main", undo.Conflict},
+		{"git switch -q topic", "git branch -qf main topic", undo.Conflict},
+		{"git switch -qc new; git commit -qm turn --allow-empty", "git branch -m main trunk", undo.Conflict},
+	} {
+		w := newWorld(t, "git init -q -b main; git commit -qm first --allow-empty; git switch -qc topic; git commit -qm topic --allow-empty; git switch -q main")
+		w.run(c.turn)
+		w.sh(c.user)
+		plan := w.undo()
+		w.wantSkipped(plan, c.cause, ".git")
+		if len(plan.Steps) > 0 {
+			t.Errorf("after %s the undo did %+v", c.user, plan.Steps)
+		}
+	}
+}
+
+func TestAMoveByGitStaysWithItsCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "git init -q; echo 0 >a; git add a; git commit -qm first")
+	w.run("git mv a z; git commit -qm turn")
+	w.sh("echo mine >>z")
+	w.undo()
+	w.wantOutput(history, "turn first M z")
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
@@ -50,13 +52,21 @@ func (s *Store) withSource(ctx context.Context, action undo.Action, work func(un
 		return nil, fmt.Errorf("turn %d is still running a call; wait for it, or interrupt it with Ctrl+C in its terminal", action.Turn)
 	}
 	plan, err := work(undo.Source{
-		Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Tree: s.tree, OpenFiles: s.openFiles,
+		Dir: s.Dir, Objects: s.Objects, Journals: s.Journals, Git: s.git(), Tree: s.tree, OpenFiles: s.openFiles,
 	})
 	if err == nil && !action.Redo && action.Rewind == "" && len(action.Paths) == 0 {
 		plan.Beyond = slices.Concat(plan.Beyond, s.beyondSince(action.Turn, plan.Of.Conversation))
 		plan.Later = s.inEffectSince(action.Turn, plan.Of.Project)
 	}
 	return plan, err
+}
+
+func (s *Store) git() gitrepo.Git {
+	git := gitrepo.Git{Env: os.Environ()}
+	if s.Trust != nil {
+		git.Trust = s.Trust()
+	}
+	return git
 }
 
 // pathsToGuard adds, for the folders that are renamed, the paths in them that [Store.Notable] has matched.
@@ -101,18 +111,18 @@ func (s *Store) openFiles(ctx context.Context, root string) []string {
 	return ix.OpenFiles()
 }
 
-// warnRunningCalls makes an undo a rival of the calls that run meanwhile, which will take its changes for
+// warnRunningCalls has an undo overlap with the calls that run meanwhile, which will take its changes for
 // theirs. Those in the background leave them alone, up to the call of done.
 func (s *Store) warnRunningCalls(paths map[string]bool) (done func()) {
-	rival := &Call{changed: map[string]struct{}{}}
+	undoCall := &Call{changed: map[string]struct{}{}}
 	for path := range paths {
-		rival.changed[path] = struct{}{}
+		undoCall.changed[path] = struct{}{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.running {
 		if !c.inBackground() {
-			c.addRival(rival)
+			c.addOverlapping(undoCall)
 		}
 	}
 	s.beingUndone = paths

@@ -11,7 +11,7 @@
 // contents in the store. Begin and End bring it up to date, and whatever End finds changed goes to the
 // turn's journal with its state before and after. Both take time in proportion to the change.
 //
-// The package runs no program and writes in a project only to undo. It cannot take back what a call
+// The package writes in a project only to undo, and runs git only to read. It cannot take back what a call
 // does outside the project to paths that the call does not name, nor the owner, times or extended
 // attributes of a file that was deleted.
 //
@@ -56,11 +56,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/undo"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 const (
@@ -75,6 +77,8 @@ const (
 // Store holds the snapshots of all projects. It is safe for concurrent use, by one process.
 type Store struct {
 	index.Shared
+	// Trust, if it is set before the first undo, says where git may be taken from besides the system's directories.
+	Trust func() spawn.Trust
 
 	// recovered is closed once the calls that a crash cut short have been ended.
 	recovered chan struct{}
@@ -109,7 +113,7 @@ func Open(dir string, opts index.Options) (*Store, error) {
 		// Calls of two daemons in one turn must not share a number.
 		lastCall: uint64(time.Now().UnixNano()),
 	}
-	s.SetUp(disk.RealPath(dir), objects.NewObjects(filepath.Join(dir, packsDir)), journal.NewJournals(filepath.Join(dir, turnsDir)))
+	s.SetUp(safepath.Resolve(dir), objects.NewObjects(filepath.Join(dir, packsDir)), journal.NewJournals(filepath.Join(dir, turnsDir)))
 	s.SetOptions(opts)
 	if err := cmp.Or(undo.Recover(s.Dir, s.Journals), s.recoverCalls()); err != nil {
 		s.StopAndWait()

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -147,8 +148,14 @@ func TestAChangeInABuildFolderIsNamed(t *testing.T) {
 	}
 	w.run("echo 1 >node_modules/p/i.js")
 	plan := w.undo()
-	if len(plan.Skipped) != 1 || plan.Skipped[0].Path != w.path("node_modules") || !strings.Contains(plan.Tell(), "build folder node_modules, in turn 3") {
+	if plan.Complete || len(plan.Skipped) != 1 || plan.Skipped[0].Path != w.path("node_modules") || !strings.Contains(plan.Tell(), "build folder node_modules, in turn 3") {
 		t.Errorf("the model is told %q", plan.Tell())
+	}
+
+	w.sh("echo target >>.gitignore; mkdir target")
+	w.run("mkdir node_modules/.cache; echo 2 | tee f target/out node_modules/.cache/x")
+	if plan := w.undo(); !plan.Complete || len(plan.Skipped) != 1 {
+		t.Errorf("the undo of a build skipped %+v", plan.Skipped)
 	}
 }
 
@@ -171,12 +178,19 @@ func TestALargeFileThatIsMovedIntoABuildFolderIsNotLost(t *testing.T) {
 	w := newWorld(t, "printf '*.bin\\nnode_modules\\n' >.gitignore; seq 50000 >big.bin; seq 90000 >huge.bin; sleep 0.05; mkdir node_modules")
 	w.set(func(o *index.Options) { o.MaxIgnoredFile, o.MaxUntrackedFile = 1000, 400_000 })
 	request := w.request()
+	request.Forgone = []string{w.path("big.bin")}
 	w.call(request, "mv big.bin node_modules")
 	w.call(request, "rm -r node_modules")
 	w.undo()
 	w.wantOutput("wc -l <big.bin; mkdir node_modules", "50000")
 	w.run("mv huge.bin node_modules")
 	wantError(t, w.Revertible(t.Context(), w.root, w.path("node_modules")), "huge.bin is too large")
+	for range 2 {
+		if paths, err := w.Unprotected(t.Context(), w.root); !slices.Contains(paths, w.path("node_modules/huge.bin")) {
+			t.Errorf("Unprotected = %q, %v", paths, err)
+		}
+		w.reopen()
+	}
 }
 
 func TestWhatSnapshotsLeaveOutByDefault(t *testing.T) {
@@ -186,7 +200,8 @@ func TestWhatSnapshotsLeaveOutByDefault(t *testing.T) {
 	w.MaxWatches = 1
 	coverage, err := w.Coverage(t.Context(), w.root)
 	unprotected, _ := w.Unprotected(t.Context(), w.root)
-	if rig.Must(t, err); len(coverage.LeftOut) != 2 || coverage.Unwatched != 2 || strings.Join(unprotected, " ") != w.path("large.out") {
+	rig.Must(t, err)
+	if len(coverage.LeftOut) != 2 || coverage.Unwatched != 2 || strings.Join(unprotected, " ") != w.path("large.out") {
 		t.Errorf("Coverage = %+v, Unprotected = %q", coverage, unprotected)
 	}
 	wantError(t, w.Revertible(t.Context(), w.root, w.path("a.out")), "")
@@ -195,4 +210,26 @@ func TestWhatSnapshotsLeaveOutByDefault(t *testing.T) {
 		t.Error("the undo is incomplete")
 	}
 	w.wantOutput("stat -c %s db.out", "15728640")
+}
+
+func TestAWriteThroughANameThatIsThenDeletedComesBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "echo 0 >a; ln a b; ln a ../outside")
+	request := w.request()
+	request.Narrow, request.Trees = true, []string{w.path("a")}
+	w.call(request, "echo 1 >>a; rm a")
+	w.wantSkipped(w.undo(), 0)
+	w.wantOutput("cat a b ../outside; stat -c %h a", "0 0 0 3")
+}
+
+func TestADatabaseWhoseLogAloneChangedCanBeForcedBack(t *testing.T) {
+	t.Parallel()
+	rig.NeedProgram(t, "sqlite3")
+	const keepWAL = "sqlite3 -cmd '.dbconfig no_ckpt_on_close on' app.db >/dev/null "
+	w := newWorld(t, keepWAL+"'pragma journal_mode=wal; create table t(x); insert into t values (0)'")
+	w.run(keepWAL + "'insert into t values (1)'")
+	w.sh("sqlite3 app.db 'insert into t values (2)'")
+	w.wantSkipped(w.undo(), undo.Conflict, "app.db", "app.db-shm", "app.db-wal")
+	w.wantSkipped(w.do(undo.Action{Force: true}), 0)
+	w.wantOutput("sqlite3 app.db 'pragma integrity_check; select x from t'", "ok 0")
 }

@@ -50,7 +50,8 @@ func TestRandomTurnsComeBack(t *testing.T) {
 				for range 1 + r.IntN(2) {
 					w.call(req, fmt.Sprintf("echo %d > turn; %s", req.Turn, snapshottest.RandomLine(r, 10)))
 				}
-				if pictures = append(pictures, w.picture()); r.IntN(4) == 0 {
+				pictures = append(pictures, w.picture())
+				if r.IntN(4) == 0 {
 					w.reopen()
 				}
 			}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/efr-dev/efr/e2e/rig"
-	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/index"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
@@ -41,7 +41,7 @@ func newWorld(t *testing.T, setup string) *world {
 	t.Helper()
 	home, err := os.MkdirTemp("", "efr-snapshot-")
 	rig.Must(t, err)
-	w := &world{t: t, home: disk.RealPath(home), adjust: func(*Store) {}}
+	w := &world{t: t, home: safepath.Resolve(home), adjust: func(*Store) {}}
 	w.root, w.options.Home = filepath.Join(w.home, "app"), w.home
 	w.options.MaxIgnoredFile = 10 << 20
 	rig.Must(t, rig.Furnish(w.home))
@@ -208,7 +208,8 @@ func (w *world) wantSkipped(plan *undo.Plan, cause undo.Cause, want ...string) {
 	var got []string
 	for _, skip := range plan.Skipped {
 		if (skip.GitDir == "" || skip.GitDir == skip.Path) && !skip.Rebuildable {
-			if got = append(got, journal.ShortPath(skip.Path, w.root)); skip.Cause != cause {
+			got = append(got, journal.ShortPath(skip.Path, w.root))
+			if skip.Cause != cause {
 				w.t.Errorf("skipped %+v, want cause %d", skip, cause)
 			}
 		}

@@ -3,6 +3,7 @@ package disk
 
 import (
 	"errors"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // Everything here goes from a directory's descriptor to one name in it and follows no link, so that
@@ -24,46 +27,8 @@ func Gone(err error) bool {
 		errors.Is(err, unix.ENAMETOOLONG)
 }
 
-// retry repeats a system call that a signal cut short, as happens on network file systems.
-func retry(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-// OpenAt opens a name in a directory.
-func OpenAt(dir int, name string, flags int) (fd int, err error) {
-	err = retry(func() error {
-		fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
-		return err
-	})
-	return fd, err
-}
-
 // CloseFD closes a descriptor that was not written to, so that its error tells nothing.
 func CloseFD(fd int) { _ = unix.Close(fd) }
-
-// openDir opens the directory at an absolute path, for use with the *at calls.
-func openDir(path string) (int, error) {
-	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	// Step by step works past PATH_MAX, and where an old kernel or a container refuses openat2.
-	if !errors.Is(err, unix.ENAMETOOLONG) && !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.EPERM) {
-		return fd, err
-	}
-	fd, err = OpenAt(unix.AT_FDCWD, "/", flags)
-	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		if err != nil {
-			break
-		}
-		parent := fd
-		fd, err = OpenAt(parent, name, flags)
-		CloseFD(parent)
-	}
-	return fd, err
-}
 
 // Split divides an absolute path into a directory and a name in it.
 func Split(path string) (dir, name string) {
@@ -85,7 +50,7 @@ func Join(dir, name string) string {
 // InParent calls f with the directory that holds path, and path's name in it.
 func InParent(path string, f func(dir int, name string) error) error {
 	parent, name := Split(path)
-	dir, err := openDir(parent)
+	dir, err := safepath.PinDir(parent)
 	if err != nil {
 		return err
 	}
@@ -97,7 +62,7 @@ func InParent(path string, f func(dir int, name string) error) error {
 func StatAt(dir int, name string) (st Stat, linked bool, err error) {
 	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
 	var x unix.Statx_t
-	if err := retry(func() error { return unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x) }); err != nil {
+	if err := safepath.Retry(func() error { return unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x) }); err != nil {
 		return Stat{}, false, err
 	}
 	nanos := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
@@ -147,7 +112,7 @@ func ListDir(dir int) ([]string, error) {
 	var buf [8192]byte
 	for {
 		var n int
-		err := retry(func() (err error) {
+		err := safepath.Retry(func() (err error) {
 			n, err = unix.ReadDirent(dir, buf[:])
 			return err
 		})
@@ -161,7 +126,7 @@ func ListDir(dir int) ([]string, error) {
 // InDir calls f with the directory at path and the names in it.
 func InDir(path string, f func(dir int, names []string)) error {
 	return InParent(path, func(parent int, name string) error {
-		dir, err := OpenAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY)
+		dir, err := safepath.OpenAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY)
 		if err != nil {
 			return err
 		}
@@ -178,7 +143,7 @@ func InDir(path string, f func(dir int, names []string)) error {
 func ReadAt(fd int, buf []byte, offset int64) ([]byte, error) {
 	for have := 0; have < len(buf); {
 		var n int
-		err := retry(func() (err error) {
+		err := safepath.Retry(func() (err error) {
 			n, err = unix.Pread(fd, buf[have:], offset+int64(have))
 			return err
 		})
@@ -190,26 +155,9 @@ func ReadAt(fd int, buf []byte, offset int64) ([]byte, error) {
 	return buf, nil
 }
 
-// RealPath resolves the links in as much of path as exists.
-func RealPath(path string) string {
-	path = filepath.Clean(path)
-	if fd, err := openDir(path); err == nil {
-		CloseFD(fd)
-		return path
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return RealName(path)
-}
-
-// RealName is realPath for a path whose last part is meant itself, even if it is a link.
+// RealName resolves the links in an absolute path whose last part is meant itself, even if it is a link.
 func RealName(path string) string {
-	path = filepath.Clean(path)
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(RealPath(dir), filepath.Base(path))
-	}
-	return path
+	return new(safepath.Disk).Resolve(filepath.Clean(path), false).Path
 }
 
 // SyncPath makes a file's contents, or a directory's names, survive a power cut.
@@ -234,15 +182,13 @@ func Relative(dir, path string) string { return strings.TrimPrefix(path[len(dir)
 // HasAncestor reports whether f accepts one of the directories above path, the nearest first.
 func HasAncestor(path string, f func(dir string) bool) bool {
 	for path != "/" {
-		if path, _ = Split(path); f(path) {
+		path, _ = Split(path)
+		if f(path) {
 			return true
 		}
 	}
 	return false
 }
-
-// PathOfFD is a path that leads to what a descriptor has open, whatever has become of its name.
-func PathOfFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // DirCache keeps the directory last used open, for paths that come in order.
 type DirCache struct {
@@ -254,7 +200,7 @@ type DirCache struct {
 func (c *DirCache) Open(path string) (int, error) {
 	if path != c.path {
 		c.Close()
-		fd, err := openDir(path)
+		fd, err := safepath.PinDir(path)
 		if err != nil {
 			return -1, err
 		}
@@ -286,22 +232,27 @@ func (c *DirCache) Birth(path string) int64 {
 	return x.Btime.Sec*1e9 + int64(x.Btime.Nsec)
 }
 
-// ReadRegular returns a regular file's contents, or nil. It cannot hang on a FIFO or a device.
+// Birth is [DirCache.Birth] for a single path.
+func Birth(path string) int64 {
+	var dirs DirCache
+	defer dirs.Close()
+	return dirs.Birth(path)
+}
+
+// ReadRegular returns a regular file's contents, or nil. Unlike [safepath.Read] it allocates once, since git's
+// index may be large.
 func ReadRegular(path string, limit int64) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	file, err := safepath.OpenRegular(path)
 	if err != nil {
 		return nil
 	}
-	defer CloseFD(fd)
-	st, _, err := StatAt(fd, "")
-	if err != nil || !st.IsFile() || st.Size > limit {
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() > limit {
 		return nil
 	}
-	data, err := ReadAt(fd, make([]byte, st.Size), 0)
-	if err != nil {
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
 		return nil
 	}
 	return data

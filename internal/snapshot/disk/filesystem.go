@@ -28,3 +28,10 @@ func FileSystemOf(dir int) FileSystem {
 	}
 	return remoteFS
 }
+
+// HoldsPackages reports whether a build folder is one into which a package manager installs.
+func HoldsPackages(folder string) bool {
+	_, name := Split(folder)
+	marker, _ := StatPath(Join(folder, "pyvenv.cfg")) // what cannot be looked at is known by its name
+	return name == "node_modules" || name == "bower_components" || name == ".venv" || marker.IsFile()
+}

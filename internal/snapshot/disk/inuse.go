@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // HasWriter asks for a read lease, which the kernel refuses while a file is open or mapped for writing.
@@ -46,7 +48,7 @@ func IsCompiled(fd int) bool {
 
 // TestAt reports whether a name in a directory can be opened for reading, and passes a test.
 func TestAt(dir int, name string, test func(fd int) bool) bool {
-	fd, err := OpenAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	fd, err := safepath.OpenAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 	if err != nil {
 		return false
 	}

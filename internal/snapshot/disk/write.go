@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // These are the only functions that change a user's files. None follows a link, and only [Overwrite] writes
@@ -62,7 +64,7 @@ func create(dir int, name string, want Stat, fill func(io.Writer) error) error {
 		}
 		return chmodAt(dir, name, want.Perm())
 	}
-	fd, err := OpenAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	fd, err := safepath.OpenAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func Link(path string, expected Stat, other string) error {
 // Overwrite gives the expected file new contents, under all of its names.
 func Overwrite(path string, expected, want Stat, fill func(io.Writer) error) error {
 	return InParent(path, func(dir int, name string) error {
-		held, err := OpenAt(dir, name, unix.O_PATH)
+		held, err := safepath.OpenAt(dir, name, unix.O_PATH)
 		if err != nil {
 			return err
 		}
@@ -118,8 +120,8 @@ func Overwrite(path string, expected, want Stat, fill func(io.Writer) error) err
 		if err := checkUnchanged(held, "", expected); err != nil {
 			return err
 		}
-		_ = unix.Chmod(PathOfFD(held), expected.Perm()|0o200) // a file of someone else's may be writable as it is
-		file, err := os.OpenFile(PathOfFD(held), os.O_WRONLY, 0)
+		_ = unix.Chmod(safepath.OfFD(held), expected.Perm()|0o200) // a file of someone else's may be writable as it is
+		file, err := os.OpenFile(safepath.OfFD(held), os.O_WRONLY, 0)
 		if err != nil {
 			return err
 		}
@@ -185,7 +187,7 @@ func Remove(path string, expected Stat) error {
 
 // RemoveAll removes what an undo has made, with all below it.
 func RemoveAll(path string) error {
-	return InParent(path, func(dir int, name string) error { return os.RemoveAll(PathOfFD(dir) + "/" + name) })
+	return InParent(path, func(dir int, name string) error { return os.RemoveAll(safepath.OfFD(dir) + "/" + name) })
 }
 
 // Chmod sets the mode of the file or the directory with an inode.
@@ -200,7 +202,7 @@ func Chmod(path string, inode uint64, mode uint32) error {
 
 // chmodAt goes through a descriptor, since before Linux 6.6 chmod itself always follows a link.
 func chmodAt(dir int, name string, mode uint32) error {
-	fd, err := OpenAt(dir, name, unix.O_PATH)
+	fd, err := safepath.OpenAt(dir, name, unix.O_PATH)
 	if err != nil {
 		return err
 	}
@@ -211,7 +213,7 @@ func chmodAt(dir int, name string, mode uint32) error {
 	case st.IsLink():
 		return ErrRaced
 	}
-	return unix.Chmod(PathOfFD(fd), mode)
+	return unix.Chmod(safepath.OfFD(fd), mode)
 }
 
 // CheckWritable says why the entries of a directory cannot be changed. Its owner can open it up for that.

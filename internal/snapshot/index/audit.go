@@ -17,7 +17,7 @@ const (
 	smallTree = 200
 	// quickAudit is how many paths an audit looks at in about two milliseconds.
 	quickAudit = 800
-	// An Audit waits for auditPause, and for auditShare times what the last one took, so that calls
+	// An audit waits for auditPause, and for auditShare times what the last one took, so that calls
 	// that come back to back do not feel it.
 	auditPause = 10 * time.Second
 	auditShare = 200

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
@@ -26,6 +27,10 @@ type buildFolder struct {
 	inode uint64
 	// repositories are the work trees in it, relative to it.
 	repositories map[string]bool
+	// irreplaceable are the files in it that no build makes again and no snapshot holds, relative to it.
+	irreplaceable map[string]bool
+	// made is its birth time.
+	made int64
 	// changed is set by an event, until a capture tells of it.
 	changed bool
 	// searched says that it held no file that was moved in, and has not changed since.
@@ -61,7 +66,9 @@ func (ix *Index) followBuildFolders() {
 	for n := range ix.omitted {
 		// Nobody edits a cache or keeps work in one, and a project may have thousands.
 		if n.seen.Omit == disk.Rebuildable && b.folders[n] == nil && !strings.Contains(n.name, "cache") {
-			b.folders[n] = &buildFolder{node: n, inode: n.seen.Inode, repositories: map[string]bool{}}
+			b.folders[n] = &buildFolder{
+				node: n, inode: n.seen.Inode, made: disk.Birth(ix.pathOf(n)), repositories: map[string]bool{}, irreplaceable: map[string]bool{},
+			}
 			ix.watchBuildDir(buildDir{b.folders[n], ""})
 		}
 	}
@@ -91,11 +98,15 @@ func (ix *Index) takeBuildEvents() {
 		if e.name == "" && h&replaced != 0 { // the kernel has dropped the watch with its folder
 			delete(b.watches, e.watch)
 		}
-		dir.folder.changed, dir.folder.searched = true, false
-		if e.name == ".git" {
+		rel := filepath.Join(dir.rel, e.name)
+		dir.folder.changed, dir.folder.searched = dir.folder.changed || !isCache(rel), false
+		switch {
+		case e.name == ".git":
 			ix.watchBuildDir(dir)
-		} else if h&folderEvent != 0 && e.name != "" {
-			ix.watchBuildDir(buildDir{dir.folder, filepath.Join(dir.rel, e.name)})
+		case h&folderEvent != 0 && e.name != "":
+			ix.watchBuildDir(buildDir{dir.folder, rel})
+		case h&replaced != 0:
+			ix.noteIfIrreplaceable(dir.folder, rel)
 		}
 	}
 	for _, folder := range b.folders {
@@ -120,7 +131,7 @@ func (ix *Index) watchBuildDir(dir buildDir) {
 				b.watches[watch] = dir
 			}
 		}
-		entries, _ = os.ReadDir(disk.PathOfFD(fd)) // what cannot be listed holds nothing that efr could save
+		entries, _ = os.ReadDir(safepath.OfFD(fd)) // what cannot be listed holds nothing that efr could save
 		return true
 	})
 	if dir.rel != "" && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
@@ -130,8 +141,55 @@ func (ix *Index) watchBuildDir(dir buildDir) {
 	for _, entry := range entries {
 		if entry.IsDir() && entry.Name() != "__pycache__" {
 			ix.watchBuildDir(buildDir{dir.folder, filepath.Join(dir.rel, entry.Name())})
+		} else if entry.Type().IsRegular() {
+			ix.noteIfIrreplaceable(dir.folder, filepath.Join(dir.rel, entry.Name()))
 		}
 	}
+}
+
+// isCache reports whether a path in a build folder lies in a cache, which running a package writes in passing.
+func isCache(rel string) bool {
+	return slices.ContainsFunc(strings.Split(rel, "/"), func(name string) bool {
+		return name == ".cache" || name == "__pycache__" || name == ".tmp" || strings.HasPrefix(name, ".vite")
+	})
+}
+
+// irreplaceable returns an error for a large file in a build folder that no build can have made: it is older
+// than the folder, or larger than any file that a snapshot stores.
+func (ix *Index) irreplaceable(path string, folderMade int64) error {
+	st, _, _ := disk.StatAt(unix.AT_FDCWD, path) // it may be gone
+	if !st.IsFile() || st.Size <= ix.opts.MaxIgnoredFile || disk.Test(path, disk.IsCompiled) {
+		return nil
+	}
+	if st.Size <= ix.opts.MaxUntrackedFile && disk.Birth(path) >= folderMade {
+		return nil
+	}
+	st.Omit = disk.TooLarge
+	return fmt.Errorf("%s %s", path, st.Why())
+}
+
+func (ix *Index) noteIfIrreplaceable(folder *buildFolder, rel string) {
+	if ix.irreplaceable(filepath.Join(ix.pathOf(folder.node), rel), folder.made) != nil {
+		folder.irreplaceable[rel] = true
+	}
+}
+
+// IrreplaceableInBuildFolders lists the large files that lie in build folders, and that no build makes again.
+func (ix *Index) IrreplaceableInBuildFolders() (paths []string) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	ix.followBuildFolders()
+	for n, folder := range ix.built.folders {
+		for rel := range folder.irreplaceable {
+			if path := filepath.Join(ix.pathOf(n), rel); ix.irreplaceable(path, folder.made) != nil {
+				paths = append(paths, path)
+			} else {
+				delete(folder.irreplaceable, rel)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // takeChangedBuildFolders returns those in which something changed since it was last called.
@@ -175,9 +233,7 @@ func (ix *Index) checkRebuildable(n *node, top string) error {
 	if folder != nil && folder.searched {
 		return nil
 	}
-	var dirs disk.DirCache
-	defer dirs.Close()
-	made := dirs.Birth(root)
+	made := disk.Birth(root)
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -187,14 +243,7 @@ func (ix *Index) checkRebuildable(n *node, top string) error {
 		case entry.Name() == ".git":
 			return fmt.Errorf("%s is a repository, which no build makes again", filepath.Dir(path))
 		}
-		st, _, _ := disk.StatAt(unix.AT_FDCWD, path) // it may be gone
-		if !st.IsFile() || st.Size <= ix.opts.MaxIgnoredFile || disk.Test(path, disk.IsCompiled) {
-			return nil
-		}
-		if st.Omit = disk.TooLarge; st.Size > ix.opts.MaxUntrackedFile || dirs.Birth(path) < made {
-			return fmt.Errorf("%s %s", path, st.Why())
-		}
-		return nil
+		return ix.irreplaceable(path, made)
 	})
 	if folder != nil && ix.built.watcher != nil {
 		folder.searched = err == nil && top == root

@@ -17,13 +17,13 @@ const (
 	runLength = 32
 )
 
-// job is one stale path on its way into the store.
-type job struct {
+// fileTask is one stale path on its way into the store.
+type fileTask struct {
 	located
 	seen  disk.Stat
 	inGit bool
-	// surprise marks a change that no event told of.
-	surprise bool
+	// unreported marks a change that no event told of.
+	unreported bool
 
 	result objects.State
 	// again marks a path that the next capture must look at once more.
@@ -62,14 +62,15 @@ func (ix *Index) capture(ctx context.Context, how Effort) error {
 	ix.total.Store(int64(len(stale)))
 	var failure error
 	for batch := range slices.Chunk(stale, objects.BatchSize) {
-		jobs := ix.takeJobs(batch)
-		failure = cmp.Or(failure, ix.runJobs(ctx, jobs))
+		tasks := ix.takeTasks(batch)
+		failure = cmp.Or(failure, ix.runTasks(ctx, tasks))
 		if err := ctx.Err(); err != nil {
-			ix.returnJobs(jobs)
+			ix.returnTasks(tasks)
 			return err
 		}
-		ix.applyJobs(jobs, unknown)
-		if failure = cmp.Or(failure, ix.flushLog()); failure != nil && how == StopWhenFull {
+		ix.applyTasks(tasks, unknown)
+		failure = cmp.Or(failure, ix.flushLog())
+		if failure != nil && how == StopWhenFull {
 			return failure
 		}
 	}
@@ -139,27 +140,27 @@ func (ix *Index) finishCapture() {
 	ix.total.Store(0)
 }
 
-func (ix *Index) takeJobs(batch []*node) []job {
+func (ix *Index) takeTasks(batch []*node) []fileTask {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	jobs := make([]job, len(batch))
+	tasks := make([]fileTask, len(batch))
 	for i, n := range batch {
-		jobs[i] = job{located: located{ix.pathOf(n), n}, seen: n.seen, inGit: n.inGit(), surprise: ix.stale[n]}
+		tasks[i] = fileTask{located: located{ix.pathOf(n), n}, seen: n.seen, inGit: n.inGit(), unreported: ix.stale[n]}
 		delete(ix.stale, n)
 	}
-	return jobs
+	return tasks
 }
 
-func (ix *Index) returnJobs(jobs []job) {
+func (ix *Index) returnTasks(tasks []fileTask) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	for _, j := range jobs {
-		ix.stale[j.node] = j.surprise
+	for _, task := range tasks {
+		ix.stale[task.node] = task.unreported
 	}
 }
 
-// runJobs reads the jobs' files. Its error is about storing them.
-func (ix *Index) runJobs(ctx context.Context, jobs []job) error {
+// runTasks reads the tasks' files. Its error is about storing them.
+func (ix *Index) runTasks(ctx context.Context, tasks []fileTask) error {
 	var next atomic.Int64
 	floor := ix.store.Opts.Load().MinFree
 	work := func() error {
@@ -168,17 +169,17 @@ func (ix *Index) runJobs(ctx context.Context, jobs []job) error {
 		defer dirs.Close()
 		for ctx.Err() == nil {
 			end := int(next.Add(runLength))
-			if end-runLength >= len(jobs) {
+			if end-runLength >= len(tasks) {
 				break
 			}
-			for i := end - runLength; i < min(end, len(jobs)); i++ {
-				jobs[i].run(ctx, w, &dirs)
+			for i := end - runLength; i < min(end, len(tasks)); i++ {
+				tasks[i].run(ctx, w, &dirs)
 				ix.done.Add(1)
 			}
 		}
 		return w.Close()
 	}
-	errs := make([]error, min(objects.Workers, 1+len(jobs)/runLength))
+	errs := make([]error, min(objects.Workers, 1+len(tasks)/runLength))
 	var helpers sync.WaitGroup
 	for i := 1; i < len(errs); i++ {
 		helpers.Go(func() { errs[i] = work() })
@@ -187,78 +188,105 @@ func (ix *Index) runJobs(ctx context.Context, jobs []job) error {
 	helpers.Wait()
 	err := cmp.Or(errs...)
 	if err != nil {
-		for i := range jobs {
-			jobs[i].again = jobs[i].again || jobs[i].result.Stored()
+		for i := range tasks {
+			tasks[i].again = tasks[i].again || tasks[i].result.Stored()
 		}
 	}
 	return err
 }
 
-func (j *job) run(ctx context.Context, w *objects.Writer, dirs *disk.DirCache) {
-	if j.result = (objects.State{Stat: j.seen}); !j.result.Stored() {
+func (task *fileTask) run(ctx context.Context, w *objects.Writer, dirs *disk.DirCache) {
+	task.result = (objects.State{Stat: task.seen})
+	if !task.result.Stored() {
 		return
 	}
-	parent, name := disk.Split(j.path)
+	parent, name := disk.Split(task.path)
 	dir, err := dirs.Open(parent)
 	if err == nil {
-		j.result, err = w.Read(ctx, dir, name, j.seen, j.inGit)
+		task.result, err = w.Read(ctx, dir, name, task.seen, task.inGit)
 	}
 	if err == nil {
-		j.again, j.mapped = w.BeingWritten && j.result.Racy, w.BeingWritten && !j.result.Racy
+		task.again, task.mapped = w.BeingWritten && task.result.Racy, w.BeingWritten && !task.result.Racy
 		return
 	}
-	j.result, j.again = objects.State{}, true
+	task.result, task.again = objects.State{}, true
 	if !disk.Gone(err) {
-		j.result.Stat = j.seen
-		j.result.Omit = disk.Unreadable
+		task.result.Stat = task.seen
+		task.result.Omit = disk.Unreadable
 	}
 }
 
-// applyJobs makes the results the nodes' saved states, and delivers the changes.
-func (ix *Index) applyJobs(jobs []job, unknown nodeSet) {
+// applyTasks makes the results the nodes' saved states, and delivers the changes.
+func (ix *Index) applyTasks(tasks []fileTask, unknown nodeSet) {
 	var found Findings
-	records := make([]record, 0, len(jobs))
+	records := make([]record, 0, len(tasks))
 	calls := slices.Concat(ix.followers, ix.Retired)
 	ix.mu.Lock()
 	if len(ix.followers) > 0 {
-		ix.openWholes(jobs)
+		ix.openWholes(tasks)
 	}
-	for _, j := range jobs {
-		n := j.node
-		c := objects.Change{Path: j.path, Before: n.saved, After: j.result}
+	for _, task := range tasks {
+		n := task.node
+		c := objects.Change{Path: task.path, Before: n.saved, After: task.result}
 		switch {
 		case len(calls) == 0 || belowUnknown(n, c, unknown):
 		case !c.Matters() && c.After.IsFile() && c.Before.Inode == c.After.Inode && c.Before.Ctime != c.After.Ctime:
 			found.Links = append(found.Links, c)
 		case !c.Matters():
-		case j.surprise && c.After.HoldsData():
-			found.Surprises = append(found.Surprises, c)
+		case task.unreported && c.After.HoldsData():
+			found.Unreported = append(found.Unreported, c)
 		default:
 			found.Changes = append(found.Changes, c)
 		}
-		if n.saved != j.result {
-			records = append(records, record{Path: disk.Relative(ix.Path, j.path), State: j.result})
+		if n.saved != task.result {
+			records = append(records, record{Path: disk.Relative(ix.Path, task.path), State: task.result})
 			n.forgetTrees()
 		}
-		n.saved = j.result
-		ix.mapped.put(n, j.mapped)
-		if j.again {
+		n.saved = task.result
+		ix.mapped.put(n, task.mapped)
+		if task.again {
 			ix.stale[n] = false
 		}
-		if j.result.Omit == disk.Unreadable {
+		if task.result.Omit == disk.Unreadable {
 			ix.omitted.put(n, true)
 		}
 		ix.prune(n)
 	}
-	found.Opened = ix.wholes.changes
+	found.Opened, found.Companions = ix.wholes.changes, ix.companionsOf(found.Changes)
 	ix.mu.Unlock()
-	if len(found.Changes)+len(found.Surprises) > 0 {
+	if len(found.Changes)+len(found.Unreported) > 0 {
 		found.keepLinksOfChanged()
 		for _, call := range calls {
 			call.Deliver(ix, found)
 		}
 	}
 	ix.logFrame(Frame{Records: records})
+}
+
+// companionsOf returns the unchanged files that belong together with changed ones. The caller holds mu.
+func (ix *Index) companionsOf(changes []objects.Change) (companions []objects.Change) {
+	listed := map[string]bool{}
+	for _, c := range changes {
+		listed[c.Path] = true
+	}
+	for _, c := range changes {
+		dir, name := disk.Split(c.Path)
+		if c.Path == ix.Path {
+			continue
+		}
+		parent, exact := ix.nearest(disk.Relative(ix.Path, dir))
+		if !exact || parent.dir == nil || parent.dir.inGit {
+			continue
+		}
+		for _, other := range disk.WithCompanions(name) {
+			n := parent.dir.children[other]
+			if path := disk.Join(dir, other); n != nil && n.saved.IsFile() && !listed[path] {
+				listed[path] = true
+				companions = append(companions, objects.Change{Path: path, Before: n.saved, After: n.saved})
+			}
+		}
+	}
+	return companions
 }
 
 // keepLinksOfChanged drops the files that were only touched.

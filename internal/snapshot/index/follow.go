@@ -16,10 +16,12 @@ type Follower interface {
 type Findings struct {
 	// Moves happened at one time, before all changes that are delivered after them.
 	Moves []objects.Move
-	// Surprises had no event, and may be old.
-	Changes, Surprises []objects.Change
+	// Unreported had no event, and may be old.
+	Changes, Unreported []objects.Change
 	// Links are files that did not change, and are other names of files that did.
 	Links []objects.Change
+	// Companions are files that did not change, and belong together with files that did, as a database does with its log.
+	Companions []objects.Change
 	// Opened are the wholes in which the capture has found changes so far. They come again as Closed at its end.
 	Opened, Closed []objects.TreeChange
 	// Built are the build folders in which something changed.
@@ -49,7 +51,8 @@ func (ix *Index) Snapshot(ctx context.Context, how Effort, then func(error)) err
 		return err
 	}
 	defer unlock()
-	if err = ix.capture(ctx, how); then != nil {
+	err = ix.capture(ctx, how)
+	if then != nil {
 		then(err)
 	}
 	return err
@@ -91,13 +94,13 @@ func (ix *Index) FollowAgain(mark MarkedTree, f Follower, told [][]objects.Move)
 	return true
 }
 
-// Retire captures the tree for a follower once more. Changes that are found late then go to its stand-in.
-func (ix *Index) Retire(ctx context.Context, f Follower, standIn func() Follower) error {
+// Retire captures the tree for a follower once more. Changes that are found late then go to what ended returns.
+func (ix *Index) Retire(ctx context.Context, f Follower, ended func() Follower) error {
 	const keep = 32
 	return ix.Snapshot(ctx, HashWhenFull, func(error) {
 		if i := slices.Index(ix.followers, f); i >= 0 {
 			ix.followers = slices.Delete(ix.followers, i, i+1)
-			ix.Retired = append(ix.Retired[max(0, len(ix.Retired)+1-keep):], standIn())
+			ix.Retired = append(ix.Retired[max(0, len(ix.Retired)+1-keep):], ended())
 		}
 	})
 }

@@ -3,15 +3,14 @@ package index
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/spawn"
 )
 
 // maxGitText bounds an ignore file.
@@ -154,7 +153,7 @@ func (g *GitView) place(dir string) *place {
 	repo := g.repository(dir)
 	switch {
 	case repo != nil && repo.WorkTree == dir:
-		add(userIgnoreFile(g.home))
+		add(gitrepo.Git{Env: []string{"HOME=" + g.home, spawn.SystemPath}}.UserIgnoreFile())
 		add(disk.Join(repo.CommonDir, "info/exclude"))
 	case repo == nil && !rules.Within(dir, g.root):
 		return p
@@ -164,22 +163,4 @@ func (g *GitView) place(dir string) *place {
 	add(disk.Join(dir, ".gitignore"))
 	g.places[dir] = p
 	return p
-}
-
-var excludesFile = regexp.MustCompile(`(?im)^\s*excludesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])`)
-
-// userIgnoreFile finds the user's core.excludesFile. Missing one only makes snapshots cover more.
-func userIgnoreFile(home string) string {
-	if home == "" {
-		return ""
-	}
-	for _, config := range []string{".gitconfig", ".config/git/config"} {
-		if m := excludesFile.FindSubmatch(disk.ReadRegular(disk.Join(home, config), maxGitText)); m != nil {
-			if rest, ok := strings.CutPrefix(string(m[1]), "~/"); ok {
-				return disk.Join(home, rest)
-			}
-			return string(m[1])
-		}
-	}
-	return disk.Join(home, ".config/git/ignore")
 }

@@ -27,7 +27,7 @@ type Index struct {
 	// saving is held through a capture, which takes mu only for moments, so that the rules need not
 	// wait for a first snapshot. It guards the fields down to mu.
 	saving chan struct{}
-	// followers are the running calls, and retired stand for the last few that ended.
+	// followers are the running calls, and Retired stand for the last few that ended.
 	followers, Retired []Follower
 	losses             int64
 	// complete says that the last capture came to every path, though it may not have stored them all.
@@ -246,7 +246,8 @@ func (ix *Index) setWatch(n *node, watch int32) {
 	if old == watch {
 		return
 	}
-	if n.dir.watch = watch; watch != 0 {
+	n.dir.watch = watch
+	if watch != 0 {
 		ix.watches[watch] = append(ix.watches[watch], n)
 	}
 	if old != 0 {

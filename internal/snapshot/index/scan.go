@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
@@ -24,7 +25,7 @@ var gitRuleFiles = setOf(".gitignore", ".git", "index", "exclude")
 type scan struct {
 	ix      *Index
 	stopped func() error
-	// trusted says that a change with no event is a surprise.
+	// trusted says that a change with no event counts as unreported.
 	trusted bool
 	slots   chan struct{}
 	running sync.WaitGroup
@@ -137,7 +138,8 @@ func (s *scan) fail(n *node, err error) {
 		return
 	}
 	st := n.seen
-	if st.Omit = disk.Unreadable; st.Absent() {
+	st.Omit = disk.Unreadable
+	if st.Absent() {
 		st.Mode = unix.S_IFREG
 	}
 	s.leave(n, st, touched)
@@ -161,7 +163,8 @@ func (s *scan) leave(n *node, st disk.Stat, h hint) {
 	for _, c := range n.dir.children {
 		var inner disk.Stat
 		if st.IsDir() && st.Omit == disk.Unreadable && !c.seen.Absent() {
-			if inner = c.seen; inner.Omit == disk.Covered {
+			inner = c.seen
+			if inner.Omit == disk.Covered {
 				inner.Omit = disk.Unreadable
 			}
 		}
@@ -175,11 +178,11 @@ func (s *scan) set(n *node, st disk.Stat, h hint) {
 		s.ix.setSeen(n, st)
 	}
 	if st != n.saved.Stat || h&written != 0 {
-		surprise, known := s.ix.stale[n]
+		unreported, known := s.ix.stale[n]
 		if h != suspect || !known {
-			surprise = h == suspect && s.trusted
+			unreported = h == suspect && s.trusted
 		}
-		s.ix.stale[n] = surprise
+		s.ix.stale[n] = unreported
 	}
 }
 
@@ -197,7 +200,7 @@ func (s *scan) visitDir(parent int, name string, n *node, st disk.Stat, h hint) 
 		s.leaveOut(n, st, disk.Unnamed)
 		return
 	}
-	dir, err := disk.OpenAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY)
+	dir, err := safepath.OpenAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		if !disk.Gone(err) {
 			s.leaveOut(n, st, disk.Unreadable)

@@ -44,7 +44,7 @@ type Shared struct {
 	Journals *journal.Journals
 	// MaxWatches leaves half of the user's inotify watches to editors and other programs.
 	MaxWatches int
-	// SmallTree and walkOnly are here so that tests can set the watch against the walk.
+	// SmallTree and WalkOnly are here so that tests can set the watch against the walk.
 	SmallTree int
 	WalkOnly  bool
 	// Life ends when the store is closed.

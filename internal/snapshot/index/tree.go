@@ -56,7 +56,8 @@ func (t *tree) appendPath(path []byte, n *node) []byte {
 	if n.parent == nil {
 		return append(path, t.Path...)
 	}
-	if path = t.appendPath(path, n.parent); len(path) > 1 {
+	path = t.appendPath(path, n.parent)
+	if len(path) > 1 {
 		path = append(path, '/')
 	}
 	return append(path, n.name...)

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // hint says why a name must be looked at again.
@@ -85,7 +85,7 @@ func (w *watcher) close() { go w.file.Close() } // nothing was written
 
 // add watches an open directory.
 func (w *watcher) add(dir int, events uint32) (int32, error) {
-	watch, err := unix.InotifyAddWatch(w.fd, disk.PathOfFD(dir), events|unix.IN_ONLYDIR)
+	watch, err := unix.InotifyAddWatch(w.fd, safepath.OfFD(dir), events|unix.IN_ONLYDIR)
 	return int32(watch), err
 }
 

@@ -74,14 +74,14 @@ func (ix *Index) isStore(n *node) bool {
 	return mayBe && !ix.git.mayTrack(path)
 }
 
-// openWholes stores the wholes in which the jobs have found the first change, as they were before it.
+// openWholes stores the wholes in which the tasks have found the first change, as they were before it.
 // The caller holds saving and mu.
-func (ix *Index) openWholes(jobs []job) {
-	for _, j := range jobs {
-		if c := (objects.Change{Before: j.node.saved, After: j.result}); !c.Matters() {
+func (ix *Index) openWholes(tasks []fileTask) {
+	for _, task := range tasks {
+		if c := (objects.Change{Before: task.node.saved, After: task.result}); !c.Matters() {
 			continue
 		}
-		w := ix.wholeOf(j.node)
+		w := ix.wholeOf(task.node)
 		if w.top == nil || ix.wholes.opened[w.top] {
 			continue
 		}

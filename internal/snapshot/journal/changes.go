@@ -44,7 +44,7 @@ func newFileHistory() fileHistory {
 
 func (h fileHistory) first(inode uint64) uint64 { return cmp.Or(h.origin[inode], inode) }
 
-func (h fileHistory) isStranger(s objects.State) bool {
+func (h fileHistory) wasMovedIn(s objects.State) bool {
 	return s.IsFile() && h.arrived[h.first(s.Inode)] && !h.known[h.first(s.Inode)]
 }
 
@@ -54,7 +54,7 @@ func (h fileHistory) note(c objects.Change, last *result, arrived bool, then str
 		h.known[c.Before.Inode] = true
 	}
 	switch {
-	case c.After.Absent() && h.isStranger(c.Before):
+	case c.After.Absent() && h.wasMovedIn(c.Before):
 		h.deleted[then] = c.Before
 	case !c.After.IsFile() || c.After.Inode == c.Before.Inode:
 	case arrived:
@@ -75,13 +75,13 @@ func (d *Delta) finish() {
 		}
 	}
 	d.findRenamedFolders()
-	d.recallDeletedStrangers()
+	d.recallDeletedArrivals()
 	byThen, byNow := map[string]*Change{}, map[string]*Change{}
 	d.Changes = nil
 	for now, r := range d.after {
 		then := d.Then(now)
 		c := &Change{Then: then, Now: now, Before: d.before[then], After: r.State, Doubt: r.doubt, Calls: r.calls}
-		c.Arrived = d.files.isStranger(c.After)
+		c.Arrived = d.files.wasMovedIn(c.After)
 		byThen[then], byNow[now], d.Changes = c, c, append(d.Changes, c)
 	}
 	for then, state := range d.before {
@@ -154,9 +154,9 @@ func (d *Delta) findRenamedFolders() {
 	}
 }
 
-// recallDeletedStrangers has a file that was moved in and then deleted count as deleted. The snapshot
+// recallDeletedArrivals has a file that was moved in and then deleted count as deleted. The snapshot
 // between the two holds its only copy.
-func (d *Delta) recallDeletedStrangers() {
+func (d *Delta) recallDeletedArrivals() {
 	if len(d.files.deleted) == 0 {
 		return
 	}
@@ -166,7 +166,7 @@ func (d *Delta) recallDeletedStrangers() {
 	}
 	for _, then := range sortedKeys(d.files.deleted) {
 		state := d.files.deleted[then]
-		if first := d.files.first(state.Inode); then != "" && !present[first] && d.files.isStranger(state) && d.before[then].Absent() {
+		if first := d.files.first(state.Inode); then != "" && !present[first] && d.files.wasMovedIn(state) && d.before[then].Absent() {
 			d.before[then], present[first] = state, true
 		}
 	}

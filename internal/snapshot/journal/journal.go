@@ -90,7 +90,7 @@ type Outcome struct {
 	Part bool
 	// Forceable counts the paths that were skipped and that --force would have taken.
 	Forceable int
-	// Left lists the paths that a redo did not bring back.
+	// Left lists the paths that it left as they were, and that a later try may take.
 	Left []string
 }
 
@@ -139,7 +139,8 @@ func (j *Journals) Flush() error {
 			frames = objects.AppendFrame(frames, e)
 		}
 		err := objects.AppendLog(j.Path(turn), frames)
-		if failure = cmp.Or(failure, err); err == nil {
+		failure = cmp.Or(failure, err)
+		if err == nil {
 			delete(j.unwritten, turn)
 		}
 	}

@@ -20,7 +20,7 @@ type Summary struct {
 	LeftOut []string
 	// Git says that the state of a repository changed.
 	Git bool
-	// Lost names the files whose old contents no snapshot holds.
+	// Lost names the files whose old contents no snapshot holds, and the new ones that undo does not delete.
 	Lost []string
 
 	movedFolders int
@@ -59,6 +59,9 @@ func Summarize(standing Standing, d *Delta) Summary {
 		moved := c.MovedTo != nil && c.MovedTo.After.SameContent(c.Before)
 		if c.Before.Omit != disk.Covered && !c.Before.IsBuilt() && !c.Before.SameContent(c.After) && !moved && !inGit {
 			s.Lost = append(s.Lost, "the old "+ShortPath(path, s.Project))
+		}
+		if (c.Arrived || (c.Before.Absent() && c.After.Omit == disk.TooLarge)) && c.MovedFrom == nil && !inGit {
+			s.Lost = append(s.Lost, "the new "+ShortPath(path, s.Project))
 		}
 	}
 	return s

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 )
 
@@ -70,7 +71,8 @@ func (w *Writer) put(data []byte) ID {
 func (w *Writer) add(i ID, data []byte) {
 	w.listed[i] = struct{}{}
 	w.list = append(w.list, Packed{ID: i, Size: uint32(len(data))})
-	if w.plain = append(w.plain, data...); len(w.plain) >= blockTarget {
+	w.plain = append(w.plain, data...)
+	if len(w.plain) >= blockTarget {
 		w.err = w.flush()
 	}
 }
@@ -88,7 +90,8 @@ func (w *Writer) flush() error {
 
 // Read returns the state of a file or link that was just seen as st. Its error is about reading it.
 func (w *Writer) Read(ctx context.Context, dir int, name string, st disk.Stat, inGit bool) (read State, _ error) {
-	if w.BeingWritten = false; st.IsLink() {
+	w.BeingWritten = false
+	if st.IsLink() {
 		target := w.buffer(unix.PathMax)
 		n, err := unix.Readlinkat(dir, name, target)
 		if errors.Is(err, unix.EINVAL) {
@@ -102,9 +105,9 @@ func (w *Writer) Read(ctx context.Context, dir int, name string, st disk.Stat, i
 	}
 	// O_NONBLOCK, because a FIFO may have taken the file's place. Only its owner may spare a file's access time.
 	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
-	fd, err := disk.OpenAt(dir, name, flags|unix.O_NOATIME)
+	fd, err := safepath.OpenAt(dir, name, flags|unix.O_NOATIME)
 	if errors.Is(err, unix.EPERM) {
-		fd, err = disk.OpenAt(dir, name, flags)
+		fd, err = safepath.OpenAt(dir, name, flags)
 	}
 	if err != nil {
 		return State{}, err

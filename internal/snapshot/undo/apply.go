@@ -18,11 +18,11 @@ var errStepFailed = errors.New("the disk refused too many steps")
 // carryOut takes the plan's steps. After a step that fails it plans again, without that step's unit.
 func (p *planner) carryOut(ctx context.Context, recordAs uint64) (plan *Plan, err error) {
 	const maxTries = 8
-	needsSight := slices.ContainsFunc(p.taken(), (*step).isBlind)
+	hasUnreadable := slices.ContainsFunc(p.taken(), (*step).isUnreadable)
 	for try := range maxTries {
 		p.opened = map[string]disk.Stat{}
 		next := p
-		if try > 0 || needsSight {
+		if try > 0 || hasUnreadable {
 			next, err = p.workOut(ctx)
 		}
 		if next != nil {
@@ -97,7 +97,7 @@ func (a *applier) save(ctx context.Context) error {
 		if s.data != nil {
 			w.PutBytes(s.to.Stat, s.data)
 		}
-		if !s.destroys() || a.holds(s.from) {
+		if !s.destroys() || a.isStored(s.from) {
 			continue
 		}
 		if err := a.saveFile(ctx, w, s); err != nil {

@@ -62,9 +62,9 @@ func (p *planner) planRepositories(ctx context.Context) error {
 			return err
 		}
 		r := &repository{planner: p, whole: p.newWhole(dir, p.indexOf(dir), true, now), dir: dir}
-		r.top = true
+		r.top, r.commits = true, r.nameCommits
 		if err := r.plan(members[dir]); isLost(err) {
-			r.head.hold(Lost, "the record of what was in it is damaged")
+			r.head.skipFor(Lost, "the record of what was in it is damaged")
 			for _, s := range members[dir] {
 				r.add(s)
 			}
@@ -73,6 +73,20 @@ func (p *planner) planRepositories(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// nameCommits lists those that all parts lose, each once.
+func (r *repository) nameCommits() (commits []string) {
+	for _, pt := range r.parts {
+		var lost []string
+		if pt.refs != nil {
+			lost = r.commitsTakenAway(pt, pt.refs.reverted)
+		} else if pt.before[""].Absent() && pt.now["objects"].IsDir() {
+			lost = r.allCommits(pt)
+		}
+		commits = append(commits, slices.DeleteFunc(lost, func(commit string) bool { return slices.Contains(commits, commit) })...)
+	}
+	return commits
 }
 
 func (r *repository) plan(own []*step) error {
@@ -97,7 +111,7 @@ func (r *repository) plan(own []*step) error {
 			r.planRefs(pt)
 		}
 	}
-	changesState := slices.ContainsFunc(r.whole.steps, func(s *step) bool { return !s.idle && !s.soft })
+	changesState := slices.ContainsFunc(r.whole.steps, func(s *step) bool { return !s.idle && !s.optional })
 	for _, pt := range r.parts {
 		if pt.refs == nil {
 			continue
@@ -120,7 +134,8 @@ func (r *repository) readSpans(own []*step) (err error) {
 	}
 	after := func(s *step) objects.State { return s.After }
 	recorded := r.delta.Wholes[r.dir]
-	if r.hasTrees = recorded != nil; !r.hasTrees {
+	r.hasTrees = recorded != nil
+	if !r.hasTrees {
 		span := gitSpan{before: r.files.with(r.dir, own, func(s *step) objects.State { return s.Before })}
 		span.after = span.before.with(r.dir, own, after)
 		for _, s := range own {
@@ -184,8 +199,11 @@ func (r *repository) workTreeOf(pt *part) string {
 			return filepath.Dir(dotGit)
 		}
 	}
+	if submodule := r.configuredWorkTree(pt); submodule != "" {
+		return submodule
+	}
 	for _, outer := range slices.Backward(r.parts) {
-		if outer != pt && rules.Within(pt.dir, outer.dir) {
+		if outer.dir != pt.dir && rules.Within(pt.dir, outer.dir) {
 			return r.workTreeOf(outer)
 		}
 	}
@@ -196,6 +214,20 @@ func (r *repository) workTreeOf(pt *part) string {
 		return own.WorkTree
 	}
 	return ""
+}
+
+// configuredWorkTree returns the folder that the config of a submodule's git directory names, or "".
+func (r *repository) configuredWorkTree(pt *part) string {
+	if pt.rel == "" {
+		return ""
+	}
+	text, _ := r.readGitFile(pt.dir, pt.after, gitrepo.ConfigFile) // the checkout above it then stands in
+	config, _ := r.Git.Parse(string(text))                         // likewise
+	named := config.Get("core.worktree")
+	if named == "" || filepath.IsAbs(named) {
+		return named
+	}
+	return filepath.Join(pt.dir, named)
 }
 
 // isForeign reports whether a part is that of another checkout than the project. Snapshots have none of its
@@ -238,7 +270,8 @@ func (r *repository) sortFiles(pt *part) {
 		case role == gitCheckout, role == gitStashLog:
 			r.add(s)
 		default:
-			if s.soft = true; s.skip != nil || s.forced {
+			s.optional = true
+			if s.skip != nil || s.forced {
 				s.leaveOut()
 			}
 			r.add(s)
@@ -247,18 +280,20 @@ func (r *repository) sortFiles(pt *part) {
 }
 
 // guardCheckout sees to it that a checkout comes back whole if the turn changed any of it: its HEAD with the
-// branch that that names, its index, and its unfinished operation.
+// branches that that named before and after, its index, and its unfinished operation.
 func (r *repository) guardCheckout(pt *part) {
 	common := r.commonOf(pt)
 	branch := pt.refs.after.Branch()
-	changed := pt.refs.turned["HEAD"] || common.refs.turned[branch] || common.refs.turned[pt.refs.now.Branch()] ||
+	changed := pt.refs.changed["HEAD"] || common.refs.changed[branch] || common.refs.changed[pt.refs.now.Branch()] ||
 		slices.ContainsFunc(pt.own, func(s *step) bool { return roleOf(disk.Relative(pt.dir, s.Now)) == gitCheckout })
 	if !changed {
 		return
 	}
 	pt.refs.guarded["HEAD"] = true
-	if branch != "" {
-		common.refs.guarded[branch] = true
+	for _, name := range []string{pt.refs.before.Branch(), branch} {
+		if name != "" {
+			common.refs.guarded[name] = true
+		}
 	}
 	rels := maps.Clone(pt.before)
 	maps.Copy(rels, pt.now)
@@ -282,7 +317,7 @@ func (r *repository) checkLocks(pt *part) {
 	for rel, lock := range pt.now {
 		isNew := !lock.SameFile(pt.after[rel].Stat)
 		if roleOf(rel) == gitLock && isNew && r.partOf(disk.Join(pt.dir, rel)) == pt && (!pt.foreign || pt.rel == "") {
-			r.head.hold(InUse, "git is at work in it; if it is not, remove "+r.short(disk.Join(pt.dir, rel)))
+			r.head.skipFor(InUse, "git is at work in it; if it is not, remove "+r.short(disk.Join(pt.dir, rel)))
 		}
 	}
 }
@@ -301,10 +336,32 @@ func (r *repository) tieWorkTrees() {
 			r.joinFilesOfSameCalls(pt, workTree)
 		}
 		staged := sync.OnceValue(func() map[string]bool { return r.stagedPaths(pt, workTree) })
+		r.joinStagedMoves(staged)
 		leads = append(leads, func(s *step) bool { return staged()[s.Now] || staged()[s.Then] })
 	}
 	r.head.leads = func(s *step) bool {
 		return slices.ContainsFunc(leads, func(lead func(*step) bool) bool { return lead(s) })
+	}
+}
+
+// joinStagedMoves takes a move that the index has followed for the work of git mv.
+func (r *repository) joinStagedMoves(staged func() map[string]bool) {
+	folders := sync.OnceValue(func() map[string]bool {
+		above := map[string]bool{}
+		for path := range staged() {
+			disk.HasAncestor(path, func(dir string) bool {
+				known := above[dir]
+				above[dir] = true
+				return known
+			})
+		}
+		return above
+	})
+	isStaged := func(path string) bool { return staged()[path] || folders()[path] }
+	for _, s := range r.planner.steps {
+		if s.MovedTo != nil && isStaged(s.Then) && isStaged(s.MovedTo.Now) && !r.isNamedAndGone(s) {
+			join(r.head, s)
+		}
 	}
 }
 

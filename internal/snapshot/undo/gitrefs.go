@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,11 +22,13 @@ const stashRef = "refs/stash"
 // refHistory is the refs of a part before the turn, after it and now.
 type refHistory struct {
 	before, after, now *gitrepo.Refs
-	// turned are the refs that changed while the turn's calls ran, and doubts say why that may not be their work.
-	turned map[string]bool
-	doubts map[string]string
+	// changed are the refs that changed while the turn's calls ran, and doubts say why that may not be their work.
+	changed map[string]bool
+	doubts  map[string]string
 	// guarded are the refs that have to be as they were before, whether or not the turn changed them.
 	guarded map[string]bool
+	// reverted are those that the plan gives their old values.
+	reverted []string
 }
 
 // readHistory returns nil for a part that is not a sound git directory of one kind throughout.
@@ -43,7 +45,7 @@ func (r *repository) readHistory(pt *part) *refHistory {
 	}
 	h := &refHistory{
 		before: read(pt.before), after: read(pt.after), now: read(pt.now),
-		turned: map[string]bool{}, doubts: map[string]string{}, guarded: map[string]bool{},
+		changed: map[string]bool{}, doubts: map[string]string{}, guarded: map[string]bool{},
 	}
 	if h.before == nil || h.after == nil || h.now == nil || len(kinds) > 1 {
 		return nil
@@ -55,14 +57,14 @@ func (r *repository) readHistory(pt *part) *refHistory {
 			between[name] = true
 		}
 		for _, name := range differingRefs(before, after) {
-			h.turned[name], h.doubts[name] = true, cmp.Or(h.doubts[name], span.doubt)
+			h.changed[name], h.doubts[name] = true, cmp.Or(h.doubts[name], span.doubt)
 		}
 		last = after
 	}
 	for name := range between {
-		h.doubts[name] = journal.ChangedBetweenCalls
+		h.doubts[name] = r.wordDoubt(journal.ChangedBetweenCalls)
 	}
-	maps.DeleteFunc(h.turned, func(name string, _ bool) bool { return valueOf(h.before, name) == valueOf(h.after, name) })
+	maps.DeleteFunc(h.changed, func(name string, _ bool) bool { return valueOf(h.before, name) == valueOf(h.after, name) })
 	return h
 }
 
@@ -93,9 +95,9 @@ func differingRefs(a, b *gitrepo.Refs) (names []string) {
 	return names
 }
 
-// isSoftRef reports whether git changes a ref in passing, as a fetch in the background does. Such a ref comes
+// isOptionalRef reports whether git changes a ref in passing, as a fetch in the background does. Such a ref comes
 // back if it has not changed since, and holds nothing else up.
-func isSoftRef(name string) bool {
+func isOptionalRef(name string) bool {
 	return strings.HasPrefix(name, "refs/remotes/") || strings.HasPrefix(name, "refs/prefetch/") ||
 		name == "ORIG_HEAD" || name == "AUTO_MERGE" || name == "REBASE_HEAD"
 }
@@ -132,35 +134,67 @@ func (h *refHistory) stashedOn(branch string) bool {
 // planRefs adds the steps that give a part's refs their old values.
 func (r *repository) planRefs(pt *part) {
 	h := pt.refs
-	wanted := maps.Clone(h.turned)
+	wanted := maps.Clone(h.changed)
 	maps.Copy(wanted, h.guarded)
 	var names, foreign []string
 	forced := false
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		reason := r.refConflict(h, name)
 		switch {
-		case valueOf(h.now, name) == valueOf(h.before, name), isSoftRef(name) && reason != "":
+		case valueOf(h.now, name) == valueOf(h.before, name), isOptionalRef(name) && reason != "":
 		case r.isForeignRef(pt, name):
 			foreign = append(foreign, name)
 		case reason != "" && !r.action.Force:
-			r.head.hold(Conflict, shortRef(name)+": "+reason)
+			r.head.skipFor(Conflict, r.describeRef(pt, name)+": "+reason)
 			fallthrough
 		default:
 			names, forced = append(names, name), forced || reason != ""
 		}
 	}
-	if foreign = slices.DeleteFunc(foreign, isSoftRef); len(foreign) > 0 {
+	foreign = slices.DeleteFunc(foreign, isOptionalRef)
+	if len(foreign) > 0 {
 		reason := shortRef(foreign[len(foreign)-1]) + " changed meanwhile, but belongs to another checkout"
 		r.notes = append(r.notes, Skip{Path: r.dir, Cause: Kept, Reason: reason, harmless: true})
 	}
 	files, err := h.now.Revert(h.before, names, r.logsToRevert(pt, names))
 	if err != nil {
-		r.head.hold(Lost, err.Error())
+		r.head.skipFor(Lost, err.Error())
 	}
 	for _, rel := range slices.Sorted(maps.Keys(files)) {
 		r.add(r.refFileStep(pt, rel, files[rel], forced))
 	}
-	r.commits = append(r.commits, h.commitsTakenAway(names, r.commits)...)
+	h.reverted = names
+	r.spareOtherCheckouts(pt)
+}
+
+// spareOtherCheckouts leaves the repository alone if a part's refs cannot go back without harm to a checkout that
+// the undo does not revert: its branch would move or go, or be checked out twice.
+func (r *repository) spareOtherCheckouts(pt *part) {
+	h, common := pt.refs, r.commonOf(pt)
+	for _, rel := range append(r.files.parts(), "") {
+		other := &part{rel: rel, dir: filepath.Join(r.dir, rel), after: r.files.below(rel)}
+		known := r.partOf(other.dir)
+		sharesRefs := other.dir == common.dir || filepath.Dir(other.dir) == common.dir+"/worktrees"
+		if !sharesRefs || (known.dir == other.dir && !known.foreign) {
+			continue
+		}
+		refs, err := r.readRefs(other.dir, other.after)
+		if err != nil || refs.Branch() == "" {
+			continue
+		}
+		branch := refs.Branch()
+		if slices.Contains(h.reverted, branch) || (slices.Contains(h.reverted, "HEAD") && h.before.Branch() == branch) {
+			r.head.skipFor(Kept, shortRef(branch)+" is checked out in "+r.short(r.workTreeOf(other)))
+		}
+	}
+}
+
+// describeRef also names the submodule or the worktree that a ref belongs to.
+func (r *repository) describeRef(pt *part, name string) string {
+	if pt.rel == "" {
+		return shortRef(name)
+	}
+	return shortRef(name) + " of " + r.short(r.workTreeOf(pt))
 }
 
 func shortRef(name string) string {
@@ -208,7 +242,7 @@ func (r *repository) refFileStep(pt *part, rel string, data []byte, forced bool)
 // wroteFiles reports whether git has done more in a checkout than to make commits.
 func (h *refHistory) wroteFiles() bool {
 	otherBranch := h.before.Branch() != h.after.Branch()
-	return otherBranch || h.turned[stashRef] || slices.ContainsFunc(newEntries(h.before, h.after, "HEAD"), func(e gitrepo.LogEntry) bool {
+	return otherBranch || h.changed[stashRef] || slices.ContainsFunc(newEntries(h.before, h.after, "HEAD"), func(e gitrepo.LogEntry) bool {
 		return !strings.HasPrefix(e.Message, "commit")
 	})
 }
@@ -220,37 +254,4 @@ func newEntries(old, current *gitrepo.Refs, name string) []gitrepo.LogEntry {
 		known[entry.Key] = true
 	}
 	return slices.DeleteFunc(current.Log(name), func(e gitrepo.LogEntry) bool { return known[e.Key] })
-}
-
-// makesCommit matches the actions of a reflog that make a commit.
-var makesCommit = regexp.MustCompile(`^(commit|cherry-pick|revert|merge|am$|pull.*[^)]$|pull$|WIP on|On )|\((pick|reword|edit|squash|fixup|continue)\)$`)
-
-// commitsTakenAway names the commits that were made on some refs since the turn began, less those named already.
-func (h *refHistory) commitsTakenAway(names, named []string) (commits []string) {
-	add := func(object, subject string) {
-		short := fmt.Sprintf("%.7s ", object)
-		if !slices.ContainsFunc(slices.Concat(named, commits), func(c string) bool { return strings.HasPrefix(c, short) }) {
-			commits = append(commits, short+strings.ToValidUTF8(fmt.Sprintf("%.200s", subject), "\uFFFD"))
-		}
-	}
-	for _, name := range slices.DeleteFunc(slices.Clone(names), isSoftRef) {
-		tip, entries := h.now.Values[name], newEntries(h.before, h.now, name)
-		if tip == "" || strings.HasPrefix(tip, gitrepo.SymbolicPrefix) {
-			continue
-		}
-		if name == h.now.Branch() { // a rebase logs its commits only there
-			entries = append(entries, slices.DeleteFunc(newEntries(h.before, h.now, "HEAD"), func(e gitrepo.LogEntry) bool {
-				return !strings.HasPrefix(e.Message, "rebase")
-			})...)
-		}
-		for _, entry := range entries {
-			if action, subject, _ := strings.Cut(entry.Message, ": "); makesCommit.MatchString(action) && subject != "Fast-forward" {
-				add(entry.New, subject)
-			}
-		}
-		if len(entries) == 0 && strings.HasPrefix(name, "refs/heads/") && !slices.Contains(slices.Collect(maps.Values(h.before.Values)), tip) {
-			add(tip, "(the tip of "+shortRef(name)+")")
-		}
-	}
-	return commits
 }

@@ -34,11 +34,11 @@ func (p *planner) checkInUse(ctx context.Context) {
 	}
 	for _, s := range p.taken() {
 		if s.from.IsFile() && (!s.keeps() || s.overwrites()) && disk.Test(s.Now, isBeingWritten) {
-			s.hold(InUse, inUseReason)
+			s.skipFor(InUse, inUseReason)
 		}
 		if s.from.IsDir() && s.target != nil {
 			if reason, found := writerIn(p.indexOf(s.Now), s.Now); found {
-				s.hold(InUse, reason)
+				s.skipFor(InUse, reason)
 			}
 		}
 	}
@@ -48,11 +48,11 @@ func (p *planner) checkInUse(ctx context.Context) {
 			continue
 		}
 		if reason, found := writerIn(w.index, w.head.Now); found {
-			w.head.hold(InUse, reason)
+			w.head.skipFor(InUse, reason)
 		}
 		for _, dir := range w.dirsWithPidFile() {
 			if serverDirs()[dir] {
-				w.head.hold(InUse, "a server runs in "+p.short(dir))
+				w.head.skipFor(InUse, "a server runs in "+p.short(dir))
 			}
 		}
 	}

@@ -27,8 +27,8 @@ type step struct {
 	data []byte
 	// forced marks a step that overwrites a change that is not the turn's.
 	forced bool
-	// soft marks a step that is left out in silence if anything speaks against it.
-	soft bool
+	// optional marks a step that is left out in silence if anything speaks against it.
+	optional bool
 	// idle marks a step that has nothing to do, or that is left out in silence.
 	idle bool
 	// skip says why the step is not taken.
@@ -40,8 +40,10 @@ type step struct {
 // isTaken reports whether the step is still to be taken.
 func (s *step) isTaken() bool { return s != nil && !s.idle && s.skip == nil }
 
-// isBlind reports whether the place cannot be read before the undo has opened it, or the way to it.
-func (s *step) isBlind() bool { return s.from.Omit == disk.Unreadable && s.to.Omit == disk.Covered }
+// isUnreadable reports whether the place cannot be read before the undo has opened it, or the way to it.
+func (s *step) isUnreadable() bool {
+	return s.from.Omit == disk.Unreadable && s.to.Omit == disk.Covered
+}
 
 // keeps reports whether what is on disk stays, and only gets its mode or its contents back. On another
 // inode than the old one, either would reach through a hard link that a call may have planted.
@@ -121,6 +123,7 @@ func (p planner) workOut(ctx context.Context) (*planner, error) {
 	p.checkInUse(ctx)
 	p.checkWritable()
 	p.checkRoom()
+	p.settleUnits()
 	p.spareOnlyCopies()
 	p.settleUnits()
 	return &p, nil
@@ -165,7 +168,7 @@ func (p *planner) taken() []*step {
 func (p *planner) short(path string) string { return journal.ShortPath(path, p.Project) }
 
 func (p *planner) lookAtChanges(ctx context.Context) error {
-	l := p.newLooker()
+	l := p.newDiskReader()
 	defer l.close()
 	byChange := map[*journal.Change]*step{}
 	for _, c := range p.delta.Changes {
@@ -190,7 +193,7 @@ func (p *planner) pairMove(s, far *step) {
 	s.movedTo = far
 	switch {
 	case s.to.IsDir() && !far.from.IsDir():
-		s.hold(Kept, "it was moved to "+p.short(far.Path())+", which is gone")
+		s.skipFor(Kept, "it was moved to "+p.short(far.Path())+", which is gone")
 	case !s.to.IsDir() && (!far.from.SameContent(s.to) || s.from.Same(s.to) || far.from.Same(far.to)):
 	case s.to.IsDir() || far.After.Inode == s.Before.Inode || !s.to.Stored():
 		// A file that only has the same contents may lie on another disk, and so is written anew.
@@ -201,22 +204,24 @@ func (p *planner) pairMove(s, far *step) {
 	}
 }
 
-// looker finds out what places hold now.
-type looker struct {
+// diskReader finds out what places hold now.
+type diskReader struct {
 	*planner
 	hasher *objects.Writer
 	dirs   disk.DirCache
 }
 
-func (p *planner) newLooker() *looker { return &looker{planner: p, hasher: objects.NewWriter(nil, 0)} }
+func (p *planner) newDiskReader() *diskReader {
+	return &diskReader{planner: p, hasher: objects.NewWriter(nil, 0)}
+}
 
-func (l *looker) close() {
+func (l *diskReader) close() {
 	_ = l.hasher.Close() // it only hashes
 	l.dirs.Close()
 }
 
 // look fills in what is on disk at a step's place.
-func (l *looker) look(ctx context.Context, s *step) error {
+func (l *diskReader) look(ctx context.Context, s *step) error {
 	if s.Now == "" {
 		return nil
 	}
@@ -241,7 +246,7 @@ func (l *looker) look(ctx context.Context, s *step) error {
 }
 
 // read reads no file that is known by its stat.
-func (l *looker) read(ctx context.Context, s *step) error {
+func (l *diskReader) read(ctx context.Context, s *step) error {
 	parent, name := disk.Split(s.Now)
 	dir, err := l.dirs.Open(parent)
 	if err != nil {
@@ -294,18 +299,18 @@ func (p *planner) judge(s *step) {
 	switch {
 	case s.skip != nil:
 		return
-	case stays && s.from.Same(s.to) && !s.isBlind():
+	case stays && s.from.Same(s.to) && !s.isUnreadable():
 		s.idle = true
 		return
 	case lacksOld && s.target == nil:
-		s.hold(Lost, "it "+s.to.Why())
+		s.skipFor(Lost, "it "+s.to.Why())
 		s.skip.Rebuildable = s.to.IsBuilt()
 		return
 	case lacksOld: // what has taken its place can still go back
 		p.notes = append(p.notes, Skip{Path: s.Path(), Cause: Lost, Reason: "it " + s.to.Why(), Rebuildable: s.to.IsBuilt()})
 		s.to = objects.State{}
 	case stays && s.to.Absent() && s.After.Omit != disk.Covered && s.After.Omit != disk.Unreadable:
-		s.hold(Kept, "it "+s.After.Why())
+		s.skipFor(Kept, "it "+s.After.Why())
 		s.skip.Rebuildable = s.After.IsBuilt()
 		return
 	}
@@ -316,10 +321,10 @@ func (p *planner) judge(s *step) {
 
 // objectTo holds a step back for a conflict, unless the action is forced.
 func (p *planner) objectTo(s *step, reason string) {
-	if p.action.Force && !s.soft {
+	if p.action.Force && !s.optional {
 		s.forced = true
 	} else {
-		s.hold(Conflict, reason)
+		s.skipFor(Conflict, reason)
 	}
 }
 
@@ -332,14 +337,20 @@ func (p *planner) conflict(s *step) string {
 	switch unchanged := s.from.Same(s.After) || s.After.Omit == disk.Unreadable; {
 	case unchanged && p.action.Redo, p.isNamedAndGone(s):
 		return ""
-	case unchanged && s.Doubt == journal.ChangedBetweenCalls && p.action.Rewind != "":
-		return "changed between the turns, or between their calls"
 	case unchanged:
-		return s.Doubt
+		return p.wordDoubt(s.Doubt)
 	case s.from.Absent():
 		return "deleted since " + since
 	}
 	return "changed since " + since
+}
+
+// wordDoubt fits the reason that a journal gives to the action.
+func (p *planner) wordDoubt(doubt string) string {
+	if doubt == journal.ChangedBetweenCalls && p.action.Rewind != "" {
+		return "changed between the turns, or between their calls"
+	}
+	return doubt
 }
 
 // checkObjects reads all that would be restored, so that the preview names what is damaged.
@@ -350,7 +361,7 @@ func (p *planner) checkObjects(ctx context.Context) error {
 		}
 		switch err := cmp.Or(ctx.Err(), p.reader.CopyTo(io.Discard, s.to)); {
 		case isLost(err):
-			s.hold(Lost, "its copy in the snapshots is damaged or missing")
+			s.skipFor(Lost, "its copy in the snapshots is damaged or missing")
 		case err != nil:
 			return err
 		}
@@ -367,7 +378,7 @@ func (p *planner) checkWritable() {
 	refusals := map[string]error{}
 	for _, s := range p.taken() {
 		if err := p.failures[s.Path()]; err != nil {
-			s.hold(Failed, err.Error())
+			s.skipFor(Failed, err.Error())
 		}
 		if s.keeps() || s.Now == "" {
 			continue
@@ -376,8 +387,8 @@ func (p *planner) checkWritable() {
 		if _, known := refusals[dir]; !known {
 			refusals[dir] = disk.CheckWritable(dir)
 		}
-		if err := refusals[dir]; err != nil && !disk.Gone(err) && !s.isBlind() {
-			s.hold(Failed, "its folder cannot be written: "+err.Error())
+		if err := refusals[dir]; err != nil && !disk.Gone(err) && !s.isUnreadable() {
+			s.skipFor(Failed, "its folder cannot be written: "+err.Error())
 		}
 	}
 }

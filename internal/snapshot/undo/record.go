@@ -130,6 +130,8 @@ func (a *applier) recordOutcome() error {
 	for _, skip := range a.plan.Skipped {
 		if skip.Cause == Conflict {
 			outcome.Forceable++
+		}
+		if skip.Cause == Conflict || (skip.Cause == Kept && !skip.isMinor() && !a.action.Redo) {
 			outcome.Left = append(outcome.Left, skip.Path)
 		}
 	}

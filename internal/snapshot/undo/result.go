@@ -89,6 +89,12 @@ type Plan struct {
 	Token []byte
 }
 
+// Concerns reports whether the plan changes or names something at, below or above a path.
+func (p *Plan) Concerns(path string) bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return rules.Within(s.Path, path) || rules.Within(s.Source, path) }) ||
+		slices.ContainsFunc(p.Skipped, func(s Skip) bool { return rules.Within(s.Path, path) || rules.Within(path, s.Path) })
+}
+
 func (p *planner) token() []byte {
 	hash := blake3.New()
 	fmt.Fprintln(hash, p.action)
@@ -109,6 +115,9 @@ func (p *planner) result() *Plan {
 	places := p.newPlaces()
 	for _, s := range p.taken() {
 		out := Step{Path: places.final(s), Verb: Restore, Dir: s.to.IsDir(), Forced: s.forced, GitDir: p.delta.GitDirOf(s.Path())}
+		if s.whole != nil && s.Now == s.whole.head.Now {
+			out.Forced = slices.ContainsFunc(s.whole.steps, func(inner *step) bool { return inner.forced })
+		}
 		switch {
 		case s.source != nil:
 			out.Verb, out.Source, out.Forced = MoveBack, s.source.Now, s.forced || s.source.forced
@@ -116,14 +125,14 @@ func (p *planner) result() *Plan {
 			continue
 		case s.to.Absent():
 			out.Path, out.Verb, out.Dir = s.Now, Remove, s.from.IsDir()
-		case s.target == nil && s.from.SameContent(s.to) && !s.isBlind():
+		case s.target == nil && s.from.SameContent(s.to) && !s.isUnreadable():
 			out.Verb = Chmod
 		}
 		plan.Steps = append(plan.Steps, out)
 	}
 	for _, w := range p.wholes {
-		if slices.ContainsFunc(w.steps, (*step).isTaken) {
-			plan.Commits = append(plan.Commits, w.commits...)
+		if w.commits != nil && slices.ContainsFunc(w.steps, (*step).isTaken) {
+			plan.Commits = append(plan.Commits, w.commits()...)
 		}
 	}
 	return plan
@@ -143,7 +152,12 @@ func (p *planner) skips() []Skip {
 		for _, folder := range p.Built {
 			named := slices.ContainsFunc(skips, func(s Skip) bool { return s.Path == folder })
 			if !named && (len(p.action.Paths) == 0 || slices.ContainsFunc(p.action.Paths, func(path string) bool { return rules.Within(path, folder) })) {
-				skips = append(skips, Skip{Path: folder, Cause: Lost, Reason: "files in it changed, and snapshots leave build folders out", Rebuildable: true})
+				// A build notices that its sources have changed back. Nothing notices an edit in a package.
+				reason, holdsPackages := "files in it changed, and snapshots leave build folders out", disk.HoldsPackages(folder)
+				if holdsPackages {
+					reason = "files in it changed, and snapshots leave it out; install its packages again"
+				}
+				skips = append(skips, Skip{Path: folder, Cause: Lost, Reason: reason, Rebuildable: !holdsPackages})
 			}
 		}
 	}
@@ -154,6 +168,7 @@ func (p *planner) skips() []Skip {
 		explained[dir], skips[i].GitDir = true, p.delta.GitDirOf(skip.Path)
 	}
 	slices.SortStableFunc(skips, func(a, b Skip) int { return cmp.Compare(a.Path, b.Path) })
+	skips = slices.CompactFunc(skips, func(a, b Skip) bool { return a.Path == b.Path && a.Cause == b.Cause && a.isMinor() == b.isMinor() })
 	return slices.DeleteFunc(skips, func(s Skip) bool { return s.harmless && explained[s.Path] })
 }
 
@@ -161,7 +176,7 @@ func (p *planner) isComplete() bool {
 	return p.Dropped == "" && !slices.ContainsFunc(p.skips(), func(s Skip) bool { return !s.isMinor() })
 }
 
-// settles is false while another try could do more, and when a conflict leaves nothing to do at all.
+// settles is false while another try could do more, and when something stays and nothing at all has gone back.
 func (p *planner) settles() bool {
 	skips := p.skips()
 	has := func(cause Cause) bool {
@@ -170,7 +185,8 @@ func (p *planner) settles() bool {
 	if has(Failed) || has(InUse) {
 		return false
 	}
-	return !has(Conflict) || len(p.taken()) > 0 || p.action.Rewind != ""
+	begun := p.Status == journal.Undoing || p.Status == journal.Redoing
+	return p.isComplete() || len(p.taken()) > 0 || begun || p.action.Rewind != ""
 }
 
 // Tell describes an action that was carried out, for the model whose turn it was.

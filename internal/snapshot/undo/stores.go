@@ -70,7 +70,7 @@ func (p *planner) fillWhole(w *whole, own []*step, before objects.State) error {
 		}
 	})
 	if isLost(err) {
-		w.head.hold(Lost, "the record of what was in it is damaged")
+		w.head.skipFor(Lost, "the record of what was in it is damaged")
 		return nil
 	}
 	return err
@@ -86,32 +86,18 @@ func (p *planner) joinColocated(store *whole) {
 	}
 }
 
-// companionEnds are what the files beside a database add to its name. None is of any use with another state
-// of the database than its own.
-var companionEnds = []string{"-wal", "-shm", "-journal", ".wal"}
-
-func withoutCompanionEnd(path string) string {
-	for _, end := range companionEnds {
-		if main, isCompanion := strings.CutSuffix(path, end); isCompanion {
-			return main
-		}
-	}
-	return path
-}
-
 // planCompanions makes a unit of each file with its companions, those that the turn did not change too.
 func (p *planner) planCompanions(ctx context.Context) error {
-	l := p.newLooker()
+	l := p.newDiskReader()
 	defer l.close()
 	for _, s := range slices.Clone(p.steps) {
-		main := withoutCompanionEnd(s.Now)
 		if s.idle || s.Now == "" || s.whole != nil || (!s.from.IsFile() && !s.to.IsFile()) {
 			continue
 		}
-		for _, end := range append([]string{""}, companionEnds...) {
-			other, err := p.byNow[main+end], error(nil)
+		for _, path := range disk.WithCompanions(s.Now) {
+			other, err := p.byNow[path], error(nil)
 			if other == nil {
-				other, err = l.companion(ctx, main+end, end == "")
+				other, err = l.companion(ctx, path)
 			}
 			if err != nil {
 				return err
@@ -125,7 +111,16 @@ func (p *planner) planCompanions(ctx context.Context) error {
 }
 
 // companion returns a step for a file that the turn did not change, or nil if there is no such file.
-func (l *looker) companion(ctx context.Context, path string, isMain bool) (*step, error) {
+func (l *diskReader) companion(ctx context.Context, path string) (*step, error) {
+	if old, recorded := l.delta.Left(path); recorded && old.IsFile() && old.Stored() {
+		s := l.addStep(&step{Change: &journal.Change{Now: path, Then: l.delta.Then(path), Before: old, After: old}, to: old})
+		err := l.look(ctx, s)
+		if disk.Test(path, isBeingWritten) {
+			s.skipFor(InUse, inUseReason)
+		}
+		l.judge(s)
+		return s, err
+	}
 	parent, name := disk.Split(path)
 	var st disk.Stat
 	if dir, err := l.dirs.Open(parent); err == nil {
@@ -138,11 +133,11 @@ func (l *looker) companion(ctx context.Context, path string, isMain bool) (*step
 	const reason = "changed since the turn"
 	switch {
 	case disk.Test(path, isBeingWritten):
-		s.hold(InUse, inUseReason)
+		s.skipFor(InUse, inUseReason)
 	case st.Size == 0 || st.Ctime < l.Started.UnixNano():
 		s.idle = true
-	case isMain:
-		s.hold(Kept, reason)
+	case path == disk.MainFile(path):
+		s.skipFor(Kept, reason+", and the turn's snapshot does not have it")
 	default: // a journal of later changes goes with them
 		l.objectTo(s, reason)
 		return s, l.look(ctx, s)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 )
@@ -23,7 +24,7 @@ var (
 )
 
 func newScene(t *testing.T) *scene {
-	s := &scene{t: t, dir: disk.RealPath(t.TempDir()), store: t.TempDir()}
+	s := &scene{t: t, dir: safepath.Resolve(t.TempDir()), store: t.TempDir()}
 	stats := map[string]disk.Stat{"staged": s.write("staged", "old")}
 	for name, text := range sceneBefore {
 		stats[name] = s.write(name, text)

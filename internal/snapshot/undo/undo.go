@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
@@ -39,6 +40,8 @@ type Source struct {
 	Dir      string
 	Objects  *objects.Objects
 	Journals *journal.Journals
+	// Git names commits and reads configs. It changes nothing.
+	Git gitrepo.Git
 	// Tree stores a path as it is now, as a tree if it is a folder. index is the watched tree that it lies in, or "".
 	Tree func(ctx context.Context, index, path string) (objects.State, error)
 	// OpenFiles lists the files of a watched tree that a program may have open for writing.

@@ -37,8 +37,8 @@ type whole struct {
 	// top says that it lies in no other whole, and so has trees of its own in a journal.
 	top   bool
 	steps []*step
-	// commits are those that reverting it takes away.
-	commits []string
+	// commits, if set, names those that reverting it takes away.
+	commits func() []string
 }
 
 func (p *planner) newWhole(path, index string, git bool, now objects.State) *whole {
@@ -69,15 +69,16 @@ func (s *step) unit() *step {
 }
 
 func join(a, b *step) {
-	if a, b = a.unit(), b.unit(); a != b {
+	a, b = a.unit(), b.unit()
+	if a != b {
 		b.joined = a
 	}
 }
 
-// hold gives the reason why a step is not taken. The first one stays.
-func (s *step) hold(cause Cause, reason string) {
+// skipFor gives the reason why a step is not taken. The first one stays.
+func (s *step) skipFor(cause Cause, reason string) {
 	switch {
-	case s.soft:
+	case s.optional:
 		s.idle = true
 	case s.skip == nil:
 		s.skip = &Skip{Path: s.Path(), Cause: cause, Reason: reason}
@@ -95,8 +96,8 @@ func (s *step) leaveOut() {
 	}
 }
 
-// holdsUnit reports whether the step is left in a way that the rest of its unit cannot do without.
-func (s *step) holdsUnit() bool { return s.skip != nil && !s.skip.isMinor() }
+// blocksUnit reports whether the step is left in a way that the rest of its unit cannot do without.
+func (s *step) blocksUnit() bool { return s.skip != nil && !s.skip.isMinor() }
 
 // joinMovesAndLinks makes units of the ends of each move, and of the names of each file.
 func (p *planner) joinMovesAndLinks() {
@@ -156,7 +157,7 @@ func (p *planner) keepToPaths() {
 	}
 	for _, s := range p.steps {
 		if !wanted[s.unit()] {
-			p.partial = p.partial || (!s.idle && !s.soft)
+			p.partial = p.partial || (!s.idle && !s.optional)
 			s.idle, s.skip = true, nil
 		}
 	}
@@ -167,29 +168,29 @@ func (p *planner) keepToPaths() {
 func (p *planner) settleUnits() {
 	for count := -1; count != len(p.taken()); {
 		count = len(p.taken())
-		p.holdUnits()
+		p.skipBlockedUnits()
 		p.findParents()
 		p.keepFullDirs()
 	}
 }
 
-func (p *planner) holdUnits() {
-	held := map[*step]*step{}
+func (p *planner) skipBlockedUnits() {
+	blocked := map[*step]*step{}
 	for _, s := range p.steps {
-		if first := held[s.unit()]; s.holdsUnit() && (first == nil || (first.followed && !s.followed)) {
-			held[s.unit()] = s
+		if first := blocked[s.unit()]; s.blocksUnit() && (first == nil || (first.followed && !s.followed)) {
+			blocked[s.unit()] = s
 		}
 	}
-	if len(held) == 0 {
+	if len(blocked) == 0 {
 		return
 	}
 	for _, s := range p.steps {
-		cause := held[s.unit()]
+		cause := blocked[s.unit()]
 		if cause == nil {
 			continue
 		}
 		if s.whole != nil && s == s.whole.head && s.skip == nil {
-			s.hold(cause.skip.Cause, p.short(cause.Path())+": "+cause.skip.Reason)
+			s.skipFor(cause.skip.Cause, p.blame(s.whole, cause))
 		}
 		p.follow(s, cause)
 		if s.leads == nil {
@@ -204,6 +205,17 @@ func (p *planner) holdUnits() {
 	}
 }
 
+// blame says why a whole stays, when that is for the sake of one step of its unit.
+func (p *planner) blame(w *whole, cause *step) string {
+	if other := cause.whole; other != nil && other.head.Now != w.head.Now && !other.git {
+		return "it belongs together with " + p.short(other.head.Now) + ", which stays"
+	}
+	if cause.Path() == w.head.Now {
+		return cause.skip.Reason
+	}
+	return p.short(cause.Path()) + ": " + cause.skip.Reason
+}
+
 func (p *planner) follow(s, cause *step) {
 	if !s.isTaken() || cause.skip == nil {
 		return
@@ -214,7 +226,7 @@ func (p *planner) follow(s, cause *step) {
 	} else if w != nil {
 		name = p.short(w.head.Now)
 	}
-	s.hold(cause.skip.Cause, "it belongs together with "+name+", which stays")
+	s.skipFor(cause.skip.Cause, "it belongs together with "+name+", which stays")
 	s.followed = true
 }
 
@@ -253,10 +265,10 @@ func (p *planner) findParents() {
 		}
 		if s.Now == "" {
 			if !p.parentOf(s).isTaken() {
-				s.hold(Kept, "another folder is in the place of the one that it was in")
+				s.skipFor(Kept, "another folder is in the place of the one that it was in")
 			}
 		} else if dir, _ := disk.Split(s.Now); !check(dir) {
-			s.hold(Kept, "a file or a link is in the place of a directory above it")
+			s.skipFor(Kept, "a file or a link is in the place of a directory above it")
 		}
 	}
 }
@@ -292,7 +304,7 @@ func (p *planner) provideDir(path string) bool {
 // keepFullDirs holds back the removal of each directory that would not be empty by then.
 func (p *planner) keepFullDirs() {
 	for _, s := range slices.Backward(p.steps) {
-		if !s.isTaken() || !s.from.IsDir() || !s.discards() || s.isBlind() {
+		if !s.isTaken() || !s.from.IsDir() || !s.discards() || s.isUnreadable() {
 			continue
 		}
 		full := false
@@ -305,9 +317,13 @@ func (p *planner) keepFullDirs() {
 		if !full && err == nil {
 			continue
 		}
-		s.hold(Kept, "it is a directory with files that stay")
+		if !s.to.Absent() {
+			s.skipFor(Kept, "it is a folder with files that stay; move it away and run the command again")
+			continue
+		}
+		s.skipFor(Kept, "it is a folder with files that stay")
 		if s.skip != nil {
-			s.skip.harmless = s.to.Absent()
+			s.skip.harmless = true
 		}
 	}
 }

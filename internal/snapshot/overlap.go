@@ -13,14 +13,14 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 )
 
-// enter makes c a rival of the other conversations' running calls, and those of c.
+// enter adds c to the running calls, and notes that it overlaps with those of other conversations.
 func (s *Store) enter(c *Call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for other := range s.running {
 		if other.conversation() != c.conversation() && !other.inBackground() && !c.inBackground() {
-			other.addRival(c)
-			c.addRival(other)
+			other.addOverlapping(c)
+			c.addOverlapping(other)
 		}
 	}
 	s.running[c] = struct{}{}
@@ -32,10 +32,10 @@ func (c *Call) conversation() string {
 	return c.header.Conversation
 }
 
-func (c *Call) addRival(other *Call) {
+func (c *Call) addOverlapping(other *Call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.rivals = append(c.rivals, other)
+	c.overlapping = append(c.overlapping, other)
 }
 
 // leave takes the call off the list of those that run, and reports whether it changed anything.
@@ -43,21 +43,21 @@ func (c *Call) leave() (changed bool) {
 	c.store.mu.Lock()
 	delete(c.store.running, c)
 	c.store.mu.Unlock()
-	c.doubtRivals()
+	c.doubtOverlaps()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.named, c.ended = nil, min(c.ended, time.Now().UnixNano())
 	return len(c.changed) > 0
 }
 
-// doubtRivals records which of the call's changes may be a rival's.
-func (c *Call) doubtRivals() {
+// doubtOverlaps records which of the call's changes may be the work of an overlapping call.
+func (c *Call) doubtOverlaps() {
 	c.mu.Lock()
-	paths, rivals, sources, turn, h := slices.Sorted(maps.Keys(c.changed)), c.rivals, c.sources(), c.turn, c.header
-	c.rivals = nil
+	paths, overlapping, sources, turn, h := slices.Sorted(maps.Keys(c.changed)), c.overlapping, c.sources(), c.turn, c.header
+	c.overlapping = nil
 	c.mu.Unlock()
 	doubtful := slices.DeleteFunc(paths, func(path string) bool {
-		return !slices.ContainsFunc(rivals, func(r *Call) bool { return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project) })
+		return !slices.ContainsFunc(overlapping, func(r *Call) bool { return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project) })
 	})
 	if len(doubtful) > 0 {
 		c.store.Journals.Add(turn, &h, journal.Entry{Call: c.number, Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
@@ -69,7 +69,7 @@ func (c *Call) doubtRivals() {
 func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 || !c.claim.holds(path) {
+	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 || !c.claim.includes(path) {
 		return changed
 	}
 	return slices.ContainsFunc(c.sources(), func(ix *index.Index) bool {
