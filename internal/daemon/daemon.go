@@ -71,6 +71,7 @@ func open(signals context.Context, paths config.Paths) (*Daemon, error) {
 	if d.snapshots, err = snapshot.Open(paths.Snapshots(), d.snapshotOptions(config.Default())); err != nil {
 		return nil, err
 	}
+	d.snapshots.Trust = d.trust
 	d.log.SkipTurns(d.snapshots.LastTurn())
 	registries, err := registry.Open(filepath.Join(paths.Data, "registries"))
 	if err != nil {
