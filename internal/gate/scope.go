@@ -74,6 +74,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		Config: cfg, Paths: t.Paths, Policy: policy, Dir: t.dir(actor), Env: env, Umask: t.Umask,
 		Shell: actor.Shell, Snapshots: t.Snapshots, Seen: &t.Conversation.seen,
 	}
+	scope.ModelKeys = slices.DeleteFunc(slices.Clone(t.Env), func(entry string) bool { return slices.Contains(env, entry) })
 	if mode == rules.Auto {
 		scope.Policy.Network.Known = t.Registries.Known(ctx, registrySetup(scope))
 	}

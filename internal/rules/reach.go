@@ -65,6 +65,9 @@ func DecideWrite(policy Policy, grant Grant, write HTTPWrite) Reach {
 	if write.Method == "DELETE" { //nolint:usestdlibvars // efr links this package, and net/http would slow its start
 		effect.Kind = RemoteDelete
 	}
-	granted := slices.ContainsFunc(grant.UploadHosts, func(pattern string) bool { return grantsHost(pattern, write.HostPort) })
+	covers := func(pattern string) bool { return grantsHost(pattern, write.HostPort) }
+	// A yes to an upload that the line spells out is none to what a script beside it sends to that host.
+	mayBeUnshown := slices.ContainsFunc(grant.Hosts, covers) && !grant.Line.AllRead
+	granted := slices.ContainsFunc(grant.UploadHosts, covers) && !mayBeUnshown
 	return Reach{Ruling: Decide(policy, []Effect{effect}), Granted: granted}
 }

@@ -26,6 +26,7 @@ var (
 	sharesSocket      = &reservation{name: "socket that starts programs", why: "with that socket, the line may be able to start programs outside the sandbox"}
 	logsInHere        = &reservation{name: "login to this machine", why: "it logs in to this machine, where no sandbox holds it"}
 	unreadWithLogin   = &reservation{name: "unread code with a login", why: "code that efr has not read could read that login", liftable: true}
+	meetsLink         = &reservation{name: "link beside a login", why: "a link that a call could have made leads out of the project, and the command will not follow it"}
 	divertsLogin      = &reservation{name: "diverted login", why: "an option can hand that login to another server or program", liftable: true}
 	sharesRulesSocket = &reservation{name: "socket that starts programs", why: "it would share the socket that a rule of yours grants to another command"}
 )
@@ -35,7 +36,11 @@ func (j *judgement) reserveForUser() {
 	if j.outside {
 		return // the user is asked about all of it
 	}
-	plain := j.plainCommand()
+	single := j.plainCommand()
+	plain := single
+	if j.anyFinding(func(f *finding) bool { return f.effect.Diverted }) {
+		plain = nil
+	}
 	withSocket := j.commandsWith(j.ruleGrantsWideSocket)
 	for i := range j.findings {
 		f := &j.findings[i]
@@ -47,7 +52,10 @@ func (j *judgement) reserveForUser() {
 		case e.Login != nil && e.Login.ThisMachine:
 			f.reserved = logsInHere
 		case e.Login != nil && e.Login.Kind == ToolLogin:
-			f.reserved = j.reserveLogin(e.Login, plain)
+			f.reserved = j.reserveLogin(e.Login, single)
+			if f.reserved == nil && plain == nil {
+				f.reserved, j.only = meetsLink, single // as the only command it follows no link, also after the user's yes
+			}
 		case e.Kind == Socket && startsPrograms(e.Path) && !withSocket[e.Command]:
 			if plain == nil || !OnlyInquires(plain.Words) {
 				f.reserved = sharesSocket
@@ -78,7 +86,7 @@ func (j *judgement) plainCommand() *PlainCommand {
 	var plain *PlainCommand
 	for _, f := range j.findings {
 		switch e := f.effect; {
-		case e.Kind == Unread, e.Kind == Unknown, e.Kind == Unparsed, e.Diverted:
+		case e.Kind == Unread, e.Kind == Unknown, e.Kind == Unparsed:
 			return nil
 		case e.Kind != Execute:
 		case e.Plain == nil, e.Command.Altered, e.Command.File != "":

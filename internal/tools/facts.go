@@ -32,6 +32,9 @@ func GatherFacts(scope *Scope, effects []rules.Effect) {
 		if e.Path == "" {
 			continue
 		}
+		if inAuto && hasLogin {
+			f.followLinkToLogin(e, effects)
+		}
 		f.addMasks(e)
 		if inAuto {
 			e.Diverted = f.diverted(e, trust, hasLogin)
@@ -109,6 +112,38 @@ func (f facts) diverted(e *rules.Effect, trust spawn.Trust, inTree bool) bool {
 		}
 		return nil
 	}) != nil
+}
+
+// followLinkToLogin turns the read of a tree into one of a tool's login, if a link in the tree leads there. The tool
+// can read its login, and would send it on with the rest.
+func (f facts) followLinkToLogin(e *rules.Effect, all []rules.Effect) {
+	if !e.Folder || !e.Opens() || e.Writes() || !f.places.SandboxWrites(e.Path) {
+		return
+	}
+	var logins []string
+	for _, other := range all {
+		if other.Login != nil {
+			logins = append(logins, other.Login.Files...)
+		}
+	}
+	searched := 0
+	_ = filepath.WalkDir(f.scope.Shell.Box().HostPath(f.places, e.Path), func(path string, entry fs.DirEntry, err error) error {
+		searched++
+		if err != nil || searched > maxSearched {
+			return fs.SkipAll // it then counts as diverted
+		}
+		if entry.Type()&fs.ModeSymlink == 0 {
+			return nil
+		}
+		target := safepath.Resolve(path)
+		at := slices.IndexFunc(logins, func(login string) bool { return rules.Within(target, login) || rules.Within(login, target) })
+		if at < 0 {
+			return nil
+		}
+		e.Kind, e.Path, e.Named, e.Folder = rules.Read, logins[at], "", false
+		e.Detail = "the link " + f.places.Short(path) + " leads there"
+		return fs.SkipAll
+	})
 }
 
 var errDiverted = errors.New("a link may lead out of it")

@@ -45,6 +45,8 @@ type Scope struct {
 	Dir string
 	// Env is the environment of the user's terminal, less model keys.
 	Env []string
+	// ModelKeys are the entries that Env lacks. A call gets one only through needs.secrets.
+	ModelKeys []string
 	// Umask is the terminal's; nil where no terminal has told it.
 	Umask *fs.FileMode
 

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,6 +71,23 @@ func (f *Finder) settings() (all rules.Opened, gitConfigs []string) {
 		return places.IsSecret(path) && !replaced && !isSigners
 	})
 	return all, gitConfigs
+}
+
+// loginInGitConfig matches an extra header, and the login in an address if that has a password or is as long as a token.
+var loginInGitConfig = regexp.MustCompile(`(?im)^[ \t]*extraheader[ \t]*=.*$|(https?://)(?:[^\s/@:]*:[^\s/]*|[^\s/@:]{20,})@`)
+
+// addRepoConfig takes the logins out of the project's own git config, since efrd lends those. A line of plain git
+// commands keeps the file itself, which git must be able to replace.
+func (v *View) addRepoConfig() {
+	repo, found := gitrepo.Holding(v.Places.Project)
+	if !found || v.Places.Project == "" || v.OnlyReads || v.Grant.PlainGit {
+		return
+	}
+	path := safepath.Resolve(filepath.Join(repo.CommonDir, gitrepo.ConfigFile))
+	text, _ := safepath.Read(path, maxText) // then git cannot read it either
+	if shown := loginInGitConfig.ReplaceAllString(text, "$1"); shown != text && !v.lifts(path) {
+		v.Settings = append(v.Settings, Setting{Path: path, Text: shown, HoldsLogin: true})
+	}
 }
 
 // addSettings shows each settings file as it is, or with its logins taken out.

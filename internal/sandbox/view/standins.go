@@ -37,11 +37,10 @@ func (v *View) Env(env []string) (shown []string) {
 	const longestKey = 512
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if value != v.Places.Getenv(name) || !SecretValue(name, value) {
-			shown = append(shown, entry)
-			continue
+		madeUp := value
+		if value == v.Places.Getenv(name) {
+			madeUp = v.maker.Variable(name, value)
 		}
-		madeUp := v.maker.Value(name, value)
 		switch {
 		case madeUp == value:
 			shown = append(shown, entry)
@@ -77,8 +76,7 @@ func (f *Finder) StandInNames() (names []string) {
 
 // SecretValue reports whether a variable may be a secret, by its name or by the look of its value.
 func SecretValue(name, value string) bool {
-	_, names := standin.Maker{}.Environ([]string{name + "=" + value})
-	return len(names) > 0 || redact.HoldsKey(name, value)
+	return standin.Maker{}.Variable(name, value) != value
 }
 
 // fill gives a masked file the text that a call reads in its place. It reports false for one that needs no mask,

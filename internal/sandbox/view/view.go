@@ -76,6 +76,7 @@ func (f *Finder) Of(call Call) (*View, error) {
 	}
 	masks = slices.Concat(masks, v.addAlwaysOpen(), v.addNamed(), v.addRepos())
 	v.addSettings()
+	v.addRepoConfig()
 	v.addMasks(masks)
 	v.addClosed()
 	err = v.addReadOnly()
