@@ -211,7 +211,8 @@ func gitRemote(in *invocation) {
 	if len(in.operands) == 0 || in.is("get-url") || (in.is("show") && showsNoServer) {
 		return
 	}
-	switch gitChanges(in); {
+	gitChanges(in)
+	switch {
 	case in.is("show|update|prune"):
 		in.gitFetches(in.operand(1))
 	case in.is("set-url * *") && in.has("--push"):
@@ -225,7 +226,8 @@ func gitSubmodule(in *invocation) {
 	if len(in.operands) == 0 || in.is("status|summary") {
 		return
 	}
-	switch gitChanges(in); {
+	gitChanges(in)
+	switch {
 	case in.is("add"):
 		in.gitFetches(in.operand(1))
 	case in.is("update"):

@@ -90,7 +90,7 @@ func readLFSRequest(req *http.Request, endpoint string, asked *rules.LoginUse) e
 }
 
 // relayLFSLogin runs git-lfs-authenticate, and keeps the token that it prints.
-func (l *Loan) relayLFSLogin(cmd *spawn.Cmd, r request, asked rules.LoginUse) error {
+func (l *Loan) relayLFSLogin(cmd *spawn.Cmd, r stubRequest, asked rules.LoginUse) error {
 	cmd.Stdout = nil
 	out, err := cmd.Output()
 	if err != nil {

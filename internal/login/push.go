@@ -39,7 +39,7 @@ func (l *Loan) checkedPush(ctx context.Context, from io.Reader, asked rules.Logi
 }
 
 // relayPush runs git-receive-pack over ssh, and lets nothing of the call's through before it is checked.
-func (l *Loan) relayPush(ctx context.Context, cmd *spawn.Cmd, r request, asked rules.LoginUse) error {
+func (l *Loan) relayPush(ctx context.Context, cmd *spawn.Cmd, r stubRequest, asked rules.LoginUse) error {
 	cmd.Stdin = nil
 	toServer, err := cmd.StdinPipe()
 	if err != nil {

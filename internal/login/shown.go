@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,12 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/spawn"
+	"github.com/efr-dev/efr/internal/standin"
 )
 
 // stubbed are the programs whose place on the call's PATH a stub takes.
@@ -86,4 +90,25 @@ func (l *Loan) Variables(env []string) []string {
 		added = gitrepo.WithSetting(added, setting.Key, setting.Value)
 	}
 	return added
+}
+
+// writeForgeConfig gives gh a config that names the user's accounts, with a stand-in for each token.
+func (l *Loan) writeForgeConfig() error {
+	type account struct {
+		gitrepo.ForgeAccount `yaml:",inline"`
+		Token                string `yaml:"oauth_token"`
+	}
+	accounts := map[string]account{}
+	for _, use := range l.servers {
+		if use.Kind == rules.Forge {
+			accounts[use.Host] = account{Token: standin.Login}
+		}
+	}
+	for host, known := range l.forge.Accounts {
+		accounts[host] = account{known, standin.Login}
+	}
+	config, configErr := yaml.Marshal(map[string]string{"version": "1", "git_protocol": cmp.Or(l.forge.Protocol, "https")})
+	hosts, hostsErr := yaml.Marshal(accounts)
+	return errors.Join(configErr, hostsErr,
+		os.WriteFile(filepath.Join(l.Dir(), "gh/config.yml"), config, 0o600), os.WriteFile(filepath.Join(l.Dir(), "gh/hosts.yml"), hosts, 0o600))
 }

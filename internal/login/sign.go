@@ -25,7 +25,7 @@ var signable = regexp.MustCompile(`^(tree|object) [0-9a-f]{40,64}\n`)
 
 // toSign reads what a request wants signed, and the config that says with which key. The stub's own words
 // about the key are not read.
-func (l *Loan) toSign(ctx context.Context, r request) (payload []byte, config gitrepo.Config, err error) {
+func (l *Loan) toSign(ctx context.Context, r stubRequest) (payload []byte, config gitrepo.Config, err error) {
 	asked := rules.LoginUse{Kind: rules.Signature, Program: "git"}
 	if payload, err = io.ReadAll(io.LimitReader(r.in, maxSigned+1)); err != nil {
 		return nil, nil, err
@@ -57,7 +57,7 @@ func (l *Loan) defaultKey(ctx context.Context, command string) (string, error) {
 	return "key::" + strings.TrimPrefix(first, "key::"), nil
 }
 
-func (l *Loan) signSSH(ctx context.Context, r request) error {
+func (l *Loan) signSSH(ctx context.Context, r stubRequest) error {
 	payload, config, err := l.toSign(ctx, r)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (l *Loan) signSSH(ctx context.Context, r request) error {
 
 // signGPG first signs with no prompt. If that fails it asks for the passphrase itself, since a pinentry
 // would fight efr for the terminal.
-func (l *Loan) signGPG(ctx context.Context, r request) error {
+func (l *Loan) signGPG(ctx context.Context, r stubRequest) error {
 	payload, config, err := l.toSign(ctx, r)
 	if err != nil {
 		return err

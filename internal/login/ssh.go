@@ -13,8 +13,8 @@ import (
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
-// sshLine is what efr takes from a command line of ssh. Every other option is dropped, or refused.
-type sshLine struct {
+// sshArgs is what efr takes from a command line of ssh. Every other option is dropped, or refused.
+type sshArgs struct {
 	user, host, port, identity string
 	// flags are those of its options that change nothing about who is reached, or with what.
 	flags     []string
@@ -28,72 +28,72 @@ var (
 	plainSetting = regexp.MustCompile(`(?i)^((BatchMode|ConnectTimeout|LogLevel|ServerAlive(Interval|CountMax)|IdentitiesOnly)[= ]\w+|StrictHostKeyChecking[= ](yes|accept-new))$`)
 )
 
-func readSSH(args []string) (line sshLine, err error) {
+func readSSH(args []string) (given sshArgs, err error) {
 	const withValue, passedOn, dropped = "plio", "46CnqtTv", "akx"
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
 		switch {
-		case arg == "--" && line.host == "":
+		case arg == "--" && given.host == "":
 		case arg == "--":
-			line.command = strings.Join(args, " ")
+			given.command = strings.Join(args, " ")
 			args = nil
-		case !strings.HasPrefix(arg, "-") && line.host == "":
-			line.host = cmp.Or(arg, "-")
+		case !strings.HasPrefix(arg, "-") && given.host == "":
+			given.host = cmp.Or(arg, "-")
 		case !strings.HasPrefix(arg, "-"):
-			line.command = strings.Join(append([]string{arg}, args...), " ")
+			given.command = strings.Join(append([]string{arg}, args...), " ")
 			args = nil
 		case len(arg) > 1 && strings.Contains(withValue, arg[1:2]):
 			value := arg[2:]
 			if value == "" && len(args) > 0 {
 				value, args = args[0], args[1:]
 			}
-			line.set(arg[1], value)
+			given.set(arg[1], value)
 		case arg == "-s":
-			line.subsystem = true
+			given.subsystem = true
 		case strings.Trim(arg[1:], dropped) == "":
 		case strings.Trim(arg[1:], passedOn) == "":
-			line.flags = append(line.flags, arg)
+			given.flags = append(given.flags, arg)
 		default:
-			return line, fmt.Errorf("ssh %.20s is not lent; it takes needs.outside", arg)
+			return given, fmt.Errorf("ssh %.20s is not lent; it takes needs.outside", arg)
 		}
 	}
-	if address, isURL := strings.CutPrefix(line.host, "ssh://"); isURL {
+	if address, isURL := strings.CutPrefix(given.host, "ssh://"); isURL {
 		parsed := gitrepo.ParseAddress("ssh://" + address)
-		line.user, line.host, line.port = cmp.Or(parsed.User, line.user), parsed.Host, cmp.Or(parsed.Port, line.port)
-	} else if at := strings.LastIndexByte(line.host, '@'); at >= 0 {
-		line.user, line.host = line.host[:at], line.host[at+1:]
+		given.user, given.host, given.port = cmp.Or(parsed.User, given.user), parsed.Host, cmp.Or(parsed.Port, given.port)
+	} else if at := strings.LastIndexByte(given.host, '@'); at >= 0 {
+		given.user, given.host = given.host[:at], given.host[at+1:]
 	}
 	// The user's ssh config may put each of these into a shell command.
-	if line.host == "" || !plainWord.MatchString(line.host) || !plainWord.MatchString(line.user) || !plainWord.MatchString(line.port) {
-		return line, errors.New("the destination is not a plain name")
+	if given.host == "" || !plainWord.MatchString(given.host) || !plainWord.MatchString(given.user) || !plainWord.MatchString(given.port) {
+		return given, errors.New("the destination is not a plain name")
 	}
-	return line, nil
+	return given, nil
 }
 
-func (line *sshLine) set(option byte, value string) {
+func (given *sshArgs) set(option byte, value string) {
 	switch port, isPort := strings.CutPrefix(strings.Replace(value, " ", "=", 1), "Port="); {
 	case option == 'p':
-		line.port = value
+		given.port = value
 	case option == 'l':
-		line.user = value
+		given.user = value
 	case option == 'i':
-		line.identity = value
+		given.identity = value
 	case isPort:
-		line.port = port
+		given.port = port
 	case plainSetting.MatchString(value):
-		line.flags = append(line.flags, "-o", value)
+		given.flags = append(given.flags, "-o", value)
 	}
 }
 
-func (l *Loan) ssh(ctx context.Context, r request) error {
+func (l *Loan) ssh(ctx context.Context, r stubRequest) error {
 	if len(r.args) == 2 && r.args[0] == "-G" && plainWord.MatchString(r.args[1]) { // gh asks where an alias leads
 		_, err := fmt.Fprintln(r.out, "hostname", l.SSHHost(r.args[1]))
 		return err
 	}
-	line, err := readSSH(r.args)
-	asked, service := readRemoteCommand(line.command, line.subsystem)
-	asked.User, asked.Host, asked.Port, asked.Identity = line.user, line.host, line.port, line.identity
+	given, err := readSSH(r.args)
+	asked, service := readRemoteCommand(given.command, given.subsystem)
+	asked.User, asked.Host, asked.Port, asked.Identity = given.user, given.host, given.port, given.identity
 	if err != nil {
 		return l.refuse(asked, err.Error())
 	}
@@ -104,7 +104,7 @@ func (l *Loan) ssh(ctx context.Context, r request) error {
 	if asked.Kind == rules.GitSSH && granted.ServerIsHere && !granted.ThisMachine && l.ServingMayRunCode(asked.Repository) {
 		return l.refuse(asked, "the server is this machine, and would run outside the sandbox what a call can write; run it as a command of its own")
 	}
-	cmd, err := l.sshCommand(ctx, line, granted, service)
+	cmd, err := l.sshCommand(ctx, given, granted, service)
 	if err != nil {
 		return l.refuse(asked, err.Error())
 	}
@@ -123,26 +123,26 @@ func (l *Loan) ssh(ctx context.Context, r request) error {
 }
 
 // sshCommand builds the real command. For git it is the one that the user's own git would run.
-func (l *Loan) sshCommand(ctx context.Context, line sshLine, granted rules.LoginUse, remote string) (*spawn.Cmd, error) {
+func (l *Loan) sshCommand(ctx context.Context, given sshArgs, granted rules.LoginUse, remote string) (*spawn.Cmd, error) {
 	trust := spawn.In(l.Places)
 	if trust.Writable(l.Places.Home + "/.ssh/config") {
 		return nil, errors.New("your ssh config lies where a call can write")
 	}
-	args := append([]string{"-e", "none", "-x", "-o", "ClearAllForwardings=yes", "-o", "SendEnv=GIT_PROTOCOL"}, line.flags...)
+	args := append([]string{"-e", "none", "-x", "-o", "ClearAllForwardings=yes", "-o", "SendEnv=GIT_PROTOCOL"}, given.flags...)
 	var own []string
 	identity := granted.Identity
 	if granted.Kind == rules.GitSSH {
 		own, identity = l.gitSSHCommand(granted.WorkTree)
 	}
-	for option, value := range map[string]string{"-l": line.user, "-p": line.port, "-i": identity} {
+	for option, value := range map[string]string{"-l": given.user, "-p": given.port, "-i": identity} {
 		if value != "" {
 			args = append(args, option, value)
 		}
 	}
-	if line.subsystem {
+	if given.subsystem {
 		args = append(args, "-s")
 	}
-	args = append(args, "--", line.host)
+	args = append(args, "--", given.host)
 	if remote != "" {
 		args = append(args, remote)
 	}

@@ -6,22 +6,19 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
-	"github.com/efr-dev/efr/internal/proctree"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
-// A request is a stub's command line, with its standard streams.
-type request struct {
+// A stubRequest is a stub's command line, with its standard streams.
+type stubRequest struct {
 	args []string
 	// dir is where the stub runs, and protocol its GIT_PROTOCOL.
 	dir, protocol string
@@ -29,7 +26,7 @@ type request struct {
 }
 
 // A stub serves one sort of request. An error is printed to the request's standard error.
-type stub func(context.Context, request) error
+type stub func(context.Context, stubRequest) error
 
 func (l *Loan) stubs() map[string]stub {
 	return map[string]stub{"ssh": l.ssh, "sign-ssh": l.signSSH, "sign-gpg": l.signGPG, "signal": l.signal}
@@ -68,7 +65,7 @@ func (l *Loan) serveStub(accepted *net.UnixConn, stubs map[string]stub) {
 		wire.CloseAll(fds)
 		return
 	}
-	r := request{
+	r := stubRequest{
 		args: order.Launch.Argv[1:], dir: order.Launch.Dir,
 		in: os.NewFile(uintptr(fds[0]), "stdin"), out: os.NewFile(uintptr(fds[1]), "stdout"), errs: os.NewFile(uintptr(fds[2]), "stderr"),
 	}
@@ -104,7 +101,7 @@ func (l *Loan) command(ctx context.Context, name string, args ...string) (*spawn
 }
 
 // askpass serves the programs that [Loan.command] has started. No call can reach its socket.
-func (l *Loan) askpass(ctx context.Context, r request) error {
+func (l *Loan) askpass(ctx context.Context, r stubRequest) error {
 	prompt := strings.Join(r.args, " ")
 	echo := strings.Contains(prompt, "(yes/no") || strings.HasPrefix(prompt, "Username")
 	answer, err := l.Password(ctx, prompt, echo)
@@ -113,27 +110,4 @@ func (l *Loan) askpass(ctx context.Context, r request) error {
 	}
 	_, err = r.out.Write(append(answer, '\n'))
 	return err
-}
-
-// signal sends those of the granted signals that a word of the command picks.
-func (l *Loan) signal(_ context.Context, r request) error {
-	sent := false
-	for _, s := range l.Grant.Signals {
-		if !slices.Contains(r.args, s.By) {
-			continue
-		}
-		// The descriptor is taken first, so that the id cannot pass to another process after the look.
-		pidfd, err := unix.PidfdOpen(s.PID, 0)
-		if err != nil {
-			continue
-		}
-		if stat, err := proctree.StatOf(s.PID); err == nil && stat.Started == s.Started {
-			sent = unix.PidfdSendSignal(pidfd, unix.Signal(s.Number), nil, 0) == nil || sent
-		}
-		_ = unix.Close(pidfd)
-	}
-	if !sent {
-		return errors.New("no such process")
-	}
-	return nil
 }

@@ -98,7 +98,7 @@ func (s *subjects) learn(asked rules.LoginUse, query *protocol.GraphQL, resp *ht
 	}
 	var answer protocol.Object
 	_ = json.Unmarshal(body, &answer) // then it teaches nothing
-	walk{s, asked.Host, query}.root(answer.Object("data"))
+	answerWalk{s, asked.Host, query}.root(answer.Object("data"))
 	return resp, nil
 }
 
@@ -135,16 +135,16 @@ func (s *subjects) learnResources(asked rules.LoginUse, body []byte) {
 	}
 }
 
-// A walk goes through a GraphQL answer along its request. The answer's keys are aliases of the caller's choice, so
+// An answerWalk goes through a GraphQL answer along its request. The answer's keys are aliases of the caller's choice, so
 // only the request tells what a value is.
-type walk struct {
+type answerWalk struct {
 	*subjects
 	forge string
 	query *protocol.GraphQL
 }
 
 // each calls visit for the objects under each field of a selection that has one of some names.
-func (w walk) each(selection ast.SelectionSet, in protocol.Object, names string, visit func(*ast.Field, protocol.Object)) {
+func (w answerWalk) each(selection ast.SelectionSet, in protocol.Object, names string, visit func(*ast.Field, protocol.Object)) {
 	fields, _ := w.query.Fields(selection) // then it teaches nothing
 	for _, field := range fields {
 		if slices.Contains(strings.Fields(names), field.Name) {
@@ -156,7 +156,7 @@ func (w walk) each(selection ast.SelectionSet, in protocol.Object, names string,
 }
 
 // scalar returns the JSON of a field's own field, and whether the request has asked for it.
-func (w walk) scalar(of *ast.Field, in protocol.Object, name string) (value protocol.Object, selected bool) {
+func (w answerWalk) scalar(of *ast.Field, in protocol.Object, name string) (value protocol.Object, selected bool) {
 	fields, _ := w.query.Fields(of.SelectionSet) // then it has none
 	at := slices.IndexFunc(fields, func(field *ast.Field) bool { return field.Name == name })
 	if at < 0 {
@@ -165,18 +165,18 @@ func (w walk) scalar(of *ast.Field, in protocol.Object, name string) (value prot
 	return protocol.Object{name: in[fields[at].Alias]}, true
 }
 
-func (w walk) text(of *ast.Field, in protocol.Object, name string) string {
+func (w answerWalk) text(of *ast.Field, in protocol.Object, name string) string {
 	value, _ := w.scalar(of, in, name)
 	return value.Text(name)
 }
 
-func (w walk) record(field *ast.Field, object protocol.Object, found subject) {
+func (w answerWalk) record(field *ast.Field, object protocol.Object, found subject) {
 	if id := w.text(field, object, "id"); id != "" {
 		w.add(w.forge, "id "+id, found)
 	}
 }
 
-func (w walk) root(data protocol.Object) {
+func (w answerWalk) root(data protocol.Object) {
 	top := w.query.Operation.SelectionSet
 	w.each(top, data, "repository", func(field *ast.Field, repository protocol.Object) {
 		name := w.query.Argument(field, "owner", "") + "/" + w.query.Argument(field, "name", "")
@@ -197,7 +197,7 @@ func (w walk) root(data protocol.Object) {
 }
 
 // item records a pull request or an issue, with its branch and its comments.
-func (w walk) item(field *ast.Field, item protocol.Object, found subject) {
+func (w answerWalk) item(field *ast.Field, item protocol.Object, found subject) {
 	found.names = append(found.names, w.text(field, item, "number"))
 	branch := w.text(field, item, "headRefName")
 	// A stranger's fork may have a branch of the same name.
@@ -218,7 +218,7 @@ func (w walk) item(field *ast.Field, item protocol.Object, found subject) {
 
 // headOwner says whose branch a pull request is from. Older versions of gh ask only for the owner. An answer that
 // tells neither counts as one from a fork.
-func (w walk) headOwner(field *ast.Field, item protocol.Object, repository string) (owner string, fromFork bool) {
+func (w answerWalk) headOwner(field *ast.Field, item protocol.Object, repository string) (owner string, fromFork bool) {
 	w.each(field.SelectionSet, item, "headRepositoryOwner", func(field *ast.Field, object protocol.Object) {
 		owner = w.text(field, object, "login")
 	})

@@ -34,6 +34,8 @@ func TestAnIDIsLearntByWhatTheQueryAskedFor(t *testing.T) {
 		{`{repository(owner:"a",name:"b"){pullRequest:parent{id}}}`, `{"repository":{"pullRequest":{"id":"X"}}}`, " []"},
 		{fmt.Sprintf(branch, "isCrossRepository"), fmt.Sprintf(ofBranch, false), "a/b [head branch f]"},
 		{fmt.Sprintf(branch, "isCrossRepository headRepositoryOwner{login}"), fmt.Sprintf(ofBranch, true), "a/b [head branch o:f]"},
+		{fmt.Sprintf(branch, "headRepositoryOwner{login}"), fmt.Sprintf(ofBranch, true), "a/b [head branch o:f]"},
+		{fmt.Sprintf(branch, "headRepositoryOwner{login}"), strings.Replace(fmt.Sprintf(ofBranch, false), `"o"`, `"a"`, 1), "a/b [head branch f]"},
 		{fmt.Sprintf(branch, ""), fmt.Sprintf(ofBranch, true), "a/b []"},
 		{fmt.Sprintf(branch, "isCrossRepository @skip(if:true)"), fmt.Sprintf(ofBranch, "null"), " []"},
 	} {

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var spellings = map[string]string{
+var hostSpellings = map[string]string{
 	"example.org:443": "example.org:443", "EXAMPLE.Org.:0443": "example.org:443", "my_host:1": "my_host:1",
 	"127.0.0.1:80": "127.0.0.1:80", "[::ffff:10.0.0.1]:80": "10.0.0.1:80", "[0:0::1]:80": "[::1]:80",
 
@@ -17,7 +17,7 @@ var spellings = map[string]string{
 }
 
 func TestCanonical(t *testing.T) {
-	for spelling, want := range spellings {
+	for spelling, want := range hostSpellings {
 		if got, err := Canonical(spelling); got != want || (err == nil) != (want != "") {
 			t.Errorf("Canonical(%q) = %q, %v; want %q", spelling, got, err, want)
 		}
@@ -25,7 +25,7 @@ func TestCanonical(t *testing.T) {
 }
 
 func FuzzCanonicalIsStableAndPlain(f *testing.F) {
-	for spelling := range spellings {
+	for spelling := range hostSpellings {
 		f.Add(spelling)
 	}
 	f.Fuzz(func(t *testing.T, spelling string) {

@@ -72,7 +72,7 @@ func isPackage(req *http.Request, resp *http.Response) bool {
 		func(word string) bool { return strings.Contains(kind, word) })
 }
 
-func concealBody(resp *http.Response, forms spelled) (*http.Response, error) {
+func concealBody(resp *http.Response, forms spellings) (*http.Response, error) {
 	var body io.Reader = resp.Body
 	switch encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ",")); encoding {
 	case "", "identity":

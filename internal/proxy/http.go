@@ -61,7 +61,8 @@ func targetOf(r *http.Request, from *client) (*url.URL, string, error) {
 func (c *Call) fail(w http.ResponseWriter, r *http.Request, hostPort string, err error) {
 	status := http.StatusBadGateway
 	_, refusedHere := errors.AsType[*RefusedError](err)
-	if _, refusedByLender := errors.AsType[*Refusal](err); refusedHere || refusedByLender {
+	_, refusedByLender := errors.AsType[*Refusal](err)
+	if refusedHere || refusedByLender {
 		status = http.StatusForbidden
 	}
 	text := c.note(hostPort, err)

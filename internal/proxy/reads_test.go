@@ -201,7 +201,7 @@ func FuzzConceal(f *testing.F) {
 		if secret == "" || strings.Contains(text+secret, "\x01") {
 			return
 		}
-		forms := spelled{{[]byte(secret + "!"), []byte{1, 1}}, {[]byte(secret), []byte{1}}}
+		forms := spellings{{[]byte(secret + "!"), []byte{1, 1}}, {[]byte(secret), []byte{1}}}
 		got := must(io.ReadAll(&concealer{from: iotest.OneByteReader(strings.NewReader(text)), forms: forms}))
 		if want := strings.NewReplacer(secret+"!", "\x01\x01", secret, "\x01").Replace(text); string(got) != want || string(forms.replace([]byte(text))) != want {
 			t.Errorf("%q without %q is %q, want %q", text, secret, got, want)

@@ -13,12 +13,12 @@ import (
 	"github.com/efr-dev/efr/internal/standin"
 )
 
-// spelled lists the spellings of some secrets, the longest first.
-type spelled []spelling
+// spellings lists the spellings of some secrets, the longest first.
+type spellings []spelling
 
 type spelling struct{ secret, standIn []byte }
 
-func spellingsOf(secrets []standin.Pair) (forms spelled) {
+func spellingsOf(secrets []standin.Pair) (forms spellings) {
 	add := func(secret, standIn string) {
 		if secret != "" && !slices.ContainsFunc(forms, func(f spelling) bool { return string(f.secret) == secret }) {
 			forms = append(forms, spelling{[]byte(secret), []byte(standIn)})
@@ -64,14 +64,14 @@ func withinBase64(encoding *base64.Encoding, text string, offset int) string {
 	return digits[(offset*8+5)/6 : (offset+len(text))*8/6]
 }
 
-func (s spelled) replace(text []byte) []byte {
+func (s spellings) replace(text []byte) []byte {
 	done, _ := s.scan(nil, text, true)
 	return done
 }
 
 // scan appends a text to done with its secrets replaced. Unless the text is the last, it leaves over an end that
 // may be the start of a secret, and no more, so that a stream of events is not held up.
-func (s spelled) scan(done, text []byte, last bool) (_, left []byte) {
+func (s spellings) scan(done, text []byte, last bool) (_, left []byte) {
 	for {
 		at, found := len(text), -1
 		for i, form := range s {
@@ -91,7 +91,7 @@ func (s spelled) scan(done, text []byte, last bool) (_, left []byte) {
 }
 
 // openEnd returns where the longest end of a text starts that more text could make a secret.
-func (s spelled) openEnd(text []byte) int {
+func (s spellings) openEnd(text []byte) int {
 	open := len(text)
 	for _, form := range s {
 		for start := max(0, len(text)-len(form.secret)+1); start < open; start++ {
@@ -106,7 +106,7 @@ func (s spelled) openEnd(text []byte) int {
 // concealer replaces the secrets in a stream.
 type concealer struct {
 	from  io.Reader
-	forms spelled
+	forms spellings
 	// ready is what the next reads return, and left what waits for more text.
 	ready, left []byte
 	// buffer is kept for ready, so that a long download allocates nothing.

@@ -157,6 +157,18 @@ func FuzzEnvFile(f *testing.F) {
 	})
 }
 
+// FuzzVariable checks that no text around a password in a variable makes it show.
+func FuzzVariable(f *testing.F) {
+	f.Add("https://a.test/,", " -Da=b")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const secret = "q7Zr2mX9vL4kT8wB"
+		got := maker.Variable("OPTIONS", before+" https://me:"+secret+"@b.test/ "+after)
+		if strings.Contains(got, secret) && !strings.Contains(before+after, secret) {
+			t.Errorf("the secret shows in %q", got)
+		}
+	})
+}
+
 func TestTheKeyLasts(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "secrets")
 	first, err := LoadKey(dir)

@@ -20,7 +20,7 @@ const (
 // memory is registries.json. It holds hosts only, never an address with its password.
 type memory struct {
 	Version int `json:"version"`
-	// Answers are filed under a view's key.
+	// Answers are filed under the key of a manager's set-up.
 	Answers map[string]answer `json:"answers"`
 	// Approved lists, for each project, the registries that no tool could name.
 	Approved map[string][]string `json:"approved"`

@@ -71,7 +71,7 @@ func (r *Registries) Close() {
 // such a mirror without the proxy, so it must be forwarded before the call starts.
 func (r *Registries) Known(ctx context.Context, setup Setup) []string {
 	survey := r.survey(setup)
-	local := slices.DeleteFunc(slices.Clone(survey.views), func(v view) bool { return !v.mentionsLoopback })
+	local := slices.DeleteFunc(slices.Clone(survey.managers), func(v managerSetup) bool { return !v.mentionsLoopback })
 	r.await(ctx, setup, local, func() bool { return false })
 
 	r.mu.Lock()
@@ -88,7 +88,7 @@ func (r *Registries) Lookup(ctx context.Context, setup Setup, hostPort string) (
 	}
 	survey := r.survey(setup)
 	isNamed := func() bool { return slices.Contains(r.named(survey), hostPort) }
-	r.await(ctx, setup, survey.views, isNamed)
+	r.await(ctx, setup, survey.managers, isNamed)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -107,16 +107,16 @@ func (r *Registries) IsRegistry(ctx context.Context, setup Setup, hostPort strin
 // registry, the host is taken for that registry and stays known in this project. It reports whether
 // it was.
 func (r *Registries) Remember(setup Setup, programs []string, hostPort string) bool {
-	views := r.survey(setup).views
+	managers := r.survey(setup).managers
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	silent := false
 	for _, program := range programs {
-		at := slices.IndexFunc(views, func(v view) bool { return v.isRunBy(program) })
+		at := slices.IndexFunc(managers, func(v managerSetup) bool { return v.isRunBy(program) })
 		if at < 0 && catalog.Named(program).Registry == nil {
 			return false
 		}
-		silent = silent || at < 0 || len(r.memory.Answers[views[at].key].Hosts) == 0
+		silent = silent || at < 0 || len(r.memory.Answers[managers[at].key].Hosts) == 0
 	}
 	if _, isAddress := proxy.Literal(hostPort); !silent || isAddress || setup.Project == "" {
 		return false
@@ -139,7 +139,7 @@ func (r *Registries) survey(setup Setup) *survey {
 // named needs the lock.
 func (r *Registries) named(survey *survey) []string {
 	hosts := slices.Concat(rules.GitHubHosts, survey.withLogin)
-	for _, v := range survey.views {
+	for _, v := range survey.managers {
 		hosts = append(hosts, r.memory.Answers[v.key].Hosts...)
 	}
 	return union(hosts, nil)
@@ -147,17 +147,17 @@ func (r *Registries) named(survey *survey) []string {
 
 // await has the managers asked, and waits until all have answered or enough, called under the lock,
 // is true. An answer that is only old is used meanwhile.
-func (r *Registries) await(ctx context.Context, setup Setup, views []view, enough func() bool) {
+func (r *Registries) await(ctx context.Context, setup Setup, managers []managerSetup, enough func() bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(views) == 0 || enough() {
+	if len(managers) == 0 || enough() {
 		return
 	}
-	for _, v := range views {
+	for _, v := range managers {
 		r.refresh(setup, v)
 	}
-	unanswered := func(v view) bool { return r.asking[v.key] && !r.memory.Answers[v.key].Complete }
-	for !enough() && slices.ContainsFunc(views, unanswered) && ctx.Err() == nil {
+	unanswered := func(v managerSetup) bool { return r.asking[v.key] && !r.memory.Answers[v.key].Complete }
+	for !enough() && slices.ContainsFunc(managers, unanswered) && ctx.Err() == nil {
 		changed := r.changed
 		r.mu.Unlock()
 		select {
@@ -169,7 +169,7 @@ func (r *Registries) await(ctx context.Context, setup Setup, views []view, enoug
 }
 
 // refresh needs the lock.
-func (r *Registries) refresh(setup Setup, v view) {
+func (r *Registries) refresh(setup Setup, v managerSetup) {
 	if v.tainted || r.asking[v.key] || r.ctx.Err() != nil || time.Now().Before(r.memory.Answers[v.key].Expires) {
 		return
 	}

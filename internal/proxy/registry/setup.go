@@ -47,8 +47,8 @@ func (s Setup) expand(pattern string) string {
 	return paths[len(paths)-1] // a variable beats the default
 }
 
-// view is one package manager as the user has set it up.
-type view struct {
+// managerSetup is one package manager as the user has set it up.
+type managerSetup struct {
 	*manager
 	// key changes with all that efr knows to change the manager's answer.
 	key string
@@ -59,8 +59,8 @@ type view struct {
 
 var loopbackURL = regexp.MustCompile(`://([^/@\s]*@)?(127\.|\[::1\]|([\w.-]+\.)?localhost)`)
 
-func (s Setup) view(m *manager) view {
-	v := view{manager: m}
+func (s Setup) ofManager(m *manager) managerSetup {
+	v := managerSetup{manager: m}
 	var settings []string
 	for _, entry := range s.Env {
 		if m.readsVariable(entry) {
@@ -86,11 +86,11 @@ func (s Setup) view(m *manager) view {
 	return v
 }
 
-// survey is the view of each manager, with all that the views were made from.
+// survey is the set-up of each manager, with all that it was read from.
 type survey struct {
-	setup Setup
-	files map[string]fileStamp
-	views []view
+	setup    Setup
+	files    map[string]fileStamp
+	managers []managerSetup
 	// withLogin lists the hosts for which the settings hold a registry's token. Often only a project names these.
 	withLogin []string
 }
@@ -130,7 +130,7 @@ func newSurvey(setup Setup, managers []manager) *survey {
 		}
 	}
 	for i := range managers {
-		s.views = append(s.views, trusted.view(&managers[i]))
+		s.managers = append(s.managers, trusted.ofManager(&managers[i]))
 	}
 	return s
 }

@@ -38,7 +38,7 @@ type Bundle struct {
 
 // Bundle returns the one for some roots. It writes files only when those have changed.
 func (a *Authority) Bundle(roots Roots) (*Bundle, error) {
-	stamp := roots.stamp()
+	stamp := roots.Identity()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if known := a.bundles[stamp]; known != nil {
@@ -61,7 +61,10 @@ func (b *Bundle) write(own []byte) error {
 	all := append(b.Roots.read(func(source) bool { return true }), own)
 	forNode := append(b.Roots.read(func(s source) bool { return s.forNode }), own)
 	store, err := asJavaStore(all)
-	if err = errors.Join(err, os.MkdirAll(b.dir, 0o700)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.dir, 0o700); err != nil {
 		return err
 	}
 	for name, data := range map[string][]byte{File: asPEM(all), nodeFile: asPEM(forNode), javaFile: store} {

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -114,8 +115,21 @@ func (r Roots) With(path string) Roots {
 	return r
 }
 
-// stamp changes whenever one of the files does.
-func (r Roots) stamp() string {
+// Unusable says why [Roots.TLS] leaves out a file that the terminal names, or is nil.
+func (r Roots) Unusable() error {
+	for _, s := range r.sources {
+		if s.writable {
+			return fmt.Errorf("efr does not trust the certificates in %s, since the agent can write there; move them out of the project", s.path)
+		}
+		if _, err := os.Stat(s.path); err != nil {
+			return fmt.Errorf("your terminal names a certificate authority that efr cannot read (%w)", err)
+		}
+	}
+	return nil
+}
+
+// Identity is the same for two sets of roots as long as they trust the same files with the same contents.
+func (r Roots) Identity() string {
 	var stamp strings.Builder
 	for _, s := range r.sources {
 		var stat syscall.Stat_t
