@@ -88,6 +88,7 @@ func TestGhsCommandsWorkLent(t *testing.T) {
 		{"gh pr review https://github.com/me/app/pull/5 --approve", "!efr refused", "APPROVE"},
 		{"gh pr create --head other --title t --body b", "pull/9", "createPullRequest"},
 		{"gh repo clone me/app $SCRATCH/c && ls $SCRATCH/c", "report.txt", "RepositoryInfo"},
+		{"gh pr view 5 --json title", "A title", "pullRequest"},
 		{"gh workflow disable ci.yml", "!efr refused", "PUT api.github.com/repos/me/app/actions/workflows/7/disable"},
 		{`gh api graphql -f query='mutation{addStar(input:{starrableId:"R"}){clientMutationId}}'`, "!efr refused", "addStar"},
 		{"gh api repos/{owner}/{repo}/labels -f name=x", "!efr refused", "POST api.github.com/repos/me/app/labels"},
@@ -95,12 +96,18 @@ func TestGhsCommandsWorkLent(t *testing.T) {
 		wantParts(t, inAuto(t, home, server, app, modeltest.Shell(c.line)), c.printed, "!exit status")
 		wantParts(t, api.take(), c.sent)
 	}
+}
 
-	// To delete a branch is the user's to allow, before anything is merged.
-	const merge = "gh pr merge -m -d"
-	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(merge))+api.take(), "no terminal to ask", "!mergePullRequest")
-	home.MustEfr(app, "run", "--mode", "auto", "--yes", "--", merge)
-	wantParts(t, api.take()+home.Sh(app, "git branch"), "mergePullRequest", "DELETE api.github.com/repos/me/app/git/refs/heads/feature", "\"* main\n")
+func TestGhMergesAndDeletesTheBranch(t *testing.T) {
+	for _, merge := range []string{"gh pr merge -m -d", "gh pr merge 5 --merge --delete-branch"} {
+		t.Run(merge, func(t *testing.T) {
+			home, server, app, api := withGh(t)
+			// To delete a branch is the user's to allow, before anything is merged.
+			wantParts(t, inAuto(t, home, server, app, modeltest.Shell(merge))+api.take(), "no terminal to ask", "!mergePullRequest")
+			home.MustEfr(app, "run", "--mode", "auto", "--yes", "--", merge)
+			wantParts(t, api.take()+home.Sh(app, "git branch"), "mergePullRequest", "DELETE api.github.com/repos/me/app/git/refs/heads/feature", "\"* main\n")
+		})
+	}
 }
 
 func TestGhFindsItsForgeBehindAnAliasOfSSH(t *testing.T) {

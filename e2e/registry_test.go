@@ -139,6 +139,9 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 		needsOne   = `{"name":"app","dependencies":{"widget":"1.0.0"}}`
 		withLogin  = "https://me:" + registryToken + "@packages.test"
 		netrcEntry = "machine packages.test login me password " + registryToken + "\n"
+
+		mavenSettings = `<settings><servers><server><id>co</id><username>me</username><password>` + registryToken + `</password></server></servers>
+			<mirrors><mirror><id>co</id><mirrorOf>*</mirrorOf><url>` + privateRegistry + `/maven</url></mirror></mirrors></settings>`
 	)
 	fromNpm := func(release, program string) func(*testing.T) string {
 		return func(t *testing.T) string { return rig.Npm(t, release, program) }
@@ -195,10 +198,16 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 			},
 			line: "cargo fetch", want: "Downloaded widget",
 		},
+		"gradle": {
+			install: func(t *testing.T) string { return rig.Conda(t, rig.Gradle, "gradle") },
+			home:    map[string]string{".m2/settings.xml": mavenSettings},
+			app: map[string]string{"settings.gradle": "", "build.gradle": `repositories { maven { url = '` + privateRegistry + `/maven' } }
+				configurations { needed }; dependencies { needed 'co:widget:1@pom' }; println configurations.needed.singleFile.name`},
+			line: "gradle -q --no-daemon help", want: "widget-1.pom",
+		},
 		"maven": {
 			program: "mvn",
-			home: map[string]string{".m2/settings.xml": `<settings><servers><server><id>co</id><username>me</username><password>` + registryToken +
-				`</password></server></servers><mirrors><mirror><id>co</id><mirrorOf>*</mirrorOf><url>` + privateRegistry + `/maven</url></mirror></mirrors></settings>`},
+			home:    map[string]string{".m2/settings.xml": mavenSettings},
 			app: map[string]string{"pom.xml": `<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><packaging>pom</packaging>
 				<parent><groupId>co</groupId><artifactId>widget</artifactId><version>1</version></parent></project>`},
 			line: "mvn -B validate", want: "BUILD SUCCESS",
@@ -231,6 +240,24 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAProxyInNpmsOwnSettingsIsFollowed(t *testing.T) {
+	t.Parallel()
+	home := developer(t, "npm")
+	company := rig.NewCompany(t, servePrivately(packagesAt(privateRegistry, "")))
+	company.Employ(home)
+	home.Env = append(home.Env, "https_proxy=http://127.0.0.1:1") // the terminal's leads nowhere
+	home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\nhttps-proxy="+company.Proxy+"\n")
+	wantParts(t, home.MustEfr(home.Project("app", nil), "run", "--mode", "auto", "--", "npm view widget version"), "1.0.0")
+}
+
+func TestBehindAProxyEachHostHasItsOwnUploadCap(t *testing.T) {
+	u := newNetworkUser(t, "[network]\nmax_upload = '20KiB'\n")
+	rig.NewCompany(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "served by", r.Host) })).Employ(u.Home)
+	got := u.script(`query=$(head -c 6000 /dev/urandom | base64 -w0 | tr -d +/=)
+		for host in github.com github.com github.com github.com api.github.com; do curl -sS "https://$host/?$query"; done`)
+	wantParts(t, got, "github.com:443: the upload is larger", "served by api.github.com", "!127.0.0.1")
 }
 
 func TestNpmKeepsTheUsersOtherSettings(t *testing.T) {
@@ -300,6 +327,19 @@ func TestAWriteToGitHubIsReviewedAndAClientThatPinsGetsAHint(t *testing.T) {
 	server.AddFor(judge, modeltest.Verdict("allow", "the user asked"), modeltest.Verdict("deny", "not that one"))
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("./post")), "served", "not that one")
 	wantParts(t, forge.take(), "/markdown", "!/gists")
+	wantParts(t, strings.Join(requestsOf(server, judge), ""), "it stays in the sandbox", "!outside the sandbox, with")
+
+	// A yes to the upload that a line shows is none to a script beside it.
+	home.Write("app/sneak", "#!/bin/sh\ncurl -sS -X DELETE https://api.github.com/repos/me/app\n")
+	const shown = "curl -sS -d x https://api.github.com/markdown"
+	server.AddFor(judge, modeltest.Verdict("allow", "the user asked").Forever())
+	reviews := len(requestsOf(server, judge))
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(shown)), "served")
+	if more := len(requestsOf(server, judge)) - reviews; more != 1 {
+		t.Errorf("an upload that the line shows was reviewed %d times", more)
+	}
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(shown+"; ./sneak")), "served", "DELETE api.github.com/repos/me/app is an upload")
+	wantParts(t, forge.take(), "!DELETE")
 
 	home.Sh(app, "cp ~/company.pem own.pem")
 	const pinned = "curl -sS --capath /nowhere --cacert own.pem https://github.com/"

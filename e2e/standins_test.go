@@ -12,6 +12,33 @@ import (
 	"github.com/efr-dev/efr/internal/proxy"
 )
 
+func TestAVariableThatHoldsALoginKeepsTheRestOfItsValue(t *testing.T) {
+	u := newNetworkUser(t, "")
+	const key = "madeUp5gH7jK9mN1pQ3sT5vX7"
+	u.Env = append(u.Env, "BUILD_OPTS=-Xmx1g -Dhttp.proxyPassword="+key, "HEADER=Bearer "+key, "HOOK=https://hooks.test/T0/"+key)
+	u.script("env >seen")
+	wantParts(t, u.Read("app/seen"), "-Xmx1g -Dhttp.proxyPassword=efr-stand-in-", "Bearer efr-stand-in-", "hooks.test/T0/efr-stand-in-", "!"+key)
+}
+
+func TestAModelsKeyIsLentLikeAnyOtherSecret(t *testing.T) {
+	home, server, app := reviewed(t)
+	rig.NeedProgram(t, "curl")
+	api, host := echoing(t, home)
+	home.Env = append(home.Env, "DEEPSEEK_API_KEY=sk-made-up-for-a-model")
+	home.Write("app/use", `#!/bin/sh
+env >seen; curl -sS -H "Authorization: Bearer $DEEPSEEK_API_KEY" https://`+host)
+	inAuto(t, home, server, app, modeltest.Shell("env >seen"))
+	wantParts(t, home.Read("app/seen"), "!DEEPSEEK")
+
+	server.Add(modeltest.Call("shell", fmt.Sprintf(`{"command":"./use","needs":{"secrets":["DEEPSEEK_API_KEY"],"hosts":[%q]}}`, host)), modeltest.Say("done"))
+	screen := rig.OnScreen(t, home.Command(app, "efr", "send", "--mode", "auto", "try the app"), 160, 40)
+	screen.Match(`(?s)DEEPSEEK_API_KEY.*Allow\?`)
+	screen.Type("y")
+	screen.Expect("done")
+	wantParts(t, api.take(), "Bearer sk-made-up-for-a-model")
+	wantParts(t, home.Read("app/seen"), "DEEPSEEK_API_KEY=sk-efr-stand-in-", "!made-up")
+}
+
 func TestAnAppStartsOnStandIns(t *testing.T) {
 	u := newNetworkUser(t, "")
 	u.Env = append(u.Env, "DJANGO_SECRET_KEY=made-up-in-a-variable", "TOKEN_TTL=3600", "CACHE_KEY_PREFIX=shop")
@@ -80,8 +107,8 @@ func TestASecretWithNoHostsIsTheRealValueForThatCall(t *testing.T) {
 	home, server, app := reviewed(t)
 	home.Env = append(home.Env, "PGPASSWORD=made-up-in-a-variable")
 	home.Write("app/.env", "DB_PASSWORD=made-up-in-the-file\nSHOP_KEY=made-up-and-not-asked-for\n")
-	home.Write("app/use", "#!/bin/sh\n. ./.env; echo $PGPASSWORD $DB_PASSWORD $SHOP_KEY >seen\n")
-	server.Add(modeltest.Call("shell", `{"command":"./use","needs":{"secrets":["PGPASSWORD","DB_PASSWORD"]}}`), modeltest.Say("done"))
+	home.Write("app/use", "#!/bin/sh\n. ./.env; echo $PGPASSWORD $DB_PASSWORD $SHOP_KEY $COPY >seen\n")
+	server.Add(modeltest.Call("shell", `{"command":"./use; export COPY=$PGPASSWORD","needs":{"secrets":["PGPASSWORD","DB_PASSWORD"]}}`), modeltest.Say("done"))
 	screen := rig.OnScreen(t, home.Command(app, "efr", "send", "--mode", "auto", "migrate"), 160, 40)
 	screen.Match(`(?s)real value of PGPASSWORD.*Allow\?`)
 	screen.Type("y")

@@ -108,17 +108,3 @@ func asEncodedKey(random string, forPHP bool) string {
 	}
 	return Mark + random[:digits] + "A=" // the last digit must have no spare bits
 }
-
-// Environ returns NAME=value pairs with stand-ins for the secret ones, and the names of those. A variable is
-// secret by its name, or because it holds a login, as in an address.
-func (m Maker) Environ(env []string) (shown, names []string) {
-	shown = slices.Clone(env)
-	for i, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		if madeUp := m.Variable(name, value); madeUp != value {
-			shown[i] = name + "=" + madeUp
-			names = append(names, name)
-		}
-	}
-	return shown, names
-}

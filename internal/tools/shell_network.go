@@ -25,6 +25,7 @@ func (s *Scope) addNetwork(ctx context.Context, bounds *shell.Bounds, permit Per
 	bounds.Env = append(bounds.Env, settings.Variables...)
 	bounds.Roots = trust.UsersRoots(s.Env, settings.CAFiles, trusted.Writable)
 	bounds.Lend = s.loanTerms(ctx, permit)
+	bounds.Env = append(bounds.Env, s.grantedModelKeys(permit.Grant, bounds.Lend)...)
 	bounds.Proxy = proxy.Options{
 		Policy: proxy.Policy{
 			Decide: func(ctx context.Context, hostPort string) proxy.Verdict {
@@ -41,6 +42,22 @@ func (s *Scope) addNetwork(ctx context.Context, bounds *shell.Bounds, permit Per
 			bounds.Proxy.Forward = append(bounds.Proxy.Forward, rule.Resource.Host)
 		}
 	}
+}
+
+// grantedModelKeys returns the variables of the model keys that a call has asked for by name: the real value, or the
+// stand-in for one that is lent. No other call has such a variable at all.
+func (s *Scope) grantedModelKeys(grant rules.Grant, lent *login.Terms) (env []string) {
+	for _, entry := range s.ModelKeys {
+		name, value, _ := strings.Cut(entry, "=")
+		if slices.Contains(grant.Variables, name) {
+			env = append(env, entry)
+		} else if lent != nil {
+			if at := slices.IndexFunc(lent.Secrets[name], func(p standin.Pair) bool { return p.Real == value }); at >= 0 {
+				env = append(env, name+"="+lent.Secrets[name][at].MadeUp)
+			}
+		}
+	}
+	return env
 }
 
 // loanTerms returns what a sandboxed call is lent, or nil for nothing.
@@ -77,7 +94,7 @@ func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][
 		return nil // the call has no stand-ins either
 	}
 	var entries []standin.Entry
-	for _, entry := range s.Env {
+	for _, entry := range slices.Concat(s.Env, s.ModelKeys) {
 		name, value, _ := strings.Cut(entry, "=")
 		entries = append(entries, standin.Entry{Name: name, Value: value})
 	}
