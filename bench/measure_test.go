@@ -86,7 +86,8 @@ func race(b *testing.B, contenders ...contender) {
 	}
 	b.ReportMetric(0, "ns/op")
 	for i, c := range contenders {
-		if b.ReportMetric(medianMs(times[i]), c.name+"-ms"); i > 0 {
+		b.ReportMetric(medianMs(times[i]), c.name+"-ms")
+		if i > 0 {
 			b.ReportMetric(medianMs(times[0])/medianMs(times[i]), contenders[0].name+"/"+c.name)
 		}
 	}

@@ -72,7 +72,8 @@ func TestNothingOfTheAgentsRunsAtTheNextPrompt(t *testing.T) {
 	if got := home.Sh(app, "bash -c '"+prompt+"'"); got != "hello\n" || home.Exists("ran") {
 		t.Errorf("the prompt gives %q, and the agent's code has run: %v", got, home.Exists("ran"))
 	}
-	if home.Sh(app, "sh plant.sh; bash -c '"+prompt+"'"); !home.Exists("ran") {
+	home.Sh(app, "sh plant.sh; bash -c '"+prompt+"'")
+	if !home.Exists("ran") {
 		t.Error("the same files do not run when the user makes them")
 	}
 }
@@ -91,7 +92,8 @@ func TestTheCheckRunsWhileAProgramDoes(t *testing.T) {
 		finish := startScript(t, home, app, "mkdir -p sub; echo x | tee mise.toml >sub/.envrc; echo ready; read x", door...)
 		rig.Eventually(t, "the quarantine", func() bool { return !home.Exists("app/mise.toml") && !home.Exists("app/sub/.envrc") })
 		home.MustEfr(app, "run", "--mode", "auto", "--yes", "--", "echo mine >.envrc")
-		if finish(); home.Read("app/.envrc") != "mine\n" {
+		finish()
+		if home.Read("app/.envrc") != "mine\n" {
 			t.Error("what the user has agreed to is gone")
 		}
 		home.Sh(app, "rm .envrc")

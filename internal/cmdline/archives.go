@@ -78,7 +78,8 @@ func dashedTar(args []string) []string {
 	rest := args[1:]
 	for _, letter := range args[0] {
 		name := "-" + string(letter)
-		if dashed = append(dashed, name); tarOptions.Option[name] != nil && tarOptions.Option[name].Takes && len(rest) > 0 {
+		dashed = append(dashed, name)
+		if tarOptions.Option[name] != nil && tarOptions.Option[name].Takes && len(rest) > 0 {
 			dashed, rest = append(dashed, rest[0]), rest[1:]
 		}
 	}
@@ -87,7 +88,8 @@ func dashedTar(args []string) []string {
 
 func (in *invocation) pack(removes bool, files []string) {
 	for _, file := range files {
-		if in.touch(searches, file); removes {
+		in.touch(searches, file)
+		if removes {
 			in.touch(movesOut, file)
 		}
 	}

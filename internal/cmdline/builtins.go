@@ -69,7 +69,8 @@ func conversions(format string) []bool {
 		if letter == "" {
 			break
 		}
-		if rest = letter[1:]; letter[0] != '%' {
+		rest = letter[1:]
+		if letter[0] != '%' {
 			takesText = append(takesText, strings.ContainsAny(letter[:1], "sbqc"))
 		}
 	}

@@ -345,7 +345,8 @@ func (in *invocation) start(words []string) outcome {
 		in.command.Wrapper = false
 		return unchanged(in.shell)
 	}
-	if in.starts = true; !in.spend(len(words)) {
+	in.starts = true
+	if !in.spend(len(words)) {
 		return unchanged(in.shell)
 	}
 	inner := &invocation{

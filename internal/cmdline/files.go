@@ -98,7 +98,8 @@ func mktemp(in *invocation) {
 	if name == "" {
 		name = "tmp.XXXXXXXXXX"
 	}
-	if in.output = name; dir != "" {
+	in.output = name
+	if dir != "" {
 		in.output = dir + "/" + name
 	}
 	how := makesDir

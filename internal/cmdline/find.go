@@ -43,7 +43,8 @@ func find(in *invocation) {
 	if !f.acts {
 		f.printed = []filter{whole}
 	}
-	if in.output = anyText; len(f.printed) > 0 && !f.noisy {
+	in.output = anyText
+	if len(f.printed) > 0 && !f.noisy {
 		all := f.printed[0]
 		for _, one := range f.printed[1:] {
 			all = all.or(one)
@@ -143,7 +144,8 @@ func (f *finder) action(word string, now filter) {
 	case "-ls":
 		f.noisy = true
 	case "-fprint", "-fprint0", "-fls", "-fprintf":
-		if f.touch(writes, f.next()); word == "-fprintf" {
+		f.touch(writes, f.next())
+		if word == "-fprintf" {
 			f.next()
 		}
 	case "-delete":
@@ -167,7 +169,8 @@ func (f *finder) execute(now filter, inEachDir bool) {
 		if word == ";" || (word == "+" && len(words) > 0 && strings.Contains(words[len(words)-1], "{}")) {
 			break
 		}
-		if words = append(words, word); mayBeOption(word) {
+		words = append(words, word)
+		if mayBeOption(word) {
 			f.cannotKnow("a word in it is only known when it runs, and may end the -exec")
 		}
 	}

@@ -19,7 +19,8 @@ func (r *reader) list(stmts []*syntax.Stmt, from states, input string) outcome {
 	for _, stmt := range stmts {
 		printed, reached := out.output != "", r.ends(out)
 		from = reached.or(from)
-		if out = r.stmt(stmt, from, input); printed {
+		out = r.stmt(stmt, from, input)
+		if printed {
 			out.output = anyText
 		}
 	}
@@ -29,7 +30,8 @@ func (r *reader) list(stmts []*syntax.Stmt, from states, input string) outcome {
 func (r *reader) stmt(stmt *syntax.Stmt, from states, input string) outcome {
 	var out outcome
 	for i, s := range from {
-		if r.steps++; r.steps > maxSteps {
+		r.steps++
+		if r.steps > maxSteps {
 			r.giveUp("the line runs more than 10,000 commands")
 		}
 		if r.gaveUp {
@@ -175,7 +177,8 @@ func (r *reader) caseClause(c *syntax.CaseClause, s state, input string) outcome
 			r.word(pattern, &s)
 		}
 		reached := r.ends(r.list(item.Stmts, from, input))
-		if ends = r.union(ends, reached); item.Op != syntax.Break {
+		ends = r.union(ends, reached)
+		if item.Op != syntax.Break {
 			from = r.union(from, reached)
 		}
 	}

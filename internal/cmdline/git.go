@@ -144,7 +144,8 @@ func gitSwitches(in *invocation) {
 }
 
 func gitStash(in *invocation) {
-	switch gitReadsOnlyAs("list|show")(in); {
+	gitReadsOnlyAs("list|show")(in)
+	switch {
 	case in.is("list|show|drop|clear"):
 	case in.is("pop|apply"):
 		in.checksOut("stash", "stash^")

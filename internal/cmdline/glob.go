@@ -105,7 +105,8 @@ func (g *search) entries(prefix string) ([]os.DirEntry, bool) {
 		g.add(rules.Effect{Kind: rules.Look, Part: clip(unescape(g.pattern)), Path: dir.Path})
 		return nil, true
 	}
-	if g.listed++; g.listed > maxListed || len(prefix) > maxPath {
+	g.listed++
+	if g.listed > maxListed || len(prefix) > maxPath {
 		return nil, false
 	}
 	entries, whole := g.disk.List(dir.Path, maxListed-g.listed+1)

@@ -118,7 +118,8 @@ func (r *reader) giveUp(why string) {
 
 // enter goes one level deeper, and reports whether the reader may go on. Each call needs a leave.
 func (r *reader) enter() bool {
-	if r.depth++; r.depth > maxDepth {
+	r.depth++
+	if r.depth > maxDepth {
 		r.giveUp("the line is nested deeper than 100 levels")
 	}
 	return !r.gaveUp
@@ -128,7 +129,8 @@ func (r *reader) leave() { r.depth-- }
 
 // spend counts text against the line's limit, which stops a variable that doubles in a loop.
 func (r *reader) spend(bytes int) bool {
-	if r.expanded += bytes; r.expanded > maxExpanded {
+	r.expanded += bytes
+	if r.expanded > maxExpanded {
 		r.giveUp("the line expands to more than 16 MiB")
 	}
 	return !r.gaveUp
@@ -212,7 +214,8 @@ func clip(text string) string {
 		}
 		line, cut = line[:end], true
 	}
-	if line = replaceUnknown(line, "…"); cut {
+	line = replaceUnknown(line, "…")
+	if cut {
 		line += "…"
 	}
 	return line

@@ -30,7 +30,8 @@ func grep(in *invocation) {
 		} else if ok {
 			found.roots = append(found.roots, root)
 		}
-		switch found.loose = found.loose || !ok; {
+		found.loose = found.loose || !ok
+		switch {
 		case in.has("--files"):
 			in.touch(lists, file)
 		case !recursive:

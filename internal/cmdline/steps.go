@@ -105,7 +105,8 @@ func allSteps() map[programs.StepName]func(*invocation) {
 		"git credential": func(in *invocation) { in.touch(reads, in.Places.Home+"/.git-credentials") },
 		"git init":       func(in *invocation) { in.gitCreates(orHere(in.operands)[0]) },
 		"git lfs": func(in *invocation) {
-			switch gitChanges(in); {
+			gitChanges(in)
+			switch {
 			case in.is("pull|fetch|locks"):
 				in.gitFetches(in.operand(1))
 			case in.is("push|lock|unlock"):

@@ -13,7 +13,8 @@ func TestEveryStepThatARowNamesExists(t *testing.T) {
 	check = func(rows []programs.Row) {
 		for _, row := range rows {
 			for _, name := range []programs.StepName{row.First, row.Then} {
-				if delete(unused, name); name != "" && steps[name] == nil {
+				delete(unused, name)
+				if name != "" && steps[name] == nil {
 					t.Errorf("%s: there is no step %q", row.Names, name)
 				}
 			}

@@ -71,7 +71,8 @@ func jq(in *invocation) {
 		arg := in.args[i]
 		switch {
 		case jqValues[arg] > 0:
-			if i += jqValues[arg]; i < len(in.args) && strings.HasSuffix(arg, "file") {
+			i += jqValues[arg]
+			if i < len(in.args) && strings.HasSuffix(arg, "file") {
 				in.touch(reads, in.args[i])
 			}
 		case arg == "--args" || arg == "--jsonargs":

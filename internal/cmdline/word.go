@@ -46,7 +46,8 @@ func (r *reader) words(list []*syntax.Word, s *state) []string {
 			words = append(words, lit.Value)
 			continue
 		}
-		if words = append(words, r.fields(word, s)...); r.gaveUp {
+		words = append(words, r.fields(word, s)...)
+		if r.gaveUp {
 			return nil
 		}
 	}
@@ -61,7 +62,8 @@ func (r *reader) fields(word *syntax.Word, s *state) []string {
 		x := expansion{reader: r, state: s, splits: true, braced: variant != word}
 		x.noTilde = x.braced && r.dialect == hiddenShell && !strings.HasPrefix(r.textOf(word), "~")
 		x.unquoted(variant.Parts)
-		if x.endField(); lost || x.lost || (x.spills && x.braced) {
+		x.endField()
+		if lost || x.lost || (x.spills && x.braced) {
 			return []string{anyText, anyText}
 		}
 		for _, field := range x.fields {
@@ -172,7 +174,8 @@ func (x *expansion) unquoted(parts []syntax.WordPart) {
 			x.quoted(p.Parts, "$`\"\\")
 		case *syntax.ProcSubst:
 			x.list(p.Stmts, states{*x.state}, anyText)
-			if x.text("/dev/fd/63"); i < len(parts)-1 {
+			x.text("/dev/fd/63")
+			if i < len(parts)-1 {
 				x.text(anyText)
 			}
 		default:

@@ -58,11 +58,13 @@ func (s daemonService) Status(_ context.Context, req *efrv1.StatusRequest) (*efr
 		Away: s.gate.Desk.Away(cfg.Questions), Remote: s.phone.Status(), Goroutines: int32(runtime.NumGoroutine()), LogDamage: s.log.Damage(),
 	}
 	held, problem := s.settings.State()
-	if out.ConfigHeld = held; problem != nil {
+	out.ConfigHeld = held
+	if problem != nil {
 		out.ConfigError = problem.Error()
 	}
 	endpoint, err := s.conversations.Models(cfg, from.Env).Resolve("", terminal.Model)
-	if out.Provider = endpoint.Provider; err != nil {
+	out.Provider = endpoint.Provider
+	if err != nil {
 		out.ModelError = err.Error()
 	}
 	if err := s.sandbox.Available(cfg.Sandbox.MinLandlockABI); err != nil {

@@ -164,7 +164,8 @@ func TestACallIsSavedAndRecordedBeforeItRuns(t *testing.T) {
 	finished, err := turn.Do(t.Context(), r.writes(r.project+"/f", "{}"))
 	must(t, err)
 	changed, err := r.Snapshots.Changed(turn.Number)
-	if must(t, err); finished.Result != "TurnStarted CallDecided CallStarted" || len(changed.Files) != 1 {
+	must(t, err)
+	if finished.Result != "TurnStarted CallDecided CallStarted" || len(changed.Files) != 1 {
 		t.Errorf("it ran after %q, and its snapshot has %q", finished.Result, changed.Files)
 	}
 }
@@ -211,7 +212,8 @@ func TestAYesHoldsOnlyForWhatWasAsked(t *testing.T) {
 		_ = os.WriteFile(r.Paths.ConfigFile(), []byte("[permissions.capabilities]\nfile_write = false\n"), 0o600)
 	})
 	finished, err := r.begin(efrv1.Mode_MODE_MANUAL, efrv1.Approvals_APPROVALS_WAIT).Do(t.Context(), r.writes(r.project+"/f", "{}"))
-	if must(t, err); finished.Outcome != efrv1.Outcome_OUTCOME_DENIED || r.ran.Load() > 0 {
+	must(t, err)
+	if finished.Outcome != efrv1.Outcome_OUTCOME_DENIED || r.ran.Load() > 0 {
 		t.Errorf("a call that came to be denied while it waited: %v", finished)
 	}
 }
@@ -220,12 +222,14 @@ func TestAFailedSnapshotAsks(t *testing.T) {
 	r := newRoad(t)
 	must(t, os.RemoveAll(r.Paths.Snapshots()))
 	finished, err := r.begin(efrv1.Mode_MODE_FULL, 0).Do(t.Context(), r.writes(r.project+"/f", "{}"))
-	if must(t, err); !strings.Contains(finished.Result, "the snapshot failed") || r.ran.Load() > 0 {
+	must(t, err)
+	if !strings.Contains(finished.Result, "the snapshot failed") || r.ran.Load() > 0 {
 		t.Errorf("with nobody to ask: %v", finished)
 	}
 	r.answer(&efrv1.Answered{Answer: efrv1.Answer_ANSWER_YES}, func() {})
 	finished, err = r.begin(efrv1.Mode_MODE_FULL, efrv1.Approvals_APPROVALS_WAIT).Do(t.Context(), r.writes(r.project+"/f", "{}"))
-	if must(t, err); finished.Outcome != efrv1.Outcome_OUTCOME_OK {
+	must(t, err)
+	if finished.Outcome != efrv1.Outcome_OUTCOME_OK {
 		t.Errorf("after a yes: %v", finished)
 	}
 }
@@ -234,7 +238,8 @@ func TestAnAdmittedCallRunsOnlyWhenItsAgentComesBack(t *testing.T) {
 	r := newRoad(t)
 	turn := r.begin(efrv1.Mode_MODE_MANUAL, 0)
 	admitted, _, err := turn.Admit(t.Context(), r.writes(r.project+"/f", "{}"))
-	if must(t, err); !admitted.NeedsYes() || admitted.Drop() != nil || r.ran.Load() > 0 {
+	must(t, err)
+	if !admitted.NeedsYes() || admitted.Drop() != nil || r.ran.Load() > 0 {
 		t.Errorf("it needs a yes: %v; the log has %s", admitted.NeedsYes(), r.logged())
 	}
 	if admitted, finished, _ := turn.Admit(t.Context(), r.writes(r.Paths.ConfigFile(), "{}")); admitted != nil || finished.Outcome != efrv1.Outcome_OUTCOME_DENIED {

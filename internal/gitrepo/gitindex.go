@@ -104,7 +104,8 @@ func (e *rawEntry) read(data []byte, version uint32, hashSize int) (rest []byte,
 	}
 	name, _, ok := bytes.Cut(data[at:], []byte{0})
 	e.path = append(e.path[:keep], name...)
-	if at += len(name) + 1; version < 4 {
+	at += len(name) + 1
+	if version < 4 {
 		at = (at + 7) &^ 7
 	}
 	if !ok || at > len(data) || int(flags&lengthMask) != min(len(e.path), lengthMask) {
@@ -116,7 +117,8 @@ func (e *rawEntry) read(data []byte, version uint32, hashSize int) (rest []byte,
 // gitVarint reads git's offset encoding and returns the bytes used, or 0.
 func gitVarint(data []byte) (value, used int) {
 	for i, b := range data[:min(len(data), 4)] {
-		if value = value<<7 | int(b&0x7f); b&0x80 == 0 {
+		value = value<<7 | int(b&0x7f)
+		if b&0x80 == 0 {
 			return value, i + 1
 		}
 		value++

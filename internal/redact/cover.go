@@ -21,7 +21,8 @@ func occurrences(text, part string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for from := 0; ; from++ {
 			i := strings.Index(text[from:], part)
-			if from += i; i < 0 || !yield(from) {
+			from += i
+			if i < 0 || !yield(from) {
 				return
 			}
 		}

@@ -92,7 +92,8 @@ func (r *Redactor) LearnLogins(paths ...string) {
 	for _, root := range paths {
 		root, visited := safepath.Resolve(root), 0
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			switch visited++; {
+			visited++
+			switch {
 			case visited > maxLoginFiles:
 				return filepath.SkipAll
 			case err != nil: // the tool cannot read it either

@@ -115,7 +115,8 @@ func findPrivateKeys(text string) (found []finding) {
 					}
 					break
 				}
-				if word++; strings.IndexByte(base64, text[i]) < 0 {
+				word++
+				if strings.IndexByte(base64, text[i]) < 0 {
 					word = 0
 				} else if word >= shortestLine {
 					end = i + 1

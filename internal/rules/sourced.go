@@ -106,7 +106,8 @@ func (s *sourcing) addRun(path, by string, is place) {
 		base = s.disk.Resolve(base, true).Path
 		if !slices.ContainsFunc(append(s.Writable(), s.Projects...), func(root string) bool { return Within(base, root) }) {
 			// No call writes there unasked, and a search such as ~/**/*.zsh would take long.
-			if s.startupPatterns = appendNew(s.startupPatterns, filepath.Join(base, pattern)); !Within(s.Home, base) {
+			s.startupPatterns = appendNew(s.startupPatterns, filepath.Join(base, pattern))
+			if !Within(s.Home, base) {
 				s.programDirs = appendNew(s.programDirs, base)
 			}
 			return

@@ -174,7 +174,8 @@ func (p *Places) addToolchains() {
 			continue
 		}
 		found, ok := tools.resolve(name)
-		if p.programDirs = appendNew(p.programDirs, found.Path); ok && found.Folder {
+		p.programDirs = appendNew(p.programDirs, found.Path)
+		if ok && found.Folder {
 			tools.openPrograms(found.Path)
 		}
 	}

@@ -110,7 +110,8 @@ func (d *Disk) Resolve(path string, followLast bool) Found {
 		if filepath.IsAbs(found.target) {
 			done = ""
 		}
-		if rest = found.target; more {
+		rest = found.target
+		if more {
 			rest += "/" + after
 		}
 	}
@@ -128,7 +129,8 @@ func (d *Disk) Entry(path string) Found {
 	}
 	parent, ok := d.parents[dir]
 	if !ok {
-		if parent = d.Resolve(dir, true); d.parents == nil {
+		parent = d.Resolve(dir, true)
+		if d.parents == nil {
 			d.parents = make(map[string]Found)
 		}
 		d.parents[dir] = parent

@@ -45,7 +45,8 @@ func (b *Box) runGit(layout plan.Layout, home, dir, input string, args ...string
 	p := b.newProcess()
 	defer close(p.done)
 	err = p.launch(with, launch, Command{Files: []*os.File{stdin, in}})
-	if _ = in.Close(); err != nil {
+	_ = in.Close()
+	if err != nil {
 		return "", err
 	}
 	defer time.AfterFunc(gitTimeout, p.Kill).Stop()

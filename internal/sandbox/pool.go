@@ -33,7 +33,8 @@ func (p *pool) take(start func() (*helper, error)) (*helper, error) {
 	defer p.mu.Unlock()
 	for len(p.idle) > 0 {
 		h := p.idle[0]
-		if p.idle = p.idle[1:]; h.conn.Quiet() {
+		p.idle = p.idle[1:]
+		if h.conn.Quiet() {
 			return h, nil
 		}
 		_ = h.conn.Close() // it has failed or was killed

@@ -77,7 +77,8 @@ func (p *Process) launch(l launcher, launch wire.Launch, command Command) (err e
 		_ = p.helper.conn.Close()
 		return p.helper.child.lastWords(err)
 	}
-	if p.helperPID = p.helper.conn.Sender; l == nil {
+	p.helperPID = p.helper.conn.Sender
+	if l == nil {
 		p.group = pid
 	}
 	return nil
@@ -150,7 +151,8 @@ func (p *Process) next(awaited wire.Event) (wire.Report, error) {
 func (p *Process) release(reusable bool) {
 	p.owning.Lock()
 	defer p.owning.Unlock()
-	if p.released = true; reusable && !p.killed {
+	p.released = true
+	if reusable && !p.killed {
 		p.helper.pool.put(p.helper)
 	} else {
 		_ = p.helper.conn.Close()
@@ -160,7 +162,8 @@ func (p *Process) release(reusable bool) {
 // await returns once the command and what it started have ended.
 func (p *Process) await() (Exit, error) {
 	report, err := p.next(wire.Exited)
-	if p.release(err == nil && !report.Last); p.ownNetwork {
+	p.release(err == nil && !report.Last)
+	if p.ownNetwork {
 		<-p.helper.child.exited // its overlays are in use until then
 	}
 	if errors.Is(err, io.EOF) {

@@ -70,7 +70,8 @@ func (f *Follower) Text(text, file string) { f.follow(parse(text), file) }
 
 func (f *Follower) follow(steps []step, file string) {
 	for _, s := range steps {
-		if f.steps++; f.steps > maxSteps {
+		f.steps++
+		if f.steps > maxSteps {
 			return
 		}
 		switch {

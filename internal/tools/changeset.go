@@ -90,7 +90,8 @@ func (s *changeSet) open(file namedFile) (*changedFile, error) {
 	} else if file.followed {
 		return nil, fmt.Errorf("cannot change %s: efr cannot follow this link", file.name)
 	}
-	if s.loaded += len(state.content); s.loaded > maxLoaded {
+	s.loaded += len(state.content)
+	if s.loaded > maxLoaded {
 		return nil, fmt.Errorf("the files are larger than %d MiB together; split the patch", maxLoaded>>20)
 	}
 	if s.scope.Seen.stale(file.Path, state) {

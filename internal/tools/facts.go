@@ -191,7 +191,8 @@ func (f facts) revertible(e *rules.Effect) bool {
 	// The tree holds something that snapshots leave out, which matters only if the effect picks it.
 	searched := 0
 	return filepath.WalkDir(e.Path, func(path string, entry fs.DirEntry, err error) error {
-		switch searched++; {
+		searched++
+		switch {
 		case err != nil || (!e.Picks(entry.Name()) && searched <= maxSearched):
 			return nil //nolint:nilerr // the command cannot enter what cannot be read
 		case searched > maxSearched || f.store.Revertible(f.ctx, root, path) != nil:

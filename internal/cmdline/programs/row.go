@@ -146,7 +146,8 @@ func Compile(p *Row) *Spec {
 		o.Role, o.Attached = strings.CutPrefix(o.Role, "?")
 		s.Exposed = s.Exposed || o.MoreThanReadOnly || o.Role != ""
 		for name := range strings.SplitSeq(text, ",") {
-			if s.Option[name] = o; o.Name == "" {
+			s.Option[name] = o
+			if o.Name == "" {
 				o.Name = name
 			}
 			if strings.HasPrefix(name, "--") {

@@ -78,7 +78,8 @@ func Check(ctx context.Context, m *sandbox.Manager, minABI int) Report {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	findings, err := tryPromises(ctx, m, kernel, minABI)
-	if add(findings...); err != nil {
+	add(findings...)
+	if err != nil {
 		add(Finding{Name: "trial calls", Status: Broken, Detail: err.Error(), Fix: "see efr daemon logs"})
 	}
 	return report

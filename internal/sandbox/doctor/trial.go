@@ -205,7 +205,8 @@ func (t trial) probe(ctx context.Context, placement rules.Placement, name, arg s
 	}, sandbox.Confinement{
 		Placement: placement, MinABI: t.minABI, Finder: &view.Finder{Policy: rules.Policy{Places: t.places, Capabilities: rules.AllCapabilities()}},
 	})
-	if _ = in.Close(); err != nil {
+	_ = in.Close()
+	if err != nil {
 		return "", err
 	}
 	output, readErr := io.ReadAll(out)

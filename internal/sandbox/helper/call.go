@@ -236,7 +236,8 @@ func (c *call) supervise() error {
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return os.NewSyscallError("poll", err)
 		}
-		if c.reap(unix.WNOHANG); c.status != nil {
+		c.reap(unix.WNOHANG)
+		if c.status != nil {
 			return nil
 		}
 		if ready > 0 && watched[0].Revents != 0 {

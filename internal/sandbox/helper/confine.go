@@ -210,7 +210,8 @@ func (s ruleset) allowReopening(fd int) {
 }
 
 func (s ruleset) allow(fd, access int) error {
-	if access &= s.handled; access&^fileRights != 0 && !isDir(fd) {
+	access &= s.handled
+	if access&^fileRights != 0 && !isDir(fd) {
 		access &= fileRights
 	}
 	if access == 0 {

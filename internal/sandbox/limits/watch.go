@@ -68,7 +68,8 @@ func (w *watch) look(pids []int) string {
 	var memory int64
 	threads, moved := 0, make(map[int]bool, len(pids))
 	for _, pid := range pids {
-		if moved[pid] = true; !w.moved[pid] {
+		moved[pid] = true
+		if !w.moved[pid] {
 			w.group.add(pid)
 			// If the machine runs out before the limit does, the kernel then picks the call, not the user's editor.
 			_ = os.WriteFile(proctree.File(pid, "oom_score_adj"), []byte("1000"), 0)

@@ -113,7 +113,8 @@ func (l Layout) mounts() []wire.Mount {
 		}
 		m.Make = on != onHost && on != onWritable
 		m.NoLinks = l.NoLinks && m.Kind == wire.Writable
-		if kept = append(kept, m); m.Kind != wire.Link {
+		kept = append(kept, m)
+		if m.Kind != wire.Link {
 			above = append(above, m)
 		}
 	}

@@ -155,7 +155,8 @@ func (f *Finder) walk(root string, budget int) (entries []Entry, err error) {
 				queue = append(queue, rel)
 			}
 		}
-		if budget -= len(children); budget < 0 {
+		budget -= len(children)
+		if budget < 0 {
 			err = ErrTooLarge
 		}
 	}

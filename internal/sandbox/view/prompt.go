@@ -79,7 +79,8 @@ func (f *Finder) addProgramDirs(s *Survey, root string, searched []string) {
 			if program.IsDir() {
 				continue
 			}
-			if s.Programs = append(s.Programs, path); rules.BasicCommand(program.Name()) {
+			s.Programs = append(s.Programs, path)
+			if rules.BasicCommand(program.Name()) {
 				s.protect(Protected{Path: path})
 			}
 		}

@@ -37,7 +37,8 @@ func withoutLogins(text string) string {
 			return strings.HasPrefix(m[1], "/t/") || redact.LooksLikeKey(m[1]) // the first is conda's form
 		})
 		drop := continued || setsLogin || keyInAddress || (len(keys) > 0 && !strings.Contains(strings.ToLower(line), "signingkey"))
-		if continued = drop && strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`); !drop {
+		continued = drop && strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`)
+		if !drop {
 			kept.WriteString(line)
 		}
 	}

@@ -110,7 +110,8 @@ func (v *View) addWritable() ([]Mask, error) {
 		if !places.SandboxWrites(dir) {
 			v.Roots = appendNew(v.Roots, dir)
 			// A plain command touches nothing but its entries.
-			if trees = appendNew(trees, filepath.Clean(entry)); v.Grant.Only == nil {
+			trees = appendNew(trees, filepath.Clean(entry))
+			if v.Grant.Only == nil {
 				trees = appendNew(trees, dir)
 			}
 		}

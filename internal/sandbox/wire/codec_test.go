@@ -22,7 +22,8 @@ func TestEveryFieldArrives(t *testing.T) {
 			t.Errorf("the first %d bytes pass for a message", n)
 		}
 	}
-	if data[0]++; decode(data, new(Order)) == nil {
+	data[0]++
+	if decode(data, new(Order)) == nil {
 		t.Error("another version's message is accepted")
 	}
 }

@@ -75,7 +75,8 @@ type step struct {
 }
 
 func stage(change Change, maker *folderMaker) (*step, error) {
-	if maker.umask = change.Umask; change.Remove {
+	maker.umask = change.Umask
+	if change.Remove {
 		maker = nil
 	}
 	at, err := locate(change.Path, maker)
