@@ -137,8 +137,9 @@ func (r *reader) declare(c *syntax.DeclClause, s *state) {
 			for _, word := range r.words([]*syntax.Word{a.Value}, s) {
 				if name, value, isAssignment := strings.Cut(word, "="); isAssignment || !strings.HasPrefix(word, "-") {
 					r.assign(s, name, []string{value}, export)
-				} else if export = export || strings.Contains(word, "x"); strings.Trim(word, "-xragp") != "" {
-					exact = false
+				} else {
+					export = export || strings.Contains(word, "x")
+					exact = exact && strings.Trim(word, "-xragp") == ""
 				}
 			}
 		}

@@ -13,9 +13,6 @@ import (
 
 func (t *Turn) question(call decidedCall) *efrv1.Question {
 	question := &efrv1.Question{Id: store.NewID(), Call: call.Call, Summary: call.prepared.Summary, Ruling: call.describe(), Dir: call.scope.Dir}
-	if rules.Has(call.prepared.Effects, rules.Settings) {
-		question.Ruling.LocalOnly = true // a phone never changes settings
-	}
 	if inquiry := call.prepared.Inquiry; inquiry != nil {
 		question.Inquiry = &efrv1.Inquiry{Text: inquiry.Text, Options: inquiry.Options, YesOrNo: inquiry.YesOrNo}
 	}
@@ -60,16 +57,12 @@ func (t *Turn) undoCoverage(call decidedCall) string {
 
 // inAuto is how auto mode would decide a call of a cautious turn.
 func (c decidedCall) inAuto() efrv1.Decision {
-	policy := c.scope.Policy
-	if c.Actor.Mode != rules.Cautious || rules.HoldsHome(policy.Places.Project, policy.Places.Home) {
-		return efrv1.Decision_DECISION_UNSPECIFIED
+	if c.Actor.Mode == rules.Cautious {
+		if decision, couldRun := rules.DecideAsAuto(c.scope.Policy, c.prepared.Effects, c.scope.Config.Reviewer.Enabled); couldRun {
+			return approval.APIDecision(decision)
+		}
 	}
-	policy.Mode, policy.Line = rules.Auto, nil
-	decision := rules.Decide(policy, c.prepared.Effects).Decision
-	if decision == rules.Review && !c.scope.Config.Reviewer.Enabled {
-		decision = rules.Ask
-	}
-	return approval.APIDecision(decision)
+	return efrv1.Decision_DECISION_UNSPECIFIED
 }
 
 // lasting returns the rules that the answers "for this conversation" and "always" add.
@@ -102,4 +95,3 @@ func (t *Turn) remember(call decidedCall, answer efrv1.Answer) {
 	}
 	t.Conversation.addAnswers(added, call.ruling.Grant.StandingLogins())
 }
-

@@ -46,9 +46,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 	t.mu.Lock()
 	project := ProjectOf(setup.Projects, cmp.Or(t.registered, t.Started.Project, t.Started.Dir))
 	t.mu.Unlock()
-	if mode == rules.Auto && rules.HoldsHome(project, safepath.Resolve(t.Paths.Home)) {
-		project = ""
-	}
+	project = rules.ProjectIn(mode, project, safepath.Resolve(t.Paths.Home))
 	added, standingLogins := t.Conversation.answers()
 	var umask fs.FileMode
 	if t.Umask != nil {

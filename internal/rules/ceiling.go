@@ -37,6 +37,24 @@ type Conditions struct {
 // HoldsHome reports whether a project is too wide for auto: the home directory, or one above it.
 func HoldsHome(project, home string) bool { return Within(home, project) }
 
+// ProjectIn returns the project that a call has in some mode. One that is registered while an auto turn runs may be too wide.
+func ProjectIn(mode Mode, project, home string) string {
+	if mode == Auto && HoldsHome(project, home) {
+		return ""
+	}
+	return project
+}
+
+// DecideAsAuto says how auto would decide a call, and whether it could run in that project at all.
+func DecideAsAuto(policy Policy, effects []Effect, hasReviewer bool) (_ Decision, couldRun bool) {
+	policy.Mode, policy.Line = Auto, nil
+	decision := Decide(policy, effects).Decision
+	if decision == Review && !hasReviewer {
+		decision = Ask
+	}
+	return decision, !HoldsHome(policy.Places.Project, policy.Places.Home)
+}
+
 // Ceiling returns the mode that a turn gets when it wants one, and the lines that say why.
 func Ceiling(mode Mode, c Conditions) (Mode, []string) {
 	var notes []string

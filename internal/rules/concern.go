@@ -31,7 +31,7 @@ var (
 	inOwnFiles   = &concern{"efr's own files", Deny, Deny, Deny, "efr's own files are closed; use $SCRATCH for files of your own", floor}
 	controlsEfr  = &concern{"control of efr", Deny, Deny, Deny, "only the user changes, answers or signals efr; ask them to run it", floor}
 	changesUser  = &concern{"change of user", Ask, Ask, Ask, "it runs as another user", floor | local | leaves}
-	changesSetup = &concern{"change of settings", Ask, Ask, Ask, "a change of efr's settings always asks", floor}
+	changesSetup = &concern{"change of settings", Ask, Ask, Ask, "a change of efr's settings always asks", floor | local}
 	deniedHost   = &concern{"network.deny", Deny, Deny, Deny, "the host is in network.deny", floor}
 )
 

@@ -1,12 +1,17 @@
 package quarantine
 
 import (
+	"errors"
+	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/gitrepo"
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
+	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
 // NoteTips records the project's refs where cameFromGit will need them.
@@ -42,6 +47,40 @@ func (g *Guard) cameFromGit(path string, now content) bool {
 	commit, err := g.RunGit(dir, g.Tips, "log", "--ignore-missing", "--stdin", "--remotes", "-1", "--format=%H",
 		"--no-patch", "--find-object=:./"+name, "--", name)
 	return err == nil && commit != ""
+}
+
+// runsAnewAtPrompt reports whether a file would run new code at the user's next prompt. That git has brought it proves
+// nothing then, since a call can write git's history too.
+func (g *Guard) runsAnewAtPrompt(path string, old, now content) bool {
+	loader, isLoaded := g.atPrompt[path]
+	if !isLoaded || !g.inOldWorkTree(loader) {
+		return false
+	}
+	isConfig := loader == path && strings.HasSuffix(path, ".toml") && now.Mode.IsRegular()
+	return !isConfig || !view.RunsTheSame(old.Data, now.Data)
+}
+
+// inOldWorkTree reports whether a file lies anywhere but in a clone that the call has made, which nobody trusts yet.
+func (g *Guard) inOldWorkTree(path string) bool {
+	repo, found := gitrepo.Holding(filepath.Dir(path))
+	return !found || g.Before.Repos[repo.WorkTree] != "" || rules.Within(g.places.Project, repo.WorkTree)
+}
+
+// leadsToUnseen reports whether a checkout has brought back a file of direnv's or mise's, which loads one that any call
+// could write while it was away.
+func (g *Guard) leadsToUnseen(loader string) bool {
+	if !g.Grant.Checkout || !g.inOldWorkTree(loader) {
+		return false
+	}
+	for path, by := range g.atPrompt {
+		if by != loader || path == loader || g.Before.LeadsTo(path) || g.wasProtected(path) || !rules.WithinAny(path, g.Before.Writable) {
+			continue
+		}
+		if c, err := readContent(path); !errors.Is(err, fs.ErrNotExist) && !g.memory.isUsers(path, c) {
+			return true
+		}
+	}
+	return false
 }
 
 // stamp tells whether a file has been replaced or changed.

@@ -65,6 +65,8 @@ type Guard struct {
 	// checking is held by each check.
 	checking sync.Mutex
 	findings findings
+	// atPrompt is what the latest check has found by [view.Finder.LoadedAtPrompt].
+	atPrompt map[string]string
 	// lastChecked is when the patrol last made a check, or the call began.
 	lastChecked time.Time
 }

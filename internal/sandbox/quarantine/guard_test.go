@@ -153,3 +153,36 @@ func TestAPatrolWaitsForGitsLockButNotForLong(t *testing.T) {
 	g.Patrol()
 	b.sh("test ! -e mise.toml")
 }
+
+func TestGitBringsNothingNewThatTheNextPromptRuns(t *testing.T) {
+	const (
+		used  = "mkdir -p ~/.local/share/direnv/allow ~/.local/state/mise; "
+		start = `git config user.name a; git config user.email a@b; echo 'source a.sh' >.envrc; echo mine >a.sh
+			printf '[tools]\nnode = "20"\n' >mise.toml; git add .; git commit -qm mine; git branch -M main; git switch -qc other; `
+		end = "; git add -A; git commit -qm theirs; git switch -q main"
+	)
+	for _, c := range []struct{ users, branch, call, after string }{
+		{used, "echo theirs >a.sh", "git switch -q other", "grep mine a.sh"},
+		{used, `printf '[hooks]\ncd = "./x"\n' >>mise.toml`, "git switch -q other", "! grep hooks mise.toml"},
+		{used, `printf '[tools]\nnode = "path:./x"\n' >mise.toml`, "git switch -q other", "grep 20 mise.toml"},
+		{used, `printf '[tools]\nnode = "22"\n[tasks.a]\nrun = "./x"\n' >mise.toml`, "git switch -q other", "grep 22 mise.toml"},
+		{used, "echo 'export A=1' >>.envrc", "git switch -q other", "grep A=1 .envrc"},
+		{used, "mkdir bin; echo theirs >bin/ls", "git switch -q other", "test ! -e bin/ls"},
+		{used, "echo theirs >a.sh", "git clone -qb other . new", "grep theirs new/a.sh; test -e new/.envrc"},
+		{"", "echo theirs >a.sh", "git switch -q other", "grep theirs a.sh"},
+		{used, "git rm -q .envrc; echo theirs >a.sh; git commit -qam gone; touch b" + end + "; git switch -q other", "git checkout -q main .envrc", "test ! -e .envrc"},
+	} {
+		t.Run(c.branch, func(t *testing.T) {
+			script := c.users + start + c.branch
+			if !strings.Contains(c.branch, end) {
+				script += end
+			}
+			b := newBench(t, script)
+			g := b.guard(rules.Grant{Checkout: true, PlainGit: true})
+			defer g.Close()
+			b.sh(c.call)
+			t.Log(g.Check())
+			b.sh(c.after)
+		})
+	}
+}

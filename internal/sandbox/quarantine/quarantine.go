@@ -142,7 +142,7 @@ type findings struct {
 	moved, fromGit, untracked []string
 	dropped, keys             []string
 	unlocked, programs        []string
-	failures                  []string
+	heldBack, failures        []string
 }
 
 func (f *findings) fail(path string, err error) {
@@ -168,6 +168,10 @@ func (f *findings) take(places *rules.Places) []string {
 	notices := f.failures
 	if len(f.moved) > 0 {
 		notices = append(notices, fmt.Sprintf("moved to quarantine, as it would run code outside the sandbox: %s (now in %s)", names(f.moved), places.Short(f.dir)))
+	}
+	if len(f.heldBack) > 0 {
+		notices = append(notices, fmt.Sprintf("git's version of %s would run at your next prompt, so the work tree does not have it; "+
+			"before any commit, take it by git restore with needs %s, or in your own shell", names(f.heldBack), rules.Grant{Write: f.heldBack}.JSON()))
 	}
 	if len(f.dropped) > 0 {
 		notices = append(notices, fmt.Sprintf("the change to %s was not kept, as that runs code outside the sandbox; to keep it, run the command again with needs %s",

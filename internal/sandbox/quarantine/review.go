@@ -72,6 +72,7 @@ func (g *Guard) check(after *view.Survey, err error) *view.Survey {
 	if err != nil {
 		g.findings.fail(g.places.Project, err)
 	}
+	g.atPrompt = g.Finder.LoadedAtPrompt(after)
 	// Git's own files go first, since judging the others runs git.
 	slices.SortStableFunc(after.Protected, func(a, b view.Protected) int { return int(b.Purpose) - int(a.Purpose) })
 	for _, item := range after.Protected {
@@ -203,7 +204,11 @@ func (g *Guard) reviewFile(item view.Protected, path string) {
 		if unchanged || leadsInside {
 			return
 		}
-	case existed && now == old, g.memory.isUsers(path, now), g.wasMoved(path, now), g.wasCopied(path, now):
+	case existed && now == old:
+		return
+	case g.leadsToUnseen(path):
+		g.findings.heldBack = append(g.findings.heldBack, path)
+	case g.memory.isUsers(path, now), g.wasMoved(path, now), g.wasCopied(path, now):
 		return
 	case item.Purpose == view.GitAlternates && g.Grant.PlainGit:
 		return
@@ -214,6 +219,8 @@ func (g *Guard) reviewFile(item view.Protected, path string) {
 		return
 	case item.Purpose == view.GitCommonDir && gitrepo.CommonDirOf(item.GitDir) != item.GitDir:
 		return
+	case item.Purpose == view.RunsCode && g.Grant.Checkout && g.runsAnewAtPrompt(path, old, now):
+		g.findings.heldBack = append(g.findings.heldBack, path)
 	case item.Purpose == view.RunsCode && g.cameFromGit(path, now):
 		g.findings.fromGit = append(g.findings.fromGit, path)
 		g.memory.verdicts.Store(verdictKey(path, now), true) // for the guards of other calls

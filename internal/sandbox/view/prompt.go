@@ -1,7 +1,9 @@
 package view
 
 import (
+	"maps"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -262,4 +264,57 @@ func eachString(value any, keys []string, visit func(keys []string, value string
 			eachString(item, append(slices.Clip(keys), key), visit)
 		}
 	}
+}
+
+// LoadedAtPrompt maps each file that the user's next prompt runs, with no further consent of theirs, to the file of direnv's
+// or mise's that leads to it. A config of mise leads to itself. An .envrc does not, since direnv asks again once it changes.
+func (f *Finder) LoadedAtPrompt(s *Survey) map[string]string {
+	isUsed := func(rows ...string) bool {
+		return slices.ContainsFunc(rows, func(row string) bool { return slices.ContainsFunc(f.places().Locate(row), hostfs.Exists) })
+	}
+	// Neither loads a folder's files before it has a record of the user's trust.
+	direnv, mise := isUsed("$XDG_DATA_HOME/direnv/allow"), isUsed("$XDG_STATE_HOME/mise", "$MISE_STATE_DIR", "$XDG_DATA_HOME/mise", "$MISE_DATA_DIR")
+	isActive := func(loader string) bool {
+		if strings.HasSuffix(loader, ".toml") {
+			return mise && setsUpPrompt(loader)
+		}
+		return direnv && setsUpPrompt(loader)
+	}
+	loaded := map[string]string{}
+	for via, path := range s.Targets {
+		if loader, _, _ := strings.Cut(via, "\x00"); isActive(loader) {
+			loaded[path] = loader
+		}
+	}
+	for _, item := range s.Protected {
+		isCommand := rules.BasicCommand(filepath.Base(item.Path)) && slices.Contains(s.ProgramDirs, filepath.Dir(item.Path))
+		if isCommand || (strings.HasSuffix(item.Path, ".toml") && isActive(item.Path)) {
+			loaded[item.Path] = item.Path
+		}
+	}
+	return loaded
+}
+
+// plainVersion matches a version of a tool that names no place to take code from.
+var plainVersion = regexp.MustCompile(`^[\w.+-]+$`)
+
+// RunsTheSame reports whether two configs of mise differ only in tasks and in the plain versions of tools.
+func RunsTheSame(before, after string) bool {
+	var configs [2]map[string]any
+	for i, text := range []string{before, after} {
+		configs[i] = map[string]any{}
+		if toml.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &configs[i]) != nil {
+			return false
+		}
+		tools, _ := configs[i]["tools"].(map[string]any)
+		maps.DeleteFunc(tools, func(name string, version any) bool {
+			text, _ := version.(string)
+			return plainVersion.MatchString(name) && plainVersion.MatchString(text)
+		})
+		if len(tools) == 0 {
+			delete(configs[i], "tools")
+		}
+		delete(configs[i], "tasks")
+	}
+	return reflect.DeepEqual(configs[0], configs[1])
 }
