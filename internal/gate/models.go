@@ -28,11 +28,14 @@ func (g *Gate) Models(cfg *config.Config, env []string) model.Setup {
 
 // Route is how a terminal reaches the servers that the config names.
 func (g *Gate) Route(cfg *config.Config, env []string) proxy.Route {
-	findPlaces := sync.OnceValues(func() (*rules.Places, error) { return g.placesOf(cfg, env) })
-	return proxy.Route{Env: env, Writable: func(path string) bool {
-		places, err := findPlaces()
-		return err != nil || spawn.In(places).Writable(path)
-	}}
+	trust := sync.OnceValue(func() spawn.Trust {
+		places, err := g.placesOf(cfg, env)
+		if err != nil {
+			return spawn.Trust{} // which trusts only the system's directories
+		}
+		return spawn.In(places)
+	})
+	return proxy.Route{Env: env, Writable: func(path string) bool { return trust().Writable(path) }}
 }
 
 // placesOf returns the places of a terminal, apart from any turn.

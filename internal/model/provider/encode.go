@@ -26,24 +26,24 @@ func (p part) endsAt(i int) bool { return p.last && i == len(p.messages)-1 }
 // encoded is the start of a conversation as it goes on the wire. It is kept from one request to the next,
 // since the SDKs take long to encode thousands of messages.
 type encoded struct {
-	api  config.API
-	name string
-	// head is the digest of the system prompt and the tools.
-	head     []byte
+	api      config.API
+	name     string
+	system   string
+	tools    []model.Tool
 	messages []model.Message
 	// items are those of a JSON list, without its brackets.
 	items []byte
-	// digest covers the head and the messages.
+	// digest covers the system prompt, the tools and the messages.
 	digest hash.Hash
 }
 
 // encode returns the items of a request's list of messages, and the digest of all that is sent.
 func (c *client) encode(e model.Endpoint, req model.Request) (items [][]byte, _ hash.Hash, err error) {
-	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %q", req.System, req.Tools)
-	start := &encoded{api: e.API, name: e.Name, head: digest.Sum(nil), digest: digest}
-	if kept, found := c.settled.LoadAndDelete(req.CacheKey); found && kept.(*encoded).starts(start, req.Messages) {
-		start = kept.(*encoded)
+	kept, _ := c.settled.LoadAndDelete(req.CacheKey)
+	start, found := kept.(*encoded)
+	if !found || !start.starts(e, req) {
+		start = &encoded{api: e.API, name: e.Name, system: req.System, tools: req.Tools, digest: sha256.New()}
+		fmt.Fprintf(start.digest, "%q %q", req.System, req.Tools)
 	}
 	// What stands before the model's last reply stays as it is in the next request.
 	settled := len(start.messages)
@@ -86,13 +86,17 @@ func (s *encoded) next(e model.Endpoint, p part, digest hash.Hash) ([]byte, erro
 	return items, nil
 }
 
-// starts reports whether a request with the model and head of other goes on from here.
-func (s *encoded) starts(other *encoded, messages []model.Message) bool {
-	count := len(s.messages)
-	if s.api != other.api || s.name != other.name || !bytes.Equal(s.head, other.head) {
+// starts reports whether a request goes on from here.
+func (s *encoded) starts(e model.Endpoint, req model.Request) bool {
+	count, messages := len(s.messages), req.Messages
+	if s.api != e.API || s.name != e.Name || s.system != req.System || !slices.EqualFunc(s.tools, req.Tools, sameTool) {
 		return false
 	}
 	return count < len(messages) && messages[count].Role == model.Assistant && slices.EqualFunc(s.messages, messages[:count], sameMessage)
+}
+
+func sameTool(a, b model.Tool) bool {
+	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
 }
 
 // sameMessage is quick for two that share their memory, as those of one history do.

@@ -26,6 +26,9 @@ func TestWhatIsKeptOfEarlierRequestsChangesNoByte(t *testing.T) {
 				req.Messages = slices.Clone(req.Messages[:rapid.IntRange(max(1, len(req.Messages)-2), len(req.Messages)).Draw(t, "stays")])
 				req.Messages = append(req.Messages, model.Message{Role: model.Assistant, Text: "reply"}, model.Message{Text: "next"})
 				req.Messages = append(req.Messages, rapid.SliceOfN(messages, 0, 3).Draw(t, "more")...)
+				if rapid.IntRange(0, 5).Draw(t, "another start") == 0 {
+					req.System, req.Tools = texts.Draw(t, "system"), []model.Tool{{Name: "t", Description: texts.Draw(t, "description")}}
+				}
 				got, gotDigest, _ := kept.encode(e, req)
 				want, wantDigest, err := new(client).encode(e, req)
 				if err != nil || !bytes.Equal(gotDigest.Sum(nil), wantDigest.Sum(nil)) || !bytes.Equal(slices.Concat(got...), slices.Concat(want...)) {
