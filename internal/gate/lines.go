@@ -116,6 +116,7 @@ func (l *lines) ask(ctx context.Context, ruling rules.Ruling, about string) (by 
 	if t.isOver() {
 		return by, errors.New("the turn that started this job has ended, so nobody can be asked; start it again with the host in needs.hosts")
 	}
+	ruling.Placement = call.ruling.Placement // a yes leaves the call where it runs
 	call.ruling, call.forUser = ruling, false
 	question := t.question(call)
 	question.Host, question.Undo, question.InAuto = about, "", efrv1.Decision_DECISION_UNSPECIFIED

@@ -245,6 +245,9 @@ func (r *running) wait() (Outcome, error) {
 	} else if whole && !r.detached.Load() {
 		before := r.call.State
 		before.Env = r.process.Env
+		if len(r.call.Bounds.Grant.Variables) > 0 {
+			after.Env = before.Env // a real secret is for this call alone, under whatever name it was exported
+		}
 		r.session.remember(before, after, r.call.Bounds.Placement)
 	}
 	outcome.Notes = slices.DeleteFunc(outcome.Notes, func(note string) bool { return note == "" })
