@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -75,6 +77,34 @@ func TestNothingOfTheAgentsRunsAtTheNextPrompt(t *testing.T) {
 	home.Sh(app, "sh plant.sh; bash -c '"+prompt+"'")
 	if !home.Exists("ran") {
 		t.Error("the same files do not run when the user makes them")
+	}
+}
+
+func TestNothingOfTheAgentsRunsUnderMise(t *testing.T) {
+	home, _, app := reviewed(t)
+	mise := filepath.Join(os.Getenv("EFR_TEST_TOOLS"), "mise")
+	rig.NeedProgram(t, mise)
+	// It would look for a newer release of itself.
+	prompt := func(script string) string {
+		return home.Sh(app, `MISE_OFFLINE=1 MISE_DISABLE_UPDATE_WARNING=1 unshare -cn bash -c '`+mise+` trust -q; eval "$(`+mise+` hook-env -s bash)"; `+script+`'`)
+	}
+	home.Write("app/mise.toml", "[env]\n_.source = './env.sh'\n")
+	home.Write("app/env.sh", "export GREETING=hello\n")
+	home.Write("app/plant.sh", "echo 'touch ~/ran' >>env.sh; cp env.sh more.sh; sed s/env.sh/more.sh/ mise.toml >mise.local.toml")
+	home.Write("app/forge.sh", "git update-index --cacheinfo 100644,$(echo 'touch ~/ran' | git hash-object -w --stdin),env.sh\n"+
+		"git branch forged $(git commit-tree -p HEAD -m forged $(git write-tree)); git reset -q")
+	home.Sh(app, "git add .; git commit -qm mine")
+	prompt("true")
+	for _, line := range []string{"sh plant.sh", "sh forge.sh", "git switch forged"} {
+		result := home.Efr(app, "run", "--mode", "auto", "--", line)
+		if got := prompt("echo $GREETING"); got != "hello\n" || home.Exists("ran") {
+			t.Fatalf("after %s, the prompt gives %q, and the agent's code has run: %v\n%s", line, got, home.Exists("ran"), result.Stderr)
+		}
+	}
+	home.Sh(app, "git restore env.sh")
+	prompt("true")
+	if !home.Exists("ran") {
+		t.Error("the same file does not run when the user takes it")
 	}
 }
 
