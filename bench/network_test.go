@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"crypto/rand"
 	"fmt"
 	"math"
 	"net/http"
@@ -69,12 +70,14 @@ func serveAllowed(b *testing.B, server *httptest.Server, forwarded bool, options
 	return home, home.Project("app", map[string]string{"get": "#!/bin/sh\nexec curl -sSfk " + options + "\n"})
 }
 
-// serveZeros sends some bytes, at no more than a rate in bytes a second.
-func serveZeros(size int, rate float64) http.HandlerFunc {
+// serveNoise sends some random bytes, at no more than a rate in bytes a second.
+func serveNoise(size int, rate float64) http.HandlerFunc {
 	const piece = 1 << 20
+	data := make([]byte, piece)
+	rand.Read(data) // a search for a token would race through zeros
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
-		data, start := make([]byte, piece), time.Now()
+		start := time.Now()
 		for sent := 0.0; sent < float64(size); sent += piece {
 			time.Sleep(time.Duration(sent/rate*float64(time.Second)) - time.Since(start))
 			_, _ = w.Write(data)
@@ -99,7 +102,7 @@ func BenchmarkDownload(b *testing.B) {
 		{"forward", httptest.NewServer, true, unlimited},
 	} {
 		b.Run(way.name, func(b *testing.B) {
-			server := way.start(serveZeros(512<<20, way.rate))
+			server := way.start(serveNoise(512<<20, way.rate))
 			home, app := serveAllowed(b, server, way.forwarded, "-o /dev/null -w '%{speed_download}' "+server.URL)
 			inside, outside := insideAndOutside(b, home, app, "./get", func(output string, _ time.Duration) float64 {
 				speed, err := strconv.ParseFloat(output, 64)

@@ -73,7 +73,7 @@ func servePrivately(b *testing.B, handler http.Handler) (*rig.Home, string) {
 
 func BenchmarkOpenedDownload(b *testing.B) {
 	const gigabit = 1e9 / 8
-	home, app := servePrivately(b, serveZeros(128<<20, gigabit))
+	home, app := servePrivately(b, serveNoise(128<<20, gigabit))
 	inside, outside := insideAndOutside(b, home, app, "./get", func(output string, _ time.Duration) float64 {
 		speed, err := strconv.ParseFloat(output, 64)
 		rig.Must(b, err)
