@@ -41,9 +41,12 @@ func newResumeCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		id = attached.GetConversation().GetId()
-		if _, isText := session.View.(*view.Text); isText && a.style().Color {
-			fmt.Print(screen.Labelled("", "this terminal now goes on with: "+attached.GetConversation().GetTitle(), a.style().Dim, screen.Width(os.Stdout)))
+		conversation := attached.GetConversation()
+		id = conversation.GetId()
+		// A turn that ended long ago must not pass for one that has just run.
+		isOver := !conversation.GetRunning() && !conversation.GetWaiting()
+		if _, isText := session.View.(*view.Text); isText && isOver && a.style().Color {
+			fmt.Print(screen.Labelled("", "this terminal now goes on with: "+conversation.GetTitle(), a.style().Dim, screen.Width(os.Stdout)))
 		}
 		if err := replay(ctx, session, id, *lastTurns); err != nil {
 			return err
