@@ -121,13 +121,7 @@ func (r rewinder) send(ctx context.Context) (*efrv1.RewindResponse, error) {
 		return nil, err
 	}
 	plan := &efrv1.RewindResponse{}
-	for part, err := range received(stream) {
-		if err != nil {
-			return nil, err
-		}
-		proto.Merge(plan, part)
-	}
-	return plan, nil
+	return plan, mergeParts(plan, received(stream))
 }
 
 func (r rewinder) preview(ctx context.Context, whole bool) (*efrv1.RewindResponse, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"strconv"
 
@@ -101,13 +102,18 @@ func (u undoer) send(ctx context.Context) (*efrv1.UndoResponse, error) {
 		return nil, err
 	}
 	plan := &efrv1.UndoResponse{}
-	for part, err := range received(stream) {
+	return plan, mergeParts(plan, received(stream))
+}
+
+// mergeParts puts a message together that was too large to be sent as one.
+func mergeParts[M proto.Message](whole M, parts iter.Seq2[M, error]) error {
+	for part, err := range parts {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		proto.Merge(plan, part)
+		proto.Merge(whole, part)
 	}
-	return plan, nil
+	return nil
 }
 
 func (u undoer) preview(ctx context.Context, whole bool) (*efrv1.UndoResponse, error) {

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,12 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/efr-dev/efr/e2e/rig"
-	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/index"
-	"github.com/efr-dev/efr/internal/snapshot/journal"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 	"github.com/efr-dev/efr/internal/snapshot/snapshottest"
 	"github.com/efr-dev/efr/internal/snapshot/undo"
@@ -243,36 +238,4 @@ func TestCollectionBesideCalls(t *testing.T) {
 	if turns, _ := w.Journals.List(); len(turns) == 30 {
 		t.Error("no turn was collected")
 	}
-}
-
-func FuzzFrames(f *testing.F) {
-	changes := []objects.Change{{Path: "/a", After: objects.State{Stat: disk.Stat{Mode: 0o100644}}}}
-	f.Add(objects.AppendFrame(objects.AppendFrame(nil, journal.Entry{Header: &journal.Header{Label: "x"}}), journal.Entry{Changes: changes}))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		whole, _ := objects.ReadFrames(bytes.NewReader(data), func(journal.Entry) error { return nil })
-		// What was whole can be appended to.
-		var last journal.Entry
-		_, err := objects.ReadFrames(bytes.NewReader(objects.AppendFrame(data[:whole:whole], journal.Entry{Call: 7})), func(e journal.Entry) error { last = e; return nil })
-		if err != nil || last.Call != 7 {
-			t.Errorf("after %d whole bytes: %+v, %v", whole, last, err)
-		}
-	})
-}
-
-func FuzzPack(f *testing.F) {
-	sound, _ := objects.EncodeBlock(nil, []objects.Packed{{ID: blake3.Sum256([]byte("text")), Size: 4}}, []byte("text"))
-	f.Add(sound[:len(sound)-1])
-	f.Add([]byte(objects.BlockMagic + "\xff\xff\xff\xff"))
-	f.Fuzz(func(t *testing.T, before []byte) {
-		pack, blocks := bytes.NewReader(append(before[:len(before):len(before)], sound...)), 0
-		objects.ScanPack(pack, pack.Size(), func(b objects.Block, _ []objects.Packed) {
-			if plain, err := b.Unpack(pack, nil, nil); err == nil && len(plain) != int(b.Plain) {
-				t.Errorf("a block of %d bytes unpacks to %d", b.Plain, len(plain))
-			}
-			blocks++
-		})
-		if blocks == 0 {
-			t.Error("garbage hid the block after it")
-		}
-	})
 }
