@@ -252,8 +252,8 @@ func mayFollow(t *journal.Brief, action undo.Action) bool {
 // passes over those turns, and must not seem to have taken them back.
 func (s *Store) beyondSince(turn uint64, conversation string) (beyond []string) {
 	unchanged := scope{func(h *journal.Header) bool { return h.Conversation == conversation }, func(t *journal.Brief) bool { return !t.Changed }}
-	for t := range s.turnsIn(turn, unchanged) {
-		if t == nil {
+	for t, err := range s.turnsIn(turn, unchanged) {
+		if err != nil {
 			continue // this only adds to a message
 		}
 		var lines []string
@@ -274,8 +274,8 @@ func (s *Store) inEffectSince(turn uint64, project string) (later []uint64) {
 		func(h *journal.Header) bool { return project != "" && h.Project == project && h.Record == nil },
 		func(t *journal.Brief) bool { return t.Changed && t.Status != journal.Undone },
 	}
-	for t := range s.turnsIn(turn, inProject) {
-		if t != nil { // this only adds to a message
+	for t, err := range s.turnsIn(turn, inProject) {
+		if err == nil { // this only adds to a message
 			later = append(later, t.Number)
 		}
 	}

@@ -118,7 +118,7 @@ func TestAMergeThatTheUserBeganToResolveIsLeftWhole(t *testing.T) {
 }
 
 func TestCommittedFilesStayWithTheirCommitButDoNotHoldItBack(t *testing.T) {
-	inEachKind(t, func(t *testing.T, w *world) {
+	inEachKind(t, func(_ *testing.T, w *world) {
 		w.run("echo 1 | tee f g new; git commit -qam turn")
 		w.sh("git commit -qm mine --allow-empty")
 		w.wantSkipped(w.undo(), undo.Conflict, ".git", "f", "g")
@@ -132,7 +132,7 @@ func TestCommittedFilesStayWithTheirCommitButDoNotHoldItBack(t *testing.T) {
 }
 
 func TestABranchThatTheUserHasCheckedOutSinceStays(t *testing.T) {
-	inEachKind(t, func(t *testing.T, w *world) {
+	inEachKind(t, func(_ *testing.T, w *world) {
 		w.run("git branch work")
 		w.sh("git switch -q work")
 		w.wantSkipped(w.undo(), undo.Conflict, ".git")

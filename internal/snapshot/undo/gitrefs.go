@@ -114,7 +114,8 @@ func (r *repository) isForeignRef(pt *part, name string) bool {
 			continue
 		}
 		for _, branch := range []string{other.refs.before.Branch(), other.refs.after.Branch()} {
-			if branch == "" || (branch != name && !(name == stashRef && pt.refs.stashedOn(branch))) {
+			isItsRef := branch == name || (name == stashRef && pt.refs.stashedOn(branch))
+			if branch == "" || !isItsRef {
 				continue
 			}
 			if !other.foreign {

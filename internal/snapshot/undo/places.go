@@ -98,7 +98,8 @@ func (pl *places) planRenames(t *transaction, steps []*step) {
 	}
 	for _, s := range steps {
 		dir, _ := disk.Split(s.Path())
-		if outer := pl.byNow[dir]; s.discards() && !(outer.isTaken() && outer.discards()) {
+		goesWithItsFolder := pl.byNow[dir].isTaken() && pl.byNow[dir].discards()
+		if s.discards() && !goesWithItsFolder {
 			pl.putAside(t, s)
 		}
 	}

@@ -295,7 +295,8 @@ func (p *planner) unlock(path string, st disk.Stat) {
 // judge decides whether a step is needed and may be taken, by its own place alone.
 func (p *planner) judge(s *step) {
 	stays := s.source == nil && s.target == nil
-	lacksOld := s.source == nil && s.to.Omit != disk.Covered && !(stays && s.from.SameContent(s.to))
+	hasOld := s.source != nil || (stays && s.from.SameContent(s.to))
+	lacksOld := s.to.Omit != disk.Covered && !hasOld
 	switch {
 	case s.skip != nil:
 		return
