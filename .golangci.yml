@@ -33,6 +33,7 @@ linters:
             - { pkg: github.com/efr-dev/efr/internal, desc: a client reaches the gate through the API }
           allow:
             - github.com/efr-dev/efr/internal/cli
+            - github.com/efr-dev/efr/internal/claudesettings
             - github.com/efr-dev/efr/internal/connect
             - github.com/efr-dev/efr/internal/config
             - github.com/efr-dev/efr/internal/proctree

@@ -267,3 +267,17 @@ func TestAProjectThatIsOneFolderOfARepositoryCommits(t *testing.T) {
 	wantParts(t, home.Sh("mono", "git show --stat"), "mine", "a/y", "!.env", "!b/x")
 	wantParts(t, runScript(home, "mono/a", "git status -s; git commit -qm theirs --allow-empty; cat ../b/x"), "!b/x\n", "Read-only file system", "~/mono/b/x is closed")
 }
+
+func TestAResultSaysWhatHappenedOnlyInTheSandbox(t *testing.T) {
+	home, _, app := reviewed(t)
+	home.Sh("", "mkdir -p .local/share/mise/go/bin .npm/_logs; touch .npm/_logs/old.log")
+	home.Env = append(home.Env, "PATH="+home.Path(".local/share/mise/go/bin")+":"+strings.TrimSpace(home.Sh("", "echo $PATH")))
+	for line, want := range map[string]string{
+		"ps -e | python3 -c pass":                "saw only the sandbox's own processes",
+		"git remote add o /x && python3 -c pass": "in a line of its own",
+		`python3 -c "import os; open(os.getenv('HOME') + '/.local/share/mise/go/bin/t', 'w')"`: "only in the sandbox's private copy",
+		`python3 -c "import os; os.remove(os.getenv('HOME') + '/.npm/_logs/old.log')"`:         "!private copy",
+	} {
+		wantParts(t, home.Efr(app, "run", "--mode", "auto", "--", line).Stderr, want)
+	}
+}

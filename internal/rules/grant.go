@@ -83,6 +83,8 @@ type LineFacts struct {
 	Withheld []string
 	// Writes are the files that the line itself writes.
 	Writes []string
+	// Viewer is a program of the line, such as ps, that would list the processes or sockets of the machine.
+	Viewer string
 	// AllRead says that the line runs no code that efr has not read.
 	AllRead bool
 }

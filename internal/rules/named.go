@@ -5,10 +5,12 @@ import (
 	"slices"
 )
 
+var processViewers = setOf("ps pgrep pidof pstree top lsof ss netstat")
+
 // named returns the grant that a confined call has with no yes: what its line names, the model could read anyway.
 func (j *judgement) named() Grant {
 	read, lists, walks, spellings, repos, writes := paths{}, paths{}, paths{}, paths{}, paths{}, paths{}
-	programs, withheld, planted := paths{}, paths{}, false
+	programs, withheld, planted, viewer := paths{}, paths{}, false, ""
 	for i := range j.findings {
 		f := &j.findings[i]
 		e := f.effect
@@ -18,6 +20,9 @@ func (j *judgement) named() Grant {
 		case e.Kind == Execute && e.Command != nil:
 			if c := e.Command; c.Program == "git" || (c.ReadOnly && c.Title != "") {
 				repos[c.Dir] = true
+			}
+			if processViewers[e.Command.Program] {
+				viewer = e.Command.Program
 			}
 			if c := e.Command; !j.Places.SandboxWrites(c.File) {
 				programs[c.Named] = true
@@ -48,7 +53,7 @@ func (j *judgement) named() Grant {
 	}
 	return Grant{Read: read.list(), Programs: programs.list(), Line: LineFacts{
 		Lists: lists.list(), Walks: walks.list(), Spellings: spellings.list(), Repos: repos.list(), Writes: writes.list(),
-		Withheld: withheld.list(), AllRead: !j.unread,
+		Withheld: withheld.list(), Viewer: viewer, AllRead: !j.unread,
 	}}
 }
 

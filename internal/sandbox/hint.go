@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
@@ -63,6 +64,8 @@ type hinter struct {
 	noUnixSockets bool
 	// opened are the masks that the call opened, and removedPrivately the caches that it removed from.
 	opened, removedPrivately []string
+	// installedPrivately are the folders on the user's PATH of which the call has changed only its own copy.
+	installedPrivately []string
 	// output is the one that is being explained.
 	output string
 }
@@ -93,6 +96,14 @@ func (h hinter) explain(output string) string {
 	if dirs := h.closedOnPath(); len(dirs) > 0 {
 		hints = append(hints, "PATH leads to "+h.names(dirs)+", which is closed to the sandbox, so the command found no program there."+
 			again(rules.Grant{Unmask: dirs}))
+	}
+	if len(h.installedPrivately) > 0 {
+		hints = append(hints, "What the command put into "+h.names(h.installedPrivately)+
+			" is only in the sandbox's private copy; the user does not have it."+again(rules.Grant{Write: h.installedPrivately}))
+	}
+	if viewer := h.view.Grant.Line.Viewer; viewer != "" && !h.held {
+		hints = append(hints, "In this line "+viewer+" saw only the sandbox's own processes and sockets. "+
+			"To see the user's, run it in a line of its own, with at most filters such as grep.")
 	}
 	if len(h.removedPrivately) > 0 {
 		hints = append(hints, "What the command removed from "+h.names(h.removedPrivately)+
@@ -380,6 +391,10 @@ func (h hinter) toWrite(path string) string {
 	return dir
 }
 
+func (h hinter) isGitConfig(path string) bool {
+	return filepath.Base(path) == gitrepo.ConfigFile && h.view.Survey != nil && slices.Contains(h.view.Survey.GitDirs, filepath.Dir(path))
+}
+
 func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	top := h.mountAt(path)
 	var mode fs.FileMode
@@ -389,6 +404,9 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	}
 	caused := "The sandbox caused this: " + h.view.Places.Short(path)
 	switch {
+	case readOnly && h.isGitConfig(path) && !h.view.Grant.PlainGit && len(h.view.Grant.Line.Repos) > 0:
+		return caused + " is read-only in a line that runs more than git, so git has not saved that change. " +
+			"Run the git command in a line of its own, which needs no yes." + again(rules.Grant{Write: []string{path}})
 	case mode&fs.ModeSocket != 0:
 		return caused + " is a socket outside it." + again(rules.Grant{Sockets: []string{path}})
 	case mode&fs.ModeDevice != 0 && !slices.Contains(wire.Devices, path) && top.Kind != wire.Device:

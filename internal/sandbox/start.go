@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -127,6 +128,7 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 	if s.caches != nil {
 		p.looking.Lock()
 		p.hints.removedPrivately = s.caches.Removed()
+		p.hints.installedPrivately = s.caches.Changed(filepath.SplitList(s.view.Places.Getenv("PATH")))
 		p.looking.Unlock()
 	}
 	s.cleanUp()

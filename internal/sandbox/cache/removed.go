@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
@@ -20,6 +21,18 @@ func (lease *Lease) Removed() (dirs []string) {
 	return dirs
 }
 
+// Changed lists those of some directories in which the call has changed only the layer.
+func (lease *Lease) Changed(dirs []string) (changed []string) {
+	for _, layer := range lease.layers {
+		for _, dir := range dirs {
+			if below, inside := strings.CutPrefix(dir, layer.Lower+"/"); inside && hostfs.ChangedSince(filepath.Join(layer.Upper(), below), lease.began) {
+				changed = append(changed, dir)
+			}
+		}
+	}
+	return changed
+}
+
 // newWhiteout finds a directory of an upper layer that has gained the mark of a removed file. It looks
 // only where directories have changed, and not far: a clean-up shows near the top.
 func newWhiteout(upper string, since time.Time) (below string, found bool) {
@@ -32,6 +45,7 @@ func newWhiteout(upper string, since time.Time) (below string, found bool) {
 			path := filepath.Join(queue[i], entry.Name())
 			switch {
 			case !isWhiteout && !entry.IsDir(), !hostfs.ChangedSince(path, since):
+			case entry.IsDir() && strings.HasSuffix(entry.Name(), "logs"): // a tool drops its old ones by itself
 			case isWhiteout:
 				return queue[i][len(upper):], true
 			default:

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,13 +18,16 @@ import (
 
 // NoteTips records the project's refs where cameFromGit will need them.
 func (g *Guard) NoteTips() {
-	if grant := g.Grant; grant.Checkout && !grant.PlainGit && g.Before.Repos[g.places.Project] != "" {
+	// A plain line needs them only for a stash of a protected file, so most are spared the time.
+	isNeeded := !g.Grant.PlainGit || slices.ContainsFunc(g.Before.Protected, func(item view.Protected) bool { return item.Purpose == view.RunsCode })
+	if g.Grant.Checkout && isNeeded && g.Before.Repos[g.places.Project] != "" {
 		g.Tips, _ = g.RunGit(g.places.Project, "", "rev-parse", "--all") // without them, less is accepted
+		stashes, _ := g.RunGit(g.places.Project, "", "stash", "list", "--format=%H")
+		g.Tips += stashes
 	}
 }
 
-// cameFromGit reports whether a checkout put a protected file there: it holds what git's index does,
-// or what the user had there before, as after git stash pop.
+// cameFromGit reports whether a checkout put a protected file there.
 func (g *Guard) cameFromGit(path string, now content) bool {
 	grant := g.Grant
 	if !grant.Checkout {
@@ -31,22 +36,46 @@ func (g *Guard) cameFromGit(path string, now content) bool {
 	if users, known := g.memory.verdicts.Load(verdictKey(path, now)); known {
 		return users == true
 	}
+	if !grant.PlainGit {
+		return g.hasHistory(path, now) // another program of the line can fill the index too
+	}
 	dir, name := filepath.Split(path)
 	indexed, err := g.RunGit(dir, "", "cat-file", "--filters", ":./"+name)
-	switch {
-	case err != nil && grant.PlainGit:
+	if err != nil {
 		// A conflict is left for its resolution, which is checked like any write.
 		conflict, err := g.RunGit(dir, "", "ls-files", "--unmerged", "--", name)
 		return err == nil && conflict != ""
-	case err != nil || indexed != now.Data:
-		return false
-	case grant.PlainGit:
-		return true
 	}
-	// Another program of the line can fill the index too, so the content must have a history.
-	commit, err := g.RunGit(dir, g.Tips, "log", "--ignore-missing", "--stdin", "--remotes", "-1", "--format=%H",
-		"--no-patch", "--find-object=:./"+name, "--", name)
-	return err == nil && commit != ""
+	return indexed == now.Data || g.hasHistory(path, now)
+}
+
+// conflictMarker matches the lines that git puts around the sides of a conflict.
+var conflictMarker = regexp.MustCompile(`^(={7}|(<{7}|>{7}|\|{7}) .*)$`)
+
+// hasHistory reports whether each line of a file stood in it before the call, in the work tree, in a commit or at a
+// remote. That holds for what a merge makes too.
+func (g *Guard) hasHistory(path string, now content) bool {
+	dir, name := filepath.Split(path)
+	patches, err := g.RunGit(dir, g.Tips, "log", "--ignore-missing", "--stdin", "--remotes", "--full-history", "--format=", "--patch", "-m", "--root",
+		"--unified=0", "--text", "--no-color", "--no-textconv", "--no-ext-diff", "--", name)
+	if err != nil || patches == "" {
+		return false
+	}
+	known := map[string]bool{}
+	for line := range strings.Lines(g.Saved[path].Data) {
+		known[strings.TrimRight(line, "\r\n")] = true
+	}
+	for line := range strings.Lines(patches) {
+		if added, isAdded := strings.CutPrefix(line, "+"); isAdded {
+			known[strings.TrimRight(added, "\r\n")] = true
+		}
+	}
+	for line := range strings.Lines(now.Data) {
+		if line = strings.TrimRight(line, "\r\n"); !known[line] && !conflictMarker.MatchString(line) {
+			return false
+		}
+	}
+	return true
 }
 
 // runsAnewAtPrompt reports whether a file would run new code at the user's next prompt. That git has brought it proves

@@ -77,8 +77,7 @@ type baseline struct {
 	Covered map[string][2]safepath.FileID
 	// Saved holds the protected files that no mount covers.
 	Saved map[string]content
-	// Tips are the commits that the project's refs named before a line that checks files out and
-	// also runs other programs.
+	// Tips are the commits that the project's refs named before a line that checks files out, and its stashes.
 	Tips string
 	// Bare holds what ran code in each bare repository, by its HEAD.
 	Bare map[string]string

@@ -54,8 +54,10 @@ func (b *bench) sh(script string) {
 func (b *bench) complete(call *Call, places *rules.Places) {
 	call.Finder, call.MadeRepos = &view.Finder{Policy: rules.Policy{Places: places}}, &sync.Map{}
 	call.Dir, call.TempDir, call.Git = places.Home+"/quarantine", places.Home, gitrepo.In(places)
-	call.RunGit = func(dir, _ string, args ...string) (string, error) {
-		out, err := exec.Command("git", append([]string{"-C", dir}, args...)...).Output()
+	call.RunGit = func(dir, input string, args ...string) (string, error) {
+		git := exec.Command("git", append([]string{"-C", dir}, args...)...)
+		git.Stdin = strings.NewReader(input)
+		out, err := git.Output()
 		return string(out), err
 	}
 }
@@ -69,6 +71,7 @@ func (b *bench) guard(grant rules.Grant) *Guard {
 	b.must(err)
 	g := b.NewGuard(call)
 	g.Cover(&plan.Layout{})
+	g.NoteTips()
 	return g
 }
 
@@ -183,6 +186,27 @@ func TestGitBringsNothingNewThatTheNextPromptRuns(t *testing.T) {
 			b.sh(c.call)
 			t.Log(g.Check())
 			b.sh(c.after)
+		})
+	}
+}
+
+func TestWhatGitMergesBesideAnotherProgramIsKept(t *testing.T) {
+	const start = `git config user.name a; git config user.email a@b; mkdir .vscode; f=.vscode/a; seq 9 >$f; git add .; git commit -qm a; git branch -M main
+		git switch -qc other; sed -i s/1/theirs/ $f; git commit -qam b; git switch -q main; `
+	for _, c := range []struct{ before, call, after string }{
+		{"echo wip >>$f; git stash -q; echo later >>$f; git stash -q", "git stash pop -q 1", "grep wip $f"},
+		{"sed -i s/9/mine/ $f; git commit -qam c", "git rebase -q other", "grep theirs $f; grep mine $f"},
+		{"echo wip >>$f", "git stash -q; git merge -q other; git stash pop -q", "grep theirs $f; grep wip $f"},
+		{"sed -i s/1/mine/ $f; git commit -qam c", "git merge -q other || true", "grep theirs $f; grep '<<<<<<<' $f"},
+		{"", "echo planted >>$f; git commit -qam c; git stash -q", "! grep planted $f"},
+	} {
+		t.Run(c.call, func(t *testing.T) {
+			b := newBench(t, start+c.before)
+			g := b.guard(rules.Grant{Checkout: true})
+			defer g.Close()
+			b.sh("f=.vscode/a; " + c.call)
+			t.Log(g.Check())
+			b.sh("f=.vscode/a; " + c.after)
 		})
 	}
 }

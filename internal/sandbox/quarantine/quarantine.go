@@ -138,11 +138,11 @@ func makeDirs(dir string) error {
 // findings are what the check after a call did.
 type findings struct {
 	// dir is this call's folder in the quarantine, once it has one.
-	dir                       string
-	moved, fromGit, untracked []string
-	dropped, keys             []string
-	unlocked, programs        []string
-	heldBack, failures        []string
+	dir                          string
+	moved, fromGit, untracked    []string
+	dropped, keys                []string
+	unlocked, programs           []string
+	restored, heldBack, failures []string
 }
 
 func (f *findings) fail(path string, err error) {
@@ -168,6 +168,9 @@ func (f *findings) take(places *rules.Places) []string {
 	notices := f.failures
 	if len(f.moved) > 0 {
 		notices = append(notices, fmt.Sprintf("moved to quarantine, as it would run code outside the sandbox: %s (now in %s)", names(f.moved), places.Short(f.dir)))
+	}
+	if len(f.restored) > 0 {
+		notices = append(notices, "the text from before the call is back in "+names(f.restored))
 	}
 	if len(f.heldBack) > 0 {
 		notices = append(notices, fmt.Sprintf("git's version of %s would run at your next prompt, so the work tree does not have it; "+

@@ -229,6 +229,7 @@ func (g *Guard) reviewFile(item view.Protected, path string) {
 	g.memory.verdicts.Store(verdictKey(path, now), false)
 	if g.quarantine(path, item.Path) && existed && now != old {
 		g.restore(path, old)
+		g.findings.restored = append(g.findings.restored, path)
 	}
 }
 

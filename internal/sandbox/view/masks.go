@@ -43,7 +43,7 @@ func (f *Finder) Masks(name, target string) bool {
 		return false // a call has made it
 	case (mayHoldLogin(places, name) || (!hostfs.Exists(name) && places.MayHoldLogin(name, fs.ModePerm))) && !f.IsOpen(name):
 		return true
-	case f.isSettingsWithLogin(name):
+	case f.isSettingsWithLogin(name), isCondaVariables(name) && hostfs.Exists(name):
 		return true
 	case !mayBeEnv(name) || rules.InPackageFolder(name) || !hostfs.Exists(target):
 		return false
@@ -177,4 +177,27 @@ func (f *Finder) looseMasks(root string) (masks []Mask) {
 		}
 	}
 	return masks
+}
+
+// condaMasks lists the files with variables in an environment of conda's, or in a folder of those.
+func condaMasks(dir string) (masks []Mask) {
+	environments := dir
+	if filepath.Base(dir) != "envs" {
+		environments = dir + "/envs"
+	}
+	for _, environment := range append(hostfs.EntriesOf(environments, fs.ModeDir), dir) {
+		for _, name := range condaVariables {
+			if hostfs.Exists(environment + name) {
+				masks = append(masks, Mask{Path: environment + name})
+			}
+		}
+	}
+	return masks
+}
+
+// condaVariables are the two places in an environment where conda's manual has people keep its variables.
+var condaVariables = []string{"/conda-meta/state", "/etc/conda/activate.d/env_vars.sh"}
+
+func isCondaVariables(path string) bool {
+	return slices.ContainsFunc(condaVariables, func(name string) bool { return strings.HasSuffix(path, name) })
 }

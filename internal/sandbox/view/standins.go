@@ -33,7 +33,6 @@ func (f *Finder) standIns() (standin.Maker, error) {
 // Env returns the environment of a confined call. It replaces the secrets of the terminal. What a call has exported
 // itself stays, whatever its name.
 func (v *View) Env(env []string) (shown []string) {
-	// A longer value is no key but a tool's own record, in which direnv and mise keep all the others.
 	const longestKey = 512
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -44,6 +43,8 @@ func (v *View) Env(env []string) (shown []string) {
 		switch {
 		case madeUp == value:
 			shown = append(shown, entry)
+		case strings.HasPrefix(name, "__"), strings.HasPrefix(name, "DIRENV_"):
+			// It is a record in which mise or direnv keeps other variables. They do without it, but cannot read a made-up one.
 		case len(value) <= longestKey || rules.SecretVariable(name):
 			shown = append(shown, name+"="+madeUp)
 		}
@@ -84,6 +85,14 @@ func SecretValue(name, value string) bool {
 func (v *View) fill(m Mask, isNew bool) (Mask, bool) {
 	name := filepath.Base(m.Path)
 	m.Sealed = m.Tracked
+	if isCondaVariables(m.Path) && !m.Secret {
+		text, _ := safepath.ReadNoLink(m.Path, maxText) // it then reads as empty
+		m.Text = withoutLogins(text)
+		if name == "state" {
+			m.Text = "{}"
+		}
+		return m, m.Text != text
+	}
 	if m.Secret || !mayBeEnv(m.Path) {
 		return m, true
 	}

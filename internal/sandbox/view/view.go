@@ -170,6 +170,7 @@ func (v *View) open(opened rules.Opened) (masks []Mask) {
 		masks = append(masks, v.finder.looseMasks(root)...)
 	}
 	for _, path := range opened.Paths {
+		masks = append(masks, condaMasks(path)...)
 		// Outside the dot entries it may be a checkout of the user's, with a .env in it.
 		if v.Places.IsClosed(path) && !v.Places.InDotEntry(path) && !v.Places.SandboxWrites(path) && !slices.Contains(v.finder.warmCaches(), path) {
 			masks = append(masks, v.finder.masksOf(path, v.finder.glance(path))...)

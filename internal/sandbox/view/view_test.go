@@ -217,3 +217,18 @@ func FuzzWhatAPromptLoads(f *testing.F) {
 		}
 	})
 }
+
+func TestTheVariablesOfCondasEnvironmentsAreMasked(t *testing.T) {
+	h := newHome(t, `cd; put miniconda3/bin/conda; put miniconda3/lib/a; put miniconda3/envs/a/conda-meta/state '{"env_vars":{"DB":"hunter2"}}'
+		put miniconda3/envs/a/etc/conda/activate.d/env_vars.sh 'export MY_API_KEY=hunter2'; put miniconda3/envs/b/etc/conda/activate.d/env_vars.sh 'export A=1'`)
+	h.wantRead(h.view(rules.Grant{}), `miniconda3/lib/a !miniconda3/envs/a/conda-meta/state !miniconda3/envs/a/etc/conda/activate.d/env_vars.sh
+		miniconda3/envs/b/etc/conda/activate.d/env_vars.sh`)
+}
+
+func TestAToolsRecordOfVariablesIsLeftOut(t *testing.T) {
+	h := newHome(t, "")
+	h.Env = append(h.Env, "__MISE_SESSION=eAHrXJOTn5iSmhJfkp8dX1xaVJZ9", "DIRENV_DIR=-/app")
+	if env := strings.Join(h.view(rules.Grant{}).Env(h.Env), " "); strings.Contains(env, "__MISE") || !strings.Contains(env, "DIRENV_DIR") {
+		t.Errorf("the call has %s", env)
+	}
+}
