@@ -128,13 +128,15 @@ var Languages = []Tool{
 	{Programs: words("pixi"), Commands: environmentCommands, Installs: words("~/.pixi")},
 	{Programs: words("twine"), Commands: &Commands{Forms: []Form{{"upload|register", publishes}}}, Login: pythonLogin},
 	{
-		Programs: words("conda"), Commands: environmentCommands, Registry: unaskable, Settings: plain("~/.condarc ~/.conda/environments.txt"),
+		Programs: words("conda"), Commands: environmentCommands, Settings: plain("~/.condarc ~/.conda/environments.txt"),
+		Registry:      &Registry{Asked: "conda", Helpers: words("mamba"), Variables: words("CONDA_CHANNEL CONDARC=")},
 		Installs:      words("~/miniconda3 ~/miniforge3 ~/anaconda3 ~/.conda/envs ~/.conda/pkgs $CONDA_PREFIX"),
 		ShellFunction: `eval "$("${CONDA_EXE:-conda}" shell.posix hook)"`,
 	},
-	{Programs: words("mamba"), Commands: environmentCommands, Registry: unaskable, ShellFunction: `eval "$("${MAMBA_EXE:-mamba}" shell hook -s posix)"`},
+	{Programs: words("mamba"), Commands: environmentCommands, ShellFunction: `eval "$("${MAMBA_EXE:-mamba}" shell hook -s posix)"`},
 	{
-		Programs: words("micromamba"), Commands: environmentCommands, Registry: unaskable, Installs: words("~/micromamba $MAMBA_ROOT_PREFIX"),
+		Programs: words("micromamba"), Commands: environmentCommands, Installs: words("~/micromamba $MAMBA_ROOT_PREFIX"),
+		Registry:      &Registry{Asked: "micromamba", Variables: words("CONDA_CHANNEL CONDARC= MAMBA_CHANNEL MAMBARC="), Files: words("~/.condarc ~/.mambarc")},
 		ShellFunction: `eval "$("${MAMBA_EXE:-micromamba}" shell hook -s posix)"`,
 	},
 	{

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"html"
 	"net"
 	"net/http"
@@ -38,6 +39,8 @@ var managers = []manager{
 	{catalog.Named("uv"), askUv, pythonSample},
 	{catalog.Named("cargo"), askCargo, cargoSample},
 	{catalog.Named("mvn"), askMaven, fixedSample("junit/junit/4.13.2/junit-4.13.2.jar")},
+	{catalog.Named("conda"), askConda, fixedSample("repodata.json")},
+	{catalog.Named("micromamba"), askMicromamba, fixedSample("noarch/repodata.json")},
 }
 
 // configs lists the files that hold its set-up.
@@ -125,6 +128,37 @@ runpy.run_module("pip", run_name="__main__")
 func askPip(ctx context.Context, p *probe) string {
 	return matches(pipDefault, p.run(ctx, "-c", runPip, "install", "--help")) +
 		matches(pipSetting, p.run(ctx, "-c", runPip, "config", "list"))
+}
+
+// decodeJSON reads the object in what a program has printed, perhaps among warnings.
+func decodeJSON[T any](output string) (value T) {
+	_ = json.NewDecoder(strings.NewReader(output[max(0, strings.IndexByte(output, '{')):])).Decode(&value) // then it names nothing
+	return value
+}
+
+func askConda(ctx context.Context, p *probe) string {
+	return strings.Join(decodeJSON[struct{ Channels []string }](p.run(ctx, "info", "--json")).Channels, "\n")
+}
+
+// askMicromamba spells the channels out, since it prints them as the user has named them.
+func askMicromamba(ctx context.Context, p *probe) string {
+	config := decodeJSON[struct {
+		Channels []string `json:"channels"`
+		Alias    string   `json:"channel_alias"`
+		Defaults []string `json:"default_channels"`
+	}](p.run(ctx, "config", "list", "--all", "--json"))
+	var addresses []string
+	for _, channel := range config.Channels {
+		switch {
+		case channel == "defaults":
+			addresses = append(addresses, config.Defaults...)
+		case strings.Contains(channel, "://"):
+			addresses = append(addresses, channel)
+		default:
+			addresses = append(addresses, strings.TrimSuffix(config.Alias, "/")+"/"+channel)
+		}
+	}
+	return strings.Join(addresses, "\n")
 }
 
 // askMaven has Maven miss a file while offline. Its error names the repository after mirrors.

@@ -93,6 +93,7 @@ func TestMirrorsAreLearntFromTheRealTools(t *testing.T) {
 		{"cargo", ".cargo/config.toml", "[source.crates-io]\nreplace-with = 'm'\n[source.m]\nregistry = 'sparse+http://MIRROR/cargo/'\n"},
 		{"mvn", ".m2/settings.xml", "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://MIRROR/maven</url></mirror></mirrors></settings>"},
 		{"uv", ".config/uv/uv.toml", "[[index]]\nurl = 'http://MIRROR/simple'\ndefault = true\n"},
+		{"micromamba", ".condarc", "channel_alias: http://MIRROR/conda\nchannels: [one]\n"},
 		{"pnpm", ".npmrc", "registry=http://MIRROR/npm/\n"},
 		{"yarn", ".yarnrc", "registry \"http://MIRROR/npm/\"\n"},
 	} {
