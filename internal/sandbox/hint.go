@@ -27,7 +27,7 @@ const maxHintInput = 64 << 10
 // symptoms are how programs word the errors that confinement causes.
 type symptoms struct {
 	refused, readOnly, missing, path, privilege, offline, localPort, noServer, bus, making, noProcess, socket, temporary *regexp.Regexp
-	ownSandbox, browserHome, owner, harmless                                                                             *regexp.Regexp
+	ownSandbox, browserHome, owner, harmless, unwritable                                                                 *regexp.Regexp
 }
 
 var knownSymptoms = sync.OnceValue(func() symptoms {
@@ -48,6 +48,7 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 		owner:       regexp.MustCompile(`(?i)another account can change|bad owner or permissions on /etc`),
 		ownSandbox:  regexp.MustCompile(`(?i)no usable sandbox|failed to move to new namespace|SUID sandbox helper|setuid sandbox is not running|credentials\.cc`),
 		harmless:    regexp.MustCompile(`Failed to adjust OOM score`), // Chromium says so in runs that work
+		unwritable:  regexp.MustCompile(` (isn't|is not) writ(e)?able\b`),
 		bus:         regexp.MustCompile(`(?i)failed to connect to (?:\w+ scope )?bus`),
 	}
 })
@@ -241,6 +242,7 @@ func (h hinter) explainLine(line string) string {
 	if s.harmless.MatchString(line) {
 		return ""
 	}
+	line = s.unwritable.ReplaceAllString(line, ": EROFS") // which counts only for a path that the sandbox has made read-only
 	refused, readOnly := s.refused.MatchString(line), s.readOnly.MatchString(line)
 	failed := refused || s.missing.MatchString(line)
 	if h.held {
