@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/efr-dev/efr/internal/acp"
@@ -66,7 +65,7 @@ func run() error {
 	}
 	defer lock.Close()
 
-	debug.SetGCPercent(50) // by default, garbage would double the cost of a large project's index
+	paceCollector()
 	d, err := open(ctx, paths)
 	if err != nil {
 		return err
