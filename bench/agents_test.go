@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -44,8 +45,9 @@ func raceAgents(b *testing.B, script func(call func(string) modeltest.Reply) []m
 	}
 	times := make([][]time.Duration, len(agents))
 	for b.Loop() {
-		for range 3 {
-			for i, a := range agents {
+		for i, a := range agents {
+			syscall.Sync() // or this agent's first commits would flush what the one before has left
+			for range runsInARow {
 				took := timeReplies(server, script(a.call))
 				process(a.name, home, app, a.argv...).run(b)
 				if requests := server.Requests(); server.Pending() > 0 || !strings.Contains(string(requests[len(requests)-1].Body), "result-42") {
