@@ -12,6 +12,7 @@ import (
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/gate"
 	"github.com/efr-dev/efr/internal/rules"
+	"github.com/efr-dev/efr/internal/shellquote"
 	"github.com/efr-dev/efr/internal/tools"
 )
 
@@ -112,7 +113,7 @@ func (l *loop) runChecks(ctx context.Context, event config.HookEvent, after *efr
 		switch outcome := finished.Outcome; {
 		case outcome == efrv1.Outcome_OUTCOME_OK:
 		case outcome == efrv1.Outcome_OUTCOME_FAILED && !isMissing(hook, finished):
-			failures += fmt.Sprintf("\n$ %s\n<output>\n%s\n</output>", tools.Quote(hook.Command), finished.Result)
+			failures += fmt.Sprintf("\n$ %s\n<output>\n%s\n</output>", shellquote.Join(hook.Command), finished.Result)
 		case outcome == efrv1.Outcome_OUTCOME_INTERRUPTED:
 			return "", ctx.Err()
 		default:

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/internal/cmdline"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 // A driver reads its preamble from descriptor 3, runs the line and writes the next state to descriptor 4.
@@ -46,7 +47,7 @@ func argv(program string) []string {
 // preamble holds the assignments that a driver starts with.
 func preamble(call Call, keep, background bool) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "_efr_line=%s\n", quote(call.Line))
+	fmt.Fprintf(&text, "_efr_line=%s\n", shellquote.Word(call.Line))
 	if keep {
 		text.WriteString("_efr_keep=1\n")
 	} else {
@@ -66,13 +67,11 @@ func preamble(call Call, keep, background bool) string {
 	if IsZsh(call.Program) {
 		// Assigning a body parses it and runs none of it, whatever it holds.
 		for name, body := range call.State.Functions {
-			fmt.Fprintf(&text, "functions[%s]=%s\n", name, quote(body))
+			fmt.Fprintf(&text, "functions[%s]=%s\n", name, shellquote.Word(body))
 		}
 	}
 	return text.String()
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // memoryFile returns a file that holds text and has no name.
 func memoryFile(text string) (*os.File, error) {

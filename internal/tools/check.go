@@ -10,6 +10,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/config"
 	"github.com/efr-dev/efr/internal/model"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 // Check is an after_call or turn_end hook. It is judged and run as a shell call is. No model is offered it.
@@ -31,7 +32,7 @@ func (c Check) Input(home string) string {
 		}
 	}
 	limit := cmp.Or(c.Hook.Timeout.Duration, defaultShellTime)
-	return string(plainJSON(map[string]json.RawMessage{"command": plainJSON(Quote(words)), "timeout_s": plainJSON(strconv.FormatFloat(limit.Seconds(), 'f', -1, 64))}))
+	return string(plainJSON(map[string]json.RawMessage{"command": plainJSON(shellquote.Join(words)), "timeout_s": plainJSON(strconv.FormatFloat(limit.Seconds(), 'f', -1, 64))}))
 }
 
 // Prepare implements [Tool].

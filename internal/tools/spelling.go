@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"github.com/efr-dev/efr/internal/shellquote"
 )
 
 // A spelling is how other agents write the calls of one of efr's tools. Models are trained on those.
@@ -123,19 +123,7 @@ func lineOf(words []string) string {
 	if isShell && len(words) == 3 && (words[1] == "-c" || words[1] == "-lc") {
 		return words[2]
 	}
-	return Quote(words)
-}
-
-// Quote returns a command line that has exactly these words.
-func Quote(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		// It fails only for a NUL, for which the line is then refused.
-		if text, err := syntax.Quote(word, syntax.LangBash); err == nil {
-			quoted[i] = text
-		}
-	}
-	return strings.Join(quoted, " ")
+	return shellquote.Join(words)
 }
 
 func respellItems(value json.RawMessage) json.RawMessage {
