@@ -49,10 +49,11 @@ func TestEachHintLeadsToACallThatWorks(t *testing.T) {
 		"app.py":    "print(dict(l.strip().split('=') for l in open('.env'))['API_KEY'][::-1])",
 		".env":      "API_KEY=dekrow-ti\n",
 		"husky.sh":  "git config core.hooksPath .husky && echo it-worked; true",
+		"rehash.sh": `d=~/.pyenv/shims; if [ -w $d ]; then echo it-worked; else echo "pyenv: cannot rehash: $d isn't writable"; fi`,
 		"log.sh":    "cat " + hostTmp.Name(),
 	})
-	home.Sh("", "mkdir Documents p")
-	for _, line := range []string{"make 2>&1 | tail", "node make.js", "sh atomic.sh", "python3 app.py", "sh husky.sh", "sh log.sh"} {
+	home.Sh("", "mkdir -p Documents p .pyenv/shims")
+	for _, line := range []string{"make 2>&1 | tail", "node make.js", "sh atomic.sh", "python3 app.py", "sh husky.sh", "sh log.sh", "sh rehash.sh"} {
 		if first, second := followHint(t, home, server, app, line); strings.Contains(first, "it-worked") || !strings.Contains(second, "it-worked") {
 			t.Errorf("%s gives\n%s\nand with the hint's needs\n%s", line, first, second)
 		}

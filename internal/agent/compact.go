@@ -149,7 +149,8 @@ func (h *history) summedUp(summary string, room int) *efrv1.Compacted {
 	var words []string
 	left := room / 4
 	for _, text := range slices.Backward(h.userWords) {
-		if text = shorten(text, room/16); len(text) <= left {
+		text = shorten(text, room/16)
+		if len(text) <= left {
 			words, left = slices.Insert(words, 0, text), left-len(text)
 		}
 	}

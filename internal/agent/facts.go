@@ -42,7 +42,8 @@ func (l *loop) touchedFacts(ctx context.Context) []*efrv1.Fact {
 
 func (l *loop) untold(now []*efrv1.Fact) (facts []*efrv1.Fact) {
 	for _, fact := range now {
-		if fact.Text = l.withoutSecrets(fact.Text); fact.Text != l.history.facts[fact.Topic] {
+		fact.Text = l.withoutSecrets(fact.Text)
+		if fact.Text != l.history.facts[fact.Topic] {
 			facts = append(facts, fact)
 		}
 	}

@@ -190,7 +190,7 @@ func (h *history) learn(facts []*efrv1.Fact) {
 func (h *history) reply(replied *efrv1.ModelReplied) {
 	message := model.Message{Role: model.Assistant, Text: replied.Text, Native: model.Native{Owner: replied.NativeOwner, Data: replied.Native}}
 	for _, call := range replied.Calls {
-		message.Calls = append(message.Calls, model.Call{ID: call.ModelId, Name: call.Tool, Input: call.Input})
+		message.Calls = append(message.Calls, model.ToolCall{ID: call.ModelId, Name: call.Tool, Input: call.Input})
 	}
 	h.messages = append(h.messages, message)
 	h.sent = len(h.messages)

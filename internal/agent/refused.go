@@ -247,7 +247,7 @@ func nameOf(request model.Request, part *efrv1.LeftOut) string {
 			return "the tool " + tool.Name
 		}
 	}
-	calls := map[string]model.Call{}
+	calls := map[string]model.ToolCall{}
 	for _, m := range request.Messages {
 		for _, call := range m.Calls {
 			calls[call.ID] = call

@@ -74,7 +74,8 @@ func awaitSignIn(ctx context.Context, stream efrv1.McpService_SignInClient) erro
 	}()
 	for {
 		line, err := terminal.ReadLine(waiting, "If your browser is on another machine, paste the address at which it ends up: ", true)
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case waiting.Err() != nil:
 			return outcome()
 		case err != nil:

@@ -124,7 +124,8 @@ func (t *Turn) drive(a *agent.Agent, started *efrv1.TurnStarted, run func(contex
 	defer t.release()
 	t.agent, t.mode = a, approval.ModeOf(started.Settings.GetMode())
 	close(t.ready)
-	if t.Err = run(t.ctx); t.Err != nil {
+	t.Err = run(t.ctx)
+	if t.Err != nil {
 		slog.Error("record a turn", "turn", t.ID, "error", t.Err)
 	}
 }

@@ -44,7 +44,7 @@ type Verdict struct {
 	Reason  string
 }
 
-// String is a line for the user or the model, such as "guardrail no_email blocked the output: …".
+// String is a sentence for the user or the model, such as "guardrail no_email blocked the output: …".
 func (v Verdict) String() string {
 	verb := map[Outcome]string{Pass: "passed", Hide: "hid part of", Block: "blocked", Warn: "warns about", Flag: "flagged"}
 	noun := map[config.Stage]string{

@@ -70,7 +70,7 @@ type Message struct {
 	Images []Image
 
 	// Calls and Native belong to an Assistant message.
-	Calls  []Call
+	Calls  []ToolCall
 	Native Native
 
 	// CallID and Failed belong to a ToolResult.
@@ -90,8 +90,8 @@ type Native struct {
 	Data  []byte
 }
 
-// Call is a model's request to run a tool. Input is as the model wrote it, and may not be JSON.
-type Call struct {
+// ToolCall is a model's request to run a tool. Input is as the model wrote it, and may not be JSON.
+type ToolCall struct {
 	ID    string
 	Name  string
 	Input string

@@ -62,7 +62,8 @@ func (c *capture) Write(p []byte) (int, error) {
 }
 
 func (c *capture) save(p []byte) {
-	if p = p[:min(int64(len(p)), maxSpill-c.spilled)]; c.spillErr == nil && len(p) > 0 {
+	p = p[:min(int64(len(p)), maxSpill-c.spilled)]
+	if c.spillErr == nil && len(p) > 0 {
 		var n int
 		n, c.spillErr = c.spill.Write(p)
 		c.spilled += int64(n)

@@ -175,7 +175,8 @@ func skipLines(ctx context.Context, reader *bufio.Reader, count int) error {
 		} else if errors.Is(err, io.EOF) {
 			line++
 		}
-		switch skipped += len(chunk); {
+		skipped += len(chunk)
+		switch {
 		case errors.Is(err, io.EOF):
 			return fmt.Errorf("offset %d is past its last line, %d", count+1, line)
 		case skipped > maxSkipped:

@@ -48,7 +48,8 @@ func loadFile(onHost string) (fileState, error) {
 	}
 	_ = file.SetReadDeadline(time.Now().Add(readPatience)) // only files that can block take one
 	data, err := io.ReadAll(io.LimitReader(file, maxEditable+1))
-	if state.whole = len(data) <= maxEditable; state.whole {
+	state.whole = len(data) <= maxEditable
+	if state.whole {
 		state.content = string(data)
 	}
 	return state, err

@@ -47,7 +47,7 @@ func TestChatServersGetBackWhatTheySent(t *testing.T) {
 		req := continued(s.must(t, hello).Message)
 		// Then a call of another model's, an interrupt and an undo.
 		req.Messages = append(req.Messages, s.must(t, req).Message, model.Message{Text: "again"},
-			model.Message{Role: model.Assistant, Calls: []model.Call{{ID: "x", Name: "shell", Input: "{}"}}},
+			model.Message{Role: model.Assistant, Calls: []model.ToolCall{{ID: "x", Name: "shell", Input: "{}"}}},
 			model.Message{Role: model.ToolResult, CallID: "x"}, model.Message{Text: "interrupted"}, model.Message{Text: "undone"})
 		s.must(t, req)
 		contains(t, string(server.Requests()[2].Body), want, `interrupted\n\nundone`)

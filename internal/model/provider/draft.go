@@ -17,7 +17,7 @@ type draft struct {
 	shown bool
 
 	text   strings.Builder
-	calls  []model.Call
+	calls  []model.ToolCall
 	native []byte
 	usage  model.Usage
 	// declined holds the words with which the model has refused.
@@ -45,7 +45,7 @@ func (d *draft) think(text string) { d.deliver(model.Delta{Reasoning: validText(
 
 // call adds a call. Servers send no input at all for a tool without parameters.
 func (d *draft) call(id, name, input string) {
-	d.calls = append(d.calls, model.Call{ID: validText(id), Name: validText(name), Input: validText(input)})
+	d.calls = append(d.calls, model.ToolCall{ID: validText(id), Name: validText(name), Input: validText(input)})
 }
 
 // The reasons for which the makers, and the servers that copy them, say that a reply has stopped.

@@ -74,7 +74,8 @@ func newRefusal(status int, header http.Header, body []byte) *refusal {
 	if location := header.Get("Location"); location != "" {
 		r.message = "moved to " + location
 	}
-	if r.retryAfter, r.hasRetryAfter = parseRetryAfter(header); !r.hasRetryAfter {
+	r.retryAfter, r.hasRetryAfter = parseRetryAfter(header)
+	if !r.hasRetryAfter {
 		if asked := askedPause.FindStringSubmatch(r.message); asked != nil {
 			pause, err := time.ParseDuration(asked[1])
 			r.retryAfter, r.hasRetryAfter = pause, err == nil

@@ -129,7 +129,7 @@ func TestParallelCallsAndReasoningGoBack(t *testing.T) {
 		reply := s.must(t, first)
 		equal(t, "deltas", []string{s.reasoning, s.text}, []string{"let me see", "two calls"})
 		equal(t, "text", reply.Message.Text, "two calls")
-		equal(t, "calls", reply.Message.Calls, []model.Call{model.Call(calls[0]), model.Call(calls[1])})
+		equal(t, "calls", reply.Message.Calls, []model.ToolCall{model.ToolCall(calls[0]), model.ToolCall(calls[1])})
 		equal(t, "usage", reply.Usage, model.Usage{Input: 100, Cached: 10, Output: 20})
 
 		s.must(t, continued(reply.Message))

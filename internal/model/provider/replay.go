@@ -57,7 +57,8 @@ func replayable(e model.Endpoint, messages []model.Message, prefix hash.Hash) (s
 		if m.Native.Data != nil && m.Native.Owner != owner(e, m, prefix) {
 			m.Native = model.Native{}
 		}
-		if m = mended(m); m.Text == "" && len(m.Calls) == 0 {
+		m = mended(m)
+		if m.Text == "" && len(m.Calls) == 0 {
 			continue
 		}
 		sent = append(sent, m)

@@ -56,7 +56,8 @@ func (s *server) startTimeout() time.Duration {
 func (s *server) connection(host program.Host) (l *link, fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if fresh = s.link == nil || s.link.life.Err() != nil; fresh {
+	fresh = s.link == nil || s.link.life.Err() != nil
+	if fresh {
 		s.link = s.dial(host)
 	}
 	return s.link, fresh

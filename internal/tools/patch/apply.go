@@ -105,7 +105,8 @@ func (s *search) place(h hunk) (placedHunk, error) {
 	case start < 0:
 		return placedHunk{}, s.notFound(old)
 	}
-	if s.start, s.end = start, start+len(old); h.near >= 0 {
+	s.start, s.end = start, start+len(old)
+	if h.near >= 0 {
 		s.drift = start - min(h.near, len(s.lines))
 	}
 	return placedHunk{h, start}, nil
@@ -130,7 +131,8 @@ func (s *search) passAnchors(anchors []string) (at int, found bool) {
 			} else {
 				i = slices.IndexFunc(s.lines[:at], matches)
 			}
-			if found = i >= 0; found {
+			found = i >= 0
+			if found {
 				at = i
 				break
 			}

@@ -79,7 +79,8 @@ func (r *reader) envelopeHeader() hunk {
 		if !ok {
 			return h
 		}
-		if h.near = startOf(rest); h.near < 0 && strings.Trim(rest, "@ ") != "" {
+		h.near = startOf(rest)
+		if h.near < 0 && strings.Trim(rest, "@ ") != "" {
 			h.anchors = append(h.anchors, rest)
 		}
 	}
