@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -186,20 +185,4 @@ func connect(ctx context.Context, source socketSource, family int, address unix.
 		return nil, err
 	}
 	return net.FileConn(file)
-}
-
-// Relay copies between two connections, each way until its end, which it passes on. The caller closes both.
-func Relay(a, b net.Conn) {
-	var both sync.WaitGroup
-	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
-		both.Go(func() {
-			_, _ = io.Copy(ends[0], ends[1]) // either side may hang up
-			if half, ok := ends[0].(interface{ CloseWrite() error }); ok {
-				_ = half.CloseWrite()
-			} else {
-				_ = ends[0].Close()
-			}
-		})
-	}
-	both.Wait()
 }
