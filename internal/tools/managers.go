@@ -34,15 +34,19 @@ func (l *shellLine) managerNotes(output string, placement rules.Placement) []str
 	runs := func(programs ...string) bool {
 		return slices.ContainsFunc(l.effects, func(e rules.Effect) bool { return e.Command != nil && slices.Contains(programs, e.Command.Program) })
 	}
-	if l.streams != nil || !runs(slices.Concat(nodePrograms, shellFunctions)...) {
+	if !runs(slices.Concat(nodePrograms, shellFunctions)...) {
 		return nil
 	}
 	for _, found := range missedFunction.FindAllStringSubmatch(output, 8) {
 		if name := cmp.Or(found[1:]...); slices.Contains(shellFunctions, name) && runs(name) {
-			return []string{fmt.Sprintf("%s is a function of the user's shell, and this shell is not theirs; load it here with: %s", name, catalog.Named(name).ShellFunction)}
+			note := "%s is a function of the user's shell, and this shell is not theirs; load it here with: %s"
+			if l.streams != nil { // nothing lasts from one efr run to the next
+				note = "%s is a function of your own shell, which efr run does not use; start the command line with: %s;"
+			}
+			return []string{fmt.Sprintf(note, name, catalog.Named(name).ShellFunction)}
 		}
 	}
-	if !runs(nodePrograms...) || runs("nvm") {
+	if l.streams != nil || !runs(nodePrograms...) || runs("nvm") {
 		return nil
 	}
 	after := l.scope.Shell.State(shell.Start{Dir: l.scope.Dir, Env: l.scope.Env, Sandboxed: placement == rules.InSandbox})
