@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -280,4 +281,18 @@ func TestAResultSaysWhatHappenedOnlyInTheSandbox(t *testing.T) {
 	} {
 		wantParts(t, home.Efr(app, "run", "--mode", "auto", "--", line).Stderr, want)
 	}
+}
+
+func TestEfrRunTakesTheNeedsThatAHintNames(t *testing.T) {
+	home, _, app := reviewed(t)
+	home.Write("data/a.txt", "it-worked")
+	home.Write("app/read.sh", "cat ~/data/a.txt")
+	run := func(needs string) rig.Result {
+		return home.Efr(app, "run", "--mode", "auto", "--needs", needs, "--", "sh read.sh")
+	}
+	first := run("")
+	wantParts(t, first.Stdout+first.Stderr, "!it-worked", `with needs {"read"`)
+	wantParts(t, run(regexp.MustCompile(`\{.*\}`).FindString(first.Stderr)).Stdout, "it-worked")
+	wantParts(t, run(`{"outside":true}`).Stderr, "not approved")
+	wantParts(t, run("read").Stderr, "takes a JSON object")
 }

@@ -32,6 +32,7 @@ func newRunCommand(a *app) *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	settings := policyFlags(cmd)
 	yes := cmd.Flags().Bool("yes", false, "answer yes if the line asks; a host that it reaches later still asks")
+	needs := cmd.Flags().String("needs", "", "what the line needs beyond the sandbox, as the `JSON` that a hint of efr's gives")
 	ticket := cmd.Flags().String("ticket", "", "the `id` under which efr hook claude has decided the line")
 	failsWith(cmd, exitRunFailed)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -39,7 +40,8 @@ func newRunCommand(a *app) *cobra.Command {
 		if !utf8.ValidString(line) {
 			return errors.New(`the line is not UTF-8; write other bytes as $'\xff'`)
 		}
-		return a.runLine(cmd.Context(), &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line, Ticket: *ticket}, *yes)
+		start := &efrv1.RunStart{Caller: a.caller(), Settings: settings, Approvals: a.approvals(), Line: line, Ticket: *ticket, Needs: *needs}
+		return a.runLine(cmd.Context(), start, *yes)
 	}
 	return cmd
 }

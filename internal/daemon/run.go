@@ -33,9 +33,9 @@ func (s runService) Run(stream runStream) error {
 	if start == nil {
 		return status.Error(codes.InvalidArgument, "the first request must be the start")
 	}
-	input, err := json.Marshal(tools.ShellInput{Command: start.Line})
+	input, err := json.Marshal(tools.ShellInput{Command: start.Line, Needs: json.RawMessage(start.Needs)})
 	if err != nil {
-		return err
+		return status.Error(codes.InvalidArgument, `--needs takes a JSON object, such as '{"read":["~/data"]}'`)
 	}
 	link := newRunLink(stream)
 	defer link.close()

@@ -7,12 +7,13 @@
 package efrv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -157,7 +158,9 @@ type RunStart struct {
 	// A program and its arguments, to run whole in the sandbox in place of a line.
 	Wrap []string `protobuf:"bytes,12,rep,name=wrap,proto3" json:"wrap,omitempty"`
 	// Absolute paths in the closed folders that the wrapped program may read.
-	WrapReads     []string `protobuf:"bytes,13,rep,name=wrap_reads,json=wrapReads,proto3" json:"wrap_reads,omitempty"`
+	WrapReads []string `protobuf:"bytes,13,rep,name=wrap_reads,json=wrapReads,proto3" json:"wrap_reads,omitempty"`
+	// What the line asks for beyond the sandbox: a JSON object, as in the shell tool's field of this name.
+	Needs         string `protobuf:"bytes,14,opt,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -281,6 +284,13 @@ func (x *RunStart) GetWrapReads() []string {
 		return x.WrapReads
 	}
 	return nil
+}
+
+func (x *RunStart) GetNeeds() string {
+	if x != nil {
+		return x.Needs
+	}
+	return ""
 }
 
 type WindowSize struct {
@@ -727,7 +737,7 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12\x18\n" +
 	"\x06signal\x18\x03 \x01(\x05H\x00R\x06signal\x12,\n" +
 	"\x06resize\x18\x04 \x01(\v2\x12.efr.v1.WindowSizeH\x00R\x06resizeB\x06\n" +
-	"\x04kind\"\xe4\x03\n" +
+	"\x04kind\"\xfa\x03\n" +
 	"\bRunStart\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\x12,\n" +
 	"\bsettings\x18\x02 \x01(\v2\x10.efr.v1.SettingsR\bsettings\x12/\n" +
@@ -744,7 +754,8 @@ const file_efr_v1_run_proto_rawDesc = "" +
 	"\x06ticket\x18\v \x01(\tR\x06ticket\x12\x12\n" +
 	"\x04wrap\x18\f \x03(\tR\x04wrap\x12\x1d\n" +
 	"\n" +
-	"wrap_reads\x18\r \x03(\tR\twrapReads\":\n" +
+	"wrap_reads\x18\r \x03(\tR\twrapReads\x12\x14\n" +
+	"\x05needs\x18\x0e \x01(\tR\x05needs\":\n" +
 	"\n" +
 	"WindowSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
