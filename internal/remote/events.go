@@ -85,8 +85,12 @@ func (a *api) events(w http.ResponseWriter, r *http.Request) {
 
 // earlier is the line that counts the turns before those that a request asks for, or nil if there are none.
 func (a *api) earlier(ctx context.Context, request *efrv1.WatchRequest) ([]byte, error) {
-	list, err := a.turns.ListConversations(ctx, &efrv1.ListConversationsRequest{})
-	i := slices.IndexFunc(list.GetConversations(), func(c *efrv1.Conversation) bool { return c.Id == request.Conversation })
+	isAsked := func(c *efrv1.Conversation) bool { return c.Id == request.Conversation }
+	list, err := a.turns.ListConversations(ctx, &efrv1.ListConversationsRequest{Limit: maxConversations})
+	if !slices.ContainsFunc(list.GetConversations(), isAsked) { // it is older than those that the page lists
+		list, err = a.turns.ListConversations(ctx, &efrv1.ListConversationsRequest{})
+	}
+	i := slices.IndexFunc(list.GetConversations(), isAsked)
 	if i < 0 || list.Conversations[i].Turns <= request.LastTurns {
 		return nil, err
 	}

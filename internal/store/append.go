@@ -30,6 +30,7 @@ func (s *Store) Append(events ...*efrv1.Event) error {
 	if err != nil {
 		return fmt.Errorf("write to the database %s: %w", s.path, err)
 	}
+	s.recent.note(events)
 	s.followers.publish(events...)
 	return nil
 }

@@ -50,8 +50,9 @@ type Store struct {
 	damage   string
 	lastTurn atomic.Uint64
 
-	// appending keeps followers in the order of the log.
+	// appending keeps followers in the order of the log, and guards recent.
 	appending sync.Mutex
+	recent    recent
 	followers followers
 }
 
