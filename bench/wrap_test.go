@@ -8,7 +8,7 @@ import (
 )
 
 // BenchmarkWrap times efr wrap around a script that is called codex: with nothing to do, with ten commands under the stand-in for
-// bubblewrap, and in a home with 2,000 files of plugins and 5,000 sessions of other projects.
+// bubblewrap, with 2,000 files of plugins, and with 5,000 sessions of other projects.
 func BenchmarkWrap(b *testing.B) {
 	rig.NeedSandbox(b)
 	wrap := func(name string, plugins, sessions, commands int) contender {
@@ -22,5 +22,5 @@ func BenchmarkWrap(b *testing.B) {
 		home.Write("tools/codex", fmt.Sprintf("#!/bin/sh -e\nfor i in $(seq %d); do bwrap --ro-bind / / -- /bin/true; done\n", commands))
 		return efrIn(name, home, home.Project("app", nil), "wrap", "--", home.Path("tools/codex"))
 	}
-	race(b, wrap("empty", 0, 0, 0), wrap("ten-commands", 0, 0, 10), wrap("used-home", 2000, 5000, 0))
+	race(b, wrap("empty", 0, 0, 0), wrap("ten-commands", 0, 0, 10), wrap("plugins", 2000, 0, 0), wrap("others-sessions", 0, 5000, 0))
 }

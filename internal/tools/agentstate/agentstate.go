@@ -79,13 +79,16 @@ func (s *State) Mounts() map[string]string {
 // Start brings the copy up to date, and keeps the login the same on both sides until stop is called, which
 // hands the transcripts back.
 func (s *State) Start() (stop func() error, err error) {
-	if err := s.makePass((*pass).bringIn, (*pass).shareLogins, (*pass).shareTranscripts); err != nil {
+	s.countRun(1)
+	if err := s.makePass((*pass).notePlace, (*pass).bringIn, (*pass).shareLogins, (*pass).shareTranscripts); err != nil {
+		s.countRun(-1)
 		return nil, fmt.Errorf("update the agent's private copy in %s: %w", s.dir, err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() { s.watchLogins(ctx) })
 	return func() error {
+		defer s.countRun(-1)
 		cancel()
 		watching.Wait()
 		return s.makePass((*pass).shareLogins, (*pass).returnTranscripts)
@@ -120,8 +123,22 @@ func (s *State) watchLogins(ctx context.Context) {
 	}
 }
 
-// passing lets one pass run at a time, since several runs of an agent share a copy.
-var passing sync.Mutex
+var (
+	// passing lets one pass run at a time, since several runs of an agent share a copy. It also guards runs.
+	passing sync.Mutex
+	// runs counts the running agents by the folder of their copy.
+	runs = map[string]int{}
+)
+
+func (s *State) countRun(change int) {
+	passing.Lock()
+	defer passing.Unlock()
+	runs[s.dir] += change
+}
+
+func (p *pass) notePlace() error {
+	return os.WriteFile(filepath.Join(p.dir, placeFile), []byte(cmp.Or(p.project, p.startDir)), 0o600)
+}
 
 // makePass makes one pass over the files, and records what both sides then hold.
 func (s *State) makePass(steps ...func(*pass) error) error {

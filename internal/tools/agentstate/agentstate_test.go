@@ -10,26 +10,28 @@ import (
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/catalog"
+	"github.com/efr-dev/efr/internal/safepath"
 )
 
 // A scene has an agent's folder, in which each transcript starts with its project.
 type scene struct {
 	*State
 	t          *testing.T
+	secrets    string
 	user, copy string
 	clock      time.Time
 }
 
 func newScene(t *testing.T) *scene {
-	user := t.TempDir()
-	state := New(t.TempDir(), "agent", "/app", "/app", Layout{
+	user, secrets := t.TempDir(), safepath.Resolve(t.TempDir())
+	state := New(secrets, "agent", "/app", "/app", Layout{
 		Folders: []catalog.AgentFolder{{Path: user, Skipped: []string{"*.db"}, Logins: []string{"auth.json"}, Transcripts: "chats/**"}},
 		OwnerOf: func(path string, start func(string) []byte) string {
 			owner, _, _ := strings.Cut(string(start(path)), " ")
 			return owner
 		},
 	})
-	return &scene{State: state, t: t, user: user, copy: state.Mounts()[user], clock: time.Now()}
+	return &scene{State: state, t: t, secrets: secrets, user: user, copy: state.Mounts()[user], clock: time.Now()}
 }
 
 // put replaces a file by rename, each time a little later.
@@ -151,6 +153,59 @@ func TestOutsideAProjectOnlyTheDirectorysOwnTranscriptsAreShared(t *testing.T) {
 	s.put(s.user, "chats/here", "/app old")
 	s.put(s.user, "chats/below", "/app/sub old")
 	s.run(func() { s.want(s.copy, map[string]string{"chats/here": "/app old", "chats/below": ""}) })
+}
+
+func TestAStartOpensNoTranscriptOfAnotherProjectTwice(t *testing.T) {
+	s := newScene(t)
+	s.put(s.user, "chats/1/theirs", "/other old")
+	s.put(s.user, "chats/1/ours", "/app old")
+	s.put(s.user, "chats/1/unwritten", "")
+	s.put(s.user, "chats/2/below", "/app/sub old")
+	for _, dir := range []string{"chats", "chats/1", "chats/2"} {
+		rig.Must(t, os.Chtimes(filepath.Join(s.user, dir), time.Unix(7, 0), time.Unix(7, 0)))
+	}
+	s.project = ""
+	s.run(func() {})
+	s.project = "/app" // the user has registered it
+	s.run(func() { s.want(s.copy, map[string]string{"chats/2/below": "/app/sub old"}) })
+
+	ownerOf := s.OwnerOf
+	s.OwnerOf = func(path string, start func(string) []byte) string {
+		if filepath.Base(path) == "theirs" {
+			t.Errorf("%s is opened again", path)
+		}
+		return ownerOf(path, start)
+	}
+	rig.Must(t, os.WriteFile(s.user+"/chats/1/unwritten", []byte("/app late"), 0o600))
+	rig.Must(t, os.Remove(s.copy+"/chats/1/ours"))
+	s.put(s.user, "chats/2/new", "/app new")
+	s.run(func() {
+		s.want(s.copy, map[string]string{"chats/1/ours": "/app old", "chats/1/unwritten": "/app late", "chats/2/new": "/app new"})
+	})
+}
+
+func TestOnlyWhatTheUserHasTooIsFreed(t *testing.T) {
+	s := newScene(t)
+	for _, name := range []string{"plugins/a/same", "changed", "auth.json", "chats/ours", "chats/deleted"} {
+		s.put(s.user, name, "/app user")
+	}
+	s.run(func() {
+		s.put(s.copy, "changed", "agent")
+		s.put(s.copy, "sessions.db", "agent")
+		rig.Must(t, Free(s.secrets))
+		s.want(s.copy, map[string]string{"plugins/a/same": "/app user"})
+	})
+	rig.Must(t, os.Remove(s.user+"/chats/deleted"))
+	before := Usages(s.secrets)["/app"]
+	rig.Must(t, Free(s.secrets))
+	if after := Usages(s.secrets)["/app"]; before.Spare == 0 || after.Spare != 0 || after.Own == 0 {
+		t.Errorf("the usage was %+v, and is %+v", before, after)
+	}
+	s.want(s.copy, map[string]string{"plugins/a/same": "", "auth.json": "", "chats/ours": "", "chats/deleted": "/app user", "changed": "agent", "sessions.db": "agent"})
+	s.run(func() {})
+	for _, side := range []string{s.user, s.copy} {
+		s.want(side, map[string]string{"plugins/a/same": "/app user", "auth.json": "/app user", "chats/ours": "/app user"})
+	}
 }
 
 func TestACopyOfFormat1Opens(t *testing.T) {

@@ -78,7 +78,10 @@ func (p *pass) bringTree(folder catalog.AgentFolder, path, source string, follow
 		}
 		return failure
 	}
-	target, _ := os.Readlink(source)
+	var target string
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, _ = os.Readlink(source) // it has just gone
+	}
 	if direct, ok := directTarget(source, target); ok && follow {
 		return p.bringTree(folder, path, direct, false)
 	}

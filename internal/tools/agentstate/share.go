@@ -32,7 +32,7 @@ func (p *pass) shareLogins() (failure error) {
 	return failure
 }
 
-// shareTranscripts looks through the user's transcripts too, which are those of all projects.
+// shareTranscripts looks through the user's transcripts too.
 func (p *pass) shareTranscripts() error { return p.shareTranscriptsIn(true) }
 
 // returnTranscripts looks only through those of the copy.
@@ -44,14 +44,9 @@ func (p *pass) shareTranscriptsIn(bothSides bool) (failure error) {
 			continue
 		}
 		private, _ := fs.Sub(p.private.FS(), inCopy(folder.Path)) // the path is clean
-		sides := []fs.FS{private}
+		names := transcriptsIn(private, folder)
 		if bothSides {
-			sides = append(sides, os.DirFS(folder.Path))
-		}
-		var names []string
-		for _, side := range sides {
-			found, _ := doublestar.Glob(side, folder.Transcripts, doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // the pattern is efr's own
-			names = append(names, found...)
+			names = append(names, p.usersTranscripts(folder)...)
 		}
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			if path := filepath.Join(folder.Path, name); p.isProjects(path) {
@@ -62,17 +57,29 @@ func (p *pass) shareTranscriptsIn(bothSides bool) (failure error) {
 	return failure
 }
 
+func transcriptsIn(side fs.FS, folder catalog.AgentFolder) []string {
+	names, _ := doublestar.Glob(side, folder.Transcripts, doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // the pattern is efr's own
+	return names
+}
+
 // isProjects goes by the user's side where that can tell, since the agent can forge its own.
 func (p *pass) isProjects(transcript string) bool {
 	if p.OwnerOf == nil {
 		return true
 	}
-	owner := p.OwnerOf(transcript, func(path string) []byte { return startOf(safepath.OpenRegular(path)) })
+	owner := p.ownerOfUsers(transcript)
 	if _, err := os.Lstat(transcript); owner == "" && err != nil {
 		owner = p.OwnerOf(transcript, func(path string) []byte { return startOf(p.openCopy(path)) })
 	}
-	return owner == p.startDir || rules.Within(owner, p.project)
+	return p.covers(owner)
 }
+
+func (p *pass) ownerOfUsers(transcript string) string {
+	return p.OwnerOf(transcript, func(path string) []byte { return startOf(safepath.OpenRegular(path)) })
+}
+
+// covers reports whether the transcripts about a directory belong in this copy.
+func (p *pass) covers(dir string) bool { return dir == p.startDir || rules.Within(dir, p.project) }
 
 func startOf(file *os.File, err error) []byte {
 	const enough = 4 << 10
