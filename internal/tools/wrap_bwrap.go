@@ -4,9 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
-	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -29,7 +27,7 @@ type bwrapServer struct {
 	scope    *Scope
 	permit   Permit
 	helper   string
-	listener *net.UnixListener
+	listener *agentSocket
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
 }
@@ -39,14 +37,8 @@ func startBwrapServer(ctx context.Context, scope *Scope, permit Permit) (*bwrapS
 	if err != nil {
 		return nil, err
 	}
-	// No grant opens a socket in efr's own folders, and in /tmp a command could remove its mount point.
-	dir, err := os.MkdirTemp("/var/tmp", "efr-bwrap-")
+	listener, err := listenForAgent(socketParent)
 	if err != nil {
-		return nil, fmt.Errorf("make a socket for the agent's sandbox: %w", err)
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: dir + "/socket"})
-	if err != nil {
-		_ = os.Remove(dir) // it is empty
 		return nil, fmt.Errorf("make a socket for the agent's sandbox: %w", err)
 	}
 	s := &bwrapServer{scope: scope, permit: permit, helper: helper, listener: listener}
@@ -59,7 +51,11 @@ func (s *bwrapServer) socket() string { return s.listener.Addr().String() }
 
 // standIn is the script that the agent finds as bwrap.
 func (s *bwrapServer) standIn() string {
-	return "#!/bin/sh\nexec " + shellquote.Join([]string{s.helper, string(wire.Bwrap), wire.BwrapAsk, s.socket()}) + ` "$@"` + "\n"
+	socket := s.socket()
+	if !s.scope.Shell.Box().HasUnixSockets() {
+		socket = ""
+	}
+	return "#!/bin/sh\nexec " + shellquote.Join([]string{s.helper, string(wire.Bwrap), wire.BwrapAsk, socket}) + ` "$@"` + "\n"
 }
 
 // stop ends the commands that still run.
@@ -67,7 +63,7 @@ func (s *bwrapServer) stop() {
 	s.cancel()
 	_ = s.listener.Close() // this removes the socket
 	s.workers.Wait()
-	_ = os.Remove(filepath.Dir(s.socket())) // it is empty
+	s.listener.remove()
 }
 
 func (s *bwrapServer) accept(ctx context.Context) {

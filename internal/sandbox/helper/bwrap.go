@@ -56,6 +56,9 @@ func bwrap(args []string) (status int) {
 
 // askForCall has efrd run the command with the mounts that it needs, and returns its exit status.
 func askForCall(socket string, args []string) (int, error) {
+	if socket == "" {
+		return 0, errors.New(wire.BwrapNoSockets)
+	}
 	nested, err := readBwrapLine(args)
 	if err != nil {
 		return 0, err

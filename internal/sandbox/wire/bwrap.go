@@ -9,3 +9,7 @@ const (
 	// is to have no network, and the directory to start in.
 	BwrapRun = "run"
 )
+
+// BwrapNoSockets is what the stand-in says when it is given an empty path for its socket.
+const BwrapNoSockets = "no command can run in the agent's own sandbox here, because calls get no Unix sockets (efr sandbox check says why); " +
+	"with codex --sandbox danger-full-access, efr's sandbox alone holds the commands"
