@@ -242,6 +242,26 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 	}
 }
 
+// A mirror often has only the older of the two audits. npm falls back on that up to version 10.
+func TestTheOlderAuditIsARead(t *testing.T) {
+	for program, release := range map[string]string{"npm": "npm@10.9.2", "pnpm": rig.Pnpm, "yarn": rig.Yarn} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			home := developer(t, "npm")
+			putOnPath(home, rig.Npm(t, release, program))
+			files := packagesAt(privateRegistry, "")
+			delete(files, "/npm/-/npm/v1/security/advisories/bulk")
+			var server recorder
+			rig.NewCompany(t, server.before(servePrivately(files))).Employ(home)
+			home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\n")
+			app := home.Project("app", map[string]string{"package.json": `{"name":"app","dependencies":{"widget":"1.0.0"}}`})
+			got := home.Efr(app, "run", "--mode", "auto", "--", program+" install && "+program+" audit")
+			wantParts(t, got.Stdout+got.Stderr, "!efr refused")
+			wantParts(t, server.take(), "/-/npm/v1/security/audits")
+		})
+	}
+}
+
 func TestAProxyInNpmsOwnSettingsIsFollowed(t *testing.T) {
 	t.Parallel()
 	home := developer(t, "npm")
