@@ -12,12 +12,9 @@ import (
 )
 
 func (s turnService) ListConversations(_ context.Context, req *efrv1.ListConversationsRequest) (*efrv1.ListConversationsResponse, error) {
-	list, err := s.log.Conversations("")
+	list, err := s.log.Latest(int(req.Limit))
 	if err != nil {
 		return nil, err
-	}
-	if req.Limit > 0 {
-		list = list[:min(len(list), int(req.Limit))]
 	}
 	return &efrv1.ListConversationsResponse{Conversations: list}, s.conversations.Annotate(req.Caller, list...)
 }

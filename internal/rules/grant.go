@@ -163,7 +163,7 @@ func (g Grant) With(given Grant) Grant {
 	g.Read = slices.Concat(g.Read, given.Read)
 	g.Programs = slices.Concat(g.Programs, given.Programs)
 	g.Line.Spellings = slices.Concat(g.Line.Spellings, given.Line.Spellings)
-	g.Private = given.Private
+	g.Private, g.Narrowing = given.Private, given.Narrowing
 	g.LoginFiles = slices.Concat(g.LoginFiles, given.LoginFiles)
 	g.Variables = slices.Concat(g.Variables, given.Variables)
 	g.LoginHosts = slices.Concat(g.LoginHosts, given.LoginHosts)
