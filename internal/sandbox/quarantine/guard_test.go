@@ -1,6 +1,8 @@
 package quarantine
 
 import (
+	"bytes"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,8 +26,14 @@ type bench struct {
 
 func newBench(t *testing.T, script string) *bench {
 	home, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return newBenchAt(t, home, script)
+}
+
+func newBenchAt(t *testing.T, home, script string) *bench {
 	b := &bench{T: t}
-	b.must(err)
 	b.must(os.Mkdir(home+"/app", 0o755))
 	b.places = rules.NewPlaces(rules.Layout{
 		Home: home, Project: home + "/app", DataDir: home + "/data", Env: []string{"PATH=" + home + "/app/bin:/usr/bin:/bin"},
@@ -209,4 +217,22 @@ func TestWhatGitMergesBesideAnotherProgramIsKept(t *testing.T) {
 			b.sh("f=.vscode/a; " + c.after)
 		})
 	}
+}
+
+func TestARecordOfFormat1IsChecked(t *testing.T) {
+	// The record holds paths with their lengths, so the home takes the place of one that is as long.
+	const recordedHome = "/tmp/efr-record-XXXXXXXXXXXXXXXXXXXXXXXXXX"
+	home := strings.TrimRight(recordedHome, "X") + rand.Text()
+	if err := os.Mkdir(home, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(home)
+	b := newBenchAt(t, home, "git config core.pager mine")
+	record, err := os.ReadFile("testdata/" + recordFormat)
+	b.must(err)
+	b.must(os.WriteFile(home+"/record", bytes.ReplaceAll(record, []byte(recordedHome), []byte(home)), 0o600))
+	b.sh("git config core.fsmonitor theirs; echo x >mise.toml")
+	_, err = new(Memory).Recover(home+"/record", b.complete)
+	b.must(err)
+	b.sh("test ! -e mise.toml; grep mine .git/config; ! grep theirs .git/config")
 }
