@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -159,9 +158,9 @@ func Umask() (uint32, error) {
 // Children lists the children of a process's threads. Unlike [Descendants] it does not read all of /proc,
 // and may miss one that changes its parent meanwhile.
 func Children(pid int) (children []int) {
-	lists, _ := filepath.Glob(File(pid, "task/*/children")) // the pattern is well-formed
-	for _, list := range lists {
-		text, _ := os.ReadFile(list) // the thread has just ended
+	threads, _ := os.ReadDir(File(pid, "task")) // it has just ended
+	for _, thread := range threads {
+		text, _ := os.ReadFile(File(pid, "task/"+thread.Name()+"/children")) // the thread has just ended
 		for word := range bytes.FieldsSeq(text) {
 			if child, err := strconv.Atoi(string(word)); err == nil {
 				children = append(children, child)
