@@ -93,3 +93,13 @@ func (s Setting) HarmlessIn(gitDir string, roots []string) bool {
 	workTree := resolveFrom(gitDir, s.Value)
 	return slices.ContainsFunc(roots, func(root string) bool { return rules.Within(workTree, root) })
 }
+
+// lfsHook matches the hooks that Git LFS installs, whose message differs from release to release.
+var lfsHook = regexp.MustCompile(`^#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo|printf) >&2( "([^"$\\` + "`" + `]|\\n)*")+; exit 2; \}\n` +
+	`git lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n?$`)
+
+// HarmlessHook reports whether a file in a folder of hooks runs nothing of its own: it is one of git's samples, or it
+// only starts Git LFS. Without those, a push would leave the large files behind.
+func HarmlessHook(path, text string) bool {
+	return strings.HasSuffix(path, ".sample") || lfsHook.MatchString(text)
+}

@@ -37,7 +37,7 @@ func (g *Guard) codeInBare(head string) string {
 
 func (g *Guard) harmlessInBare(use view.Purpose, path string, c content) bool {
 	if use != view.GitConfig {
-		return use == view.GitHooks && strings.HasSuffix(path, ".sample")
+		return use == view.GitHooks && gitrepo.HarmlessHook(path, c.textIfRegular())
 	}
 	settings, err := g.Git.Parse(c.Data)
 	for _, s := range settings {

@@ -91,6 +91,8 @@ func TestWhatACallLeaves(t *testing.T) {
 		{before: "echo 'for f in d/*.sh; do . $f; done' >.envrc", call: "mkdir d; touch d/a.sh d/b.txt", notice: "d/a.sh", after: "test ! -e d/a.sh -a -e d/b.txt"},
 		{call: "mkdir bin; touch bin/ls bin/tool; chmod +x bin/*", notice: "on your PATH: bin/tool", after: "test ! -e bin/ls -a -e bin/tool"},
 		{call: "git init -q a; git -C a config core.pager evil; git -C a remote add o /x", notice: "core.pager", after: "! grep evil a/.git/config; grep /x a/.git/config"},
+		{call: "git init -q a; git -C a lfs update", after: "grep lfs a/.git/hooks/pre-push"},
+		{call: "git init -q a; git -C a lfs update; sed -i 's/This/$(evil)/' a/.git/hooks/pre-push", notice: "pre-push", after: "test ! -e a/.git/hooks/pre-push"},
 		{call: "echo ~/other/objects >.git/objects/info/alternates", notice: "alternates", after: "test ! -e .git/objects/info/alternates"},
 		{
 			before: "echo TOKEN=hunter2 >.env", call: "git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.env",

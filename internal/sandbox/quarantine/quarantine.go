@@ -27,6 +27,13 @@ type content struct {
 	Mode fs.FileMode
 }
 
+func (c content) textIfRegular() string {
+	if !c.Mode.IsRegular() {
+		return ""
+	}
+	return c.Data
+}
+
 // readContent reads a file that a call may have made, so it follows no link and waits for no pipe.
 func readContent(path string) (content, error) {
 	info, err := os.Lstat(path)

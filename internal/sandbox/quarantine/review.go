@@ -215,7 +215,7 @@ func (g *Guard) reviewFile(item view.Protected, path string) {
 	case item.Purpose == view.GitConfig && now.Mode.IsRegular() && path == item.Path:
 		g.reviewConfig(path, old, now)
 		return
-	case item.Purpose == view.GitHooks && strings.HasSuffix(path, ".sample"):
+	case item.Purpose == view.GitHooks && gitrepo.HarmlessHook(path, now.textIfRegular()):
 		return
 	case item.Purpose == view.GitCommonDir && gitrepo.CommonDirOf(item.GitDir) != item.GitDir:
 		return
