@@ -35,13 +35,33 @@ func TestOnlyTheSandboxIsSwitchedOff(t *testing.T) {
 	}
 }
 
+func TestWhoseListOfHostsCounts(t *testing.T) {
+	network := func(keys string) string { return `{"sandbox":{"network":{` + keys + `}}}` }
+	const fetches = `{"permissions":{"allow":["WebFetch(domain:docs)"]}}`
+	for _, c := range []struct{ project, user, managed, want string }{
+		{fetches, "{}", "{}", "[] false false"},
+		{"{}", network(`"allowedDomains":[]`), "{}", "[] true false"},
+		{fetches, network(`"allowedDomains":["u"]`), "{}", "[docs u] true false"},
+		{network(`"allowedDomains":["p"]`), network(`"allowedDomains":["u"],"strictAllowlist":true`), "{}", "[u] true true"},
+		{fetches, network(`"allowedDomains":["u"]`), network(`"allowedDomains":["m"],"allowManagedDomainsOnly":true`), "[m] true true"},
+	} {
+		var own Sandbox
+		own.add([]byte(c.user), ofUser)
+		own.add([]byte(c.project), ofProject)
+		own.add([]byte(c.managed), managed)
+		if got := fmt.Sprint(own.AllowedHosts(), own.DeniesAnything(), own.Strict); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
 func TestWhatItDeniesBecomesAbsolute(t *testing.T) {
 	dir := t.TempDir()
 	own := readWith(t, dir, `{
 		"permissions": {"deny": ["Read(./keys/**)", "Read(*.pem)", "Read(//etc/x)", "Edit(/docs)", "Edit(~/notes)", "Bash(rm:*)", "Read"]},
-		"sandbox": {"filesystem": {"denyRead": ["/opt/y", "//**"], "denyWrite": ["lock"]}, "network": {"deniedDomains": ["*.example.org"]}}}`)
-	got := strings.ReplaceAll(fmt.Sprint(own.DenyRead, own.DenyWrite, own.DenyHosts), dir, "APP")
-	if want := "[APP/keys APP/**/*.pem /etc/x /opt/y /] [APP/docs /home/me/notes APP/lock] [*.example.org]"; got != want {
+		"sandbox": {"filesystem": {"denyRead": ["/opt/y", "//**"], "allowRead": ["."], "denyWrite": ["lock"]}, "network": {"deniedDomains": ["*.example.org"]}}}`)
+	got := strings.ReplaceAll(fmt.Sprint(own.NeverRead, own.DenyRead, own.AllowRead, own.DenyWrite, own.DenyHosts), dir, "APP")
+	if want := "[APP/keys APP/**/*.pem /etc/x] [/opt/y /] [APP] [APP/docs /home/me/notes APP/lock] [*.example.org]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

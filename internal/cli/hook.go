@@ -43,7 +43,9 @@ func newClaudeHookCommand(a *app) *cobra.Command {
 		if err != nil || hook == nil || underWrap() { // there efr holds all of Claude Code, and efrd is out of reach
 			return err
 		}
-		hook.HeedSandbox(claudesettings.Read(hook.Dir, os.Getenv), settings.Mode == efrv1.Mode_MODE_AUTO)
+		own := claudesettings.Read(hook.Dir, os.Getenv)
+		own.AddFlagOf(os.Getppid())
+		hook.HeedSandbox(own, settings.Mode == efrv1.Mode_MODE_AUTO)
 		// Claude Code lets a call through when its hook times out, so efr gives up first.
 		ctx, cancel := context.WithTimeout(cmd.Context(), claude.TimeoutSeconds*time.Second*3/4)
 		defer cancel()

@@ -36,6 +36,7 @@ func DecideReach(policy Policy, grant Grant, source Source, hostPort string) Rea
 		needsYes := reach.Decision < Sandbox
 		reach.Private = needsYes || reach.Granted || slices.Contains(policy.Network.Known, hostPort)
 	}
+	reach.Ruling = grant.Narrowing.tighten(reach, hostPort)
 	return reach
 }
 

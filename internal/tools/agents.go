@@ -21,6 +21,8 @@ type wrappedAgent struct {
 	written []string
 	// spellings are its paths as it names them, perhaps through links.
 	spellings []string
+	// claude is set for a Claude Code whose own sandbox is on.
+	claude *claudeSandbox
 }
 
 // agentCalled adds a program's table in the config to what efr knows of it, and finds its paths.

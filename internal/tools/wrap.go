@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/efr-dev/efr/internal/catalog"
 	"github.com/efr-dev/efr/internal/model"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
@@ -43,6 +44,12 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	given.Private, given.Write = state.Mounts(), agent.written
 	given.Line.Spellings = append(given.Line.Spellings, agent.spellings...)
 	given.Variables, given.LoginHosts, given.UploadHosts = agent.keptVariables(w.Env), agent.Hosts, agent.Hosts
+	if agent.Sandbox == catalog.ClaudeSandbox {
+		agent.claude = claudeSandboxOf(w.Argv[1:], w.Env, dir)
+	}
+	if agent.claude != nil {
+		given.Narrowing = agent.claude.narrowing(dir, scope.Policy.Places)
+	}
 	return &Call{
 		Summary: shellquote.Join(w.Argv), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},

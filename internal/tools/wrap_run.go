@@ -9,8 +9,8 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/catalog"
-	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
+	"github.com/efr-dev/efr/internal/sandbox/wire"
 	"github.com/efr-dev/efr/internal/shell"
 )
 
@@ -41,19 +41,16 @@ type wrappedRun struct {
 	scope  *Scope
 	permit Permit
 	// script is the shell script that starts argv, and so looks the program up inside the sandbox.
-	script string
-	argv   []string
-	// dir is the directory that it starts in, free of links.
-	dir         string
-	deniedHosts []string
-	notices     []string
-	cleanups    []func()
+	script   string
+	argv     []string
+	notices  []string
+	cleanups []func()
 }
 
 func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent wrappedAgent, dir string) (Result, error) {
 	withKeys := *scope
 	withKeys.Env = w.Env
-	r := &wrappedRun{scope: &withKeys, permit: permit, script: `exec "$@"`, argv: w.Argv, dir: dir}
+	r := &wrappedRun{scope: &withKeys, permit: permit, script: `exec "$@"`, argv: w.Argv}
 	defer func() {
 		for _, cleanup := range r.cleanups {
 			cleanup()
@@ -65,19 +62,22 @@ func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent wra
 	r.script = fmt.Sprintf("export %s=%s %s\n%s", efrv1.WrappedVariable, plan.LentDir, strings.Join(agent.Environment, " "), r.script)
 
 	var err error
-	switch agent.Sandbox {
-	case catalog.BwrapOnPath:
+	switch {
+	case agent.Sandbox == catalog.BwrapOnPath:
 		err = r.replaceBwrap(ctx)
-	case catalog.ClaudeSandbox:
-		err = r.replaceClaudesSandbox()
+	case agent.claude != nil:
+		err = r.replaceClaudesSandbox(agent.claude)
 	}
 	if err != nil {
 		return Result{}, err
 	}
 	outcome, err := scope.Shell.Run(ctx, shell.Call{
-		Argv: append([]string{"/bin/sh", "-c", r.script, "efr"}, r.argv...), Streams: w.Streams, Bounds: r.bounds(ctx), Unrecorded: true,
+		Argv: append([]string{"/bin/sh", "-c", r.script, "efr"}, r.argv...), Streams: w.Streams, Bounds: r.scope.bounds(ctx, r.permit), Unrecorded: true,
 		State: scope.Shell.State(shell.Start{Dir: scope.nearestDir(scope.Dir, true), Env: scope.Env, Sandboxed: true, Fresh: true, Attended: true}),
 	})
+	if agent.claude != nil {
+		r.notices = append(r.notices, agent.claude.newlyProtected(dir, permit.Grant.Narrowing.ReadOnly)...)
+	}
 	for _, note := range slices.Concat(outcome.Notes, outcome.Notices) {
 		r.notices = append(r.notices, strings.TrimPrefix(adviceForModel.ReplaceAllString(note, ""), "efr ")) // the client puts its name first
 	}
@@ -96,18 +96,10 @@ func (r *wrappedRun) replaceBwrap(ctx context.Context) error {
 	r.cleanups = append(r.cleanups, server.stop)
 	r.permit.Grant.Sockets = append(slices.Clip(r.permit.Grant.Sockets), server.socket())
 	r.script, r.argv = withBwrap+r.script, append([]string{server.standIn()}, r.argv...)
-	r.notices = append(r.notices, "efr's sandbox took the place of the agent's own, and kept its limits on writing and on the network")
-	return nil
-}
-
-// bounds also refuse the hosts that the program's own sandbox would have.
-func (r *wrappedRun) bounds(ctx context.Context) shell.Bounds {
-	permit := r.permit
-	permit.Reach = func(ctx context.Context, hostPort string) Reach {
-		if (rules.Network{Deny: r.deniedHosts}).Denies(hostPort) {
-			return Reach{Reason: "the agent's own sandbox settings deny it"}
-		}
-		return r.permit.Reach(ctx, hostPort)
+	notice := "efr's sandbox took the place of the agent's own, and kept its limits on writing and on the network"
+	if !r.scope.Shell.Box().HasUnixSockets() {
+		notice = wire.BwrapNoSockets
 	}
-	return r.scope.bounds(ctx, permit)
+	r.notices = append(r.notices, notice)
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 
+	"github.com/efr-dev/efr/internal/claudesettings"
 	"github.com/efr-dev/efr/internal/shellquote"
 )
 
@@ -95,7 +96,7 @@ func operand(file string) string {
 }
 
 // Read reads a hook's input. It returns nil for a tool of which efr knows nothing, which is then left to
-// Claude Code's own permissions.
+// Claude Code's own permissions, and for a command that has only gone to the background.
 func Read(r io.Reader) (*Hook, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxInput+1))
 	if err != nil {
@@ -115,6 +116,7 @@ func Read(r io.Reader) (*Hook, error) {
 		Tool       string                     `json:"tool_name"`
 		CallID     string                     `json:"tool_use_id"`
 		Input      map[string]json.RawMessage `json:"tool_input"`
+		Response   json.RawMessage            `json:"tool_response"`
 	}
 	const advice = "efr hook claude --print-settings shows how to set the hooks up"
 	err = json.Unmarshal(data, &told)
@@ -128,6 +130,9 @@ func Read(r io.Reader) (*Hook, error) {
 	hook := &Hook{Dir: told.Dir, Request: &efrv1.RelayRequest{
 		Moment: moment, Session: told.Session, Prompt: told.Prompt, PromptId: told.PromptID, CallId: told.CallID, Failed: told.Event == "PostToolUseFailure",
 	}}
+	if claudesettings.GoesOn(told.Response) {
+		return nil, nil // its call ends with the prompt
+	}
 	if moment != efrv1.Moment_MOMENT_CALL {
 		return hook, nil
 	}

@@ -12,7 +12,12 @@ import (
 // narrow applies the grant's [rules.Narrowing]. A mount needs a place, so a path that does not exist is passed over.
 func (v *View) narrow() {
 	narrowing := v.Grant.Narrowing
-	for _, path := range existing(narrowing.Hidden) {
+	hidden := existing(narrowing.Hidden)
+	for _, path := range existing(narrowing.Partly) {
+		shown := slices.DeleteFunc(existing(narrowing.Shown), func(other string) bool { return !rules.Within(other, path) })
+		hidden = append(hidden, allBut(path, shown)...)
+	}
+	for _, path := range hidden {
 		v.Masks = append(v.Masks, Mask{Path: path, Secret: true, Sealed: true})
 	}
 	for _, path := range existing(narrowing.ReadOnly) {
