@@ -28,6 +28,8 @@ type AgentFolder struct {
 	Logins []string
 	// Transcripts is a pattern, in which PROJECT stands for Claude Code's names of the project's folders.
 	Transcripts string
+	// Index is a pattern for the files in which it lists its transcripts. It makes them anew when they are missing, and only then.
+	Index string
 }
 
 // OwnSandbox is the kind of sandbox that an agent puts its commands in. None of them can start inside efr's.
@@ -75,13 +77,13 @@ var agents = withLoginsAsSecrets([]Tool{
 	},
 	{
 		Programs: words("codex"), Folders: map[string]string{"CODEX_HOME": "/.codex"},
-		Protected: words("$CODEX_HOME/config.toml"), ProtectedInProject: words(".codex"),
+		Protected: words("$CODEX_HOME/config.toml"), ProtectedInProject: words(".codex .agents"),
 		Wrapped: &Wrapped{
 			Hosts:        words("api.openai.com chatgpt.com ab.chatgpt.com auth.openai.com"),
 			KeyVariables: words("OPENAI_API_KEY CODEX_API_KEY"), ServerVariables: words("OPENAI_BASE_URL"),
 			Sandbox: BwrapOnPath, Owner: InItsFirstLine,
 			Folders: []AgentFolder{{
-				Path: "$CODEX_HOME", Logins: words("auth.json .credentials.json"), Transcripts: "sessions/**/rollout-*.jsonl",
+				Path: "$CODEX_HOME", Logins: words("auth.json .credentials.json"), Transcripts: "sessions/**/rollout-*.jsonl", Index: "state_*.sqlite*",
 				Skipped: words("sessions archived_sessions *.jsonl *.sqlite* log tmp .tmp shell_snapshots worktrees memories *-locks"),
 			}},
 		},

@@ -48,11 +48,29 @@ func (p *pass) shareTranscriptsIn(bothSides bool) (failure error) {
 		if bothSides {
 			names = append(names, p.usersTranscripts(folder)...)
 		}
+		copyChanged := false
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			if path := filepath.Join(folder.Path, name); p.isProjects(path) {
+				before := p.copyStamp(path)
 				failure = errors.Join(failure, p.share(path, true))
+				copyChanged = copyChanged || p.copyStamp(path) != before
 			}
 		}
+		if copyChanged {
+			failure = errors.Join(failure, p.removeIndex(private, folder))
+		}
+	}
+	return failure
+}
+
+// removeIndex has the agent list the transcripts of its copy again, unless another run of it has the index open.
+func (p *pass) removeIndex(private fs.FS, folder catalog.AgentFolder) (failure error) {
+	if folder.Index == "" || runs[p.dir] > 1 {
+		return nil
+	}
+	names, _ := fs.Glob(private, folder.Index) // the pattern is efr's own
+	for _, name := range names {
+		failure = errors.Join(failure, p.remove(filepath.Join(folder.Path, name)))
 	}
 	return failure
 }
