@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/efr-dev/efr/internal/claudesettings"
 	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/tools"
 )
@@ -65,6 +66,7 @@ func (t *transcript) outcomeOf(callID string) (outcome tools.AgentOutcome, ended
 		for _, part := range entry.Message.Content {
 			switch {
 			case part.CallID == "" || part.CallID != callID:
+			case claudesettings.GoesOn(entry.Result): // the call stays open until the prompt ends, so that undo covers it
 			case entry.neverRan():
 				return tools.AgentDeclined, true
 			case part.Failed:

@@ -727,7 +727,11 @@ type ChangedTurn struct {
 	Files int64 `protobuf:"varint,7,opt,name=files,proto3" json:"files,omitempty"`
 	Git   bool  `protobuf:"varint,8,opt,name=git,proto3" json:"git,omitempty"`
 	// The same in words, with the first few names.
-	Changes       string `protobuf:"bytes,9,opt,name=changes,proto3" json:"changes,omitempty"`
+	Changes string `protobuf:"bytes,9,opt,name=changes,proto3" json:"changes,omitempty"`
+	// The last undo or redo has left some of its changes there, and others not.
+	PartlyUndone bool `protobuf:"varint,10,opt,name=partly_undone,json=partlyUndone,proto3" json:"partly_undone,omitempty"`
+	// It is a rewind.
+	Rewind        bool `protobuf:"varint,11,opt,name=rewind,proto3" json:"rewind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -823,6 +827,20 @@ func (x *ChangedTurn) GetChanges() string {
 		return x.Changes
 	}
 	return ""
+}
+
+func (x *ChangedTurn) GetPartlyUndone() bool {
+	if x != nil {
+		return x.PartlyUndone
+	}
+	return false
+}
+
+func (x *ChangedTurn) GetRewind() bool {
+	if x != nil {
+		return x.Rewind
+	}
+	return false
 }
 
 type UndoStep struct {
@@ -1667,7 +1685,7 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x10ListTurnsRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.efr.v1.CallerR\x06caller\">\n" +
 	"\x11ListTurnsResponse\x12)\n" +
-	"\x05turns\x18\x01 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\"\x97\x02\n" +
+	"\x05turns\x18\x01 \x03(\v2\x13.efr.v1.ChangedTurnR\x05turns\"\xd4\x02\n" +
 	"\vChangedTurn\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x14\n" +
@@ -1677,7 +1695,10 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\x06status\x18\x06 \x01(\x0e2\x10.efr.v1.StandingR\x06status\x12\x14\n" +
 	"\x05files\x18\a \x01(\x03R\x05files\x12\x10\n" +
 	"\x03git\x18\b \x01(\bR\x03git\x12\x18\n" +
-	"\achanges\x18\t \x01(\tR\achanges\"\x9b\x01\n" +
+	"\achanges\x18\t \x01(\tR\achanges\x12#\n" +
+	"\rpartly_undone\x18\n" +
+	" \x01(\bR\fpartlyUndone\x12\x16\n" +
+	"\x06rewind\x18\v \x01(\bR\x06rewind\"\x9b\x01\n" +
 	"\bUndoStep\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12 \n" +
 	"\x04verb\x18\x02 \x01(\x0e2\f.efr.v1.VerbR\x04verb\x12\x10\n" +
