@@ -236,7 +236,7 @@ func TestEachPromptStartsWhereItsTerminalIs(t *testing.T) {
 
 func TestSecretsThatTheModelReadsByName(t *testing.T) {
 	home, server, app := scripted(t, "openai-chat", "[mcp.x]\ncommand = ['true']\nenv = { SERVICE_KEY = 'correct-horse', LEVEL = 'debugging' }\n")
-	masked := []string{".claude/backups/.claude.json.backup.1767", ".codex/.credentials.json", ".gitcookies", ".config/app/private"}
+	masked := []string{".claude/backups/.claude.json.backup.1767", ".unheard-of/.credentials.json", ".gitcookies", ".config/app/private"}
 	open := []string{".config/app/authors.txt", ".config/nvim/lua/auth.lua", ".cache/app/tokens.bin", "tokens.txt"}
 	for _, name := range slices.Concat(masked, open) {
 		home.Write(name, "text")
@@ -245,6 +245,7 @@ func TestSecretsThatTheModelReadsByName(t *testing.T) {
 	for _, name := range masked {
 		wantParts(t, home.MustEfr(app, "explain", "--json", "--", "cat ~/"+name), `{"decision":"ask"`)
 	}
+	wantParts(t, home.MustEfr(app, "explain", "--json", "--", "cat ~/.codex/.credentials.json"), `{"decision":"deny"`)
 	wantParts(t, home.MustEfr(app, "explain", "--json", "--", "cat /mnt/c/Users/Me/.ssh/id_ed25519"), `{"decision":"deny"`)
 	wantParts(t, home.MustEfr(app, "explain", "--json", "--", "cat /mnt/c/users/me/AppData/Roaming/x/y"), `{"decision":"ask"`)
 	for _, name := range open {

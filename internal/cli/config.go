@@ -153,7 +153,7 @@ func newConfigCheck(a *app) *cobra.Command {
 func newConfigReload(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "reload",
-		Short: "Have the daemon read the config now, and release a change that a full turn holds back",
+		Short: "Have the daemon read the config now, with any change that was held back during a full turn",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := a.loadConfig(); err != nil {

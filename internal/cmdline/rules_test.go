@@ -167,6 +167,8 @@ func TestPlacementAndGrant(t *testing.T) {
 		{mode: rules.Auto, line: "curl https://example.org", grant: rules.Grant{Hosts: []string{"example.org:443"}}},
 		{mode: rules.Auto, line: "make", needs: rules.Grant{Hosts: []string{"localhost:5432"}}, grant: rules.Grant{Hosts: []string{"localhost:5432"}}},
 		{mode: rules.Auto, line: "git init && git add . | cat", grant: rules.Grant{PlainGit: true}},
+		{mode: rules.Auto, line: "/usr/bin/git init", grant: rules.Grant{PlainGit: true}},
+		{mode: rules.Auto, line: ctx.Dir + "/git init"},
 		{mode: rules.Auto, line: "git switch b && make", grant: rules.Grant{Checkout: true}},
 		{mode: rules.Auto, line: "git -c core.pager=./deploy.sh commit"},
 		{mode: rules.Auto, line: "rm ~/notes.txt", grant: rules.Grant{Entries: []string{home + "/notes.txt"}}},

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -188,6 +189,9 @@ func commandsIn(words []string) [][]string {
 }
 
 func startsNothing(program string, args []string) bool {
+	if filepath.IsAbs(program) && !strings.Contains(program, UnknownWord) {
+		program = filepath.Base(program)
+	}
 	switch starting := startingWords[program]; {
 	case program == "git":
 		return gitStartsNothing(args)

@@ -10,11 +10,12 @@ du -sh ~/.[!.]* 2>/dev/null | sort -h; ps -u $USER; ip -br addr
 find ~ \( -name '*.pdf' \) -print0 | xargs -0 grep a; timeout 9 find ~ -exec cat {} \;
 cd app && git switch -c b && git add *.go && git -c user.name=me commit -m 'a (b)' && git push -u origin b 2>&1 | tail
 for b in a b; do GIT_EDITOR=true git -C "$b" rebase --continue; done
-git branch -D $(git branch --merged); gh pr checkout 3`
+/usr/bin/git branch -D $(git branch --merged); gh pr checkout 3`
 
 const unconfirmedLines = `ps; make
 ./git status
 $cmd
+$PWD/git status
 ls *(e:'./x':)
 cat < a(N$(./x))
 x=1; echo ${x:-$(./x)}

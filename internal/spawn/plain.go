@@ -38,6 +38,9 @@ func MarkConfirmed(line string, places *rules.Places, shell Shell, effects []rul
 	trust := In(places)
 	path, _ := rules.LookupEnv(shell.Env, "PATH")
 	isShadowed := func(program string) bool {
+		if filepath.IsAbs(program) {
+			return trust.Writable(program)
+		}
 		for _, dir := range filepath.SplitList(path) {
 			if !filepath.IsAbs(dir) {
 				dir = shell.Dir + "/" + dir
