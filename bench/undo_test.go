@@ -80,6 +80,29 @@ func BenchmarkUndo(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
+// BenchmarkLargeTurn takes efrd's peak memory before and after a turn that changes each of 100,000 files, and
+// after its undo. Run it with -benchtime 1x.
+func BenchmarkLargeTurn(b *testing.B) {
+	for name, line := range map[string]string{"delete": "rm -r folder", "edit": "find folder -type f -exec truncate -s +1 {} +"} {
+		b.Run(name, func(b *testing.B) {
+			home := rig.NewHome(b)
+			home.Config("[permissions]\nallow_full = true\nmode = \"full\"\n")
+			project := home.Path("project")
+			tinyFiles(b, filepath.Join(project, "folder"), 100_000)
+			peakAfter := func(metric string, args ...string) {
+				home.MustEfr(project, args...)
+				b.ReportMetric(statusField(b, statusFile(b, home), "VmHWM")/1024, metric+"-MiB")
+			}
+			peakAfter("idle", "status")
+			home.MustEfr(project, "project", "add")
+			peakAfter("snapshot", "run", "--", "touch file")
+			peakAfter("turn", "run", "--", line)
+			peakAfter("undo", "undo", "--yes")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
 // millionFiles fills a folder, which takes minutes. If EFR_BENCH_TREE names a path on the same disk, the folder is
 // kept there between runs.
 func millionFiles(b *testing.B, folder string) {

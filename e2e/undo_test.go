@@ -175,3 +175,18 @@ func TestUndoAsksOnATerminal(t *testing.T) {
 		t.Errorf("after y the screen is\n%s", screen.Text())
 	}
 }
+
+func TestStatusSaysWhenTheWatchLimitIsReached(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	home.Config(inFull)
+	// A user namespace has a limit of its own, so the machine's stays as it is.
+	home.Write("app/limited", `#!/bin/sh -e
+		echo 10 >/proc/sys/user/max_inotify_watches
+		mkdir $(seq 30)
+		exec setpriv --ambient-caps=-all --inh-caps=-all sh -ec '
+			trap "efr daemon stop" EXIT
+			efr project add; efr run -- "for d in \$(seq 30); do touch \$d/new; done"; efr status; efr undo --yes; echo left: $(find . -name new | wc -l)'`)
+	wantParts(t, home.Sh("app", "unshare --user --map-current-user --keep-caps ./limited"), "watch limit", "reached, so each snapshot lists 2", "left: 0")
+}

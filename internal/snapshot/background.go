@@ -40,10 +40,10 @@ func (c *Call) step(last bool) (failure error) {
 		failure = cmp.Or(failure, ix.Snapshot(s.Life, index.HashWhenFull, nil))
 	}
 	c.mu.Lock()
-	turn, changed := c.turn, len(c.changed) > 0
+	turn, changed := c.turn, !c.changed.isEmpty()
 	moveOn := changed && last && c.nextTurn != nil
 	if moveOn {
-		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), disk.CoarseNow(), nil
+		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), disk.CoarseNow(), pathSet{}
 		c.marker.Turn, c.marker.Header = c.turn, c.header
 	}
 	m := c.marker

@@ -78,6 +78,8 @@ type Call struct {
 	background bool
 	// largeFiles are the files that snapshots leave out, by path, kept open so that a delete leaves their contents.
 	largeFiles map[string]*os.File
+	// linkedFiles are the files that have several names, by inode.
+	linkedFiles map[uint64]*os.File
 	// heartbeatErr is the first failure of a heartbeat. After a failed sync the kernel may have dropped the data.
 	heartbeatErr error
 	// kept counts the bytes of the deleted files that the store keeps, and deliveries the batches of changes.
@@ -85,7 +87,7 @@ type Call struct {
 	deliveries int
 	// started and ended are comparable with the times of files.
 	started, ended int64
-	changed        map[string]struct{}
+	changed        pathSet
 	// wholes are the git directories and the stores in which the running capture has found a change of the call.
 	wholes []string
 	// overlapping are the calls of other conversations, and the undos, that ran at the same time.
@@ -167,9 +169,9 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 		}
 		c.warnOfUnreadable(ix)
 	}
-	largeFiles := c.openLargeFiles()
+	largeFiles, linkedFiles := c.openLargeFiles(), c.openLinkedFiles(named)
 	c.mu.Lock()
-	c.named, c.largeFiles, c.marker, c.started = named, largeFiles, m, disk.CoarseNow()
+	c.named, c.largeFiles, c.linkedFiles, c.marker, c.started = named, largeFiles, linkedFiles, m, disk.CoarseNow()
 	c.mu.Unlock()
 	c.store.enter(c)
 	if err := c.writeMarker(m); err != nil && !req.BestEffort {
@@ -234,7 +236,7 @@ func (c *Call) End() error {
 	c.heartbeat.stop()
 	c.stepping.Lock()
 	defer c.stepping.Unlock()
-	defer c.closeLargeFiles()
+	defer c.closeFiles()
 	var failure error
 	for _, ix := range c.sources() {
 		failure = cmp.Or(failure, ix.Retire(s.Life, c, c.endedCopy))
@@ -301,7 +303,7 @@ func (c *Call) abandon() {
 		c.store.Spawn(func(ctx context.Context) { ix.Unfollow(ctx, c) })
 	}
 	c.leave()
-	c.closeLargeFiles()
+	c.closeFiles()
 	c.dropMarker()
 	c.store.release(c.live...)
 	c.store.collectSoon()
@@ -314,7 +316,7 @@ func (c *Call) Changed() bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.changed) > 0
+	return !c.changed.isEmpty()
 }
 
 // Cancel takes the place of End for a call that never ran. What has changed meanwhile is not its work.

@@ -122,9 +122,9 @@ func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 		return
 	}
 	if len(own.Changes) > 0 {
-		own.Links = found.Links
+		own.Links, own.Survivors = found.Links, c.survivors(own.Changes)
 	}
-	c.annotate(&own, cmp.Or(started, h.Started.UnixNano()))
+	c.annotate(&own, found.Origins, cmp.Or(started, h.Started.UnixNano()))
 	c.note(own)
 	for _, unchanged := range found.Companions {
 		if mainFiles[disk.MainFile(unchanged.Path)] {
@@ -171,8 +171,9 @@ func (c *Call) closeWholes(wholes []objects.TreeChange) (closed []objects.TreeCh
 	return closed
 }
 
-// annotate says which changes of an entry may not be the call's, and which files are older than it.
-func (c *Call) annotate(e *journal.Entry, started int64) {
+// annotate says which changes of an entry may not be the call's, and which files are older than it. A narrow
+// call has named whatever it moved in, so a snapshot holds the source of each file that it has made.
+func (c *Call) annotate(e *journal.Entry, origins map[string]index.Origin, started int64) {
 	for _, w := range e.Wholes {
 		if w.Git && !w.Closed && filepath.Base(w.Path) != ".git" {
 			e.GitDirs = append(e.GitDirs, w.Path)
@@ -191,7 +192,10 @@ func (c *Call) annotate(e *journal.Entry, started int64) {
 		case isBroadJob && !ch.After.Absent(): // to bring back a deleted file can cost nobody's work
 			e.Doubtful = append(e.Doubtful, ch.Path)
 		}
-		if ch.After.IsFile() && ch.After.Inode != ch.Before.Inode && dirs.Birth(ch.Path) < started {
+		isNewHere := (ch.After.IsFile() || ch.After.IsDir()) && ch.After.Inode != ch.Before.Inode
+		switch {
+		case c.claim.Narrow && !ch.After.IsFile(), origins[ch.Path] == index.Renamed:
+		case !c.claim.Narrow && origins[ch.Path] == index.Remade, isNewHere && dirs.Birth(ch.Path) < started:
 			e.Arrived = append(e.Arrived, ch.Path)
 		}
 	}
@@ -206,15 +210,14 @@ func (c *Call) note(e journal.Entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deliveries++
-	if c.changed == nil {
-		c.changed = map[string]struct{}{}
-	}
 	for _, move := range e.Moves {
-		c.changed[move.From], c.changed[move.To] = struct{}{}, struct{}{}
+		c.changed.add(move.From)
+		c.changed.add(move.To)
 	}
 	movedTo := map[uint64]bool{}
 	for _, ch := range changes {
-		c.changed[ch.Path], movedTo[ch.After.Inode] = struct{}{}, true
+		c.changed.add(ch.Path)
+		movedTo[ch.After.Inode] = true
 	}
 	for _, ch := range changes {
 		if ch.Before.Stored() && ch.After.Absent() && !movedTo[ch.Before.Inode] {

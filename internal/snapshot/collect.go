@@ -239,6 +239,9 @@ func (s *Store) markTurn(turn uint64, m *marking) (ordinary bool, err error) {
 			m.mark(c.Before)
 			m.mark(c.After)
 		}
+		for _, move := range e.Moves {
+			m.mark(move.Tree)
+		}
 		for _, w := range e.Wholes {
 			m.mark(w.Before)
 			m.mark(w.After)

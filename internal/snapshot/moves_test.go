@@ -53,6 +53,41 @@ func TestAMoveWhoseOldPlaceIsTakenIsLeftWhole(t *testing.T) {
 	}
 }
 
+func TestARenamedFolderThatIsDeletedLaterComesBack(t *testing.T) {
+	t.Parallel()
+	for _, calls := range []string{"mv notes old", "echo 1 >>notes/n; touch notes/new | mv notes mid | mv mid old; rm old/sub/s; touch old/late"} {
+		for later, extra := range map[string]string{"rm -r old": "", "rm -r old; mkdir old; touch old/z": "rm old/z; rmdir old"} {
+			w := newWorld(t, "mkdir -p notes/sub; echo keep >notes/n; echo s >notes/sub/s; ln -s n notes/link")
+			before, turn := w.picture(), w.request()
+			for script := range strings.SplitSeq(calls, " | ") {
+				w.call(turn, script)
+			}
+			w.sh(later)
+			w.begin(w.request()).Cancel()
+			rig.Must(t, w.collect(t.Context(), objects.MuchWaste))
+			after := w.picture()
+			w.wantSkipped(w.undo(), 0)
+			w.wantSkipped(w.redo(), 0)
+			w.wantPicture("the redo of "+calls, after)
+			w.do(undo.Action{Paths: []string{w.path("notes")}})
+			w.sh(extra)
+			w.wantPicture(calls+", then "+later, before)
+		}
+	}
+}
+
+func TestAnUndoThatAsksForAMoveIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "echo a >a")
+	w.run("echo earlier >b")
+	w.run("rm a; mkdir a; echo 1 >a/x")
+	w.sh("echo mine >a/m")
+	w.wantSkipped(w.undo(), undo.Kept, "a")
+	w.sh("mv a ../away")
+	w.wantSkipped(w.undo(), 0)
+	w.wantOutput("cat a b", "a earlier")
+}
+
 func TestAFileThatWasMovedInStaysUnderAnyName(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "echo a >~/a; echo b >~/b; echo c >~/c; sleep 0.05")

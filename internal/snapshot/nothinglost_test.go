@@ -73,6 +73,63 @@ func TestUndoKeepsWhatMayBeTheOnlyCopy(t *testing.T) {
 	w.wantOutput("zcat copy.gz | wc -l", "50000")
 }
 
+func TestUndoKeepsWhatACallMadeOfAFileThatItMovedIn(t *testing.T) {
+	t.Parallel()
+	for script, kept := range map[string]string{
+		"mv ~/in/f .; sed -i s/only/the/ f":                       "f",
+		"mv ~/in/f .; sed -i s/only/the/ f; mv f g; sed -i p g":   "g",
+		"mv ~/in/f old; sed -i s/only/the/ old":                   "old",
+		"mv ~/in/f .; sed s/only/the/ f >~/tmp; mv ~/tmp f":       "f",
+		"mv ~/in/f .; gzip f":                                     "f.gz",
+		"mv ~/in .; sed -i s/only/the/ in/f":                      "in/f",
+		"echo new >~/tmp; mv ~/tmp f":                             "",
+		"echo new >f; sed -i s/new/newer/ f old; gzip f":          "",
+		"for n in 1 2; do echo $n >~/tmp; mv ~/tmp old; done":     "",
+		"mv dir renamed; mkdir dir; echo 1 | tee dir/f renamed/f": "",
+	} {
+		w := newWorld(t, "mkdir ~/in dir; echo only copy >~/in/f; echo new old >old; sleep 0.05")
+		before := w.picture()
+		w.run(script)
+		w.wantSkipped(w.undo(), undo.Kept, strings.Fields(kept)...)
+		if kept == "" {
+			w.wantPicture(script, before)
+		} else {
+			w.sh("zgrep -q copy " + kept)
+		}
+	}
+}
+
+func TestANamedFileThatWasMovedInAndReplacedGoesBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "echo only >~/f; sleep 0.05")
+	named := w.request()
+	named.Narrow, named.Trees = true, []string{w.home + "/f", w.path("f")}
+	w.call(named, "mv ~/f .; sed -i s/only/the/ f")
+	w.wantSkipped(w.undo(), undo.Kept)
+	w.wantOutput("ls; cat ~/f", "only")
+}
+
+func TestUndoSaysThatAHardLinkOutsideKeepsAWrite(t *testing.T) {
+	t.Parallel()
+	for calls, isKept := range map[string]bool{
+		"echo 1 >>f; rm f": true, "echo 1 >>f | rm f": true, "echo 1 >>f; sed -i p f": true, "mv f g; echo 1 >>g": true,
+		"rm f": false, "sed -i p f": false, "mv f g": false, "echo 1 >>f": false,
+	} {
+		w := newWorld(t, "echo 0 >f; ln f ~/other; sleep 0.05")
+		turn := w.request()
+		for script := range strings.SplitSeq(calls, " | ") {
+			w.call(turn, script)
+		}
+		line, _ := w.Changed(1)
+		plan, other := w.undo(), w.sh("cat ~/other")
+		brief, _ := w.Brief(1)
+		if (other != "0\n") != isKept || plan.Complete == isKept || strings.Contains(line.String(), "hard links") != isKept || brief.IsPartlyUndone() != isKept {
+			t.Errorf("%s closes with %q, and its undo leaves %q and names %+v", calls, line, other, plan.Skipped)
+		}
+		w.wantOutput("cat *", "0")
+	}
+}
+
 func TestADatabaseIsRevertedWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	rig.NeedProgram(t, "sqlite3")

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -47,16 +46,19 @@ func (c *Call) leave() (changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.named, c.ended = nil, min(c.ended, time.Now().UnixNano())
-	return len(c.changed) > 0
+	return !c.changed.isEmpty()
 }
 
 // doubtOverlaps records which of the call's changes may be the work of an overlapping call.
 func (c *Call) doubtOverlaps() {
 	c.mu.Lock()
-	paths, overlapping, sources, turn, h := slices.Sorted(maps.Keys(c.changed)), c.overlapping, c.sources(), c.turn, c.header
+	overlapping, sources, turn, h := c.overlapping, c.sources(), c.turn, c.header
 	c.overlapping = nil
 	c.mu.Unlock()
-	doubtful := slices.DeleteFunc(paths, func(path string) bool {
+	if len(overlapping) == 0 {
+		return
+	}
+	doubtful := slices.DeleteFunc(c.changedPaths(turn), func(path string) bool {
 		return !slices.ContainsFunc(overlapping, func(r *Call) bool { return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project) })
 	})
 	if len(doubtful) > 0 {
@@ -64,12 +66,32 @@ func (c *Call) doubtOverlaps() {
 	}
 }
 
+// changedPaths reads them from the journal, sorted.
+func (c *Call) changedPaths(turn uint64) (paths []string) {
+	_ = c.store.Journals.Read(turn, func(e journal.Entry) error { // a damaged journal cannot be undone
+		if e.Call != c.number || e.Unclaimed {
+			return nil
+		}
+		for _, move := range e.Moves {
+			paths = append(paths, move.From, move.To)
+		}
+		for _, ch := range e.Changes {
+			if ch.Matters() {
+				paths = append(paths, ch.Path)
+			}
+		}
+		return nil
+	})
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
 // mayHaveChanged reports whether path changed during c. That is known for the indexes that were just
 // captured, and for a call that has ended; otherwise all that c covers may have.
 func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, changed := c.changed[path]; changed || c.ended != math.MaxInt64 || !c.claim.includes(path) {
+	if changed := c.changed.has(path); changed || c.ended != math.MaxInt64 || !c.claim.includes(path) {
 		return changed
 	}
 	return slices.ContainsFunc(c.sources(), func(ix *index.Index) bool {

@@ -28,16 +28,24 @@ func (c *Call) openLargeFiles() map[string]*os.File {
 			if len(open) == maxLargeFiles || !c.claim.includes(path) {
 				continue
 			}
-			_ = disk.InParent(path, func(dir int, name string) error { // undo then says that it cannot restore the file
-				fd, err := safepath.OpenAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-				if err == nil {
-					open[path] = os.NewFile(uintptr(fd), path)
-				}
-				return err
-			})
+			if file := openIfThere(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY); file != nil {
+				open[path] = file // without it, undo says that it cannot restore the file
+			}
 		}
 	}
 	return open
+}
+
+// openIfThere follows no link, and returns nil for a file that cannot be opened.
+func openIfThere(path string, flags int) (file *os.File) {
+	_ = disk.InParent(path, func(dir int, name string) error {
+		fd, err := safepath.OpenAt(dir, name, flags)
+		if err == nil {
+			file = os.NewFile(uintptr(fd), path)
+		}
+		return err
+	})
+	return file
 }
 
 // rescued returns a change with the old contents stored, if they are open and have left the snapshot's sight.
@@ -71,11 +79,14 @@ func (c *Call) rescued(ch objects.Change) objects.Change {
 	return ch
 }
 
-func (c *Call) closeLargeFiles() {
+func (c *Call) closeFiles() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, file := range c.largeFiles {
 		_ = file.Close() // it was only read
 	}
-	c.largeFiles = nil
+	for _, file := range c.linkedFiles {
+		_ = file.Close() // it was only looked at
+	}
+	c.largeFiles, c.linkedFiles = nil, nil
 }

@@ -70,9 +70,8 @@ func (ix *Index) AuditSoon(turn uint64) {
 
 // AuditIfSmall audits a tree for which that takes no time that a user would feel.
 func (ix *Index) AuditIfSmall(ctx context.Context) {
-	left := quickAudit
 	ix.mu.Lock()
-	small := ix.root.walk(func(*node) bool { return true }, func(*node) bool { left--; return left >= 0 })
+	small := ix.root.hasAtMost(quickAudit)
 	ix.mu.Unlock()
 	if small {
 		ix.Audit(ctx)

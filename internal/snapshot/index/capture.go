@@ -109,7 +109,7 @@ func (ix *Index) startCapture(ctx context.Context) (stale []*node, unknown nodeS
 			unknown.put(n, true)
 		}
 	}
-	ix.capturing = true
+	ix.capturing, ix.arrivals = true, ix.takeArrivals()
 	ix.wholes = wholes{of: map[*node]whole{}, opened: map[*node]bool{}}
 	return ix.inOrder(slices.AppendSeq(make([]*node, 0, len(ix.stale)), maps.Keys(ix.stale))), unknown, nil
 }
@@ -133,7 +133,7 @@ func (ix *Index) finishCapture() {
 	ix.closeWholes()
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	ix.capturing, ix.wholes = false, wholes{}
+	ix.capturing, ix.wholes, ix.arrivals = false, wholes{}, arrivals{}
 	if len(ix.stale) == 0 && ix.total.Load() > runLength {
 		ix.stale = map[*node]bool{} // a map keeps its largest size, and ranging over it costs that
 	}
@@ -218,7 +218,7 @@ func (task *fileTask) run(ctx context.Context, w *objects.Writer, dirs *disk.Dir
 
 // applyTasks makes the results the nodes' saved states, and delivers the changes.
 func (ix *Index) applyTasks(tasks []fileTask, unknown nodeSet) {
-	var found Findings
+	found := Findings{Origins: map[string]Origin{}}
 	records := make([]record, 0, len(tasks))
 	calls := slices.Concat(ix.followers, ix.Retired)
 	ix.mu.Lock()
@@ -237,6 +237,7 @@ func (ix *Index) applyTasks(tasks []fileTask, unknown nodeSet) {
 			found.Unreported = append(found.Unreported, c)
 		default:
 			found.Changes = append(found.Changes, c)
+			found.Origins[c.Path] = ix.arrivals.originOf(n, c)
 		}
 		if n.saved != task.result {
 			records = append(records, record{Path: disk.Relative(ix.Path, task.path), State: task.result})

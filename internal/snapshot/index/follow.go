@@ -18,6 +18,8 @@ type Findings struct {
 	Moves []objects.Move
 	// Unreported had no event, and may be old.
 	Changes, Unreported []objects.Change
+	// Origins says, by path, where the new files and folders of Changes came from.
+	Origins map[string]Origin
 	// Links are files that did not change, and are other names of files that did.
 	Links []objects.Change
 	// Companions are files that did not change, and belong together with files that did, as a database does with its log.

@@ -64,6 +64,8 @@ type Index struct {
 	// moves are the renames since the last capture, in the sets in which they were found.
 	moves [][]objects.Move
 
+	arrivals arrivals
+
 	wholes wholes
 	// treeFailures counts the times that trees could not be stored.
 	treeFailures int64

@@ -123,9 +123,31 @@ func (ix *Index) deliverMoves() {
 	ix.moves = nil
 	ix.mu.Unlock()
 	for _, moves := range pending {
-		for _, f := range ix.followers {
-			f.Deliver(ix, Findings{Moves: moves})
+		if len(ix.followers) > 0 {
+			found := Findings{Moves: ix.withTrees(moves)}
+			for _, f := range ix.followers {
+				f.Deliver(ix, found)
+			}
 		}
 		ix.logFrame(Frame{Moves: moves})
 	}
+}
+
+// withTrees stores what the moved folders hold, so that one which is deleted later can still be had back. It
+// passes over a large one, whose rename would otherwise cost more than a file's.
+func (ix *Index) withTrees(moves []objects.Move) []objects.Move {
+	const maxPaths = 5000
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	moves = slices.Clone(moves)
+	for i, move := range moves {
+		n, exact := ix.nearest(disk.Relative(ix.Path, move.To))
+		if !exact || n.saved.Inode != move.Folder.Inode || !n.hasAtMost(maxPaths) {
+			continue
+		}
+		if tree, err := ix.storeTree(n); err == nil { // the rename can be undone without it
+			moves[i].Tree = tree
+		}
+	}
+	return moves
 }

@@ -145,6 +145,22 @@ func (ix *Index) LargeFiles() (paths []string) {
 	return paths
 }
 
+// LinkedFile is a name of a file that has several.
+type LinkedFile struct {
+	Path  string
+	Inode uint64
+}
+
+// LinkedFiles lists those of the last snapshot.
+func (ix *Index) LinkedFiles() (files []LinkedFile) {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	for n := range ix.linked {
+		files = append(files, LinkedFile{ix.pathOf(n), n.saved.Inode})
+	}
+	return files
+}
+
 // Coverage is what the snapshots of a tree lack.
 type Coverage struct {
 	// LeftOut are the topmost paths that are left out, sorted. Sockets and devices do not count.

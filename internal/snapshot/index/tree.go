@@ -138,6 +138,11 @@ func (n *node) walk(enter, yield func(*node) bool) bool {
 	return true
 }
 
+// hasAtMost reports whether n and the nodes below it are no more than limit, and looks at no more than that.
+func (n *node) hasAtMost(limit int) bool {
+	return n.walk(func(*node) bool { return true }, func(*node) bool { limit--; return limit >= 0 })
+}
+
 // under reports whether n is top or lies below it.
 func (n *node) under(top *node) bool {
 	for n != nil && n != top {

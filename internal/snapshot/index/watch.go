@@ -52,9 +52,10 @@ type watcher struct {
 	Mu     sync.Mutex
 	events map[event]hint
 	// opens counts how often each file has been opened and not yet closed.
-	opens map[event]int
-	lost  bool
-	buf   [16 << 10]byte
+	opens    map[event]int
+	arrivals arrivalLog
+	lost     bool
+	buf      [16 << 10]byte
 }
 
 func newWatcher() (*watcher, error) {
@@ -62,7 +63,7 @@ func newWatcher() (*watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{file: os.NewFile(uintptr(fd), "inotify"), fd: fd, events: map[event]hint{}, opens: map[event]int{}}
+	w := &watcher{file: os.NewFile(uintptr(fd), "inotify"), fd: fd, events: map[event]hint{}, opens: map[event]int{}, arrivals: newArrivalLog()}
 	conn, err := w.file.SyscallConn()
 	if err != nil {
 		return nil, errors.Join(err, w.file.Close())
@@ -107,6 +108,14 @@ func (w *watcher) take() (events map[event]hint, lost bool) {
 	return events, lost
 }
 
+func (w *watcher) takeArrivals() map[event]arrival {
+	w.Mu.Lock()
+	defer w.Mu.Unlock()
+	at := w.arrivals.at
+	w.arrivals.at = map[event]arrival{}
+	return at
+}
+
 func (w *watcher) drain() {
 	for {
 		n, err := unix.Read(w.fd, w.buf[:])
@@ -120,7 +129,9 @@ func (w *watcher) drain() {
 		for rest := w.buf[:n]; len(rest) > 0; {
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(rest[12:])
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
-			w.note(event{int32(binary.NativeEndian.Uint32(rest)), string(name)}, binary.NativeEndian.Uint32(rest[4:]))
+			e, mask := event{int32(binary.NativeEndian.Uint32(rest)), string(name)}, binary.NativeEndian.Uint32(rest[4:])
+			w.note(e, mask)
+			w.arrivals.note(e, mask, binary.NativeEndian.Uint32(rest[8:]))
 			rest = rest[end:]
 		}
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,11 @@ func (j *Journals) Summary(turn uint64) (Summary, error) {
 
 func (j *Journals) loadAndKeep(turn uint64) (*Brief, Summary, error) {
 	size := j.size(turn)
-	t, err := j.Load(turn)
+	load := j.Load
+	if size >= largeJournal {
+		load = j.loadCounted
+	}
+	t, err := load(turn)
 	if t == nil {
 		return nil, Summary{Standing: Standing{Number: turn}}, err
 	}
@@ -116,7 +121,7 @@ func (j *Journals) forgetBrief(turn uint64) {
 // Brief shortens the summary of a delta.
 func (s Summary) Brief(d *Delta) Brief {
 	const maxFolders = 64
-	folders := map[string]bool{}
+	folders := maps.Clone(d.tally.folders)
 	for _, c := range d.Changes {
 		folders[c.Path()], folders[cmp.Or(c.Then, c.Now)] = true, true
 	}
@@ -128,7 +133,7 @@ func (s Summary) Brief(d *Delta) Brief {
 		}
 		folders = parents
 	}
-	return Brief{Standing: s.Standing, Changed: len(d.Changes) > 0, Files: len(s.Files), Git: s.Git, Description: s.Describe(), Folders: sortedKeys(folders)}
+	return Brief{Standing: s.Standing, Changed: len(d.Changes) > 0, Files: len(s.Files) + s.tally.edited + s.tally.deleted, Git: s.Git, Description: s.Describe(), Folders: sortedKeys(folders)}
 }
 
 // Touches reports whether the turn changed something in a run in the project, or in it from outside.

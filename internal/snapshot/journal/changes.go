@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/rules"
@@ -20,6 +21,8 @@ type Change struct {
 	Calls []uint64
 	// Arrived says that its file was moved in from where no snapshot has seen it.
 	Arrived bool
+	// WrittenElsewhere says that its old file was written, and now has only names that undo does not restore.
+	WrittenElsewhere bool
 	// MovedTo is the place to which what was here has gone, and MovedFrom the other way round.
 	MovedTo, MovedFrom *Change
 }
@@ -36,10 +39,17 @@ type fileHistory struct {
 	known, arrived map[uint64]bool
 	// deleted holds the last state of each file that arrived and then went, by the place that it left.
 	deleted map[string]objects.State
+	// arrivedFolders holds the call that first showed each folder that is older than it.
+	arrivedFolders map[uint64]uint64
+	// survivors holds the last state of each file that lost a name and kept another.
+	survivors map[uint64]disk.Stat
 }
 
 func newFileHistory() fileHistory {
-	return fileHistory{map[uint64]uint64{}, map[uint64]bool{}, map[uint64]bool{}, map[string]objects.State{}}
+	return fileHistory{
+		origin: map[uint64]uint64{}, known: map[uint64]bool{}, arrived: map[uint64]bool{}, deleted: map[string]objects.State{},
+		arrivedFolders: map[uint64]uint64{}, survivors: map[uint64]disk.Stat{},
+	}
 }
 
 func (h fileHistory) first(inode uint64) uint64 { return cmp.Or(h.origin[inode], inode) }
@@ -101,6 +111,43 @@ func (d *Delta) finish() {
 	})
 	slices.SortFunc(d.Changes, func(a, b *Change) int { return cmp.Or(cmp.Compare(a.Path(), b.Path()), cmp.Compare(a.Then, b.Then)) })
 	d.findMovedFiles()
+	d.markFilesOfArrivedFolders()
+	d.markWritesElsewhere()
+}
+
+// markFilesOfArrivedFolders has the files that came with a folder count as moved in, however young they are: the
+// call may have replaced them.
+func (d *Delta) markFilesOfArrivedFolders() {
+	if len(d.files.arrivedFolders) == 0 {
+		return
+	}
+	unseen := maps.Clone(d.files.arrivedFolders)
+	for _, state := range d.before {
+		delete(unseen, state.Inode)
+	}
+	for _, c := range d.Changes {
+		if !c.Before.Absent() || !c.After.IsFile() || c.MovedFrom != nil || c.Arrived {
+			continue
+		}
+		c.Arrived = disk.HasAncestor(c.Now, func(dir string) bool {
+			folder := d.after[dir]
+			return folder != nil && unseen[folder.Inode] != 0 && slices.Contains(c.Calls, unseen[folder.Inode])
+		})
+	}
+}
+
+// markWritesElsewhere finds the written files that undo cannot reach under any of their old names.
+func (d *Delta) markWritesElsewhere() {
+	unreached := maps.Clone(d.files.survivors)
+	for _, c := range d.Changes {
+		if c.Before.Inode == c.After.Inode {
+			delete(unreached, c.Before.Inode)
+		}
+	}
+	for _, c := range d.Changes {
+		now, survives := unreached[c.Before.Inode]
+		c.WrittenElsewhere = survives && !now.SameFile(c.Before.Stat)
+	}
 }
 
 func link(from, to *Change) {

@@ -28,7 +28,10 @@ type Delta struct {
 	after   map[string]*result
 	// forth and back map the paths of the renamed folders from then to now, and from now to then.
 	forth, back map[string]string
-	files       fileHistory
+	// trees holds what the renamed folders held at their first renames, by their paths then.
+	trees map[string]objects.State
+	files fileHistory
+	tally tally
 }
 
 // ChangedBetweenCalls is the doubt about a path that a call found otherwise than the one before had left it.
@@ -66,7 +69,8 @@ type Span struct {
 func NewDelta() *Delta {
 	return &Delta{
 		Wholes: map[string]*Whole{}, Links: map[uint64]string{}, before: map[string]objects.State{}, after: map[string]*result{},
-		forth: map[string]string{}, back: map[string]string{}, files: newFileHistory(),
+		forth: map[string]string{}, back: map[string]string{}, trees: map[string]objects.State{},
+		files: newFileHistory(), tally: tally{folders: map[string]bool{}},
 	}
 }
 
@@ -113,6 +117,12 @@ func (d *Delta) add(e Entry) {
 	for _, c := range e.Changes {
 		d.files.note(c, d.after[c.Path], arrived[c.Path], d.Then(c.Path))
 		d.addChange(c, e.Call)
+		if arrived[c.Path] && c.After.IsDir() {
+			d.files.arrivedFolders[c.After.Inode] = e.Call
+		}
+	}
+	for _, survivor := range e.Survivors {
+		d.files.survivors[survivor.After.Inode] = survivor.After.Stat
 	}
 	for _, link := range e.Links {
 		d.Links[link.After.Inode] = link.Path
@@ -184,6 +194,9 @@ func (d *Delta) addMoves(moves []objects.Move, call uint64, doubt string) {
 	renamed, origins := map[string]string{}, map[string]string{}
 	for _, m := range moves {
 		renamed[m.From], origins[m.To] = m.To, d.originOf(m)
+		if _, known := d.trees[origins[m.To]]; !known {
+			d.trees[origins[m.To]] = m.Tree
+		}
 		d.addChange(objects.Change{Path: m.From, Before: m.Folder}, call)
 		d.after[m.From].moved = true
 	}
@@ -255,6 +268,45 @@ func (d *Delta) NoteMovedBack(isBack func(objects.Move) bool) {
 		d.addMoves(moves, 0, "")
 		d.finish()
 	}
+}
+
+// RenamesWithTrees lists the renamed folders of a finished delta whose trees say all that they held before it:
+// they have no store, no repository that changed and no other rename in them, and their old places are free.
+func (d *Delta) RenamesWithTrees() (moves []objects.Move) {
+	for _, now := range sortedKeys(d.back) {
+		then := d.back[now]
+		isInvolved := func(path string) bool {
+			return rules.Within(path, now) || rules.Within(path, then) || rules.Within(now, path) || rules.Within(then, path)
+		}
+		usable := d.trees[then].IsTree() && d.after[then] != nil && d.after[then].Absent()
+		for path := range d.Wholes {
+			usable = usable && !isInvolved(path)
+		}
+		for otherNow, otherThen := range d.back {
+			if !usable {
+				break
+			}
+			usable = otherNow == now || (!isInvolved(otherNow) && !isInvolved(otherThen))
+		}
+		if usable {
+			moves = append(moves, objects.Move{From: then, To: now, Folder: d.after[now].State, Tree: d.trees[then]})
+		}
+	}
+	return moves
+}
+
+// NoteDeleted has a finished delta take one of [Delta.RenamesWithTrees] as a delete of the folder and its contents.
+func (d *Delta) NoteDeleted(move objects.Move, contents []objects.Change) {
+	d.NoteMovedBack(func(back objects.Move) bool { return back.From == move.To })
+	for _, c := range contents {
+		d.addChange(c, 0)
+	}
+	for path, r := range d.after {
+		if rules.Within(path, move.From) {
+			r.State, r.doubt = objects.State{}, ""
+		}
+	}
+	d.finish()
 }
 
 // GitDirOf returns the git directory that path is or lies in, or "".

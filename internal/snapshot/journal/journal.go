@@ -25,6 +25,8 @@ type Entry struct {
 	Changes []objects.Change
 	// Links are other names of changed files, which did not change themselves.
 	Links []objects.Change
+	// Survivors are the files that Changes took a name from and that still have another. After is what each is now.
+	Survivors []objects.Change
 	// Wholes are the git directories and the stores that Changes lie in.
 	Wholes []objects.TreeChange
 	// Built are the build folders in which something changed.
@@ -39,7 +41,8 @@ type Entry struct {
 
 	// Unclaimed says that Changes came about while the call ran, at paths that it cannot have written.
 	Unclaimed bool
-	// Arrived are the paths of Changes whose files are older than the call, and so were moved there.
+	// Arrived are the paths of Changes whose files or folders are older than the call, and so were moved there,
+	// and those whose files may have been made of such a one.
 	Arrived []string
 	// Uncovered is the directory of a call that could write anywhere, and had no project to be saved.
 	Uncovered string
@@ -90,6 +93,8 @@ type Outcome struct {
 	Part bool
 	// Forceable counts the paths that were skipped and that --force would have taken.
 	Forceable int
+	// Incomplete says that some change did not come back, for whatever reason.
+	Incomplete bool
 	// Left lists the paths that it left as they were, and that a later try may take.
 	Left []string
 }

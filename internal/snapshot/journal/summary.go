@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +15,8 @@ type Summary struct {
 	Standing
 	// Files are the absolute paths that changed, sorted, less git's own files, what a build makes again, and the
 	// directories that only came or went with what is in them. Deleted are those of them that are gone, and
-	// Moved those to which something was moved; the places that it left are not listed.
+	// Moved those to which something was moved; the places that it left are not listed. Of a large
+	// turn's plain changes they hold only the first few, and the files that run code later.
 	Files, Deleted, Moved []string
 	// LeftOut are the build folders and the compiled programs that came, went or changed.
 	LeftOut []string
@@ -24,6 +26,7 @@ type Summary struct {
 	Lost []string
 
 	movedFolders int
+	tally        tally
 }
 
 // Summary sums the turn up.
@@ -31,8 +34,8 @@ func (t *Turn) Summary() Summary { return Summarize(t.Standing, t.Delta) }
 
 // Summarize sums up a delta.
 func Summarize(standing Standing, d *Delta) Summary {
-	s := Summary{Standing: standing, LeftOut: slices.Clone(standing.Built)}
-	parents := map[string]bool{}
+	s := Summary{Standing: standing, LeftOut: slices.Clone(standing.Built), tally: d.tally}
+	parents := maps.Clone(d.tally.folders)
 	for _, c := range d.Changes {
 		dir, _ := disk.Split(c.Path())
 		parents[dir] = true
@@ -60,6 +63,9 @@ func Summarize(standing Standing, d *Delta) Summary {
 		if c.Before.Omit != disk.Covered && !c.Before.IsBuilt() && !c.Before.SameContent(c.After) && !moved && !inGit {
 			s.Lost = append(s.Lost, "the old "+ShortPath(path, s.Project))
 		}
+		if c.WrittenElsewhere {
+			s.Lost = append(s.Lost, "the write to the other hard links of "+ShortPath(path, s.Project))
+		}
 		if (c.Arrived || (c.Before.Absent() && c.After.Omit == disk.TooLarge)) && c.MovedFrom == nil && !inGit {
 			s.Lost = append(s.Lost, "the new "+ShortPath(path, s.Project))
 		}
@@ -67,26 +73,27 @@ func Summarize(standing Standing, d *Delta) Summary {
 	return s
 }
 
+// shownNames is how many items of a list a summary names.
+const shownNames = 3
+
 // few joins the first items of a list.
 func few(items []string) string {
-	const shown = 3
-	if len(items) > shown {
-		items = append(slices.Clip(items[:shown]), "…")
+	if len(items) > shownNames {
+		items = append(slices.Clip(items[:shownNames]), "…")
 	}
 	return strings.Join(items, ", ")
 }
 
 func (h Header) shortPaths(paths []string) []string {
-	const enough = 4 // for few
 	var names []string
-	for _, path := range paths[:min(len(paths), enough)] {
+	for _, path := range paths[:min(len(paths), shownNames+1)] {
 		names = append(names, ShortPath(path, h.Project))
 	}
 	return names
 }
 
-func (s Summary) name(paths []string, noun string) string {
-	return fmt.Sprintf("%s (%s)", Count(len(paths), noun), few(s.shortPaths(paths)))
+func (s Summary) name(paths []string, unlisted int, noun string) string {
+	return fmt.Sprintf("%s (%s)", Count(len(paths)+unlisted, noun), few(s.shortPaths(paths)))
 }
 
 // noun is the word for the paths of a list that holds all that were moved.
@@ -101,11 +108,13 @@ func (s Summary) noun(paths []string) string {
 }
 
 // Describe names the first few files, relative to the project. It is empty if nothing changed.
-func (s Summary) Describe() string { return strings.Join(s.parts(s.Files, s.noun(s.Files)), " and ") }
+func (s Summary) Describe() string {
+	return strings.Join(s.parts(s.Files, s.tally.edited+s.tally.deleted, s.noun(s.Files)), " and ")
+}
 
-func (s Summary) parts(files []string, noun string) (parts []string) {
+func (s Summary) parts(files []string, unlisted int, noun string) (parts []string) {
 	if len(files) > 0 {
-		parts = append(parts, s.name(files, noun))
+		parts = append(parts, s.name(files, unlisted, noun))
 	}
 	if s.Git {
 		parts = append(parts, "git's state")
@@ -124,14 +133,14 @@ func (s Summary) String() string {
 		_, moved := slices.BinarySearch(s.Moved, path)
 		return deleted || moved
 	})
-	if parts := s.parts(edited, "file"); len(parts) > 0 {
+	if parts := s.parts(edited, s.tally.edited, "file"); len(parts) > 0 {
 		did = append(did, "changed "+strings.Join(parts, " and "))
 	}
 	if len(s.Moved) > 0 {
-		did = append(did, "moved "+s.name(s.Moved, s.noun(s.Moved)))
+		did = append(did, "moved "+s.name(s.Moved, 0, s.noun(s.Moved)))
 	}
 	if len(s.Deleted) > 0 {
-		did = append(did, "deleted "+s.name(s.Deleted, "file"))
+		did = append(did, "deleted "+s.name(s.Deleted, s.tally.deleted, "file"))
 	}
 	line := fmt.Sprintf("turn %d %s", s.Number, strings.Join(did, ", and "))
 	switch beyond := slices.Concat(s.Lost, s.NotTakenBack()); {

@@ -51,14 +51,16 @@ type Turn struct {
 }
 
 // Load reads a turn's journal. It returns nil if there is none.
-func (j *Journals) Load(number uint64) (*Turn, error) {
+func (j *Journals) Load(number uint64) (*Turn, error) { return j.load(number, (*Turn).addEntry) }
+
+func (j *Journals) load(number uint64, add func(*Turn, Entry)) (*Turn, error) {
 	t := &Turn{Standing: Standing{Number: number}, Delta: NewDelta(), Unclaimed: NewDelta()}
 	found := false
 	err := j.Read(number, func(e Entry) error {
 		if e.Header != nil {
 			t.Header, found = *e.Header, true
 		}
-		t.addEntry(e)
+		add(t, e)
 		return nil
 	})
 	if err != nil || !found {
@@ -118,9 +120,16 @@ func (t *Turn) addEntry(e Entry) {
 		t.addOutcome(*e.Outcome)
 	default:
 		t.add(e)
-		if len(e.Changes)+len(e.Moves) > 0 && t.Status == Undone {
-			t.Status = InEffect // the turn went on after an undo
+		if len(e.Changes)+len(e.Moves) > 0 {
+			t.noteMoreChanges()
 		}
+	}
+}
+
+// noteMoreChanges has a turn that went on after an undo be in effect again.
+func (t *Turn) noteMoreChanges() {
+	if t.Status == Undone {
+		t.Status = InEffect
 	}
 }
 
@@ -162,6 +171,14 @@ func appendNew(list, more []string) []string {
 		}
 	}
 	return list
+}
+
+// IsPartlyUndone reports whether the last undo or redo has left some of the turn's changes there, and others not.
+func (s Standing) IsPartlyUndone() bool {
+	if s.Status == Undoing || s.Status == Redoing {
+		return false
+	}
+	return s.Last.Incomplete || len(s.Last.Left) > 0
 }
 
 // NotTakenBack names what the turn did out of the snapshots' sight.

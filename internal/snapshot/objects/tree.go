@@ -110,6 +110,8 @@ type Move struct {
 	From, To string
 	// Folder is its state when it was renamed.
 	Folder State
+	// Tree is what it held then. Only a journal has it, and not for a large folder.
+	Tree State
 }
 
 // TreeChange is what happened to a folder that undo treats as a whole: a git directory or a program's store.

@@ -22,7 +22,7 @@ func (p *planner) spareOnlyCopies() {
 		switch {
 		case !s.from.IsFile() || !s.destroys() || insisted || p.delta.GitDirOf(s.Now) != "":
 		case s.Arrived && !s.linked:
-			s.skipFor(Kept, "it was moved here, and may be the only copy")
+			s.skipFor(Kept, "it came from a file that was moved here, and may be the only copy")
 		case lost != "" && s.to.Absent() && s.MovedFrom == nil:
 			s.skipFor(Kept, "it may be the only copy of "+lost)
 		case s.to.Absent() && s.MovedFrom == nil:

@@ -173,6 +173,9 @@ func (p *planner) lookAtChanges(ctx context.Context) error {
 	byChange := map[*journal.Change]*step{}
 	for _, c := range p.delta.Changes {
 		s := p.addStep(&step{Change: c, to: c.Before})
+		if c.WrittenElsewhere {
+			p.notes = append(p.notes, Skip{Path: c.Path(), Cause: Lost, Reason: "its other hard links keep what the turn wrote; find them and copy it over them"})
+		}
 		if c.MovedTo != nil || c.MovedFrom != nil {
 			byChange[c] = s
 		}
@@ -193,7 +196,7 @@ func (p *planner) pairMove(s, far *step) {
 	s.movedTo = far
 	switch {
 	case s.to.IsDir() && !far.from.IsDir():
-		s.skipFor(Kept, "it was moved to "+p.short(far.Path())+", which is gone")
+		s.obstruct("it was moved to " + p.short(far.Path()) + ", which is gone")
 	case !s.to.IsDir() && (!far.from.SameContent(s.to) || s.from.Same(s.to) || far.from.Same(far.to)):
 	case s.to.IsDir() || far.After.Inode == s.Before.Inode || !s.to.Stored():
 		// A file that only has the same contents may lie on another disk, and so is written anew.
@@ -340,6 +343,8 @@ func (p *planner) conflict(s *step) string {
 		return ""
 	case unchanged:
 		return p.wordDoubt(s.Doubt)
+	case s.from.Absent() && s.After.IsDir() && s.to.HoldsData():
+		return "" // the folder that was in the file's place has been moved away
 	case s.from.Absent():
 		return "deleted since " + since
 	}

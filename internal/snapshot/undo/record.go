@@ -126,7 +126,7 @@ func (a *applier) recordOutcome() error {
 	if !a.plan.Settles {
 		return nil
 	}
-	outcome := journal.Outcome{Time: time.Now(), Part: a.partial}
+	outcome := journal.Outcome{Time: time.Now(), Part: a.partial, Incomplete: !a.plan.Complete}
 	for _, skip := range a.plan.Skipped {
 		if skip.Cause == Conflict {
 			outcome.Forceable++

@@ -61,6 +61,8 @@ type Skip struct {
 
 	// harmless says that what stays is not the turn's work.
 	harmless bool
+	// obstructed says that another try may work once the user has moved something.
+	obstructed bool
 }
 
 // isMinor reports whether the turn counts as taken back all the same.
@@ -182,7 +184,8 @@ func (p *planner) settles() bool {
 	has := func(cause Cause) bool {
 		return slices.ContainsFunc(skips, func(s Skip) bool { return s.Cause == cause })
 	}
-	if has(Failed) || has(InUse) {
+	isObstructed := slices.ContainsFunc(skips, func(s Skip) bool { return s.obstructed })
+	if has(Failed) || has(InUse) || (isObstructed && p.action.Rewind == "") {
 		return false
 	}
 	begun := p.Status == journal.Undoing || p.Status == journal.Redoing

@@ -41,6 +41,7 @@ func (src Source) subjectOf(action Action) (s subject, err error) {
 		}
 		return isSame || (repeated && to.IsDir())
 	})
+	src.recallGoneFolders(s.delta)
 	return s, nil
 }
 

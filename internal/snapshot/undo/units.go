@@ -85,6 +85,15 @@ func (s *step) skipFor(cause Cause, reason string) {
 	}
 }
 
+// obstruct keeps a step for a reason that the user can put right, after which the same action takes it.
+func (s *step) obstruct(reason string) {
+	isFirst := s.skip == nil
+	s.skipFor(Kept, reason)
+	if isFirst && s.skip != nil {
+		s.skip.obstructed = true
+	}
+}
+
 // leaveOut drops a step in silence.
 func (s *step) leaveOut() {
 	s.idle, s.skip = true, nil
@@ -265,10 +274,10 @@ func (p *planner) findParents() {
 		}
 		if s.Now == "" {
 			if !p.parentOf(s).isTaken() {
-				s.skipFor(Kept, "another folder is in the place of the one that it was in")
+				s.obstruct("another folder is in the place of the one that it was in")
 			}
 		} else if dir, _ := disk.Split(s.Now); !check(dir) {
-			s.skipFor(Kept, "a file or a link is in the place of a directory above it")
+			s.obstruct("a file or a link is in the place of a directory above it")
 		}
 	}
 }
@@ -318,7 +327,7 @@ func (p *planner) keepFullDirs() {
 			continue
 		}
 		if !s.to.Absent() {
-			s.skipFor(Kept, "it is a folder with files that stay; move it away and run the command again")
+			s.obstruct("it is a folder with files that stay; move it away and run the command again")
 			continue
 		}
 		s.skipFor(Kept, "it is a folder with files that stay")
