@@ -199,7 +199,11 @@ func (r rewinder) apply(ctx context.Context, previewed *efrv1.RewindResponse) er
 	}
 	files := planView{UndoResponse: plan.GetFiles(), style: r.style()}
 	if !plan.GetDone() {
-		return errors.New("nothing was rewound, since not all files can go back now; run the same command again when they can, or add --keep-files")
+		stopped := ""
+		if len(plan.GetJobs()) > 0 {
+			stopped = ", but the jobs named above are stopped"
+		}
+		return fmt.Errorf("nothing was rewound, since not all files can go back now%s; run the same command again when they can, or add --keep-files", stopped)
 	}
 	if !r.json {
 		r.sayDone(plan, files)

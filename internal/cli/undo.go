@@ -208,9 +208,14 @@ func (a *app) printTurns(turns []*efrv1.ChangedTurn, asJSON bool, ifNone string)
 	}
 	rows := [][]string{{"TURN", "STARTED", "STATE", "PROMPT", "CHANGED"}}
 	for _, turn := range turns {
-		rows = append(rows, []string{
-			strconv.FormatUint(turn.GetTurn(), 10), moment(turn.GetStarted().AsTime()), undoStates[turn.GetStatus()], turnLabel(turn), turn.GetChanges(),
-		})
+		state, changes := undoStates[turn.GetStatus()], turn.GetChanges()
+		if turn.GetPartlyUndone() {
+			state = "partly undone"
+		}
+		if project := otherProject(turn); project != "" {
+			changes = "in " + project + ": " + changes
+		}
+		rows = append(rows, []string{strconv.FormatUint(turn.GetTurn(), 10), moment(turn.GetStarted().AsTime()), state, turnLabel(turn), changes})
 	}
 	return a.printTable(rows)
 }

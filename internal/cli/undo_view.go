@@ -48,8 +48,8 @@ func (v planView) render(whole bool) string {
 func (v planView) renderSteps(whole bool) string {
 	var out strings.Builder
 	turn := v.GetTurn()
-	if here, err := syscall.Getwd(); err == nil && len(turn.GetProject()) > 0 && !rules.Within(here, string(turn.GetProject())) {
-		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("in another project:"), screen.Line(screen.Path(string(turn.GetProject()))))
+	if project := otherProject(turn); project != "" {
+		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("in another project:"), project)
 	}
 	steps := slices.DeleteFunc(slices.Clone(v.GetSteps()), func(step *efrv1.UndoStep) bool {
 		return len(step.GetGitDir()) > 0 && string(step.GetGitDir()) != string(step.GetPath())
@@ -77,6 +77,15 @@ func (v planView) renderSteps(whole bool) string {
 		fmt.Fprintf(&out, "  %s %s\n", v.style.Yellow("cannot take back:"), screen.Line(what))
 	}
 	return out.String()
+}
+
+// otherProject names a turn's project, unless the user is in it.
+func otherProject(turn *efrv1.ChangedTurn) string {
+	here, err := syscall.Getwd()
+	if project := string(turn.GetProject()); err == nil && project != "" && !rules.Within(here, project) {
+		return screen.Line(screen.Path(project))
+	}
+	return ""
 }
 
 // foldSteps lets a folder's step stand for the like steps below it, and counts those. Else one new
@@ -218,6 +227,8 @@ func (v planView) outcome() (lines string) {
 	case !v.GetSettles():
 	case v.GetRewindTakenBack():
 		lines = "The rewind is taken back" + v.exceptions() + ".\n"
+	case v.GetTurn().GetRewind() && v.GetTurn().GetStatus() != efrv1.Standing_STANDING_UNDONE && !v.part:
+		lines = "The files are as before that rewind" + v.exceptions() + ". The conversation has gone on since, so the model still lacks the dropped turns.\n"
 	case !v.GetComplete() && !v.redo && len(v.GetSteps()) > 0:
 		lines = "efr undo --redo brings back what was undone.\n"
 	case !v.GetComplete(): // its failure says how far it came

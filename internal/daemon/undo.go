@@ -214,6 +214,7 @@ func changedTurn(s journal.Brief) *efrv1.ChangedTurn {
 	return &efrv1.ChangedTurn{
 		Turn: s.Number, Conversation: s.Conversation, Label: s.Label, Project: []byte(s.Project), Started: timestamppb.New(s.Started),
 		Status: undoStatuses[s.Status], Files: int64(s.Files), Git: s.Git, Changes: s.Description,
+		PartlyUndone: s.IsPartlyUndone(), Rewind: s.Record != nil && s.Record.Rewind,
 	}
 }
 
