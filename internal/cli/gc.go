@@ -21,6 +21,9 @@ var holdingWords = map[string]string{
 	"caches":     "the sandbox's copies of the tools' caches",
 	"quarantine": "files that calls made in protected places; remove them yourself",
 	"log":        "the conversations; efr history delete removes one",
+
+	"agent-copies": "wrapped agents' copies of your settings, plugins and transcripts",
+	"agent-state":  "what only wrapped agents have; remove it yourself from secrets/agents",
 }
 
 func newCollectCommand(a *app) *cobra.Command {

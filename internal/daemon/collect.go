@@ -10,6 +10,8 @@ import (
 
 	efrv1 "github.com/efr-dev/efr/api/efr/v1"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
+	"github.com/efr-dev/efr/internal/tools"
+	"github.com/efr-dev/efr/internal/tools/agentstate"
 )
 
 // trimSoon looks for old conversations in the background, at most once an hour. An idle daemon has no timer.
@@ -41,7 +43,8 @@ func (s undoService) Collect(ctx context.Context, req *efrv1.CollectRequest) (*e
 	d.conversations.FreeScratch(func(string, time.Time) bool { return true })
 	d.conversations.Shells().RetireIdle()
 	d.sandbox.Free()
-	if err := cmp.Or(d.snapshots.Free(ctx), d.conversations.Trim(time.Now())); err != nil {
+	tools.RemoveDeadSockets()
+	if err := cmp.Or(d.snapshots.Free(ctx), agentstate.Free(d.paths.Secrets()), d.conversations.Trim(time.Now())); err != nil {
 		return nil, precondition(err)
 	}
 	_, after, err := d.holdings(ctx)
@@ -63,6 +66,12 @@ func (d *Daemon) holdings(ctx context.Context) (list []*efrv1.Holding, total int
 		{Kind: "caches", Bytes: boxes.Caches},
 		{Kind: "quarantine", Bytes: boxes.Quarantine, Stays: true},
 		{Kind: "log", Bytes: hostfs.Size(d.paths.Database()), Stays: true},
+	}
+	agents := agentstate.Usages(d.paths.Secrets())
+	for _, project := range slices.Sorted(maps.Keys(agents)) {
+		others = append(others,
+			&efrv1.Holding{Kind: "agent-copies", Project: []byte(project), Bytes: agents[project].Spare},
+			&efrv1.Holding{Kind: "agent-state", Project: []byte(project), Bytes: agents[project].Own, Stays: true})
 	}
 	total = snapshots.Total
 	for _, holding := range others {
