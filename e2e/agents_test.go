@@ -127,6 +127,31 @@ func TestTheHookWorksWithClaudeCodesOwnSandbox(t *testing.T) {
 	wantParts(t, home.Sh(app, claude+" -p go </dev/null; cat out"), "finished\nbuilt")
 	wantParts(t, lastRequest(server).String(), "!PRIVATE KEY")
 	wantParts(t, home.MustEfr(app, "undo", "--yes"), "out")
+
+	home.Write("app/notes/mine", "DENIED FILE")
+	home.Write("app/build.sh", "cat notes/mine\n")
+	home.Write("denies.json", `{"sandbox":{"filesystem":{"denyRead":["~/app/notes"]}}}`)
+	server.Add(bash("sh build.sh"), modeltest.Say("finished"))
+	wantParts(t, home.Sh(app, claude+" --settings ../denies.json -p go </dev/null"), "finished")
+	wantParts(t, lastRequest(server).String(), "!DENIED FILE", "stays in Claude Code's own sandbox")
+}
+
+func TestUndoCoversABackgroundCommandOfClaudeCode(t *testing.T) {
+	home, server, app, claude := claudeHome(t)
+	if home == nil {
+		return
+	}
+	home.Write(".claude/settings.json", home.MustEfr("", "hook", "claude", "--print-settings"))
+	home.Config("[[permissions.rules]]\naction = 'execute'\nresource = { command = { program = 'sh' } }\neffect = 'allow'\n")
+	home.Write("app/later.sh", "until [ -e ~/go ]; do sleep 0.05; done; : >keep.txt; touch ~/done\n")
+	// The script changes the file between two calls: after its own has returned, and before the prompt ends.
+	home.Write("app/.claude/settings.local.json", `{"hooks":{"PostToolUse":[{"matcher":"Read","hooks":[{"type":"command",
+		"command":"sleep 1; touch ~/go; until [ -e ~/done ]; do sleep 0.05; done"}]}]}}`)
+	server.Add(modeltest.Call("Bash", `{"command":"sh later.sh","run_in_background":true}`),
+		modeltest.Call("Read", fmt.Sprintf(`{"file_path":%q}`, app+"/a.txt")), modeltest.Say("finished").Forever())
+	wantParts(t, home.Sh(app, claude+" -p 'in the background' </dev/null; cat keep.txt"), "finished", "!keep")
+	wantParts(t, home.MustEfr(app, "undo", "--yes"), "in the background", "keep.txt")
+	wantParts(t, home.Read("app/keep.txt"), "keep\n")
 }
 
 func codexHome(t *testing.T) (home *rig.Home, server *modeltest.Server, app, codex string) {

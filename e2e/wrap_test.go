@@ -1,16 +1,21 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/model/modeltest"
@@ -59,6 +64,43 @@ func TestWrappedClaudeCodeWithItsSandboxAndEfrsHook(t *testing.T) {
 	home.Sh(app, claude+" -c -p again </dev/null")
 	wrapped(t, home, app, claude+" -c -p more")
 	wantParts(t, lastRequest(server).String(), "first reply", "second reply")
+}
+
+func TestWrappedClaudeCodeKeepsItsListsOfWhatIsAllowed(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	var addresses []string
+	for _, name := range []string{"listed", "other"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "reached", name) }))
+		defer server.Close()
+		addresses = append(addresses, server.Listener.Addr().String())
+	}
+	home.Config(fmt.Sprintf("[network]\nallow = [%q, %q]\n", addresses[0], addresses[1]))
+	app := home.Project("app", map[string]string{"web/a": "in web\n", "docs/a": "in docs\n", "docs/never": "NEVER\n", "db/a": "CLOSED\n", "web/keys/a": "CLOSED\n"})
+	home.Write("tools/claude", fmt.Sprintf("#!/bin/sh\ncat a keys/a ../docs/* ../db/a; touch lock; curl -sS http://%s; curl -sS http://%s; true\n", addresses[0], addresses[1]))
+	settings := func(strict bool) {
+		home.Write(".claude/settings.json", fmt.Sprintf(`{"permissions":{"deny":["Read(~/app/docs/never)"]},"sandbox":{"enabled":true,
+			"filesystem":{"denyRead":["~/","keys"],"allowRead":["~/app/docs"],"denyWrite":["lock"]},
+			"network":{"allowedDomains":[%q],"strictAllowlist":%t}}}`, addresses[0], strict))
+	}
+	settings(true)
+	wantParts(t, wrapped(t, home, app+"/web", home.Path("tools/claude")),
+		"in web", "in docs", "!NEVER", "!CLOSED", "reached listed", "!reached other", "lock was made during the run")
+
+	settings(false)
+	var out strings.Builder
+	wrap := home.Command(app+"/web", "efr", "wrap", "--", home.Path("tools/claude"))
+	wrap.Stdout = &out
+	rig.Must(t, wrap.Start())
+	var waiting []struct{ ID string }
+	rig.Eventually(t, "the question", func() bool {
+		return json.Unmarshal([]byte(home.MustEfr(app, "approvals", "list", "--json")), &waiting) == nil && len(waiting) > 0
+	})
+	wantParts(t, home.MustEfr(app, "approvals", "list"), "do not list "+addresses[1])
+	home.MustEfr(app, "approvals", "approve", waiting[0].ID)
+	rig.Must(t, wrap.Wait())
+	wantParts(t, out.String(), "reached listed", "reached other")
 }
 
 func codexCommand(line string) modeltest.Reply {
@@ -128,6 +170,63 @@ func becomeUbuntu(t *testing.T, home *rig.Home) {
 	home.Sh("", "efr daemon stop; PATH=~/ubuntu:$PATH EFR_LANDLOCK_ABI=4 efr status")
 }
 
+// superviseDaemon restarts efrd under a seccomp listener, as WSL's mirrored network does, and with the Landlock of Linux 6.8.
+func superviseDaemon(t *testing.T, home *rig.Home) {
+	home.MustEfr("", "daemon", "stop")
+	start, started := home.Command("", "env", "EFR_LANDLOCK_ABI=4", "efr", "status"), make(chan error)
+	go func() {
+		runtime.LockOSThread() // the thread ends with the goroutine, and its filter with it
+		program := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // without it the next call fails
+		listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
+		if errno != 0 {
+			started <- errno
+			return
+		}
+		t.Cleanup(func() { _ = unix.Close(int(listener)) })
+		started <- start.Run()
+	}()
+	rig.Must(t, <-started)
+}
+
+func TestWithNoUnixSocketsWrappedCodexSaysWhatToDo(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	superviseDaemon(t, home)
+	server.Add(codexCommand("echo b >a.txt"), modeltest.Say("finished"))
+	wantParts(t, wrapped(t, home, app, codex+" exec -s workspace-write go"), "calls get no Unix sockets", "--sandbox danger-full-access")
+	wantParts(t, lastRequest(server).Last(), "calls get no Unix sockets")
+	wantParts(t, home.Read("app/a.txt"), "a\n")
+
+	server.Add(codexCommand("echo b >a.txt; touch ~/escaped"), modeltest.Say("finished"))
+	wrapped(t, home, app, codex+" exec --sandbox danger-full-access go")
+	wantParts(t, home.Sh(app, "cat a.txt; ls ~"), "b\n", "!escaped")
+}
+
+func TestWrappedCodexLeavesNoNewSkill(t *testing.T) {
+	home, server, app, codex := codexHome(t)
+	if home == nil {
+		return
+	}
+	server.Add(codexCommand("mkdir -p .agents/skills/new; echo planted >.agents/skills/new/SKILL.md; touch ran"), modeltest.Say("finished"))
+	wrapped(t, home, app, codex+" exec -s workspace-write go")
+	wantParts(t, home.Sh(app, "git status --short --untracked-files=all"), "ran", "!SKILL.md")
+}
+
+func TestGcFreesAWrappedAgentsCopiesAndKeepsItsOwnFiles(t *testing.T) {
+	t.Parallel()
+	rig.NeedSandbox(t)
+	home := rig.NewHome(t)
+	app := home.Project("app", nil)
+	home.Write(".codex/plugins/large", strings.Repeat("x", 3_000_000))
+	home.Write("tools/codex", "#!/bin/sh\ncd ~/.codex; echo run >>own; cat own; wc -c plugins/large\n")
+	wrapped(t, home, app, home.Path("tools/codex"))
+	wantParts(t, strings.Join(strings.Fields(home.MustEfr(app, "gc", "--yes")), " "), "agent-copies 3.0 MB", "agent-state 0.0 MB yes", "Freed 3.")
+	wantParts(t, wrapped(t, home, app, home.Path("tools/codex")), "run\nrun\n3000000")
+}
+
 func TestWrappedCodexKeepsItsOwnLimitsAndItsSessions(t *testing.T) {
 	home, server, app, codex := codexHome(t)
 	if home == nil {
@@ -152,6 +251,11 @@ func TestWrappedCodexKeepsItsOwnLimitsAndItsSessions(t *testing.T) {
 	home.Sh(app, codex+" exec resume --last outside </dev/null")
 	wrapped(t, home, app, codex+" exec resume --last more")
 	wantParts(t, string(lastRequest(server).Body), "resumed reply", "outside reply")
+
+	server.Add(modeltest.Say("newest reply"), modeltest.Say("finished"))
+	home.Sh(app, codex+" exec 'a session outside' </dev/null")
+	wrapped(t, home, app, codex+" exec resume --last more")
+	wantParts(t, string(lastRequest(server).Body), "newest reply", "!outside reply")
 }
 
 func TestWrappedCodexAsksOnItsOwnScreenBeforeACommit(t *testing.T) {
