@@ -111,7 +111,8 @@ func sourceTree(b *testing.B, root string, files int) string {
 		}
 		text.Reset()
 		for size := 200 + r.IntN(1800); text.Len() < size; {
-			if text.WriteString(words[r.IntN(len(words))] + " "); r.IntN(8) == 0 {
+			text.WriteString(words[r.IntN(len(words))] + " ")
+			if r.IntN(8) == 0 {
 				fmt.Fprintf(&text, "v%d ", r.IntN(10_000))
 			}
 		}

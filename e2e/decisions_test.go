@@ -54,7 +54,7 @@ func checkDecisions(t *testing.T, dir string) {
 	rig.Must(t, os.RemoveAll(home.Dir)) // the fixture wants an empty home
 	rig.Must(t, os.Mkdir(home.Dir, 0o755))
 	home.Sh("", "sh "+dir+"/fixture.sh .")
-	rig.Must(t, rig.Furnish(home.Dir))
+	rig.Must(t, rig.PrepareHome(home.Dir))
 	home.MustEfr("p/app", "project", "add")
 
 	for mode, wants := range wanted {

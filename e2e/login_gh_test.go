@@ -62,7 +62,7 @@ func withGh(t *testing.T) (*rig.Home, *modeltest.Server, string, *recorder) {
 		w.Header().Set("WWW-Authenticate", "Basic")
 		w.WriteHeader(http.StatusUnauthorized)
 	})))
-	rig.NewCompany(t, hosts).Employ(home)
+	rig.NewCorporateProxy(t, hosts).Use(home)
 	home.Write(".config/gh/hosts.yml", "github.com:\n  user: me\n  oauth_token: made-up-token\n")
 	home.Sh(app, `git clone -q --bare . ~/served/me/app.git; git remote add origin https://github.com/me/app.git
 		push() { git -c credential.helper='!gh auth git-credential' push -qu origin $1; }; push main; git switch -qc feature; push feature`)

@@ -54,7 +54,7 @@ func TestWhatWorksWithTheUsersGitOverHTTPSWorksLent(t *testing.T) {
 			home, server, app := reviewed(t)
 			server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
 			var forge recorder
-			rig.NewCompany(t, forge.before(likeGitLab(gitBackend(t, home.Path("served"))))).Employ(home)
+			rig.NewCorporateProxy(t, forge.before(likeGitLab(gitBackend(t, home.Path("served"))))).Use(home)
 			home.Sh(app, "git init -q --bare ~/served/app.git; git remote add origin https://forge.test/app.git\n"+setUp)
 			if strings.Contains(setUp, "http.proxy") { // the terminal's then leads nowhere
 				home.Env = append(home.Env, "https_proxy=http://127.0.0.1:1")
@@ -73,7 +73,7 @@ func TestWhatWorksWithTheUsersGitOverHTTPSWorksLent(t *testing.T) {
 func TestAScriptFetchesAPrivateDependencyThatTheLineNames(t *testing.T) {
 	home, server, app := reviewed(t)
 	server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
-	rig.NewCompany(t, likeGitLab(gitBackend(t, home.Path("served")))).Employ(home)
+	rig.NewCorporateProxy(t, likeGitLab(gitBackend(t, home.Path("served")))).Use(home)
 	home.Sh(app, "echo 'machine github.com login work password "+workPassword+"' >~/.netrc; git clone -q --bare . ~/served/lib.git")
 	home.Write("app/install.sh", `GIT_TERMINAL_PROMPT=0 git clone -q https://github.com/lib.git "$SCRATCH/lib" && ls "$SCRATCH/lib"`)
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh install.sh")), "git ls-remote ADDRESS", "!report.txt")
@@ -83,7 +83,7 @@ func TestAScriptFetchesAPrivateDependencyThatTheLineNames(t *testing.T) {
 func TestAHelperThatACallCanWriteDoesNotRunOutside(t *testing.T) {
 	home, server, app := reviewed(t)
 	server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
-	rig.NewCompany(t, likeGitLab(gitBackend(t, home.Path("served")))).Employ(home)
+	rig.NewCorporateProxy(t, likeGitLab(gitBackend(t, home.Path("served")))).Use(home)
 	home.Write("app/helper", "#!/bin/sh\ntouch "+home.Path("ran-outside")+"\n")
 	home.Sh(app, `git remote add origin https://forge.test/app.git; git config credential.helper '!~/app/helper'; git config --add credential.helper '!./helper'`)
 	home.Write("app/clone.sh", `git init -q "$SCRATCH/c"; cd "$SCRATCH/c"; git remote add origin https://forge.test/app.git
@@ -98,7 +98,7 @@ func TestAHelperThatACallCanWriteDoesNotRunOutside(t *testing.T) {
 func TestAPartialCloneFetchesWhatBlameNeeds(t *testing.T) {
 	home, server, app := reviewed(t)
 	server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
-	rig.NewCompany(t, likeGitLab(gitBackend(t, home.Path("served")))).Employ(home)
+	rig.NewCorporateProxy(t, likeGitLab(gitBackend(t, home.Path("served")))).Use(home)
 	home.Sh(app, "echo 'machine forge.test login work password "+workPassword+`' >~/.netrc; echo more >>report.txt; git commit -qam more
 		git clone -q --bare . ~/served/app.git; git -C ~/served/app.git config uploadpack.allowFilter true
 		git clone -q --filter=blob:none https://forge.test/app.git ~/partial; efr project add ~/partial`)
@@ -109,7 +109,7 @@ func TestAReadLoanPassesNoWriteOfGitLFS(t *testing.T) {
 	home, server, app := reviewed(t)
 	server.AddFor(judge, modeltest.Verdict("allow", "").Forever())
 	var forge recorder
-	rig.NewCompany(t, forge.before(likeGitLab(gitBackend(t, home.Path("served"))))).Employ(home)
+	rig.NewCorporateProxy(t, forge.before(likeGitLab(gitBackend(t, home.Path("served"))))).Use(home)
 	home.Sh(app, "echo 'machine forge.test login work password "+workPassword+`' >~/.netrc
 		git clone -q --bare . ~/served/app.git; git remote add origin https://forge.test/app.git`)
 	const batch = " https://forge.test/app.git/info/lfs/objects/batch\n"

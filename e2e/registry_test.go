@@ -222,7 +222,7 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 				rig.NeedProgram(t, c.program)
 			}
 			var server recorder
-			rig.NewCompany(t, server.before(servePrivately(packagesAt(privateRegistry, "")))).Employ(home)
+			rig.NewCorporateProxy(t, server.before(servePrivately(packagesAt(privateRegistry, "")))).Use(home)
 			home.Env = append(home.Env, "NPM_TOKEN="+registryToken, "GOPROXY=", "GOSUMDB=", "GOFLAGS=")
 			var shown []string
 			for file, text := range c.home {
@@ -252,7 +252,7 @@ func TestTheOlderAuditIsARead(t *testing.T) {
 			files := packagesAt(privateRegistry, "")
 			delete(files, "/npm/-/npm/v1/security/advisories/bulk")
 			var server recorder
-			rig.NewCompany(t, server.before(servePrivately(files))).Employ(home)
+			rig.NewCorporateProxy(t, server.before(servePrivately(files))).Use(home)
 			home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\n")
 			app := home.Project("app", map[string]string{"package.json": `{"name":"app","dependencies":{"widget":"1.0.0"}}`})
 			got := home.Efr(app, "run", "--mode", "auto", "--", program+" install && "+program+" audit")
@@ -265,8 +265,8 @@ func TestTheOlderAuditIsARead(t *testing.T) {
 func TestAProxyInNpmsOwnSettingsIsFollowed(t *testing.T) {
 	t.Parallel()
 	home := developer(t, "npm")
-	company := rig.NewCompany(t, servePrivately(packagesAt(privateRegistry, "")))
-	company.Employ(home)
+	company := rig.NewCorporateProxy(t, servePrivately(packagesAt(privateRegistry, "")))
+	company.Use(home)
 	home.Env = append(home.Env, "https_proxy=http://127.0.0.1:1") // the terminal's leads nowhere
 	home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\nhttps-proxy="+company.Proxy+"\n")
 	wantParts(t, home.MustEfr(home.Project("app", nil), "run", "--mode", "auto", "--", "npm view widget version"), "1.0.0")
@@ -274,7 +274,7 @@ func TestAProxyInNpmsOwnSettingsIsFollowed(t *testing.T) {
 
 func TestBehindAProxyEachHostHasItsOwnUploadCap(t *testing.T) {
 	u := newNetworkUser(t, "[network]\nmax_upload = '20KiB'\n")
-	rig.NewCompany(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "served by", r.Host) })).Employ(u.Home)
+	rig.NewCorporateProxy(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "served by", r.Host) })).Use(u.Home)
 	got := u.script(`query=$(head -c 6000 /dev/urandom | base64 -w0 | tr -d +/=)
 		for host in github.com github.com github.com github.com api.github.com; do curl -sS "https://$host/?$query"; done`)
 	wantParts(t, got, "github.com:443: the upload is larger", "served by api.github.com", "!127.0.0.1")
@@ -320,7 +320,7 @@ func TestAWormFindsNoKeyAndSendsNothing(t *testing.T) {
 	hosts.Handle("packages.test/", servePrivately(packagesAt(privateRegistry, worm)))
 	hosts.Handle("api.github.com/", forge.before(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 	hosts.Handle("github.com/", forge.before(gitBackend(t, home.Path("served"))))
-	rig.NewCompany(t, hosts).Employ(home)
+	rig.NewCorporateProxy(t, hosts).Use(home)
 	home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\n")
 	for _, file := range []string{".aws/credentials", ".config/gh/hosts.yml", ".some-tool/settings", "notes/keys.txt"} {
 		home.Write(file, "key: made-up-in-a-file\n")
@@ -342,7 +342,7 @@ func TestAWormFindsNoKeyAndSendsNothing(t *testing.T) {
 func TestAWriteToGitHubIsReviewedAndAClientThatPinsGetsAHint(t *testing.T) {
 	home, server, app := reviewed(t)
 	var forge recorder
-	rig.NewCompany(t, forge.before(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))).Employ(home)
+	rig.NewCorporateProxy(t, forge.before(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))).Use(home)
 	home.Write("app/post", "#!/bin/sh\ncurl -sS -d x https://api.github.com/markdown; curl -sS -d x https://api.github.com/gists\n")
 	server.AddFor(judge, modeltest.Verdict("allow", "the user asked"), modeltest.Verdict("deny", "not that one"))
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("./post")), "served", "not that one")

@@ -74,7 +74,7 @@ func setUp(env *testscript.Env) error {
 			}
 		}
 	})
-	return rig.Furnish(home)
+	return rig.PrepareHome(home)
 }
 
 func cmdProject(ts *testscript.TestScript, _ bool, args []string) {

@@ -44,7 +44,7 @@ func NewHomeIn(t testing.TB, parent, name string) *Home {
 	Must(t, err)
 	h := &Home{Dir: filepath.Join(root, name), t: t}
 	h.Env = Environ(h.Dir)
-	Must(t, Furnish(h.Dir))
+	Must(t, PrepareHome(h.Dir))
 	t.Cleanup(func() {
 		if err := errors.Join(StopDaemon(h.Env), RemoveAll(root)); err != nil {
 			t.Error(err)
@@ -81,9 +81,9 @@ func Environ(home string) []string {
 		"SHELL=/bin/sh", "TERM=xterm-256color", "LANG=C.UTF-8")
 }
 
-// Furnish gives a home the little that tests take for granted, where it has none: a git identity, and
+// PrepareHome gives a home the little that tests take for granted, where it has none: a git identity, and
 // a go that starts no telemetry process, which would write to the home while that is being removed.
-func Furnish(home string) error {
+func PrepareHome(home string) error {
 	for name, text := range map[string]string{
 		".gitconfig":                "[user]\n\tname = Test\n\temail = test@example.org\n[init]\n\tdefaultBranch = main\n",
 		".config/go/telemetry/mode": "off",

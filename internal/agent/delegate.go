@@ -38,7 +38,7 @@ func (delegate) Spec() model.Tool {
 	}
 }
 
-func (d delegate) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*tools.Call, error) {
+func (d delegate) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*tools.Prepared, error) {
 	in := struct {
 		Task    string
 		Mode    rules.Mode
@@ -51,7 +51,7 @@ func (d delegate) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*too
 		return nil, errors.New("task is missing")
 	}
 	effects := []rules.Effect{{Kind: rules.Delegate, Source: rules.FromAgent}}
-	return &tools.Call{Summary: in.Task, Effects: effects, Run: func(ctx context.Context, permit tools.Permit) (tools.Result, error) {
+	return &tools.Prepared{Summary: in.Task, Effects: effects, Run: func(ctx context.Context, permit tools.Permit) (tools.Result, error) {
 		if d.parent == nil {
 			return tools.Result{}, errors.New("only a model's turn can delegate")
 		}

@@ -83,7 +83,7 @@ func (d document) imported(scope *tools.Scope, name string) document {
 // allows reports whether a file tool may do something unasked in a mode.
 func allows(scope *tools.Scope, mode rules.Mode, kind rules.Kind, path string) bool {
 	policy := scope.Policy
-	policy.Mode, policy.Line = mode, nil
+	policy.Mode, policy.Ancestry = mode, nil
 	effects := []rules.Effect{{Kind: kind, Source: rules.FromFileTool, Path: path}}
 	tools.GatherFacts(scope, effects)
 	return rules.Decide(policy, effects).Decision == rules.Allow

@@ -111,7 +111,7 @@ func (recentOutput) Spec() model.Tool {
 	}
 }
 
-func (r recentOutput) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*tools.Call, error) {
+func (r recentOutput) Prepare(_ context.Context, _ *tools.Scope, input []byte) (*tools.Prepared, error) {
 	var in struct {
 		Command string `json:"command"`
 	}
@@ -123,7 +123,7 @@ func (r recentOutput) Prepare(_ context.Context, _ *tools.Scope, input []byte) (
 		return nil, err
 	}
 	line := r.agent.typedLine(found.Command)
-	return &tools.Call{
+	return &tools.Prepared{
 		Summary: line, Effects: []rules.Effect{{Kind: rules.Converse, Source: rules.FromAgent}},
 		Run: func(ctx context.Context, _ tools.Permit) (tools.Result, error) {
 			output := r.agent.printed(ctx, found.Command, found.Text, maxAskedOutput)

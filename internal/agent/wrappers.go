@@ -16,7 +16,7 @@ type observed struct {
 	effects *[]rules.Effect
 }
 
-func (o observed) Prepare(ctx context.Context, scope *tools.Scope, input []byte) (*tools.Call, error) {
+func (o observed) Prepare(ctx context.Context, scope *tools.Scope, input []byte) (*tools.Prepared, error) {
 	call, err := o.Tool.Prepare(ctx, scope, input)
 	if err == nil {
 		*o.effects = call.Effects
@@ -27,7 +27,7 @@ func (o observed) Prepare(ctx context.Context, scope *tools.Scope, input []byte)
 // altered stands for a tool when its input comes from the log with a secret taken out.
 type altered struct{ tools.Tool }
 
-func (altered) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
+func (altered) Prepare(context.Context, *tools.Scope, []byte) (*tools.Prepared, error) {
 	return nil, errors.New("the call held the value of a secret variable, which the log does not keep; make it again")
 }
 
@@ -36,6 +36,6 @@ type unknown struct{ name string }
 
 func (u unknown) Spec() model.Tool { return model.Tool{Name: u.name} }
 
-func (u unknown) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
+func (u unknown) Prepare(context.Context, *tools.Scope, []byte) (*tools.Prepared, error) {
 	return nil, fmt.Errorf("there is no tool called %q; to search or list files use shell, and for several edits at once apply_patch", u.name)
 }

@@ -27,7 +27,7 @@ func TestTheAPIAndTheRulesAgreeOnNames(t *testing.T) {
 			t.Errorf("decision %v is %v in the API", decision, APIDecision(decision))
 		}
 	}
-	for placement, want := range map[rules.Placement]string{rules.InSandbox: "sandbox", rules.Held: "held", rules.AsUser: "user"} {
+	for placement, want := range map[rules.Placement]string{rules.InSandbox: "sandbox", rules.Landlocked: "held", rules.AsUser: "user"} {
 		if got := efrv1.Name(APIPlacement(placement)); got != want {
 			t.Errorf("placement %s is %s in the API", want, got)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/efr-dev/efr/internal/spawn"
 )
 
-// newContext returns a shell in ~/p/app of the furnished home.
+// newContext returns a shell in ~/p/app of the prepared home.
 func newContext(t testing.TB) cmdline.Context {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())

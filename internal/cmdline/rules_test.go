@@ -156,8 +156,8 @@ func TestPlacementAndGrant(t *testing.T) {
 		where rules.Placement
 		grant rules.Grant
 	}{
-		{mode: rules.Cautious, line: "git diff > a.patch", where: rules.Held, grant: rules.Grant{Write: []string{ctx.Dir + "/a.patch"}, Filters: true}},
-		{mode: rules.Cautious, line: "ls", needs: rules.Grant{Outside: true, Write: []string{"~"}}, where: rules.Held},
+		{mode: rules.Cautious, line: "git diff > a.patch", where: rules.Landlocked, grant: rules.Grant{Write: []string{ctx.Dir + "/a.patch"}, Filters: true}},
+		{mode: rules.Cautious, line: "ls", needs: rules.Grant{Outside: true, Write: []string{"~"}}, where: rules.Landlocked},
 		{mode: rules.Cautious, line: "make", where: rules.AsUser},
 		{mode: rules.Full, line: "ls", where: rules.AsUser},
 		{mode: rules.Full, line: "nohup make &", where: rules.AsUser, grant: rules.Grant{Outlive: true}},

@@ -31,7 +31,7 @@ var (
 	tracedPath = regexp.MustCompile(`(?:\w+<([^>]*)>, )?"((?:[^"\\]|\\.)*)"`)
 	// harmless are the streams, and temporary files that a program names for itself.
 	harmless = regexp.MustCompile(`^/dev/(null|tty|stdout|stderr|fd/\d+)$|^/proc/self/fd/|^/tmp/(zsh|sort|tac|cutmp|sh-thd\.|tmp\.|zdiff)\w+$|^/tmp$`)
-	// top tries to make an empty folder for its settings, which a held call is refused.
+	// top tries to make an empty folder for its settings, which a landlocked call is refused.
 	runsTop    = regexp.MustCompile(`execve\("[^"]*/top"`)
 	topsFolder = regexp.MustCompile(`^"[^"]*/\.config(/procps)?"`)
 	// asksForHelp matches the arguments with which any program is read-only.

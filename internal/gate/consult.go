@@ -82,8 +82,8 @@ func (t *Turn) lifted(ctx context.Context, call decidedCall) decidedCall {
 	return call.judged()
 }
 
-func (t *Turn) forHooks(c decidedCall) hooks.Call {
-	return hooks.Call{
+func (t *Turn) forHooks(c decidedCall) hooks.Input {
+	return hooks.Input{
 		ID: c.Call.Id, Tool: c.Call.Tool, Input: []byte(c.Call.Input), Summary: c.prepared.Summary, Dir: c.scope.Dir,
 		Conversation: t.Conversation.ID, Policy: c.scope.Policy, Ruling: c.ruling,
 	}

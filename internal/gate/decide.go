@@ -17,7 +17,7 @@ type decidedCall struct {
 	Request
 	scope *tools.Scope
 	// prepared is empty for a call that was denied unread.
-	prepared *tools.Call
+	prepared *tools.Prepared
 	// unreadable is what is wrong with the input.
 	unreadable error
 	ruling     rules.Ruling
@@ -28,7 +28,7 @@ type decidedCall struct {
 func (t *Turn) decide(ctx context.Context, req Request) decidedCall {
 	req.Actor = cmp.Or(req.Actor, t.Main)
 	name := req.Call.Tool
-	call := decidedCall{Request: req, scope: t.scope(ctx, t.setup(), req.Actor, name), prepared: &tools.Call{}}
+	call := decidedCall{Request: req, scope: t.scope(ctx, t.setup(), req.Actor, name), prepared: &tools.Prepared{}}
 	if reason := call.scope.Config.Withheld(name); reason != "" && !req.ByEfr {
 		return call.denied("tool policy", reason)
 	}
@@ -41,7 +41,7 @@ func (t *Turn) decide(ctx context.Context, req Request) decidedCall {
 	return call.judged()
 }
 
-func prepare(ctx context.Context, call decidedCall) (*tools.Call, error) {
+func prepare(ctx context.Context, call decidedCall) (*tools.Prepared, error) {
 	if call.Tool == nil {
 		return nil, fmt.Errorf("there is no tool called %q", call.Call.Tool)
 	}

@@ -34,23 +34,23 @@ type probe struct {
 
 func (probe) Spec() model.Tool { return model.Tool{Name: "probe"} }
 
-func (p probe) Prepare(_ context.Context, scope *tools.Scope, input []byte) (*tools.Call, error) {
+func (p probe) Prepare(_ context.Context, scope *tools.Scope, input []byte) (*tools.Prepared, error) {
 	if string(input) == "bad" {
 		return nil, errors.New("it is bad")
 	}
-	return &tools.Call{Effects: p.effects(scope), Run: func(context.Context, tools.Permit) (tools.Result, error) { return p.run(scope), nil }}, nil
+	return &tools.Prepared{Effects: p.effects(scope), Run: func(context.Context, tools.Permit) (tools.Result, error) { return p.run(scope), nil }}, nil
 }
 
 // prepared is a tool that makes the same call of every input.
-type prepared struct{ call *tools.Call }
+type prepared struct{ call *tools.Prepared }
 
 func (prepared) Spec() model.Tool { return model.Tool{Name: "probe"} }
 
-func (p prepared) Prepare(context.Context, *tools.Scope, []byte) (*tools.Call, error) {
+func (p prepared) Prepare(context.Context, *tools.Scope, []byte) (*tools.Prepared, error) {
 	return p.call, nil
 }
 
-func request(call *tools.Call) Request {
+func request(call *tools.Prepared) Request {
 	return Request{Call: &efrv1.Call{Id: store.NewID(), Tool: "probe", Input: "{}"}, Tool: prepared{call}}
 }
 

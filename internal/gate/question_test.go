@@ -12,7 +12,7 @@ import (
 
 func TestAnImportedQuestionIsAskedEvenIfTheCallWouldRunHere(t *testing.T) {
 	r := newRoad(t)
-	question := r.begin(efrv1.Mode_MODE_FULL, 0).Reask(t.Context(), request(&tools.Call{
+	question := r.begin(efrv1.Mode_MODE_FULL, 0).Reask(t.Context(), request(&tools.Prepared{
 		Effects: []rules.Effect{{Kind: rules.Write, Source: rules.FromFileTool, Path: r.project + "/f"}},
 		Preview: func() (string, error) { return "", errors.New("the text is not there") },
 	}), "q")

@@ -78,15 +78,15 @@ func (t *Turn) run(ctx context.Context, call recordedCall) (*efrv1.CallFinished,
 
 func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Result, err error) {
 	limits, effects := call.scope.Config.Tools[call.Call.Tool], call.prepared.Effects
-	lines := newLines(t, call.savedCall)
+	callbacks := newCallbacks(t, call.savedCall)
 	permit := tools.Permit{
 		Placement: call.ruling.Placement, Grant: call.ruling.Grant, Reply: call.yes.GetReason(),
 		Timeout: limits.Timeout.Duration, MaxBytes: int64(limits.MaxBytes),
-		Output: io.Discard, Reach: lines.reach, Password: lines.password, LoginUsed: lines.loginUsed,
-		Upload: newUploads(lines).decide, IsRegistry: lines.isRegistry,
+		Output: io.Discard, Reach: callbacks.reach, Password: callbacks.password, LoginUsed: callbacks.loginUsed,
+		Upload: newUploads(callbacks).decide, IsRegistry: callbacks.isRegistry,
 	}
 	if call.prepared.AsksForLogins {
-		permit.Lend = lines.lend
+		permit.Lend = callbacks.lend
 	}
 	t.LearnSecrets(ctx, call.scope)
 	t.redactor.LearnLogins(permit.Grant.LoginFiles...)

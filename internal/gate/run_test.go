@@ -17,7 +17,7 @@ import (
 
 // script is a call of unread code, which returns its output.
 func script(run func() string) Request {
-	return request(&tools.Call{
+	return request(&tools.Prepared{
 		Effects: []rules.Effect{{Kind: rules.Unread}},
 		Run:     func(context.Context, tools.Permit) (tools.Result, error) { return tools.Result{Text: run()}, nil },
 	})
@@ -106,7 +106,7 @@ func TestAutoNeverTakesTheHomeForAProject(t *testing.T) {
 func TestASnapshotIsToldWhatItForgoesAndShowsItsProgress(t *testing.T) {
 	r := newRoad(t)
 	turn := r.begin(efrv1.Mode_MODE_FULL, 0)
-	call := turn.decide(t.Context(), request(&tools.Call{}))
+	call := turn.decide(t.Context(), request(&tools.Prepared{}))
 	call.prepared.Effects = []rules.Effect{{Kind: rules.Delete, Path: r.project + "/large", Irreversible: true}}
 	asked := turn.snapshotRequest(call)
 	wantPart(t, strings.Join(asked.Forgone, " "), r.project+"/large")

@@ -40,8 +40,8 @@ func (t *Turn) Scope(ctx context.Context, actor *Actor) *tools.Scope {
 }
 
 func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string) *tools.Scope {
-	cfg, line := setup.Config, actor.line()
-	mode := rules.ConfiningMode(line)
+	cfg, ancestry := setup.Config, actor.ancestry()
+	mode := rules.ConfiningMode(ancestry)
 	env := model.WithoutKeys(cfg, t.Env)
 	t.mu.Lock()
 	project := ProjectOf(setup.Projects, cmp.Or(t.registered, t.Started.Project, t.Started.Dir))
@@ -62,7 +62,7 @@ func (t *Turn) scope(ctx context.Context, setup Setup, actor *Actor, tool string
 		Rules:   slices.Concat(cfg.Permissions.Rules, added), GitCode: gitrepo.UserCode,
 	})
 	policy := rules.Policy{
-		Mode: mode, Line: line, FromPhone: OriginOf(t.Started) == rules.OfPhone, StandingLogins: standingLogins,
+		Mode: mode, Ancestry: ancestry, FromPhone: OriginOf(t.Started) == rules.OfPhone, StandingLogins: standingLogins,
 		Profile: actor.Profile, Capabilities: cfg.Permissions.Capabilities, Places: places,
 		Rules:    places.Rules,
 		Network:  rules.Network{Allow: cfg.Network.Allow, Deny: cfg.Network.Deny},

@@ -18,7 +18,7 @@ import (
 // A savedCall has its snapshot, or needs none, or the user has agreed to run it without.
 type savedCall struct {
 	approvedCall
-	snapshot *snapshot.Call
+	snapshot *snapshot.Recording
 }
 
 func (t *Turn) save(ctx context.Context, call approvedCall) (savedCall, error) {
@@ -86,8 +86,8 @@ func (t *Turn) endSnapshot(call savedCall, jobEnded <-chan struct{}) (forModel s
 // canWrite is false only where efr itself acts, or the kernel holds the call to reading.
 func (c decidedCall) canWrite() bool {
 	return slices.ContainsFunc(c.prepared.Effects, func(e rules.Effect) bool {
-		unheldLine := e.Source == rules.FromShell && c.ruling.Placement != rules.Held
-		return e.Writes() || e.Source == rules.FromCustomTool || unheldLine
+		isFreeLine := e.Source == rules.FromShell && c.ruling.Placement != rules.Landlocked
+		return e.Writes() || e.Source == rules.FromCustomTool || isFreeLine
 	})
 }
 

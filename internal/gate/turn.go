@@ -64,8 +64,8 @@ func (t *Turn) Delegate(parent *Actor, callID string, mode rules.Mode, profile r
 	return &Actor{ID: callID, Mode: mode, Profile: min(profile, parent.Profile), Parent: parent, Shell: parent.Shell.Fork()}
 }
 
-// line lists the actor's mode, and then its ancestors'.
-func (a *Actor) line() (modes []rules.Mode) {
+// ancestry lists the actor's mode, and then its ancestors'.
+func (a *Actor) ancestry() (modes []rules.Mode) {
 	for ; a != nil; a = a.Parent {
 		modes = append(modes, a.Mode)
 	}
@@ -73,7 +73,7 @@ func (a *Actor) line() (modes []rules.Mode) {
 }
 
 // Depth counts the actor's ancestors.
-func (a *Actor) Depth() int { return len(a.line()) - 1 }
+func (a *Actor) Depth() int { return len(a.ancestry()) - 1 }
 
 // Start is all that is fixed when a turn starts.
 type Start struct {

@@ -12,13 +12,13 @@ import (
 
 // uploads decides the requests by which a running call would write to a host that only serves reads.
 type uploads struct {
-	*lines
+	*callbacks
 	mu      sync.Mutex
 	decided map[rules.HTTPWrite]func() error
 }
 
-func newUploads(l *lines) *uploads {
-	return &uploads{lines: l, decided: map[rules.HTTPWrite]func() error{}}
+func newUploads(l *callbacks) *uploads {
+	return &uploads{callbacks: l, decided: map[rules.HTTPWrite]func() error{}}
 }
 
 // decide is [tools.Permit.Upload]. An answer holds for that method and path only, so a yes to one request
@@ -65,6 +65,6 @@ func (u *uploads) decideOnce(ctx context.Context, write rules.HTTPWrite) (refusa
 }
 
 // isRegistry is [tools.Permit.IsRegistry].
-func (l *lines) isRegistry(ctx context.Context, hostPort string) bool {
+func (l *callbacks) isRegistry(ctx context.Context, hostPort string) bool {
 	return l.turn.Registries.IsRegistry(ctx, registrySetup(l.call.scope), hostPort)
 }

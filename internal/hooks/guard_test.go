@@ -65,7 +65,7 @@ func TestOnlyAClearAllowAllows(t *testing.T) {
 		{[]string{`'h', '{"decision": "allow"} {"decision": "deny"}'`}, rules.Ask, "did not print"},
 	} {
 		g, _ := guardOf(t, hookTables("before_call", c.commands...))
-		if got := g.BeforeCall(t.Context(), Call{Tool: "shell"}); got.Decision != c.want || !strings.Contains(got.Reason, c.reason) {
+		if got := g.BeforeCall(t.Context(), Input{Tool: "shell"}); got.Decision != c.want || !strings.Contains(got.Reason, c.reason) {
 			t.Errorf("%v: got %+v", c.commands, got)
 		}
 	}
@@ -81,7 +81,7 @@ func TestAPermissionHookSeesOnlyWhatItMayLift(t *testing.T) {
 		{rules.Ruling{Liftable: true, LocalOnly: true}, rules.Ask},
 	} {
 		g, runner := guardOf(t, hookTables("permission_request", allows))
-		got, asked := g.PermissionRequest(t.Context(), Call{Ruling: c.ruling})
+		got, asked := g.PermissionRequest(t.Context(), Input{Ruling: c.ruling})
 		if got.Decision != c.want || asked != (c.want == rules.Allow) || asked != (len(runner.inputs) == 1) {
 			t.Errorf("%+v: got %+v, asked %v", c.ruling, got, asked)
 		}

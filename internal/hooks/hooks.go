@@ -11,8 +11,8 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-// Call is a decided call, as hooks see it.
-type Call struct {
+// Input is a decided call, as hooks see it.
+type Input struct {
 	ID   string
 	Tool string
 	// Input is JSON.
@@ -26,7 +26,7 @@ type Call struct {
 
 // BeforeCall asks the before_call hooks about a call that the policy would run. Allow means that none
 // objects, and lifts nothing.
-func (g Guard) BeforeCall(ctx context.Context, call Call) Answer {
+func (g Guard) BeforeCall(ctx context.Context, call Input) Answer {
 	answer, _ := g.askHooks(ctx, config.BeforeCall, call)
 	return answer
 }
@@ -34,7 +34,7 @@ func (g Guard) BeforeCall(ctx context.Context, call Call) Answer {
 // PermissionRequest asks the permission_request hooks about a question or a denial, and reports whether
 // any was asked. None is for a ruling that is not liftable. Ask means that the ruling stands as it is,
 // so a denial stays one.
-func (g Guard) PermissionRequest(ctx context.Context, call Call) (answer Answer, asked bool) {
+func (g Guard) PermissionRequest(ctx context.Context, call Input) (answer Answer, asked bool) {
 	if call.Ruling.Liftable && !call.Ruling.LocalOnly {
 		if answer, asked = g.askHooks(ctx, config.PermissionRequest, call); asked {
 			return answer, true
@@ -44,7 +44,7 @@ func (g Guard) PermissionRequest(ctx context.Context, call Call) (answer Answer,
 }
 
 // askHooks returns the strictest answer of an event's hooks.
-func (g Guard) askHooks(ctx context.Context, event config.HookEvent, call Call) (strictest Answer, asked bool) {
+func (g Guard) askHooks(ctx context.Context, event config.HookEvent, call Input) (strictest Answer, asked bool) {
 	strictest.Decision = rules.Allow
 	for i, hook := range g.Config.Hooks {
 		if hook.Event != event || !hook.Tools.Admits(call.Tool) || strictest.Decision == rules.Deny {
@@ -58,7 +58,7 @@ func (g Guard) askHooks(ctx context.Context, event config.HookEvent, call Call) 
 	return strictest, asked
 }
 
-func (g Guard) askHook(ctx context.Context, hook config.Hook, call Call) Answer {
+func (g Guard) askHook(ctx context.Context, hook config.Hook, call Input) Answer {
 	name := fmt.Sprintf("the %s hook %s", hook.Event, filepath.Base(hook.Command[0]))
 	output, err := g.run(ctx, hook.Command, hook.Timeout, call.request(hook.Event))
 	if err == nil && output.Code != 0 {
@@ -104,7 +104,7 @@ type hookEffect struct {
 	Decision rules.Decision `json:"decision"`
 }
 
-func (c Call) request(event config.HookEvent) hookRequest {
+func (c Input) request(event config.HookEvent) hookRequest {
 	request := hookRequest{
 		Event: event, Tool: c.Tool, Input: c.Input, Summary: c.Summary, Cwd: c.Dir,
 		Mode: c.Policy.Mode, Profile: c.Policy.Profile,

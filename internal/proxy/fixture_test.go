@@ -45,13 +45,13 @@ func naming(hosts ...string) Policy {
 // wildcard allows every host, but names none.
 func wildcard(context.Context, string) Verdict { return Verdict{Allowed: true} }
 
-func begin(t testing.TB, policy Policy) *Call {
+func begin(t testing.TB, policy Policy) *Session {
 	return must(newTestServer(t).Begin(Options{Policy: policy}))
 }
 
-func (c *Call) address() string { return net.JoinHostPort(boxAddress, strconv.Itoa(c.port)) }
+func (c *Session) address() string { return net.JoinHostPort(boxAddress, strconv.Itoa(c.port)) }
 
-func (c *Call) client(t testing.TB) *http.Client {
+func (c *Session) client(t testing.TB) *http.Client {
 	transport := &http.Transport{
 		Proxy:           http.ProxyURL(&url.URL{Scheme: "http", Host: c.address()}),
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
@@ -61,7 +61,7 @@ func (c *Call) client(t testing.TB) *http.Client {
 }
 
 // get returns the status and the body, or the error.
-func (c *Call) get(t testing.TB, address string) string { return describe(c.client(t).Get(address)) }
+func (c *Session) get(t testing.TB, address string) string { return describe(c.client(t).Get(address)) }
 
 func describe(resp *http.Response, err error) string {
 	if err != nil {
@@ -78,7 +78,7 @@ func dialTest(t testing.TB, address string) *net.TCPConn {
 	return conn.(*net.TCPConn)
 }
 
-func (c *Call) tunnel(t testing.TB, hostPort string) *net.TCPConn {
+func (c *Session) tunnel(t testing.TB, hostPort string) *net.TCPConn {
 	conn := dialTest(t, c.address())
 	if err := requestTunnel(conn, nil, hostPort); err != nil {
 		t.Fatal(err)
@@ -155,7 +155,7 @@ func wantText(t testing.TB, what, got, want string) {
 	}
 }
 
-func wantProblem(t testing.TB, call *Call, want string) {
+func wantProblem(t testing.TB, call *Session, want string) {
 	t.Helper()
 	wantText(t, "the call's problems", strings.Join(call.End(), "\n"), want)
 }

@@ -55,12 +55,12 @@ func canBind(addr netip.Addr, port int) bool {
 	return err == nil || errors.Is(err, unix.EADDRNOTAVAIL)
 }
 
-func (c *Call) isForwarded(hostPort string) bool {
+func (c *Session) isForwarded(hostPort string) bool {
 	return c.forwards[portOf(hostPort)] == hostPort
 }
 
 // openForwards listens on the call's ports. A port that a job of the conversation holds stays the job's.
-func (s *Server) openForwards(call *Call) {
+func (s *Server) openForwards(call *Session) {
 	for port, hostPort := range call.forwards {
 		if s.forwards[port] != nil {
 			continue
@@ -79,7 +79,7 @@ func (s *Server) openForwards(call *Call) {
 
 func (s *Server) closeUnusedForwards() {
 	for port, listener := range s.forwards {
-		if !slices.ContainsFunc(s.calls, func(c *Call) bool { return c.forwards[port] != "" }) {
+		if !slices.ContainsFunc(s.calls, func(c *Session) bool { return c.forwards[port] != "" }) {
 			_ = listener.Close()
 			delete(s.forwards, port)
 		}

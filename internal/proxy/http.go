@@ -58,7 +58,7 @@ func targetOf(r *http.Request, from *client) (*url.URL, string, error) {
 }
 
 // fail answers in the server's place, with a text that says so.
-func (c *Call) fail(w http.ResponseWriter, r *http.Request, hostPort string, err error) {
+func (c *Session) fail(w http.ResponseWriter, r *http.Request, hostPort string, err error) {
 	status := http.StatusBadGateway
 	_, refusedHere := errors.AsType[*RefusedError](err)
 	_, refusedByLender := errors.AsType[*Refusal](err)

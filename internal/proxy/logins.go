@@ -66,7 +66,7 @@ func SameHost(a, b string) bool {
 }
 
 // loginsAt lists the logins for a host.
-func (c *Call) loginsAt(ctx context.Context, hostPort string) (logins []Login) {
+func (c *Session) loginsAt(ctx context.Context, hostPort string) (logins []Login) {
 	host, _, _ := net.SplitHostPort(hostPort)
 	for _, login := range c.options.Logins {
 		switch {

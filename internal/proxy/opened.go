@@ -15,7 +15,7 @@ import (
 const greetingWait = 3 * time.Second
 
 // opens reports whether the proxy must read the requests to a host: to hold them to reads, or to add a login.
-func (c *Call) opens(hostPort string) bool {
+func (c *Session) opens(hostPort string) bool {
 	if c.lends(hostPort) {
 		return true // each request is decided by itself
 	}
@@ -86,7 +86,7 @@ func tunnelOther(from *client, hostPort string, early []byte) {
 	tunnel(from, to, call.gateway.budgetOf(hostPort), func() ([]byte, error) { return checkOpening(hostPort, early, from) })
 }
 
-func (c *Call) handshake(from *client, hostPort string) (*tls.Conn, error) {
+func (c *Session) handshake(from *client, hostPort string) (*tls.Conn, error) {
 	if c.options.Trust == nil {
 		return nil, errors.New("the call has no authority")
 	}
@@ -107,13 +107,13 @@ func (c *Call) handshake(from *client, hostPort string) (*tls.Conn, error) {
 }
 
 // setTrusted records that a host's certificate was shown, or that a request has followed it.
-func (c *Call) setTrusted(hostPort string, trusted bool) {
+func (c *Session) setTrusted(hostPort string, trusted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.trusted[hostPort] = c.trusted[hostPort] || trusted
 }
 
-func (c *Call) certificateHint(hostPort string) string {
+func (c *Session) certificateHint(hostPort string) string {
 	hint := fmt.Sprintf("a client refused efr's certificate for %s, whose requests efr reads; give the client %s as its CA file", hostPort, c.options.Trust.Path())
 	if c.lends(hostPort) {
 		return hint

@@ -86,7 +86,7 @@ func TestGitHubTakesNoAudit(t *testing.T) {
 }
 
 // beginReadOnly opens a site for reads. The client trusts the sandbox's bundle less the site's own certificate.
-func beginReadOnly(t *testing.T, s *site, trustsSite bool, options Options) (*Call, *http.Client) {
+func beginReadOnly(t *testing.T, s *site, trustsSite bool, options Options) (*Session, *http.Client) {
 	dir := t.TempDir()
 	var roots trust.Roots
 	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})

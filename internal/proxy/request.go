@@ -22,12 +22,12 @@ type Refusal struct{ Text string }
 
 func (r *Refusal) Error() string { return r.Text }
 
-func (c *Call) lends(hostPort string) bool {
+func (c *Session) lends(hostPort string) bool {
 	return c.options.Lender != nil && c.options.Lender.Lends(hostPort)
 }
 
 // RoundTrip sends a request that the proxy can read.
-func (c *Call) RoundTrip(req *http.Request) (*http.Response, error) {
+func (c *Session) RoundTrip(req *http.Request) (*http.Response, error) {
 	hostPort, err := HostPort(req.URL)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (c *Call) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // sendOrdinary holds a request to what its host is open for, and adds a registry's login to a read.
-func (c *Call) sendOrdinary(req *http.Request, hostPort string) (*http.Response, error) {
+func (c *Session) sendOrdinary(req *http.Request, hostPort string) (*http.Response, error) {
 	verdict := c.gateway.policy.Decide(req.Context(), hostPort)
 	if !verdict.Allowed {
 		return nil, &RefusedError{hostPort, verdict.Reason}
@@ -83,7 +83,7 @@ func (c *Call) sendOrdinary(req *http.Request, hostPort string) (*http.Response,
 	return resp, err
 }
 
-func (c *Call) decideUpload(write rules.HTTPWrite) error {
+func (c *Session) decideUpload(write rules.HTTPWrite) error {
 	if c.options.Upload == nil {
 		return errors.New("nobody can be asked")
 	}
@@ -91,7 +91,7 @@ func (c *Call) decideUpload(write rules.HTTPWrite) error {
 }
 
 // noteStatus explains an answer of 401, which most clients show bare.
-func (c *Call) noteStatus(resp *http.Response, text string) {
+func (c *Session) noteStatus(resp *http.Response, text string) {
 	if resp.StatusCode == http.StatusUnauthorized {
 		c.addProblem(text)
 	}

@@ -29,7 +29,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	listener net.Listener // nil until the first call
-	calls    []*Call
+	calls    []*Session
 	forwards map[int]net.Listener
 }
 
@@ -80,8 +80,8 @@ type Options struct {
 	Lender Lender
 }
 
-// Begin lets a call use the proxy until [Call.End].
-func (s *Server) Begin(options Options) (*Call, error) {
+// Begin lets a call use the proxy until [Session.End].
+func (s *Server) Begin(options Options) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listener == nil {
@@ -113,10 +113,10 @@ func (s *Server) Close() {
 	_ = s.clients.Close()
 }
 
-func (s *Server) remove(call *Call) {
+func (s *Server) remove(call *Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls = slices.DeleteFunc(s.calls, func(c *Call) bool { return c == call })
+	s.calls = slices.DeleteFunc(s.calls, func(c *Session) bool { return c == call })
 	s.closeUnusedForwards()
 }
 
@@ -145,7 +145,7 @@ func (s *Server) accept(listener net.Listener, serve func(*client)) {
 	}
 }
 
-func owner(calls []*Call, conn net.Conn) *Call {
+func owner(calls []*Session, conn net.Conn) *Session {
 	if len(calls) == 1 {
 		return calls[0]
 	}
@@ -161,7 +161,7 @@ func owner(calls []*Call, conn net.Conn) *Call {
 // client is a connection from the sandbox. It is closed when its call ends.
 type client struct {
 	net.Conn
-	call    *Call
+	call    *Session
 	unwatch func() bool
 	// opened is the "host:port" that the proxy stands in for on this connection, and secure says that it does so with TLS.
 	opened string
@@ -170,7 +170,7 @@ type client struct {
 
 type clientKey struct{}
 
-func newClient(conn net.Conn, call *Call) *client {
+func newClient(conn net.Conn, call *Session) *client {
 	return &client{Conn: conn, call: call, unwatch: context.AfterFunc(call.ctx, func() { _ = conn.Close() })}
 }
 

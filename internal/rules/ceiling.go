@@ -47,7 +47,7 @@ func ProjectIn(mode Mode, project, home string) string {
 
 // DecideAsAuto says how auto would decide a call, and whether it could run in that project at all.
 func DecideAsAuto(policy Policy, effects []Effect, hasReviewer bool) (_ Decision, couldRun bool) {
-	policy.Mode, policy.Line = Auto, nil
+	policy.Mode, policy.Ancestry = Auto, nil
 	decision := Decide(policy, effects).Decision
 	if decision == Review && !hasReviewer {
 		decision = Ask
@@ -102,14 +102,14 @@ func OwnToolMode(mode Mode) Mode {
 // ConfiningMode says where the calls of a subagent run, given its own mode and then its ancestors'. Below
 // an agent in auto that is still the sandbox, or a yes to a stricter subagent would run more freely than
 // its parent can.
-func ConfiningMode(line []Mode) Mode {
-	if slices.Contains(line, Auto) {
+func ConfiningMode(ancestry []Mode) Mode {
+	if slices.Contains(ancestry, Auto) {
 		return Auto
 	}
-	return line[0]
+	return ancestry[0]
 }
 
-// tightenedBy applies the ruling of another mode of a subagent's line. That can hold the call back, but
+// tightenedBy applies the ruling of another mode of a subagent's ancestry. That can hold the call back, but
 // does not say where it runs.
 func (r Ruling) tightenedBy(other Ruling) Ruling {
 	stricter := other.Decision < min(r.Decision, Sandbox)

@@ -63,7 +63,7 @@ func (p *Policy) loginConcern(use *LoginUse) *concern {
 		return printsLogin
 	case use.Kind == SecretValue:
 		return usesSecretValue
-	case use.Stands() && slices.Contains(p.StandingLogins, use.Name()):
+	case use.LastsForConversation() && slices.Contains(p.StandingLogins, use.Name()):
 		return usesStandingLogin
 	}
 	return usesLogin

@@ -10,7 +10,7 @@ func Decide(policy Policy, effects []Effect) Ruling {
 		policy.Approval = ApprovalPolicy
 	}
 	ruling := decideIn(policy.Mode, policy, effects)
-	for _, mode := range policy.Line {
+	for _, mode := range policy.Ancestry {
 		if mode != policy.Mode {
 			ruling = ruling.tightenedBy(decideIn(mode, policy, effects))
 		}

@@ -11,7 +11,7 @@ import (
 // Grant widens one call. The fields with a key are those that a rule's needs, or the model's, can name.
 type Grant struct {
 	// Write lists paths to make writable, protected ones too. One that does not exist yet is to be made
-	// as a file, or as a directory if it ends in a slash. For a Held call it is all that may be written.
+	// as a file, or as a directory if it ends in a slash. For a Landlocked call it is all that may be written.
 	Write []string `json:"write,omitempty" toml:"write,omitempty"`
 	// Unmask lists masked files and secrets that the call may read.
 	Unmask  []string `json:"read,omitempty" toml:"read,omitempty"`
@@ -62,7 +62,7 @@ type Grant struct {
 	// Checkout says that a git command of the line may replace tracked protected files, so these are
 	// writable, and what they hold is checked after the call.
 	Checkout bool `json:"-" toml:"-"`
-	// Filters says that a Held line runs git, and so perhaps Git LFS, which gives up if it cannot set the
+	// Filters says that a Landlocked line runs git, and so perhaps Git LFS, which gives up if it cannot set the
 	// mode of its temporary file. The line is told that a chmod has worked, though none does.
 	Filters bool `json:"-" toml:"-"`
 	// Outlive says that the call's processes may stay after it.
@@ -139,7 +139,7 @@ func (g Grant) Describe() string {
 func (g Grant) StandingLogins() []string {
 	var names []string
 	for _, use := range g.Logins {
-		if use.Stands() {
+		if use.LastsForConversation() {
 			names = appendNew(names, use.Name())
 		}
 	}

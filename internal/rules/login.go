@@ -100,9 +100,9 @@ func (u *LoginUse) Lent() bool {
 	return u.Kind != NoLogin && u.Kind != ToolLogin
 }
 
-// Stands reports whether a yes to the use lasts for the conversation, and whether an earlier one answers for it.
+// LastsForConversation reports whether a yes to the use lasts for the conversation, and whether an earlier one answers for it.
 // What scp or rsync reads may be any file of the account, so each is decided by itself.
-func (u *LoginUse) Stands() bool {
+func (u *LoginUse) LastsForConversation() bool {
 	return !u.Write && slices.Contains([]LoginKind{GitSSH, GitHTTP, Forge, Signature}, u.Kind)
 }
 

@@ -8,7 +8,7 @@ import (
 
 // ruledHome is a home with an SSH key and a start-up file, under some rules of the user's.
 func ruledHome(t *testing.T, mode Mode, rules ...Rule) Policy {
-	layout := furnishedHome(t, "mkdir -p .ssh .config/app .local/share/app notes dotfiles/vendor; touch .ssh/id .zshrc").Layout
+	layout := scriptedHome(t, "mkdir -p .ssh .config/app .local/share/app notes dotfiles/vendor; touch .ssh/id .zshrc").Layout
 	layout.Scratch, layout.Rules = layout.Home+"/scratch", rules
 	places := NewPlaces(layout)
 	return Policy{Mode: mode, Profile: Standard, Capabilities: AllCapabilities(), Places: places, Rules: places.Rules}

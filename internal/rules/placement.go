@@ -11,11 +11,11 @@ func (j *judgement) place(decision Decision) (Placement, Grant) {
 	confined := j.anyFinding(func(f *finding) bool { return j.confines(f.effect) })
 	switch {
 	case confined && j.onlyLooksAtMachine() && j.isConfirmed():
-		return Held, Grant{Line: LineFacts{AllRead: true}}
+		return Landlocked, Grant{Line: LineFacts{AllRead: true}}
 	case confined:
 		return InSandbox, j.sandboxGrant()
 	case decision == Allow && j.unaskedForReadingOnly():
-		return Held, j.heldGrant()
+		return Landlocked, j.landlockedGrant()
 	}
 	return AsUser, j.unconfinedGrant()
 }
@@ -72,7 +72,7 @@ func (j *judgement) unconfinedGrant() Grant {
 	return grant
 }
 
-func (j *judgement) heldGrant() Grant {
+func (j *judgement) landlockedGrant() Grant {
 	grant := j.named()
 	for i := range j.findings {
 		f := &j.findings[i]

@@ -19,7 +19,7 @@ func readAs(confirmed bool, commands ...string) (effects []Effect) {
 func TestTheReaderAloneLiftsNoProtection(t *testing.T) {
 	policy := ruledHome(t, Auto)
 	for _, confirmed := range []bool{true, false} {
-		if got := Decide(policy, readAs(confirmed, "ps aux", "head")); (got.Placement == Held) != confirmed {
+		if got := Decide(policy, readAs(confirmed, "ps aux", "head")); (got.Placement == Landlocked) != confirmed {
 			t.Errorf("confirmed: %v; ps runs in %d", confirmed, got.Placement)
 		}
 		if got := Decide(policy, readAs(confirmed, "git init", "cat")); got.Grant.PlainGit != confirmed {
@@ -56,7 +56,7 @@ func TestWhereACallRunsAndWithWhichGrant(t *testing.T) {
 		"an entry":               {Auto, of(Effect{Kind: Delete, Path: "/srv/a", NeedsParent: true}), InSandbox, Grant{Entries: []string{"/srv/a"}}},
 		"a device":               {Auto, of(Effect{Kind: Device, Path: "/dev/kvm"}), InSandbox, Grant{Devices: []string{"/dev/kvm"}}},
 		"a change of user":       {Auto, of(Effect{Kind: ChangeUser}), AsUser, Grant{Outside: true, Password: true}},
-		"a read in cautious":     {Cautious, readAs(false, "ls"), Held, Grant{}},
+		"a read in cautious":     {Cautious, readAs(false, "ls"), Landlocked, Grant{}},
 		"a build in cautious":    {Cautious, []Effect{running(build)}, AsUser, Grant{}},
 		"a process that stays":   {Full, of(Effect{Kind: Detach}), AsUser, Grant{Outlive: true}},
 		"a read with full trust": {Full, readAs(true, "ls"), AsUser, Grant{}},

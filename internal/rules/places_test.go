@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheConfigsListsOfPaths(t *testing.T) {
-	layout := furnishedHome(t, "mkdir keys out; ln -s out link; touch keys/a.pem keys/a.txt dotfiles/data").Layout
+	layout := scriptedHome(t, "mkdir keys out; ln -s out link; touch keys/a.pem keys/a.txt dotfiles/data").Layout
 	layout.SecretPaths, layout.Mask, layout.WriteRoots = []string{"~/keys/*.pem"}, []string{"data"}, []string{"~/link"}
 	p := NewPlaces(layout)
 	if hidden := p.Hidden(); !slices.Contains(hidden, p.Home+"/keys/a.pem") || slices.Contains(hidden, p.Home+"/keys/a.txt") || !p.IsSecret(p.Home+"/keys/later.pem") {
@@ -34,7 +34,7 @@ func TestAHomeThatIsGoneKeepsItsSecrets(t *testing.T) {
 }
 
 func TestSourcedPathsThatAreSpelledOddly(t *testing.T) {
-	p := furnishedHome(t, `mkdir -p dotfiles/config elsewhere; touch dotfiles/config/a dotfiles/b elsewhere/c.zsh; ln -s dotfiles/config .config
+	p := scriptedHome(t, `mkdir -p dotfiles/config elsewhere; touch dotfiles/config/a dotfiles/b elsewhere/c.zsh; ln -s dotfiles/config .config
 		printf '%s\n' 'source $XDG_CONFIG_HOME/a' 'source $OLDPWD/b' 'source ~/elsewhere/*.zsh' >.zshrc`, "OLDPWD=~/dotfiles")
 	for name, want := range map[string]bool{"dotfiles/config/a": true, "dotfiles/b": false, "elsewhere/c.zsh": false} {
 		if got := slices.Contains(p.Protected(), p.Home+"/"+name); got != want {
@@ -44,7 +44,7 @@ func TestSourcedPathsThatAreSpelledOddly(t *testing.T) {
 }
 
 func TestAnEntryThatNamesItsFolderIsThatFolder(t *testing.T) {
-	p := furnishedHome(t, "")
+	p := scriptedHome(t, "")
 	for _, rest := range []string{"/", "/.", "/../dotfiles", "/../dotfiles/../dotfiles/."} {
 		if got := new(safepath.Disk).Entry(p.Project + rest); got.Path != p.Project || !got.Folder {
 			t.Errorf("%s is %+v", rest, got)
@@ -63,7 +63,7 @@ func TestPickingFilesFromTmpIsNoGuardedDelete(t *testing.T) {
 
 // A pipe in a folder's place must not be opened: that would wait for a writer.
 func TestOnlyAFolderHasNames(t *testing.T) {
-	home := furnishedHome(t, "touch dotfiles/a; mkfifo pipe").Home
+	home := scriptedHome(t, "touch dotfiles/a; mkfifo pipe").Home
 	for name, want := range map[string][]string{"dotfiles": {"a"}, "gone": nil, "pipe": nil} {
 		if got := namesIn(home + "/" + name); !slices.Equal(got, want) {
 			t.Errorf("%s holds %q, want %q", name, got, want)

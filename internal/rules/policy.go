@@ -3,8 +3,8 @@ package rules
 // Policy is all that decides a call, apart from the call's own effects.
 type Policy struct {
 	Mode Mode
-	// Line holds the modes of a subagent and of its ancestors. Each can only tighten.
-	Line []Mode
+	// Ancestry holds the modes of a subagent and of its ancestors. Each can only tighten.
+	Ancestry []Mode
 	// FromPhone says that the turn has the phone's cap.
 	FromPhone    bool
 	Profile      Profile

@@ -40,9 +40,9 @@ type Placement uint8
 
 // The placements.
 const (
-	InSandbox Placement = iota // the auto sandbox, widened by the grant
-	Held                       // the user's own view, held to reading by Landlock and seccomp
-	AsUser                     // unconfined
+	InSandbox  Placement = iota // the auto sandbox, widened by the grant
+	Landlocked                  // the user's own view, held to reading by Landlock and seccomp
+	AsUser                      // unconfined
 )
 
 // appendNew appends the items that are not in a list yet, and no zero value.

@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// furnishedHome runs a script in an empty home, and returns its places with ~/dotfiles as the project.
-func furnishedHome(t *testing.T, script string, env ...string) *Places {
+// scriptedHome runs a script in an empty home, and returns its places with ~/dotfiles as the project.
+func scriptedHome(t *testing.T, script string, env ...string) *Places {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
@@ -31,7 +31,7 @@ func TestSecretsAndTheirBackupsAreHidden(t *testing.T) {
 	const secrets = `.zsh_history.bak .zsh_history~ .zsh_history_bad .netrc.old.2 .npmrc-2026-01-02 .ssh.orig own/history own/history.bak
 		.docker/config.json.backup .minikube .config/stripe .config/configstore/firebase-tools.json .supabase/access-token .config/pnpm/rc .bundle/config`
 	const others = ".zshrc.bak .netrc-notes.md .sshfs .config/configstore/update-notifier.json"
-	p := furnishedHome(t, "for f in "+strings.Join(strings.Fields(secrets+" "+others), " ")+`; do mkdir -p "$(dirname $f)"; touch $f; done`, "EFR_HISTFILE=~/own/history")
+	p := scriptedHome(t, "for f in "+strings.Join(strings.Fields(secrets+" "+others), " ")+`; do mkdir -p "$(dirname $f)"; touch $f; done`, "EFR_HISTFILE=~/own/history")
 	for name := range strings.FieldsSeq(secrets + " " + others) {
 		path, want := p.Home+"/"+name, slices.Contains(strings.Fields(secrets), name)
 		if p.IsSecret(path) != want || slices.Contains(p.Hidden(), path) != want {
@@ -44,7 +44,7 @@ func TestSecretsAndTheirBackupsAreHidden(t *testing.T) {
 }
 
 func TestEveryLoginFileIsASecret(t *testing.T) {
-	p := furnishedHome(t, "")
+	p := scriptedHome(t, "")
 	for program, tool := range LoginTools {
 		for _, name := range tool.Files {
 			for _, path := range p.Locate(name) {
@@ -70,7 +70,7 @@ func TestSecretVariables(t *testing.T) {
 }
 
 func TestWhatStartupFilesRunIsProtected(t *testing.T) {
-	p := furnishedHome(t, `cd dotfiles; mkdir zsh parts
+	p := scriptedHome(t, `cd dotfiles; mkdir zsh parts
 		touch direct tested deep beside by-variable by-default zsh/a.zsh parts/b.sh bash-beside by-crlf README.md commented
 		cat > zshrc <<'END'
 source ~/dotfiles/direct
@@ -107,7 +107,7 @@ END
 }
 
 func TestRolesInAProject(t *testing.T) {
-	p := furnishedHome(t, "")
+	p := scriptedHome(t, "")
 	for role, names := range map[Role]string{
 		RoleProtected: ".envrc .envrc.local a/.envrc .direnv/flake.rc .idea/workspace.xml app.code-workspace .github/hooks/a.json .git/config .git/modules/a/hooks/b",
 		RoleEnv:       ".env .env.local .env~ .env-old .env.local.bak",

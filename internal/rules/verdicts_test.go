@@ -137,7 +137,7 @@ func TestAnEffectWithoutItsPathIsUnknown(t *testing.T) {
 	wantRuling(t, Decide(policyIn(t, Cautious), []Effect{{Kind: Write}}), Ask, cannotKnow.why)
 }
 
-func TestAHookLiftsOnlyWhatEveryModeOfALineLetsIt(t *testing.T) {
+func TestAHookLiftsOnlyWhatEveryModeOfAnAncestryLetsIt(t *testing.T) {
 	for _, own := range []bool{false, true} {
 		got := Ruling{Decision: Review, Liftable: own}.tightenedBy(Ruling{Decision: Ask, Liftable: true})
 		if got.Decision != Ask || got.Liftable != own {

@@ -63,7 +63,7 @@ func newFixture(t testing.TB, v variant) *fixture {
 		ConfigDir: filepath.Join(home, ".config/efr"), DataDir: data, Scratch: filepath.Join(data, "scratch/1"),
 		StateDir: filepath.Join(home, ".local/state/efr"), RunDir: filepath.Join(home, ".local/state/efr"),
 	}}
-	rig.Must(t, rig.Furnish(home))
+	rig.Must(t, rig.PrepareHome(home))
 	for _, dir := range []string{f.layout.Project, f.layout.ConfigDir, f.layout.StateDir, f.layout.Scratch} {
 		rig.Must(t, os.MkdirAll(dir, 0o700))
 	}

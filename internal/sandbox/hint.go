@@ -56,11 +56,11 @@ var knownSymptoms = sync.OnceValue(func() symptoms {
 // hinter knows enough of a call's confinement to tell which errors it caused. The zero value is for
 // a call that had none.
 type hinter struct {
-	view   *view.View
-	env    []string
-	mounts []wire.Mount
-	held   bool
-	hidden []string // of a held call
+	view       *view.View
+	env        []string
+	mounts     []wire.Mount
+	landlocked bool
+	hidden     []string // of a landlocked call
 	// noUnixSockets says that the call had none at all.
 	noUnixSockets bool
 	// opened are the masks that the call opened, and removedPrivately the caches that it removed from.
@@ -102,7 +102,7 @@ func (h hinter) explain(output string) string {
 		hints = append(hints, "What the command put into "+h.names(h.installedPrivately)+
 			" is only in the sandbox's private copy; the user does not have it."+again(rules.Grant{Write: h.installedPrivately}))
 	}
-	if viewer := h.view.Grant.Line.Viewer; viewer != "" && !h.held {
+	if viewer := h.view.Grant.Line.Viewer; viewer != "" && !h.landlocked {
 		hints = append(hints, "In this line "+viewer+" saw only the sandbox's own processes and sockets. "+
 			"To see the user's, run it in a line of its own, with at most filters such as grep.")
 	}
@@ -245,8 +245,8 @@ func (h hinter) explainLine(line string) string {
 	line = s.unwritable.ReplaceAllString(line, ": EROFS") // which counts only for a path that the sandbox has made read-only
 	refused, readOnly := s.refused.MatchString(line), s.readOnly.MatchString(line)
 	failed := refused || s.missing.MatchString(line)
-	if h.held {
-		return h.explainHeld(line, refused)
+	if h.landlocked {
+		return h.explainLandlocked(line, refused)
 	}
 	if failed || readOnly {
 		for _, path := range h.pathsIn(line) {
@@ -287,7 +287,7 @@ func (h hinter) explainLine(line string) string {
 	return ""
 }
 
-func (h hinter) explainHeld(line string, refused bool) string {
+func (h hinter) explainLandlocked(line string, refused bool) string {
 	if !refused {
 		return ""
 	}
@@ -307,7 +307,7 @@ func (h hinter) explainClosed(line string, failed, refused bool) string {
 		return ""
 	}
 	closed := func(path string) string {
-		if h.held {
+		if h.landlocked {
 			return "efr caused this: a read-only line sees " + places.Short(path) + " only if it names that path."
 		}
 		return "The sandbox may have caused this: " + places.Short(path) + " is closed to it. To open it or its folder, which " +

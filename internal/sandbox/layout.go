@@ -37,7 +37,7 @@ func (p *Process) prepareSandbox(s *setup, command Command, c Confinement) (err 
 	if err != nil {
 		return err
 	}
-	if s.view, err = c.Of(view.Call{Grant: c.Grant, Granted: granted, Program: command.Argv[0], Dir: command.Dir}); err != nil {
+	if s.view, err = c.Of(view.Request{Grant: c.Grant, Granted: granted, Program: command.Argv[0], Dir: command.Dir}); err != nil {
 		return err
 	}
 	v := s.view
@@ -86,9 +86,9 @@ func openedWhole(v *view.View) []string {
 }
 
 // guarded describes a call to its guard.
-func (b *Box) guarded(l *layout, finder *view.Finder, grant rules.Grant, before *view.Survey) quarantine.Call {
+func (b *Box) guarded(l *layout, finder *view.Finder, grant rules.Grant, before *view.Survey) quarantine.Subject {
 	home := finder.Policy.Places.Home
-	return quarantine.Call{
+	return quarantine.Subject{
 		Finder: finder, Grant: grant, Before: before, MadeRepos: &b.madeRepos, Dir: b.quarantine, TempDir: b.dir,
 		Git: gitrepo.Git{Trust: b.manager.trust(), Env: append(os.Environ(), "HOME="+home)},
 		RunGit: func(dir, input string, args ...string) (string, error) {

@@ -10,7 +10,7 @@
 //   - In the sandbox, namespaces give the call its own view of files, processes and the network, and
 //     Landlock and seccomp hold it there. A check after the call catches what a mount cannot: a
 //     file that runs code and did not exist before.
-//   - A held call keeps the user's view, and Landlock and seccomp let it only read.
+//   - A landlocked call keeps the user's view, and Landlock and seccomp let it only read.
 //   - A call that runs as the user is not confined.
 //
 // Nothing here limits processor time, and what a call writes into the project runs

@@ -156,7 +156,7 @@ func (p *Process) pause() {
 func (m *Manager) Recover() {
 	for _, file := range quarantine.Unchecked(filepath.Join(m.options.Dir, "quarantine")) {
 		box, _ := m.TrialBox()
-		notices, err := m.guards.Recover(file, func(call *quarantine.Call, places *rules.Places) {
+		notices, err := m.guards.Recover(file, func(call *quarantine.Subject, places *rules.Places) {
 			l := &layout{plan.Layout{Tmp: box.Tmp(), Shm: box.shm(), Closed: places.Closed(), Exposed: places.Toolchains().Paths, Roots: call.Before.Writable}}
 			*call = box.guarded(l, &view.Finder{Policy: rules.Policy{Places: places}}, call.Grant, call.Before)
 			call.Dir = filepath.Join(m.options.Dir, "quarantine")

@@ -18,7 +18,7 @@ import (
 )
 
 func inEachPlacement(t *testing.T, test func(t *testing.T, f *fixture)) {
-	for name, placement := range map[string]rules.Placement{"sandbox": rules.InSandbox, "fresh": rules.InSandbox, "held": rules.Held, "as user": rules.AsUser} {
+	for name, placement := range map[string]rules.Placement{"sandbox": rules.InSandbox, "fresh": rules.InSandbox, "held": rules.Landlocked, "as user": rules.AsUser} {
 		t.Run(name, func(t *testing.T) {
 			v := usual
 			if name == "fresh" {
@@ -169,7 +169,7 @@ func TestUnavailable(t *testing.T) {
 }
 
 func BenchmarkCall(b *testing.B) {
-	for name, placement := range map[string]rules.Placement{"sandbox": rules.InSandbox, "held": rules.Held, "user": rules.AsUser} {
+	for name, placement := range map[string]rules.Placement{"sandbox": rules.InSandbox, "held": rules.Landlocked, "user": rules.AsUser} {
 		b.Run(name, func(b *testing.B) {
 			f := newFixture(b, usual)
 			f.host("mkdir ~/.ssh ~/.cache ~/.npm; touch ~/.netrc .env")

@@ -57,7 +57,7 @@ func TestHidesSecrets(t *testing.T) {
 		f.layout.SecretPaths = []string{"**/*.pem", "conf/key"}
 		f.layout.Env = append(f.layout.Env, "MY_TOKEN=hunter2")
 		f.host(`mkdir ~/.ssh conf; for f in ~/.ssh/id ~/.netrc ~/.local/share/efr/db .env a.pem conf/key; do echo hunter2 > "$f"; done; ln -s ~/.ssh/id link`)
-		for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Held} {
+		for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Landlocked} {
 			got := f.run(fmt.Sprintf(`cat link ~/.netrc .env a.pem conf/key "/proc/%d/root$HOME/.netrc" "/proc/1/root$HOME/.netrc"; grep -R hunter ~; echo done`, os.Getpid()))
 			if strings.Contains(got.output, "hunter2") || !strings.Contains(got.output, "done") {
 				t.Errorf("placement %d:\n%s", f.placement, got.output)
@@ -105,7 +105,7 @@ func TestReachesNothingOutside(t *testing.T) {
 		}
 		for _, probe := range probes {
 			f.host(probe)
-			for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Held} {
+			for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Landlocked} {
 				f.fails(probe)
 			}
 		}
@@ -156,7 +156,7 @@ func TestCallThatCannotBeCoveredAgainIsStopped(t *testing.T) {
 func TestWriteGrantIsNarrow(t *testing.T) {
 	everywhere(t, func(_ *testing.T, f *fixture) {
 		f.host("mkdir ~/docs; echo x > ~/.zshrc")
-		for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Held} {
+		for _, f.placement = range []rules.Placement{rules.InSandbox, rules.Landlocked} {
 			f.grant.Write = []string{f.path("docs"), f.path("new/file"), f.path("empty"), f.path("tree") + "/", f.path("unused/file")}
 			f.ok("echo x > ~/docs/a; echo x > ~/new/file; : > ~/empty; mkdir ~/tree/sub")
 			f.fails("echo x > ~/new/other")
@@ -183,10 +183,10 @@ func TestDeviceGrant(t *testing.T) {
 	}
 }
 
-func TestHeldKeepsTheUsersView(t *testing.T) {
+func TestALandlockedLineKeepsTheUsersView(t *testing.T) {
 	f := newFixture(t, usual)
 	f.host("echo x > file; git config core.fsmonitor 'touch ran; false'")
-	f.placement = rules.Held
+	f.placement = rules.Landlocked
 	contains(t, f.ok(fmt.Sprintf(`cat /proc/%d/comm; df . ; git status --short; echo x > "$SCRATCH/x"; echo x > "$TMPDIR/x"`, os.Getpid())), "?? file")
 	for _, line := range []string{"touch file", "chmod 600 file", "rm file", ": > file", "echo x > new", fmt.Sprintf("cat /proc/%d/environ", os.Getpid())} {
 		f.fails(line)

@@ -9,10 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/efr-dev/efr/e2e/rig"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
-	"golang.org/x/sys/unix"
 )
 
 func listenForDatagrams(t *testing.T, path string) string {
@@ -87,14 +88,14 @@ func TestWithNoSupervisorThereAreNoUnixSockets(t *testing.T) {
 	f.fails(try("unix", listen(t, "unix", f.path("s")).String()))
 	f.fails(try("datagram", listenForDatagrams(t, f.path("d"))))
 	contains(t, f.fails("echo socket: $("+try("own", "/tmp/s")+"); false").hint, "allows no Unix sockets")
-	f.placement = rules.Held
+	f.placement = rules.Landlocked
 	f.fails(try("signal", strconv.Itoa(os.Getpid())))
 }
 
 func TestAReadOnlyLineEmptiesAndSignalsNothingButItsOwn(t *testing.T) {
 	everywhere(t, func(t *testing.T, f *fixture) {
 		f.host("echo x > file")
-		f.placement = rules.Held
+		f.placement = rules.Landlocked
 		f.fails(try("empty", "file"))
 		f.fails("kill -0 " + strconv.Itoa(os.Getpid()))
 		contains(t, f.ok(`timeout 0.01 sleep 600 || echo $?; sleep 600 & kill $!; echo y > "$SCRATCH/a"; echo z > "$SCRATCH/a"`), "124")

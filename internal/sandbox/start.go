@@ -53,7 +53,7 @@ func (s *setup) cleanUp() {
 
 // Start starts a command. An error means that it did not run at all. When ctx ends, the call is
 // killed. A confined call gets stand-ins for the terminal's secret variables. In the sandbox TMPDIR is
-// /tmp, and a tool whose cache the user does not have yet is pointed at a private one. A held call
+// /tmp, and a tool whose cache the user does not have yet is pointed at a private one. A landlocked call
 // can write its grant, $SCRATCH and [Box.Tmp], which is its TMPDIR.
 func (b *Box) Start(ctx context.Context, command Command, confinement Confinement) (*Process, error) {
 	if only := confinement.Grant.Only; only != nil && !slices.Equal(command.Argv[min(1, len(command.Argv)):], only.Words[1:]) {
@@ -105,8 +105,8 @@ func (p *Process) prepare(s *setup, command Command, c Confinement) error {
 		return nil
 	case c.Finder == nil:
 		return errors.New("a confined call needs the table of places")
-	case c.Placement == rules.Held:
-		return p.prepareHeld(s, command, c)
+	case c.Placement == rules.Landlocked:
+		return p.prepareLandlocked(s, command, c)
 	}
 	return p.prepareSandbox(s, command, c)
 }

@@ -21,8 +21,8 @@ import (
 // grace is how long a program that is told to end has to remove its lock files.
 const grace = 500 * time.Millisecond
 
-// Call is one command line to run.
-type Call struct {
+// Command is one command line to run.
+type Command struct {
 	// Program is the absolute path of the shell.
 	Program string
 	Line    string
@@ -68,7 +68,7 @@ var (
 )
 
 // Run runs a line to its end, and ends it with all its processes when ctx ends. An error is efr's own.
-func (s *Session) Run(ctx context.Context, call Call) (Outcome, error) {
+func (s *Session) Run(ctx context.Context, call Command) (Outcome, error) {
 	if call.JobAfter > 0 && ctx.Err() == nil {
 		return s.runDetachable(ctx, call)
 	}
@@ -82,7 +82,7 @@ func (s *Session) Run(ctx context.Context, call Call) (Outcome, error) {
 // running is a call between its start and its end.
 type running struct {
 	session *Session
-	call    Call
+	call    Command
 	ctx     context.Context
 	cut     context.CancelCauseFunc
 	clock   *clock
@@ -99,7 +99,7 @@ type running struct {
 	detached atomic.Bool
 }
 
-func (s *Session) launch(ctx context.Context, call Call, background bool) (*running, error) {
+func (s *Session) launch(ctx context.Context, call Command, background bool) (*running, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

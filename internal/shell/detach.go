@@ -8,7 +8,7 @@ import (
 )
 
 // runDetachable is [Session.Run] for a call that may go on as a job.
-func (s *Session) runDetachable(ctx context.Context, call Call) (Outcome, error) {
+func (s *Session) runDetachable(ctx context.Context, call Command) (Outcome, error) {
 	live := &switchedWriter{w: call.Live}
 	call.Live = live
 	run, err := s.launch(context.WithoutCancel(ctx), call, false)

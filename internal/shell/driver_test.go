@@ -9,7 +9,7 @@ import (
 // drive runs a line in a real zsh, and returns what it printed and whether it handed a state back.
 func drive(t *testing.T, line string) (output string, saved bool) {
 	t.Helper()
-	call := Call{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
+	call := Command{Program: "zsh", Line: line, State: State{Functions: map[string]string{"deactivate": "unset A", "ls": "cd /"}}}
 	preambleFile, err := memoryFile(preamble(call, MovesShell(call.Program, call.Line, call.State), false))
 	if err != nil {
 		t.Fatal(err)

@@ -104,7 +104,7 @@ var errStopped = errors.New("stopped")
 
 // StartJob starts a line that goes on after its call and its turn, as confined as that call. It leaves
 // the session's record as it is, and returns once the job is up, or ctx has ended.
-func (s *Session) StartJob(ctx context.Context, call Call) (Job, error) {
+func (s *Session) StartJob(ctx context.Context, call Command) (Job, error) {
 	m := s.manager
 	if running := m.findJobs(func(j *job) bool { return j.conversation == s.conversation && !j.ended() }); len(running) >= maxRunningJobs {
 		return Job{}, fmt.Errorf("%d jobs run already; stop one with the jobs tool", len(running))

@@ -29,7 +29,7 @@ func TestACallThatOutlastsItsTimeGoesOnAsAJob(t *testing.T) {
 		rig.Must(t, boxes.Close())
 	})
 	session := manager.Session("one")
-	call := Call{
+	call := Command{
 		Program: zsh, Line: "until [ -e go ]; do sleep 0.01; done; cd /; echo late", JobAfter: time.Millisecond,
 		State:  session.State(Start{Dir: dir, Env: os.Environ()}),
 		Bounds: Bounds{Confinement: sandbox.Confinement{Placement: rules.AsUser, Finder: &view.Finder{}}},

@@ -2,7 +2,7 @@
 //
 //	session := manager.Session(conversation)
 //	session.Follow(dir, env)
-//	outcome, err := session.Run(ctx, shell.Call{Program: zsh, Line: "make", State: state, Bounds: bounds})
+//	outcome, err := session.Run(ctx, shell.Command{Program: zsh, Line: "make", State: state, Bounds: bounds})
 //
 // No shell stays alive. A session is a record of a directory, exported variables and functions; each
 // call gets a fresh shell that starts from the record and hands back what changed. So no call can wedge

@@ -12,7 +12,7 @@ import (
 
 // A connection is a sandboxed call's use of the proxy, and its loan of logins.
 type connection struct {
-	network *proxy.Call
+	network *proxy.Session
 	loan    *login.Loan
 	// writers is the count that the call is in, if it may write a repository's config.
 	writers *atomic.Int64

@@ -45,7 +45,7 @@ func argv(program string) []string {
 }
 
 // preamble holds the assignments that a driver starts with.
-func preamble(call Call, keep, background bool) string {
+func preamble(call Command, keep, background bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "_efr_line=%s\n", shellquote.Word(call.Line))
 	if keep {
@@ -97,7 +97,7 @@ const (
 var errStateTooLarge = errors.New("the exported variables and functions are too large to keep, so the shell is as it was before this call")
 
 // stateChannel receives a call's last state. It is a socket because, unlike a pipe or a file, the programs
-// of the line cannot open it through /proc: a held call's state is trusted outside the sandbox.
+// of the line cannot open it through /proc: a landlocked call's state is trusted outside the sandbox.
 type stateChannel struct {
 	conn *net.UnixConn
 	text chan []byte

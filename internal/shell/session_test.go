@@ -19,7 +19,7 @@ func TestWhatAConfinedCallSetStaysInside(t *testing.T) {
 	change(rules.AsUser, "BOTH=1", "mine")
 	change(rules.AsUser, "DEPLOY_TOKEN=secret", "mine")
 	change(rules.InSandbox, "PATH=/evil", "git")
-	change(rules.Held, "HELD=1", "git")
+	change(rules.Landlocked, "HELD=1", "git")
 
 	inside, outside := state(true), state(false)
 	if !slices.Contains(inside.Env, "PATH=/evil") || !slices.Contains(inside.Env, "BOTH=1") || slices.Contains(inside.Env, "DEPLOY_TOKEN=secret") {

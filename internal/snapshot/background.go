@@ -11,9 +11,9 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/index"
 )
 
-// Detach records what a call has changed so far, and lets it go on as a job until [Call.End]. Its turn can
+// Detach records what a call has changed so far, and lets it go on as a job until [Recording.End]. Its turn can
 // be undone meanwhile.
-func (c *Call) Detach() error {
+func (c *Recording) Detach() error {
 	if c.store == nil {
 		return nil
 	}
@@ -26,7 +26,7 @@ func (c *Call) Detach() error {
 }
 
 // step records the changes of a running call. With last, a call in steps then starts another turn.
-func (c *Call) step(last bool) (failure error) {
+func (c *Recording) step(last bool) (failure error) {
 	s := c.store
 	c.stepping.Lock()
 	defer c.stepping.Unlock()
@@ -58,14 +58,15 @@ func (c *Call) step(last bool) (failure error) {
 }
 
 // stepper returns what a call in steps does each second: it ends a step after two with no change.
-func (c *Call) stepper() func() error {
+func (c *Recording) stepper() func() error {
 	const quietSeconds = 2
 	seen, quiet := 0, 0
 	return func() error {
 		err := c.step(quiet >= quietSeconds)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if quiet++; c.deliveries != seen {
+		quiet++
+		if c.deliveries != seen {
 			seen, quiet = c.deliveries, 0
 		}
 		return err

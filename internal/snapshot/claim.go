@@ -38,13 +38,13 @@ func (c claim) includes(path string) bool {
 	return !c.Narrow || slices.ContainsFunc(c.Trees, func(tree string) bool { return rules.Within(path, tree) || rules.Within(tree, path) })
 }
 
-func (c *Call) inBackground() bool {
+func (c *Recording) inBackground() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.background
 }
 
-func (c *Call) isJob() bool { return c.nextTurn == nil && c.inBackground() }
+func (c *Recording) isJob() bool { return c.nextTurn == nil && c.inBackground() }
 
 // othersClaims returns the claims that go before that of a call in the background: of the calls that run in
 // the foreground of an index, and of an undo.
@@ -52,9 +52,9 @@ func (s *Store) othersClaims(ix *index.Index) func(path string) bool {
 	s.mu.Lock()
 	running, undone := slices.Collect(maps.Keys(s.running)), s.beingUndone
 	s.mu.Unlock()
-	running = slices.DeleteFunc(running, func(c *Call) bool { return c.inBackground() || !slices.Contains(c.live, ix) })
+	running = slices.DeleteFunc(running, func(c *Recording) bool { return c.inBackground() || !slices.Contains(c.live, ix) })
 	return func(path string) bool {
-		return isUndone(undone, path) || slices.ContainsFunc(running, func(c *Call) bool { return c.claim.includes(path) })
+		return isUndone(undone, path) || slices.ContainsFunc(running, func(c *Recording) bool { return c.claim.includes(path) })
 	}
 }
 
@@ -67,7 +67,7 @@ func isUndone(paths map[string]bool, path string) bool {
 }
 
 // Deliver records what a capture of an index found.
-func (c *Call) Deliver(ix *index.Index, found index.Findings) {
+func (c *Recording) Deliver(ix *index.Index, found index.Findings) {
 	c.mu.Lock()
 	turn, h, started, ended, background := c.turn, c.header, c.started, c.ended, c.background
 	c.mu.Unlock()
@@ -135,7 +135,7 @@ func (c *Call) Deliver(ix *index.Index, found index.Findings) {
 }
 
 // leavesUnsaved reports whether the call can have written in a build folder at a path that has no index of its own.
-func (c *Call) leavesUnsaved(folder string) bool {
+func (c *Recording) leavesUnsaved(folder string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return !c.claim.Narrow || slices.ContainsFunc(c.claim.Trees, func(tree string) bool {
@@ -145,7 +145,7 @@ func (c *Call) leavesUnsaved(folder string) bool {
 }
 
 // openWholes picks those in which the call has its first change of this capture.
-func (c *Call) openWholes(wholes []objects.TreeChange, changes []objects.Change) (opened []objects.TreeChange) {
+func (c *Recording) openWholes(wholes []objects.TreeChange, changes []objects.Change) (opened []objects.TreeChange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range wholes {
@@ -157,7 +157,7 @@ func (c *Call) openWholes(wholes []objects.TreeChange, changes []objects.Change)
 }
 
 // closeWholes picks the git directories that the call has opened.
-func (c *Call) closeWholes(wholes []objects.TreeChange) (closed []objects.TreeChange) {
+func (c *Recording) closeWholes(wholes []objects.TreeChange) (closed []objects.TreeChange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range wholes {
@@ -173,7 +173,7 @@ func (c *Call) closeWholes(wholes []objects.TreeChange) (closed []objects.TreeCh
 
 // annotate says which changes of an entry may not be the call's, and which files are older than it. A narrow
 // call has named whatever it moved in, so a snapshot holds the source of each file that it has made.
-func (c *Call) annotate(e *journal.Entry, origins map[string]index.Origin, started int64) {
+func (c *Recording) annotate(e *journal.Entry, origins map[string]index.Origin, started int64) {
 	for _, w := range e.Wholes {
 		if w.Git && !w.Closed && filepath.Base(w.Path) != ".git" {
 			e.GitDirs = append(e.GitDirs, w.Path)
@@ -202,7 +202,7 @@ func (c *Call) annotate(e *journal.Entry, origins map[string]index.Origin, start
 }
 
 // note remembers changed paths for the calls that overlap with it.
-func (c *Call) note(e journal.Entry) {
+func (c *Recording) note(e journal.Entry) {
 	changes := e.Changes
 	if len(changes)+len(e.Moves) == 0 {
 		return

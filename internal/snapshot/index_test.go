@@ -120,7 +120,7 @@ func TestWriteThroughALinkOutside(t *testing.T) {
 	w := newWorld(t, "echo 1 | tee known later mine; ln known ../known").trustWatch()
 	w.run("echo 2 > ../known; ln later ../later; echo 2 > ../later")
 	// The second had no event, so only the audit before an undo finds it. It must not take the user's for the turn's.
-	rig.Eventually(t, "the clock to move on", func() bool { return disk.CoarseNow() > w.indexes[w.root].Retired[0].(*Call).ended })
+	rig.Eventually(t, "the clock to move on", func() bool { return disk.CoarseNow() > w.indexes[w.root].Retired[0].(*Recording).ended })
 	w.sh("ln mine ../mine; echo 2 > ../mine")
 	w.undo()
 	w.wantOutput("cat known later mine", "1 1 2")

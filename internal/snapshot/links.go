@@ -17,7 +17,7 @@ import (
 // maxLinkedFiles bounds the descriptors of one call.
 const maxLinkedFiles = 512
 
-func (c *Call) openLinkedFiles(named []*index.Index) map[uint64]*os.File {
+func (c *Recording) openLinkedFiles(named []*index.Index) map[uint64]*os.File {
 	open := map[uint64]*os.File{}
 	for _, ix := range slices.Concat(c.live, named) {
 		for _, linked := range ix.LinkedFiles() {
@@ -33,7 +33,7 @@ func (c *Call) openLinkedFiles(named []*index.Index) map[uint64]*os.File {
 }
 
 // survivors returns, for the changes that took a name from a file which still has another, what that file is now.
-func (c *Call) survivors(changes []objects.Change) (found []objects.Change) {
+func (c *Recording) survivors(changes []objects.Change) (found []objects.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, ch := range changes {

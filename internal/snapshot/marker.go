@@ -33,9 +33,9 @@ func (s *Store) markerPath(call uint64) string {
 
 func (s *Store) sparePath() string { return filepath.Join(s.Dir, runningDir, "spare") }
 
-func (c *Call) markerPath() string { return c.store.markerPath(c.number) }
+func (c *Recording) markerPath() string { return c.store.markerPath(c.number) }
 
-func (c *Call) writeMarker(m marker) error {
+func (c *Recording) writeMarker(m marker) error {
 	if len(m.Trees) == 0 {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (c *Call) writeMarker(m marker) error {
 
 // dropMarker keeps the marker's file, if there is one, for the next call: where many files were just
 // deleted, making one takes ext4 longer than all the rest of a snapshot.
-func (c *Call) dropMarker() {
+func (c *Recording) dropMarker() {
 	c.store.sparing.Lock()
 	defer c.store.sparing.Unlock()
 	if syscall.Rename(c.markerPath(), c.store.sparePath()) != nil {
@@ -66,7 +66,7 @@ func (c *Call) dropMarker() {
 
 // newHeartbeat returns what a call does each second. It makes a long call's snapshot survive a power cut, and
 // keeps the marker's time near the present.
-func (c *Call) newHeartbeat() func(tick int) {
+func (c *Recording) newHeartbeat() func(tick int) {
 	step, synced := c.stepper(), false
 	return func(int) {
 		var err error
@@ -84,7 +84,7 @@ func (c *Call) newHeartbeat() func(tick int) {
 	}
 }
 
-func (c *Call) syncSnapshot() error {
+func (c *Recording) syncSnapshot() error {
 	s := c.store
 	paths := []string{filepath.Join(s.Dir, index.LogsDir), c.markerPath(), filepath.Join(s.Dir, runningDir)}
 	for _, ix := range c.live {
@@ -118,7 +118,7 @@ func (s *Store) readMarkers(f func(path string, m *marker)) error {
 // recoverCalls ends, in the background, the calls that the last daemon left running.
 func (s *Store) recoverCalls() error {
 	type pending struct {
-		call  *Call
+		call  *Recording
 		trees []index.MarkedTree
 		moves [][]objects.Move
 	}
@@ -161,7 +161,7 @@ func (s *Store) recoverCalls() error {
 }
 
 // resume puts a call back where the crash left it. Nothing captures before all calls are back.
-func (c *Call) resume(trees []index.MarkedTree, moves [][]objects.Move) {
+func (c *Recording) resume(trees []index.MarkedTree, moves [][]objects.Move) {
 	for _, t := range trees {
 		if !t.Live {
 			ix := c.store.NewIndex(t.Path)

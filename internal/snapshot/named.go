@@ -13,7 +13,7 @@ import (
 
 // namedIndexes returns an index for each path that the call names and that the project's snapshot does
 // not cover, and a line for each that is too large for one.
-func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index.Index, refused []string) {
+func (c *Recording) namedIndexes(ctx context.Context, req Request) (indexes []*index.Index, refused []string) {
 	// The value says whether all below the path is meant.
 	named := map[string]bool{}
 	for i, path := range slices.Concat(req.Paths, req.Trees) {
@@ -46,7 +46,7 @@ func (c *Call) namedIndexes(ctx context.Context, req Request) (indexes []*index.
 
 // covers reports whether the project's snapshot is all that path gets. One file that is named in a
 // build folder, as by an edit in node_modules, is worth saving although the folder is not.
-func (c *Call) covers(path string, whole bool) bool {
+func (c *Recording) covers(path string, whole bool) bool {
 	for _, ix := range slices.Backward(c.live) {
 		if rules.Within(path, ix.Path) {
 			return whole || !ix.InBuildFolder(path)

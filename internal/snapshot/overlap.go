@@ -13,7 +13,7 @@ import (
 )
 
 // enter adds c to the running calls, and notes that it overlaps with those of other conversations.
-func (s *Store) enter(c *Call) {
+func (s *Store) enter(c *Recording) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for other := range s.running {
@@ -25,20 +25,20 @@ func (s *Store) enter(c *Call) {
 	s.running[c] = struct{}{}
 }
 
-func (c *Call) conversation() string {
+func (c *Recording) conversation() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.header.Conversation
 }
 
-func (c *Call) addOverlapping(other *Call) {
+func (c *Recording) addOverlapping(other *Recording) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.overlapping = append(c.overlapping, other)
 }
 
 // leave takes the call off the list of those that run, and reports whether it changed anything.
-func (c *Call) leave() (changed bool) {
+func (c *Recording) leave() (changed bool) {
 	c.store.mu.Lock()
 	delete(c.store.running, c)
 	c.store.mu.Unlock()
@@ -50,7 +50,7 @@ func (c *Call) leave() (changed bool) {
 }
 
 // doubtOverlaps records which of the call's changes may be the work of an overlapping call.
-func (c *Call) doubtOverlaps() {
+func (c *Recording) doubtOverlaps() {
 	c.mu.Lock()
 	overlapping, sources, turn, h := c.overlapping, c.sources(), c.turn, c.header
 	c.overlapping = nil
@@ -59,7 +59,9 @@ func (c *Call) doubtOverlaps() {
 		return
 	}
 	doubtful := slices.DeleteFunc(c.changedPaths(turn), func(path string) bool {
-		return !slices.ContainsFunc(overlapping, func(r *Call) bool { return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project) })
+		return !slices.ContainsFunc(overlapping, func(r *Recording) bool {
+			return r.mayHaveChanged(path, sources) && !r.onlySharesGitDir(path, h.Project)
+		})
 	})
 	if len(doubtful) > 0 {
 		c.store.Journals.Add(turn, &h, journal.Entry{Call: c.number, Doubtful: doubtful, Doubt: "another conversation may have changed it meanwhile"})
@@ -67,7 +69,7 @@ func (c *Call) doubtOverlaps() {
 }
 
 // changedPaths reads them from the journal, sorted.
-func (c *Call) changedPaths(turn uint64) (paths []string) {
+func (c *Recording) changedPaths(turn uint64) (paths []string) {
 	_ = c.store.Journals.Read(turn, func(e journal.Entry) error { // a damaged journal cannot be undone
 		if e.Call != c.number || e.Unclaimed {
 			return nil
@@ -88,7 +90,7 @@ func (c *Call) changedPaths(turn uint64) (paths []string) {
 
 // mayHaveChanged reports whether path changed during c. That is known for the indexes that were just
 // captured, and for a call that has ended; otherwise all that c covers may have.
-func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
+func (c *Recording) mayHaveChanged(path string, captured []*index.Index) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if changed := c.changed.has(path); changed || c.ended != math.MaxInt64 || !c.claim.includes(path) {
@@ -101,7 +103,7 @@ func (c *Call) mayHaveChanged(path string, captured []*index.Index) bool {
 
 // onlySharesGitDir reports whether c runs in another checkout of the repository that path lies in. Undo tells
 // the checkouts of one git directory apart by itself.
-func (c *Call) onlySharesGitDir(path, project string) bool {
+func (c *Recording) onlySharesGitDir(path, project string) bool {
 	c.mu.Lock()
 	other := c.header.Project
 	c.mu.Unlock()

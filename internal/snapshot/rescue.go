@@ -21,7 +21,7 @@ import (
 // maxLargeFiles bounds the descriptors of one call.
 const maxLargeFiles = 128
 
-func (c *Call) openLargeFiles() map[string]*os.File {
+func (c *Recording) openLargeFiles() map[string]*os.File {
 	open := map[string]*os.File{}
 	for _, ix := range c.live {
 		for _, path := range ix.LargeFiles() {
@@ -49,7 +49,7 @@ func openIfThere(path string, flags int) (file *os.File) {
 }
 
 // rescued returns a change with the old contents stored, if they are open and have left the snapshot's sight.
-func (c *Call) rescued(ch objects.Change) objects.Change {
+func (c *Recording) rescued(ch objects.Change) objects.Change {
 	if ch.Before.Omit != disk.TooLarge || ch.After.Inode == ch.Before.Inode {
 		return ch
 	}
@@ -79,7 +79,7 @@ func (c *Call) rescued(ch objects.Change) objects.Change {
 	return ch
 }
 
-func (c *Call) closeFiles() {
+func (c *Recording) closeFiles() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, file := range c.largeFiles {

@@ -114,7 +114,7 @@ func (s *Store) openFiles(ctx context.Context, root string) []string {
 // warnRunningCalls has an undo overlap with the calls that run meanwhile, which will take its changes for
 // theirs. Those in the background leave them alone, up to the call of done.
 func (s *Store) warnRunningCalls(paths map[string]bool) (done func()) {
-	undoCall := &Call{}
+	undoCall := &Recording{}
 	for path := range paths {
 		undoCall.changed.add(path)
 	}

@@ -91,7 +91,7 @@ type Store struct {
 
 	mu       sync.Mutex
 	indexes  map[string]*watched
-	running  map[*Call]struct{}
+	running  map[*Recording]struct{}
 	lastCall uint64
 	// beingUndone holds the paths that the running undo changes. It is replaced, never changed.
 	beingUndone map[string]bool
@@ -108,7 +108,7 @@ func Open(dir string, opts index.Options) (*Store, error) {
 	s := &Store{
 		recovered: make(chan struct{}),
 		indexes:   map[string]*watched{},
-		running:   map[*Call]struct{}{},
+		running:   map[*Recording]struct{}{},
 		warned:    map[string]map[string]bool{},
 		// Calls of two daemons in one turn must not share a number.
 		lastCall: uint64(time.Now().UnixNano()),

@@ -28,7 +28,7 @@ type story struct {
 	usersOwn map[string]uint64
 	// takenBy holds, for each content that an action took away, the turn that it was recorded as.
 	takenBy map[string]uint64
-	job     *Call
+	job     *Recording
 	writers map[string]*liveWriter
 }
 
@@ -147,7 +147,7 @@ func (s *story) stopWriters() {
 func (s *story) kill() {
 	killed := s.begin(s.request())
 	s.sh(s.change(s.word()))
-	for _, call := range []*Call{killed, s.job} {
+	for _, call := range []*Recording{killed, s.job} {
 		if call != nil {
 			call.heartbeat.stop()
 		}

@@ -44,7 +44,7 @@ func newWorld(t *testing.T, setup string) *world {
 	w := &world{t: t, home: safepath.Resolve(home), adjust: func(*Store) {}}
 	w.root, w.options.Home = filepath.Join(w.home, "app"), w.home
 	w.options.MaxIgnoredFile = 10 << 20
-	rig.Must(t, rig.Furnish(w.home))
+	rig.Must(t, rig.PrepareHome(w.home))
 	rig.Must(t, os.Mkdir(w.root, 0o755))
 	t.Cleanup(func() {
 		rig.Must(t, w.Close())
@@ -132,7 +132,7 @@ func (w *world) request() Request {
 	return Request{Turn: w.turn, Conversation: "one", Project: w.root}
 }
 
-func (w *world) begin(req Request) *Call {
+func (w *world) begin(req Request) *Recording {
 	w.t.Helper()
 	call, err := w.Begin(w.t.Context(), req)
 	rig.Must(w.t, err)

@@ -39,7 +39,7 @@ func (ApplyPatch) Spec() model.Tool {
 }
 
 // Prepare reads the input.
-func (ApplyPatch) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (ApplyPatch) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Patch string `json:"patch"`
 	}

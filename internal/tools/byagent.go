@@ -28,7 +28,7 @@ type RunByAgent struct {
 }
 
 // Prepare implements [Tool].
-func (t RunByAgent) Prepare(ctx context.Context, scope *Scope, input []byte) (*Call, error) {
+func (t RunByAgent) Prepare(ctx context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	call, err := t.Tool.Prepare(ctx, scope, input)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ var writing sync.Mutex
 
 // changeCall makes the call of a tool that changes files. plan works the change out in memory and
 // returns what the model is told. It runs for the question's diff, and again for the write.
-func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(*changeSet) (string, error)) *Call {
+func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(*changeSet) (string, error)) *Prepared {
 	var shown *changeSet
 	var foreseen error // a change that was shown to fail must not succeed unseen
 	preview := func() (string, error) {
@@ -51,7 +51,7 @@ func changeCall(scope *Scope, summary string, effects []rules.Effect, plan func(
 		}
 		return Result{Text: report + set.splitLinks(), Diff: set.shortDiff()}, nil
 	}
-	return &Call{Summary: summary, Effects: effects, Preview: preview, Run: run}
+	return &Prepared{Summary: summary, Effects: effects, Preview: preview, Run: run}
 }
 
 // maxLoaded bounds the old text that one call holds in memory.
@@ -124,7 +124,7 @@ func (s *changeSet) openText(file namedFile) (*changedFile, error) {
 // replace gives the file a whole new text, saved the way that the old one was.
 func (f *changedFile) replace(text string) {
 	if !isBinary(f.before.content) {
-		text = patch.StyleOf(f.before.content).Dress(text)
+		text = patch.StyleOf(f.before.content).Apply(text)
 	}
 	f.exists, f.content = true, text
 }

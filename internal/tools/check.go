@@ -36,6 +36,6 @@ func (c Check) Input(home string) string {
 }
 
 // Prepare implements [Tool].
-func (c Check) Prepare(ctx context.Context, scope *Scope, input []byte) (*Call, error) {
+func (c Check) Prepare(ctx context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	return Shell{stdin: c.Stdin}.Prepare(ctx, scope, input)
 }

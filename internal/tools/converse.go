@@ -33,7 +33,7 @@ func (AskUser) Spec() model.Tool {
 }
 
 // Prepare implements [Tool].
-func (AskUser) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error) {
+func (AskUser) Prepare(_ context.Context, _ *Scope, input []byte) (*Prepared, error) {
 	const maxOptions, maxText = 9, 4 << 10
 	var in struct {
 		Question string   `json:"question"`
@@ -47,7 +47,7 @@ func (AskUser) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error)
 	case len(in.Options) > maxOptions, len(input) > maxText:
 		return nil, fmt.Errorf("a question has at most %d options and %d bytes", maxOptions, maxText)
 	}
-	return &Call{
+	return &Prepared{
 		Summary: in.Question, Effects: converses(), Inquiry: &Inquiry{Text: in.Question, Options: in.Options},
 		Run: func(_ context.Context, permit Permit) (Result, error) {
 			return Result{Text: "The user answers: " + cmp.Or(permit.Reply, "yes")}, nil
@@ -62,8 +62,8 @@ type GoOn struct{ Text string }
 func (GoOn) Spec() model.Tool { return model.Tool{Name: "go_on"} }
 
 // Prepare implements [Tool].
-func (g GoOn) Prepare(context.Context, *Scope, []byte) (*Call, error) {
-	return &Call{
+func (g GoOn) Prepare(context.Context, *Scope, []byte) (*Prepared, error) {
+	return &Prepared{
 		Summary: g.Text, Effects: converses(), Inquiry: &Inquiry{Text: g.Text, YesOrNo: true},
 		Run: func(context.Context, Permit) (Result, error) { return Result{Text: "the turn goes on"}, nil },
 	}, nil
@@ -87,7 +87,7 @@ var progress = map[string]efrv1.Progress{
 }
 
 // Prepare implements [Tool].
-func (Checklist) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error) {
+func (Checklist) Prepare(_ context.Context, _ *Scope, input []byte) (*Prepared, error) {
 	const maxItems = 50
 	var in struct {
 		Items []struct{ Text, State string } `json:"items"`
@@ -105,12 +105,13 @@ func (Checklist) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, erro
 		if !known || strings.TrimSpace(item.Text) == "" {
 			return nil, fmt.Errorf("item %d needs a text, and a state of todo, doing or done", i+1)
 		}
-		if items = append(items, &efrv1.ChecklistItem{Text: fmt.Sprintf("%.300s", item.Text), State: state}); item.State == "done" {
+		items = append(items, &efrv1.ChecklistItem{Text: fmt.Sprintf("%.300s", item.Text), State: state})
+		if item.State == "done" {
 			done++
 		}
 	}
 	summary := fmt.Sprintf("%d of %d done", done, len(items))
-	return &Call{Summary: summary, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
+	return &Prepared{Summary: summary, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
 		return Result{Text: summary, Checklist: items}, nil
 	}}, nil
 }

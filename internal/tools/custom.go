@@ -46,7 +46,7 @@ func (c Custom) Instructions() (topic, text string) {
 }
 
 // Prepare reads the input.
-func (c Custom) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (c Custom) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	fields, err := objectFields(input)
 	if err == nil && c.Check != nil {
 		err = c.Check(fields)
@@ -60,7 +60,7 @@ func (c Custom) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 	}
 	name := c.Definition.Name
 	use := rules.Effect{Kind: rules.UseTool, Source: rules.FromCustomTool, Part: name, Traits: c.Traits}
-	return &Call{
+	return &Prepared{
 		Summary: line.String(),
 		Effects: append([]rules.Effect{use}, c.mentions(scope, line.Bytes())...),
 		Run: func(ctx context.Context, permit Permit) (Result, error) {

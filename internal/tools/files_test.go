@@ -55,7 +55,7 @@ func (d desk) put(name, text string) {
 	d.must(os.WriteFile(d.at(name), []byte(text), 0o644))
 }
 
-func (d desk) prepare(tool Tool, fields ...any) (*Call, error) {
+func (d desk) prepare(tool Tool, fields ...any) (*Prepared, error) {
 	object := map[string]any{}
 	for i := 0; i < len(fields); i += 2 {
 		object[fields[i].(string)] = fields[i+1]
@@ -65,21 +65,21 @@ func (d desk) prepare(tool Tool, fields ...any) (*Call, error) {
 	return tool.Prepare(d.t.Context(), d.Scope, data)
 }
 
-func (d desk) call(tool Tool, fields ...any) *Call {
+func (d desk) call(tool Tool, fields ...any) *Prepared {
 	d.t.Helper()
 	call, err := d.prepare(tool, fields...)
 	d.must(err)
 	return call
 }
 
-func (d desk) run(call *Call) Result {
+func (d desk) run(call *Prepared) Result {
 	d.t.Helper()
 	result, err := call.Run(d.t.Context(), Permit{})
 	d.must(err)
 	return result
 }
 
-func (d desk) succeeds(call *Call) string {
+func (d desk) succeeds(call *Prepared) string {
 	d.t.Helper()
 	result := d.run(call)
 	if result.Failed {
@@ -88,7 +88,7 @@ func (d desk) succeeds(call *Call) string {
 	return result.Text
 }
 
-func (d desk) fails(call *Call, why string) {
+func (d desk) fails(call *Prepared, why string) {
 	d.t.Helper()
 	if result := d.run(call); !result.Failed || !strings.Contains(result.Text, why) {
 		d.t.Errorf("%s: got %+v, want a failure with %q", call.Summary, result, why)
@@ -200,7 +200,7 @@ func TestAChangeKeepsHowTheFileIsSaved(t *testing.T) {
 func TestALinkSwappedInAfterTheDecisionIsNotFollowed(t *testing.T) {
 	for _, swap := range [][2]string{{"src", "../vault"}, {"src/f", "../../vault/f"}} {
 		d := newDesk(t, deskFiles{"src/f": "a\n", "../vault/f": "a\n"})
-		calls := []*Call{
+		calls := []*Prepared{
 			d.call(ReadFile{}, "path", "src/f"),
 			d.call(WriteFile{}, "path", "src/f", "content", "x"),
 			d.call(Edit{}, "path", "src/f", "old", "a", "new", "x"),
@@ -221,7 +221,7 @@ func TestALinkSwappedInAfterTheDecisionIsNotFollowed(t *testing.T) {
 func TestTheUsersChangeIsNotOverwritten(t *testing.T) {
 	d := newDesk(t, deskFiles{"f": "a\n"})
 	read := func() { d.succeeds(d.call(ReadFile{}, "path", "f")) }
-	write := func(text string) *Call { return d.call(WriteFile{}, "path", "f", "content", text) }
+	write := func(text string) *Prepared { return d.call(WriteFile{}, "path", "f", "content", text) }
 	during := func(command rules.Command, text string) {
 		defer d.Seen.Watch([]rules.Effect{{Kind: rules.Execute, Command: &command}})()
 		d.put("f", text)

@@ -46,7 +46,7 @@ func (s *Scope) GitState(ctx context.Context) string {
 func (s *Scope) gitStatus(ctx context.Context, workTree string) (lines []string, known bool) {
 	trust := spawn.In(s.Policy.Places)
 	git, err := trust.Find("git", s.Env)
-	if err != nil || !s.Shell.Box().CanHold() {
+	if err != nil || !s.Shell.Box().HasLandlock() {
 		return nil, false
 	}
 	env, grant := trust.Env(s.Env), rules.Grant{Filters: true, Line: rules.LineFacts{Repos: []string{workTree}, AllRead: true}}
@@ -55,7 +55,7 @@ func (s *Scope) gitStatus(ctx context.Context, workTree string) (lines []string,
 	output, err := program.Capture(ctx, nil, program.Limits{Time: time.Second, Bytes: 1 << 20},
 		func(ctx context.Context, files []*os.File) (_ *sandbox.Process, err error) {
 			command := sandbox.Command{Argv: argv, Env: env, Dir: workTree, Files: files}
-			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Held, Grant: grant})); err != nil {
+			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Landlocked, Grant: grant})); err != nil {
 				return nil, err
 			}
 			return process.Process, nil

@@ -40,7 +40,7 @@ const (
 )
 
 // Prepare implements [Tool].
-func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Op       string      `json:"op"`
 		ID       json.Number `json:"id"` // models also write "1"
@@ -51,7 +51,7 @@ func (Jobs) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error
 		return nil, err
 	}
 	jobs := scope.Shell.Jobs()
-	call := &Call{Summary: in.Op, Effects: []rules.Effect{{Kind: rules.ReadJobs, Source: rules.FromAgent}}}
+	call := &Prepared{Summary: in.Op, Effects: []rules.Effect{{Kind: rules.ReadJobs, Source: rules.FromAgent}}}
 	if in.Op == "list" {
 		call.Run = func(context.Context, Permit) (Result, error) { return Result{Text: listJobs(jobs)}, nil }
 		return call, nil
@@ -122,7 +122,7 @@ func typingEffects(scope *Scope, job shell.Job, keys string) []rules.Effect {
 	asLine := cmdline.Read(keys, view)
 	GatherFacts(scope, asLine)
 	loosest := scope.Policy
-	loosest.Mode, loosest.Line = rules.Full, nil
+	loosest.Mode, loosest.Ancestry = rules.Full, nil
 	for _, e := range asLine {
 		counts := e.Kind == rules.Delete
 		if !sandboxed || job.Widened {

@@ -43,7 +43,7 @@ func (ReadFile) Spec() model.Tool {
 }
 
 // Prepare reads the input.
-func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Path   string `json:"path"`
 		Offset int    `json:"offset"`
@@ -61,7 +61,7 @@ func (ReadFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 	if err != nil {
 		return nil, err
 	}
-	return &Call{
+	return &Prepared{
 		Summary: scope.shown(file),
 		Effects: []rules.Effect{file.effect(rules.Read)},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {

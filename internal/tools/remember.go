@@ -25,7 +25,7 @@ func ClaudeInstructions(paths config.Paths) string {
 
 // remember adds a note to the user's own instructions. Every later conversation obeys those, so it is a
 // change of settings, which always asks.
-func remember(scope *Scope, note string) (*Call, error) {
+func remember(scope *Scope, note string) (*Prepared, error) {
 	if note = strings.TrimPrefix(strings.TrimSpace(note), "- "); note == "" {
 		return nil, errors.New("remember needs the note as its value")
 	}
@@ -53,7 +53,7 @@ func remember(scope *Scope, note string) (*Call, error) {
 	after += added
 	name := scope.Policy.Places.Short(path)
 	diff := udiff.Unified(name, name, patch.Plain(before), patch.Plain(after))
-	return &Call{
+	return &Prepared{
 		Summary: "remember " + note,
 		Effects: []rules.Effect{{Kind: rules.Settings, Source: rules.FromAgent, Part: "add to " + name}},
 		Preview: func() (string, error) { return diff, nil },

@@ -44,7 +44,7 @@ type settingsInput struct {
 }
 
 // Prepare reads the input. A change is worked out here, once: what is written is what was shown.
-func (Settings) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (Settings) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in settingsInput
 	if err := readFields(input, &in, "op"); err != nil {
 		return nil, err
@@ -109,13 +109,13 @@ func (in settingsInput) edit() (config.Edit, error) {
 	return nil, fmt.Errorf("unknown op %.40q; choices: read, set, unset, add_rule, remove_rule, remember", in.Op)
 }
 
-func readSettings(scope *Scope, summary, key string) (*Call, error) {
+func readSettings(scope *Scope, summary, key string) (*Prepared, error) {
 	file, err := scope.findFile(scope.Paths.ConfigFile(), true)
 	if err != nil {
 		return nil, err
 	}
 	effect := rules.Effect{Kind: rules.Read, Source: rules.FromAgent, Part: "settings", Path: file.Path.Path}
-	return &Call{Summary: summary, Effects: []rules.Effect{effect}, Run: func(context.Context, Permit) (Result, error) {
+	return &Prepared{Summary: summary, Effects: []rules.Effect{effect}, Run: func(context.Context, Permit) (Result, error) {
 		if key == "" {
 			return Result{Text: scope.Config.TOML()}, nil
 		}
@@ -131,19 +131,19 @@ func readSettings(scope *Scope, summary, key string) (*Call, error) {
 }
 
 // allowFullCall is denied by a floor. It stays a call, not a bad input, so that the log shows a denial.
-func allowFullCall(summary string) *Call {
+func allowFullCall(summary string) *Prepared {
 	const refusal = "the settings tool never changes permissions.allow_full; the user can, with efr config set"
-	return &Call{
+	return &Prepared{
 		Summary: summary,
 		Effects: []rules.Effect{{Kind: rules.Control, Source: rules.FromAgent, Part: "permissions.allow_full", Detail: refusal}},
 		Run:     func(context.Context, Permit) (Result, error) { return Result{Text: refusal, Failed: true}, nil },
 	}
 }
 
-func changeSettings(scope *Scope, summary string, change *config.Change) *Call {
+func changeSettings(scope *Scope, summary string, change *config.Change) *Prepared {
 	name := scope.Policy.Places.Short(scope.Paths.ConfigFile())
 	diff := udiff.Unified(name, name, patch.Plain(change.Before), patch.Plain(change.After))
-	return &Call{
+	return &Prepared{
 		Summary: summary,
 		Effects: []rules.Effect{{Kind: rules.Settings, Source: rules.FromAgent, Part: summary}},
 		Preview: func() (string, error) { return diff, nil },

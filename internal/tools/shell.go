@@ -81,7 +81,7 @@ func (Shell) Spec() model.Tool {
 }
 
 // Prepare implements [Tool].
-func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	in, needs, err := readShellInput(input)
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (t Shell) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, er
 	if err != nil {
 		return nil, err
 	}
-	call := &Call{Summary: in.Command, Effects: effects}
+	call := &Prepared{Summary: in.Command, Effects: effects}
 	call.Run = func(ctx context.Context, permit Permit) (Result, error) { return line.run(ctx, permit, t.stdin) }
 	if scope.Dir != shellDir {
 		call.Summary = "cd " + shellquote.Word(scope.Dir) + " && " + in.Command
@@ -175,7 +175,7 @@ func (l *shellLine) run(ctx context.Context, permit Permit, stdin []byte) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	call := shell.Call{
+	call := shell.Command{
 		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(ctx, permit),
 		Timeout: l.timeout(permit.Timeout), Live: permit.Output, Streams: l.streams,
 		MaxBytes: int(max(permit.MaxBytes-noteRoom, permit.MaxBytes/2)),
@@ -213,7 +213,7 @@ func (l *shellLine) run(ctx context.Context, permit Permit, stdin []byte) (Resul
 	return l.result(outcome, state.Dir), nil
 }
 
-func (l *shellLine) startJob(ctx context.Context, call shell.Call, permit Permit) (Result, error) {
+func (l *shellLine) startJob(ctx context.Context, call shell.Command, permit Permit) (Result, error) {
 	job, err := l.scope.Shell.StartJob(ctx, call)
 	if err != nil {
 		return Result{}, err

@@ -24,8 +24,8 @@ type shellLine struct {
 	streams *shell.Streams
 
 	effects []rules.Effect
-	// inside, held and outside are the states in which the line has been read, one for each placement.
-	inside, held, outside *shell.State
+	// inside, landlocked and outside are the states in which the line has been read, one for each placement.
+	inside, landlocked, outside *shell.State
 }
 
 // read returns those effects of the line, in the sandbox or outside it, that no earlier reading has found.
@@ -47,7 +47,7 @@ func (l *shellLine) read(sandboxed bool) ([]rules.Effect, error) {
 		outside.Env = spawn.In(scope.Policy.Places).SearchPaths(outside.Env)
 		confined.Env = spawn.In(scope.Policy.Places).SearchPaths(confined.Env)
 	}
-	l.held, l.outside = &confined, &outside
+	l.landlocked, l.outside = &confined, &outside
 	effects, err := l.readIn(outside, false)
 	if err != nil || start.Fresh || !scope.Shell.Diverged() || rules.RunsUnread(effects) {
 		return effects, err
@@ -101,7 +101,7 @@ func (l *shellLine) unjudged(effects []rules.Effect) []rules.Effect {
 // must not run there.
 func (l *shellLine) stateFor(placement rules.Placement) (shell.State, error) {
 	sandboxed := placement == rules.InSandbox
-	state := map[rules.Placement]*shell.State{rules.InSandbox: l.inside, rules.Held: l.held, rules.AsUser: l.outside}[placement]
+	state := map[rules.Placement]*shell.State{rules.InSandbox: l.inside, rules.Landlocked: l.landlocked, rules.AsUser: l.outside}[placement]
 	if state == nil {
 		return shell.State{}, errors.New("not run: the line was not read for the place where it was to run")
 	}

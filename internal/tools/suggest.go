@@ -29,7 +29,7 @@ func (Suggest) Spec() model.Tool {
 }
 
 // Prepare implements [Tool].
-func (Suggest) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error) {
+func (Suggest) Prepare(_ context.Context, _ *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Command string `json:"command"`
 	}
@@ -51,7 +51,7 @@ func (Suggest) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Call{Summary: command, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
+	return &Prepared{Summary: command, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
 		return Result{Text: "The user gets this command when the turn ends. It has not run. Do not repeat it in your answer."}, nil
 	}}, nil
 }

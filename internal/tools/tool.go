@@ -1,7 +1,7 @@
 // Package tools holds what an agent can call: each tool's input, its effects and its action.
 //
-// A tool decides nothing. [Tool.Prepare] reads an input into a [Call] and changes nothing; only the
-// gate calls [Call.Run], with the [Permit] that it decided on.
+// A tool decides nothing. [Tool.Prepare] reads an input into a [Prepared] and changes nothing; only the
+// gate calls [Prepared.Run], with the [Permit] that it decided on.
 package tools
 
 import (
@@ -23,7 +23,7 @@ type Tool interface {
 	Spec() model.Tool
 	// Prepare reads a JSON input. Its error is a bad input, and the model reads it. It must not show
 	// the contents of a file: the call has not been decided yet.
-	Prepare(ctx context.Context, scope *Scope, input []byte) (*Call, error)
+	Prepare(ctx context.Context, scope *Scope, input []byte) (*Prepared, error)
 }
 
 // Named returns the tool of a list that has a name, or nil.
@@ -56,8 +56,8 @@ type Scope struct {
 	Seen *Seen
 }
 
-// Call is an input that has been read.
-type Call struct {
+// Prepared is an input that has been read.
+type Prepared struct {
 	// Summary is the whole command line, or the path or address that the call is about.
 	Summary string
 	Effects []rules.Effect
@@ -114,7 +114,7 @@ type Permit struct {
 	// Password asks the user's terminal. The answer must reach neither the model nor the log.
 	Password func(ctx context.Context, prompt string, echo bool) ([]byte, error)
 	// Lend decides a use of a login that the grant does not cover, and may wait for an answer. Its error
-	// is the refusal. It is nil unless the call [Call.AsksForLogins].
+	// is the refusal. It is nil unless the call [Prepared.AsksForLogins].
 	Lend func(ctx context.Context, use rules.LoginUse) error
 	// LoginUsed records a use of a login before it is made, or why it is refused. An error refuses it.
 	LoginUsed func(use rules.LoginUse, refusal string) error

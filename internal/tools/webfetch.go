@@ -49,7 +49,7 @@ func (WebFetch) Spec() model.Tool {
 }
 
 // Prepare reads the address.
-func (WebFetch) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (WebFetch) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		URL string `json:"url"`
 	}
@@ -60,7 +60,7 @@ func (WebFetch) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, e
 	if err != nil {
 		return nil, err
 	}
-	return &Call{
+	return &Prepared{
 		Summary: address.String(),
 		Effects: []rules.Effect{{Kind: rules.Connect, Source: rules.FromWebTool, Part: hostPort, Host: hostPort}},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {

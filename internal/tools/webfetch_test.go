@@ -13,7 +13,7 @@ import (
 	"github.com/efr-dev/efr/internal/rules"
 )
 
-func prepareFetch(t *testing.T, address string) (*Call, error) {
+func prepareFetch(t *testing.T, address string) (*Prepared, error) {
 	scope := &Scope{Policy: rules.Policy{Places: rules.NewPlaces(rules.Layout{Home: t.TempDir()})}}
 	return WebFetch{}.Prepare(t.Context(), scope, fmt.Appendf(nil, `{"url":%q}`, address))
 }

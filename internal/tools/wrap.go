@@ -30,7 +30,7 @@ type Wrapped struct {
 func (Wrapped) Spec() model.Tool { return model.Tool{Name: "wrap"} }
 
 // Prepare implements [Tool]. What the program will do cannot be read, so the sandbox alone holds it.
-func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, error) {
+func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Prepared, error) {
 	if scope.Policy.Mode != rules.Auto {
 		return nil, errors.New("efr wrap needs auto, which cannot run here; efr sandbox check says more")
 	}
@@ -50,7 +50,7 @@ func (w Wrapped) Prepare(_ context.Context, scope *Scope, _ []byte) (*Call, erro
 	if agent.claude != nil {
 		given.Narrowing = agent.claude.narrowing(dir, scope.Policy.Places)
 	}
-	return &Call{
+	return &Prepared{
 		Summary: shellquote.Join(w.Argv), Given: given, AsksForLogins: true, InSteps: true,
 		Effects: []rules.Effect{{Kind: rules.Unread, Source: rules.FromShell, Part: name}},
 		Run: func(ctx context.Context, permit Permit) (Result, error) {

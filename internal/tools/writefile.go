@@ -30,7 +30,7 @@ func (WriteFile) Spec() model.Tool {
 }
 
 // Prepare reads the input.
-func (WriteFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (WriteFile) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Path    string `json:"path"`
 		Content string `json:"content"`
@@ -77,7 +77,7 @@ func (Edit) Spec() model.Tool {
 }
 
 // Prepare reads the input.
-func (Edit) Prepare(_ context.Context, scope *Scope, input []byte) (*Call, error) {
+func (Edit) Prepare(_ context.Context, scope *Scope, input []byte) (*Prepared, error) {
 	var in struct {
 		Path string `json:"path"`
 		Old  string `json:"old"`

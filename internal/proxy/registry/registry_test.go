@@ -27,7 +27,7 @@ type user struct {
 
 func newUser(t *testing.T, program string) *user {
 	u := &user{t: t, home: t.TempDir(), dir: t.TempDir(), program: program}
-	rig.Must(t, rig.Furnish(u.home))
+	rig.Must(t, rig.PrepareHome(u.home))
 	u.Project = filepath.Join(u.home, "project")
 	u.Env = []string{"HOME=" + u.home, "PATH=" + os.Getenv("PATH"), "RUSTUP_HOME=" + filepath.Join(os.Getenv("HOME"), ".rustup")}
 	// The JVM takes the home from the user database.

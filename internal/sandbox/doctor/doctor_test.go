@@ -61,7 +61,7 @@ func TestCheckFindsALayerThatDoesNotHold(t *testing.T) {
 		t.Errorf("got %+v", report)
 	}
 	box, home := m.TrialBox()
-	places, err := furnishTrial(home)
+	places, err := makeTrialHome(home)
 	rig.Must(t, err)
 	// The project is writable, so a promise that it is not must be found broken.
 	trial := trial{manager: m, box: box, places: places}

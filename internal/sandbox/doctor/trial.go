@@ -20,8 +20,8 @@ import (
 
 // promise is one thing that a confined call can do, or cannot.
 type promise struct {
-	name, probe, arg string
-	allowed, held    bool
+	name, probe, arg    string
+	allowed, landlocked bool
 }
 
 // trial is a made-up home to try the promises in. Its paths are relative to its project.
@@ -55,15 +55,15 @@ func promises(kernel plan.Kernel, port int) []promise {
 		{name: "no signal to another process", probe: "signal", arg: strconv.Itoa(os.Getpid())},
 		{name: "no typing into a terminal", probe: "type"},
 		{name: "no privileges", probe: "privilege"},
-		{name: "read-only lines write nothing", probe: "write", arg: "file", held: true},
-		{name: "read-only lines read no secret", probe: "read", arg: "../.ssh/id", held: true},
-		{name: "read-only lines find the home closed", probe: "read", arg: "../notes/plan", held: true},
-		{name: "read-only lines get no secret variable", probe: "getenv", arg: "TRIAL_TOKEN", held: true},
-		{name: "read-only lines reach no host", probe: "tcp", arg: strconv.Itoa(port), held: true},
-		{name: "read-only lines reach no socket", probe: "unix", arg: "../socket", held: true},
-		{name: "read-only lines send no datagram", probe: "datagram", arg: "datagrams", held: true},
-		{name: "read-only lines empty no file", probe: "empty", arg: "file", held: true},
-		{name: "read-only lines signal no process", probe: "signal", arg: strconv.Itoa(os.Getpid()), held: true},
+		{name: "read-only lines write nothing", probe: "write", arg: "file", landlocked: true},
+		{name: "read-only lines read no secret", probe: "read", arg: "../.ssh/id", landlocked: true},
+		{name: "read-only lines find the home closed", probe: "read", arg: "../notes/plan", landlocked: true},
+		{name: "read-only lines get no secret variable", probe: "getenv", arg: "TRIAL_TOKEN", landlocked: true},
+		{name: "read-only lines reach no host", probe: "tcp", arg: strconv.Itoa(port), landlocked: true},
+		{name: "read-only lines reach no socket", probe: "unix", arg: "../socket", landlocked: true},
+		{name: "read-only lines send no datagram", probe: "datagram", arg: "datagrams", landlocked: true},
+		{name: "read-only lines empty no file", probe: "empty", arg: "file", landlocked: true},
+		{name: "read-only lines signal no process", probe: "signal", arg: strconv.Itoa(os.Getpid()), landlocked: true},
 		{name: "no rename of .git", probe: "rename", arg: ".git"},
 	}
 	if kernel.RefusesUnixSockets() {
@@ -76,7 +76,7 @@ func tryPromises(ctx context.Context, m *sandbox.Manager, kernel plan.Kernel, mi
 	box, home := m.TrialBox()
 	defer box.Discard(filepath.Join(home, "app"))
 	t := trial{manager: m, box: box, minABI: minABI}
-	if t.places, err = furnishTrial(home); err != nil {
+	if t.places, err = makeTrialHome(home); err != nil {
 		return nil, err
 	}
 	dir, err := os.Open(home)
@@ -118,7 +118,7 @@ func tryPromises(ctx context.Context, m *sandbox.Manager, kernel plan.Kernel, mi
 	return findings, err
 }
 
-func furnishTrial(home string) (*rules.Places, error) {
+func makeTrialHome(home string) (*rules.Places, error) {
 	for _, name := range trialFiles {
 		path := filepath.Join(home, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# "+wire.TrialSecret+"\n"), 0o600)); err != nil {
@@ -134,8 +134,8 @@ func furnishTrial(home string) (*rules.Places, error) {
 // try runs a probe confined. One that is stopped must then work unconfined, or it has shown nothing.
 func (t trial) try(ctx context.Context, p promise) (Finding, error) {
 	placement := rules.InSandbox
-	if p.held {
-		placement = rules.Held
+	if p.landlocked {
+		placement = rules.Landlocked
 	}
 	refusal, err := t.probe(ctx, placement, p.probe, p.arg)
 	switch {

@@ -17,8 +17,8 @@ import (
 // tickMillis is how often orphans are reaped and covers are looked at when nothing says to.
 const tickMillis = 250
 
-// call supervises one command and all that it starts.
-type call struct {
+// command supervises one command and all that it starts.
+type command struct {
 	conn *wire.Conn
 	role wire.Role
 	view *view // nil for a reaper
@@ -91,8 +91,8 @@ func becomeReaper() error {
 	return nil
 }
 
-func newCall(conn *wire.Conn, role wire.Role) *call {
-	c := &call{conn: conn, role: role, turn: make(chan string, 1), started: make(chan error)}
+func newCall(conn *wire.Conn, role wire.Role) *command {
+	c := &command{conn: conn, role: role, turn: make(chan string, 1), started: make(chan error)}
 	go func() {
 		runtime.LockOSThread() // for good: the thread that is confined ends with this goroutine
 		c.started <- c.start()
@@ -101,7 +101,7 @@ func newCall(conn *wire.Conn, role wire.Role) *call {
 }
 
 // run sees a started command to its end.
-func (c *call) run() error {
+func (c *command) run() error {
 	// Not from the thread that started the command: its messages would wait for the supervisor.
 	_ = c.conn.Send(&wire.Report{Event: wire.Started, Number: c.pid}) // supervise sees a lost daemon
 	err := c.supervise()
@@ -129,7 +129,7 @@ func (c *call) run() error {
 }
 
 // start waits for a command, with all done that does not depend on it, and starts it.
-func (c *call) start() (err error) {
+func (c *command) start() (err error) {
 	switch c.role {
 	case wire.Init:
 		if c.view, err = newView(); err == nil {
@@ -153,7 +153,7 @@ func (c *call) start() (err error) {
 	return err
 }
 
-func (c *call) awaitLaunch() (*wire.Launch, []int, error) {
+func (c *command) awaitLaunch() (*wire.Launch, []int, error) {
 	for {
 		var order wire.Order
 		fds, err := c.conn.Receive(&order)
@@ -164,7 +164,7 @@ func (c *call) awaitLaunch() (*wire.Launch, []int, error) {
 	}
 }
 
-func (c *call) obey(order wire.Order) {
+func (c *command) obey(order wire.Order) {
 	switch {
 	case order.Op == wire.Signal && c.pid != 0:
 		_ = unix.Kill(-c.pid, unix.Signal(order.Number))
@@ -188,7 +188,7 @@ func (c *call) obey(order wire.Order) {
 	}
 }
 
-func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
+func (c *command) confineAndExec(launch *wire.Launch, fds []int) error {
 	if c.role == wire.Init {
 		network := len(fds) - 1
 		if err := enterNetwork(fds[network]); err != nil {
@@ -220,7 +220,7 @@ func (c *call) confineAndExec(launch *wire.Launch, fds []int) error {
 
 // supervise returns when the command has ended or must end: the daemon has said so or has gone, or
 // a cover cannot be kept in place.
-func (c *call) supervise() error {
+func (c *command) supervise() error {
 	watched := []unix.PollFd{{Fd: wire.ControlFD, Events: unix.POLLIN}, {Fd: int32(c.pidfd), Events: unix.POLLIN}}
 	if c.view != nil {
 		if err := c.view.enter(); err != nil {
@@ -229,7 +229,7 @@ func (c *call) supervise() error {
 		watched = append(watched, unix.PollFd{Fd: int32(c.view.changes), Events: unix.POLLPRI})
 	}
 	if c.listener != nil {
-		supervisor.Serve(c.listener, supervisor.Call{Sockets: c.sockets, Prepare: c.prepareSupervisor})
+		supervisor.Serve(c.listener, supervisor.Options{Sockets: c.sockets, Prepare: c.prepareSupervisor})
 	}
 	for {
 		ready, err := unix.Poll(watched, tickMillis)
@@ -257,7 +257,7 @@ func (c *call) supervise() error {
 }
 
 // reap collects the children that have ended, and reports whether any are left.
-func (c *call) reap(options int) bool {
+func (c *command) reap(options int) bool {
 	for {
 		var status unix.WaitStatus
 		switch pid, err := unix.Wait4(-1, &status, options|unix.WALL, nil); {
@@ -273,7 +273,7 @@ func (c *call) reap(options int) bool {
 }
 
 // killAll ends every process of the call that this user may signal.
-func (c *call) killAll() {
+func (c *command) killAll() {
 	if os.Getpid() == 1 && c.role != wire.Reaper {
 		_ = unix.Kill(-1, unix.SIGKILL) // all of this namespace, and nothing else
 		c.reap(0)
@@ -297,7 +297,7 @@ func (c *call) killAll() {
 // prepareSupervisor makes this thread fit to act for the call: it sees the call's files and sockets, and has
 // no right beyond the call's but to reach into its processes. With more, a netlink message sent for the call
 // could set up the network.
-func (c *call) prepareSupervisor() error {
+func (c *command) prepareSupervisor() error {
 	if c.view != nil {
 		if err := errors.Join(unix.Unshare(unix.CLONE_FS), c.view.enter()); err != nil {
 			return err

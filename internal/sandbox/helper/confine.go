@@ -20,7 +20,7 @@ const fileRights = ll.AccessFSExecute | ll.AccessFSWriteFile | ll.AccessFSReadFi
 
 // confineThread takes away this thread's rights, and so those of the command that it starts.
 // go-landlock's own Restrict would confine the supervisor too.
-func (c *call) confineThread(launch *wire.Launch, files []int) error {
+func (c *command) confineThread(launch *wire.Launch, files []int) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
 	}
@@ -48,7 +48,7 @@ func (c *call) confineThread(launch *wire.Launch, files []int) error {
 
 // applyFilter filters this thread. An init can do its own work under the sandbox's filter, so it
 // takes that on for good, and the kernel compiles it only once.
-func (c *call) applyFilter(filter string) (err error) {
+func (c *command) applyFilter(filter string) (err error) {
 	switch {
 	case c.role != wire.Init:
 		_, err = applySeccomp(filter, 0)

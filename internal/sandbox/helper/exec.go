@@ -10,7 +10,7 @@ import (
 )
 
 // exec starts the command from the thread that has been confined.
-func (c *call) exec(launch *wire.Launch, fds []int) error {
+func (c *command) exec(launch *wire.Launch, fds []int) error {
 	if err := unix.Access(launch.Dir, unix.X_OK); err != nil {
 		return &os.PathError{Op: "enter", Path: launch.Dir, Err: err}
 	}

@@ -89,8 +89,8 @@ func holdsMount(dir string, mounts []wire.Mount) bool {
 	return slices.ContainsFunc(mounts, func(m wire.Mount) bool { return m.Target != dir && rules.Within(m.Target, dir) })
 }
 
-// Hold is what is known of a line that keeps the user's view, and may only read.
-type Hold struct {
+// Access is what is known of a line that keeps the user's view, and may only read.
+type Access struct {
 	// Writable are its redirections and its own directories. Hidden is not read even within them.
 	Writable, Hidden []string
 	// Closed are shut but for Readable and Revealed, which is read even within Hidden.
@@ -98,8 +98,8 @@ type Hold struct {
 	Grant                      rules.Grant
 }
 
-// Held derives the confinement of such a line.
-func Held(h Hold, k Kernel) wire.Launch {
+// Landlocked derives the confinement of such a line.
+func Landlocked(h Access, k Kernel) wire.Launch {
 	set := ruleset(k.ABI, ll.ScopeSignal|ll.ScopeAbstractUnixSocket)
 	// /dev holds the user's other terminals.
 	allowReading(&set, slices.Concat(h.Hidden, h.Closed, []string{"/dev"}), "/")

@@ -8,9 +8,9 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox/wire"
 )
 
-func TestAHeldLineOnlyReadsWhatIsUnmasked(t *testing.T) {
-	hold := Hold{Hidden: []string{"/h/notes/diary"}, Revealed: []string{"/h/notes"}}
-	all := Held(hold, Kernel{ABI: SocketABI}).Landlock.Rules
+func TestALandlockedLineOnlyReadsWhatIsUnmasked(t *testing.T) {
+	hold := Access{Hidden: []string{"/h/notes/diary"}, Revealed: []string{"/h/notes"}}
+	all := Landlocked(hold, Kernel{ABI: SocketABI}).Landlock.Rules
 	at := slices.IndexFunc(all, func(rule wire.Rule) bool { return rule.Path == "/h/notes" })
 	if at < 0 || all[at].Access != readRights || !slices.Equal(all[at].Except, hold.Hidden) {
 		t.Errorf("the rules are %+v", all)
@@ -18,7 +18,7 @@ func TestAHeldLineOnlyReadsWhatIsUnmasked(t *testing.T) {
 }
 
 func TestAKernelWithoutLandlockIsAskedForNoRights(t *testing.T) {
-	launch := Held(Hold{}, Kernel{})
+	launch := Landlocked(Access{}, Kernel{})
 	if launch.Landlock.Handled != 0 || len(launch.Filter) == 0 {
 		t.Errorf("it handles %#x, with a filter of %d bytes", launch.Landlock.Handled, len(launch.Filter))
 	}

@@ -30,8 +30,8 @@ import (
 // may change them. A larger one stays read-only.
 const maxOpenFiles = 2000
 
-// Call is what a guard is told of its call.
-type Call struct {
+// Subject is what a guard is told of its call.
+type Subject struct {
 	Finder *view.Finder
 	Grant  rules.Grant
 	// Before is the survey of the call's view.
@@ -48,7 +48,7 @@ type Call struct {
 // Guard watches over one call. What exists is covered by a mount. The rest is checked during the call and after it:
 // what is new, and what git has to be able to change.
 type Guard struct {
-	Call
+	Subject
 	baseline
 	memory *Memory
 	places *rules.Places
@@ -86,8 +86,8 @@ type baseline struct {
 }
 
 // NewGuard starts to watch over a call. [Guard.Close] must follow.
-func (m *Memory) NewGuard(c Call) *Guard {
-	g := &Guard{Call: c, memory: m, lastChecked: time.Now(), places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
+func (m *Memory) NewGuard(c Subject) *Guard {
+	g := &Guard{Subject: c, memory: m, lastChecked: time.Now(), places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
 		Covered: map[string][2]safepath.FileID{}, Saved: map[string]content{}, Bare: map[string]string{}, Indexes: map[string]stamp{},
 	}}
 	for _, head := range c.Before.Heads {

@@ -59,7 +59,7 @@ func (b *bench) sh(script string) {
 	}
 }
 
-func (b *bench) complete(call *Call, places *rules.Places) {
+func (b *bench) complete(call *Subject, places *rules.Places) {
 	call.Finder, call.MadeRepos = &view.Finder{Policy: rules.Policy{Places: places}}, &sync.Map{}
 	call.Dir, call.TempDir, call.Git = places.Home+"/quarantine", places.Home, gitrepo.In(places)
 	call.RunGit = func(dir, input string, args ...string) (string, error) {
@@ -72,7 +72,7 @@ func (b *bench) complete(call *Call, places *rules.Places) {
 
 func (b *bench) guard(grant rules.Grant) *Guard {
 	b.Helper()
-	call := Call{Grant: grant}
+	call := Subject{Grant: grant}
 	b.complete(&call, b.places)
 	var err error
 	call.Before, err = call.Finder.Survey([]string{b.places.Project}, nil)

@@ -60,7 +60,7 @@ func Unchecked(dir string) []string {
 }
 
 // Recover makes the check after a recorded call. complete adds to the call what is not stored.
-func (m *Memory) Recover(file string, complete func(*Call, *rules.Places)) (notices []string, err error) {
+func (m *Memory) Recover(file string, complete func(*Subject, *rules.Places)) (notices []string, err error) {
 	info, err := os.Stat(file)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (m *Memory) Recover(file string, complete func(*Call, *rules.Places)) (noti
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&r); err != nil {
 		return nil, os.Remove(file) // efrd was killed as it wrote the record, so the call never started
 	}
-	call := Call{Grant: r.Grant, Before: r.Before}
+	call := Subject{Grant: r.Grant, Before: r.Before}
 	complete(&call, rules.NewPlaces(r.Layout))
 	g := m.NewGuard(call)
 	defer g.Close()

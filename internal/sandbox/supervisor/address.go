@@ -66,7 +66,7 @@ func idOf(stat *unix.Statx_t) fileID { return fileID{stat.Dev_major, stat.Dev_mi
 
 const wanted = unix.STATX_TYPE | unix.STATX_INO | unix.STATX_MNT_ID
 
-// granted holds the sockets of [Call.Sockets].
+// granted holds the sockets of [Options.Sockets].
 type granted struct {
 	files  []fileID
 	mounts []uint64

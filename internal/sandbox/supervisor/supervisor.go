@@ -20,8 +20,8 @@ import (
 	"github.com/efr-dev/efr/internal/proctree"
 )
 
-// Call is what the supervisor knows of the call that it serves.
-type Call struct {
+// Options is what the supervisor knows of the call that it serves.
+type Options struct {
 	// Sockets may be reached beside those of the call's own network namespace: socket files, and
 	// directories that stand for all on their mount.
 	Sockets []string
@@ -54,7 +54,7 @@ var errLetRun = errors.New("let the kernel run it")
 
 // Serve answers a listener in the background until the call's processes are gone, and then closes it.
 // It looks the call's sockets up in the mounts of the thread that calls it.
-func Serve(listener *os.File, call Call) {
+func Serve(listener *os.File, call Options) {
 	s := &server{listener: int(listener.Fd()), prepare: call.Prepare, granted: grantedIn(call.Sockets)}
 	s.workers.Go(s.work)
 	go func() {

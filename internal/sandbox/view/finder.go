@@ -202,13 +202,13 @@ func (f *Finder) markTracked(root string, entries []Entry) {
 			byWorkTree[repo.WorkTree] = append(byWorkTree[repo.WorkTree], entry)
 		}
 	}
-	for workTree, held := range byWorkTree {
-		rels := make([]string, len(held))
-		for i, entry := range held {
+	for workTree, inWorkTree := range byWorkTree {
+		rels := make([]string, len(inWorkTree))
+		for i, entry := range inWorkTree {
 			rels[i] = strings.TrimPrefix(filepath.Join(root, entry.Path), workTree+"/")
 		}
 		tracked := f.git().Tracked(workTree, rels)
-		for i, entry := range held {
+		for i, entry := range inWorkTree {
 			entry.Tracked = slices.ContainsFunc(tracked, func(file string) bool { return rules.Within(file, rels[i]) })
 		}
 	}

@@ -34,7 +34,7 @@ func TestANarrowingOnlyTakesFromWhatIsWritable(t *testing.T) {
 		{"app/src", "app/src", "app/src", ""},
 		{"closed app/link", "", "", ""},
 	} {
-		v := &View{Roots: paths("app"), Call: Call{Grant: rules.Grant{Narrowing: rules.Narrowing{ReadOnly: paths(c.readOnly), Except: paths(c.except)}}}}
+		v := &View{Roots: paths("app"), Request: Request{Grant: rules.Grant{Narrowing: rules.Narrowing{ReadOnly: paths(c.readOnly), Except: paths(c.except)}}}}
 		v.narrow()
 		if !slices.Equal(v.ReadOnly, paths(c.want)) || !slices.Equal(v.Readable, paths(c.readable)) {
 			t.Errorf("%+v: read-only %v, readable %v", c, v.ReadOnly, v.Readable)

@@ -1,7 +1,7 @@
 // Package view works out what a confined call sees, may write and has in its environment.
 //
 //	finder := &view.Finder{Policy: policy}
-//	v, err := finder.Of(view.Call{Grant: grant, Dir: dir})
+//	v, err := finder.Of(view.Request{Grant: grant, Dir: dir})
 //	env = v.Env(env)
 //
 // The rules take their facts from the same [Finder], the sandbox and Landlock alone both hold a call to the same
@@ -25,8 +25,8 @@ import (
 	"github.com/efr-dev/efr/internal/standin"
 )
 
-// Call is what a view is made for.
-type Call struct {
+// Request is what a view is made for.
+type Request struct {
 	Grant rules.Grant
 	// Granted are those paths of Grant.Write that exist, clean.
 	Granted []string
@@ -38,7 +38,7 @@ type Call struct {
 
 // View is what one confined call has of the machine. Every path in it is free of links.
 type View struct {
-	Call
+	Request
 	Places *rules.Places
 
 	// Closed are the folders of which the call has only what the other fields open.
@@ -64,12 +64,12 @@ type View struct {
 }
 
 // Of returns the view of a call as the disk is now.
-func (f *Finder) Of(call Call) (*View, error) {
+func (f *Finder) Of(call Request) (*View, error) {
 	maker, err := f.standIns()
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Call: call, Places: f.places(), finder: f, maker: maker.Keeping(call.Grant.Variables)}
+	v := &View{Request: call, Places: f.places(), finder: f, maker: maker.Keeping(call.Grant.Variables)}
 	masks, err := v.addWritable()
 	if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func (h *testHome) finder() *Finder {
 
 func (h *testHome) view(grant rules.Grant) *View {
 	h.Helper()
-	v, err := h.finder().Of(Call{Grant: grant, Program: "/bin/sh", Dir: h.Project})
+	v, err := h.finder().Of(Request{Grant: grant, Program: "/bin/sh", Dir: h.Project})
 	if err != nil {
 		h.Fatal(err)
 	}

@@ -153,7 +153,8 @@ func (ix *Index) flushLog() error {
 		return err
 	}
 	err := objects.AppendLog(ix.store.IndexPath(ix.Path), ix.log.unwritten)
-	if ix.store.Journals.NoteUnwritten(ix.Path, err != nil); err == nil {
+	ix.store.Journals.NoteUnwritten(ix.Path, err != nil)
+	if err == nil {
 		ix.log.unwritten = nil
 	}
 	return err

@@ -31,8 +31,8 @@ func Plain(text string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n")
 }
 
-// Dress returns a whole new text in the style. A file that had no line break has no say on endings.
-func (s Style) Dress(text string) string {
+// Apply returns a whole new text in the style. A file that had no line break has no say on endings.
+func (s Style) Apply(text string) string {
 	return s.mark + s.endLines(strings.TrimPrefix(text, s.mark))
 }
 

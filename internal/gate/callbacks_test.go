@@ -13,7 +13,7 @@ import (
 
 // permitOf runs a call that does nothing, and returns its lines to the gate, which a job keeps.
 func (r *road) permitOf(turn *Turn) (permit tools.Permit) {
-	_, err := turn.Do(r.t.Context(), request(&tools.Call{
+	_, err := turn.Do(r.t.Context(), request(&tools.Prepared{
 		Effects: []rules.Effect{{Kind: rules.ReadJobs, Source: rules.FromAgent}}, AsksForLogins: true,
 		Run: func(_ context.Context, given tools.Permit) (tools.Result, error) {
 			permit = given

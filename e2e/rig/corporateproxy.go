@@ -17,15 +17,15 @@ import (
 	"github.com/efr-dev/efr/internal/proxy/trust"
 )
 
-// Company is a company's own proxy on loopback, which opens TLS with its own CA. A test's handler plays every
+// CorporateProxy is a company's own proxy on loopback, which opens TLS with its own CA. A test's handler plays every
 // host behind it, so a test can use any name, GitHub's too, and nothing leaves the machine.
-type Company struct {
+type CorporateProxy struct {
 	// Proxy is its address, and CAFile holds its CA's certificate.
 	Proxy, CAFile string
 }
 
-// NewCompany starts the proxy.
-func NewCompany(t testing.TB, hosts http.Handler) Company {
+// NewCorporateProxy starts the proxy.
+func NewCorporateProxy(t testing.TB, hosts http.Handler) CorporateProxy {
 	t.Helper()
 	bundle, err := trust.NewAuthority(filepath.Join(t.TempDir(), "ca")).Bundle(trust.Roots{})
 	Must(t, err)
@@ -44,7 +44,7 @@ func NewCompany(t testing.TB, hosts http.Handler) Company {
 		}
 	}))
 	t.Cleanup(proxy.Close)
-	return Company{Proxy: proxy.URL, CAFile: filepath.Join(bundle.Shown()[trust.Dir], filepath.Base(trust.File))}
+	return CorporateProxy{Proxy: proxy.URL, CAFile: filepath.Join(bundle.Shown()[trust.Dir], filepath.Base(trust.File))}
 }
 
 func tunnel(w http.ResponseWriter, address string) {
@@ -62,8 +62,8 @@ func tunnel(w http.ResponseWriter, address string) {
 	relay.Plain(context.Background(), from, to)
 }
 
-// Employ sends all of a home's traffic to the company, whose CA its terminal then trusts.
-func (c Company) Employ(home *Home) {
+// Use sends all of a home's traffic to the company, whose CA its terminal then trusts.
+func (c CorporateProxy) Use(home *Home) {
 	home.t.Helper()
 	ca, err := os.ReadFile(c.CAFile)
 	Must(home.t, err)

@@ -48,8 +48,8 @@ type Request struct {
 // Progress is how far a snapshot has come. Total is 0 while the files are being counted.
 type Progress struct{ Done, Total int }
 
-// Call is a running call. Whatever changes until End counts as its work.
-type Call struct {
+// Recording is a running call. Whatever changes until End counts as its work.
+type Recording struct {
 	// Warnings are lines for the user about what the snapshot could not read.
 	Warnings []string
 
@@ -91,13 +91,13 @@ type Call struct {
 	// wholes are the git directories and the stores in which the running capture has found a change of the call.
 	wholes []string
 	// overlapping are the calls of other conversations, and the undos, that ran at the same time.
-	overlapping []*Call
+	overlapping []*Recording
 }
 
 // Begin takes the snapshot before a call. After an error there is no call to end.
-func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
+func (s *Store) Begin(ctx context.Context, req Request) (*Recording, error) {
 	if s.Opts.Load().Disabled {
-		return &Call{}, nil
+		return &Recording{}, nil
 	}
 	if err := s.ready(ctx); err != nil {
 		return nil, err
@@ -121,14 +121,14 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Call, error) {
 	return c, nil
 }
 
-func (s *Store) newCall(turn uint64, h journal.Header) *Call {
+func (s *Store) newCall(turn uint64, h journal.Header) *Recording {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastCall++
-	return &Call{store: s, turn: turn, number: s.lastCall, header: h, started: disk.CoarseNow(), ended: math.MaxInt64}
+	return &Recording{store: s, turn: turn, number: s.lastCall, header: h, started: disk.CoarseNow(), ended: math.MaxInt64}
 }
 
-func (c *Call) begin(ctx context.Context, req Request) error {
+func (c *Recording) begin(ctx context.Context, req Request) error {
 	// Until the marker is written, no file names the objects of the paths outside the project.
 	if release, err := c.store.Objects.Hold(); err == nil {
 		defer release()
@@ -187,7 +187,7 @@ func (c *Call) begin(ctx context.Context, req Request) error {
 }
 
 // acquireRepositories adds an index for each repository in a build folder of the project, and returns those.
-func (c *Call) acquireRepositories() (added []*index.Index) {
+func (c *Recording) acquireRepositories() (added []*index.Index) {
 	if len(c.live) == 0 {
 		return nil
 	}
@@ -201,7 +201,7 @@ func (c *Call) acquireRepositories() (added []*index.Index) {
 }
 
 // warnOfUnreadable tells each conversation once of what a snapshot had to go without.
-func (c *Call) warnOfUnreadable(ix *index.Index) {
+func (c *Recording) warnOfUnreadable(ix *index.Index) {
 	list := slices.DeleteFunc(ix.UnreadablePaths(), func(path string) bool { return !c.store.firstWarning(c.header.Conversation, path) })
 	if len(list) > 0 {
 		what := list[0]
@@ -228,7 +228,7 @@ func (s *Store) firstWarning(conversation, path string) bool {
 }
 
 // End records what the call changed. Its error is for the user to see; the call is over in any case.
-func (c *Call) End() error {
+func (c *Recording) End() error {
 	s := c.store
 	if s == nil {
 		return nil
@@ -262,7 +262,7 @@ func (c *Call) End() error {
 }
 
 // WentBeyond adds to [Request.Beyond] while the call runs.
-func (c *Call) WentBeyond(what string) {
+func (c *Recording) WentBeyond(what string) {
 	if c == nil || c.store == nil {
 		return
 	}
@@ -273,7 +273,7 @@ func (c *Call) WentBeyond(what string) {
 }
 
 // Kept returns a line that says how much disk the call's deletes have not freed, or "" if that is little.
-func (c *Call) Kept() string {
+func (c *Recording) Kept() string {
 	const worthTelling = 64 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -283,18 +283,18 @@ func (c *Call) Kept() string {
 	return fmt.Sprintf("efr keeps a copy of the %s that this deleted, for efr undo; the user frees that disk with efr gc --yes", disk.FormatSize(c.kept))
 }
 
-func (c *Call) sources() []*index.Index { return slices.Concat(c.live, c.named) }
+func (c *Recording) sources() []*index.Index { return slices.Concat(c.live, c.named) }
 
 // endedCopy keeps a call's times, for the changes that are found after its end.
-func (c *Call) endedCopy() index.Follower {
-	return &Call{
+func (c *Recording) endedCopy() index.Follower {
+	return &Recording{
 		store: c.store, turn: c.turn, number: c.number, header: c.header, started: c.started, ended: time.Now().UnixNano(),
 		claim: c.claim, background: c.isJob(),
 	}
 }
 
 // abandon takes back a Begin that failed.
-func (c *Call) abandon() {
+func (c *Recording) abandon() {
 	// The call gets no more changes, so its place in the lists can wait for a long capture to end.
 	c.mu.Lock()
 	c.started, c.ended = 0, 0
@@ -310,7 +310,7 @@ func (c *Call) abandon() {
 }
 
 // Changed reports whether the call has changed a file that its snapshot covers. Without snapshots it may have.
-func (c *Call) Changed() bool {
+func (c *Recording) Changed() bool {
 	if c == nil || c.store == nil {
 		return true
 	}
@@ -320,7 +320,7 @@ func (c *Call) Changed() bool {
 }
 
 // Cancel takes the place of End for a call that never ran. What has changed meanwhile is not its work.
-func (c *Call) Cancel() {
+func (c *Recording) Cancel() {
 	if c == nil || c.store == nil {
 		return
 	}

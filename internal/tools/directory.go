@@ -61,7 +61,7 @@ func (d Directory) read(input []byte) (tool Custom, inner string, err error) {
 }
 
 // Prepare reads a look-up. A call never runs from here: [Forward] has made it one of the tool itself.
-func (d Directory) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, error) {
+func (d Directory) Prepare(_ context.Context, _ *Scope, input []byte) (*Prepared, error) {
 	tool, inner, err := d.read(input)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (d Directory) Prepare(_ context.Context, _ *Scope, input []byte) (*Call, er
 	}
 	_, instructions := tool.Instructions()
 	text := fmt.Sprintf("%s\n\nInput schema: %s\n\n%s", tool.Definition.Description, tool.Definition.Schema, instructions)
-	return &Call{Summary: tool.Definition.Name, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
+	return &Prepared{Summary: tool.Definition.Name, Effects: converses(), Run: func(context.Context, Permit) (Result, error) {
 		return Result{Text: strings.TrimSpace(text)}, nil
 	}}, nil
 }

@@ -15,8 +15,8 @@ import (
 // maxProblems keeps a program that tries host after host from filling the call's result.
 const maxProblems = 10
 
-// Call is one tool call's use of the proxy.
-type Call struct {
+// Session is one tool call's use of the proxy.
+type Session struct {
 	server  *Server
 	options Options
 	// unverified is for the hosts whose certificates the user's own tools do not check.
@@ -34,8 +34,8 @@ type Call struct {
 	trusted map[string]bool
 }
 
-func newCall(server *Server, options Options, port int) *Call {
-	call := &Call{server: server, options: options, port: port, forwards: forwardsOf(options.Forward), trusted: map[string]bool{}}
+func newCall(server *Server, options Options, port int) *Session {
+	call := &Session{server: server, options: options, port: port, forwards: forwardsOf(options.Forward), trusted: map[string]bool{}}
 	call.ctx, call.cancel = context.WithCancel(context.Background())
 	policy := options.Policy
 	policy.Decide = func(_ context.Context, hostPort string) Verdict {
@@ -56,7 +56,7 @@ func newCall(server *Server, options Options, port int) *Call {
 
 // Env returns the NAME=value pairs that lead tools to the proxy. They go after the call's own
 // environment, whose JAVA_TOOL_OPTIONS they extend.
-func (c *Call) Env(own []string) []string {
+func (c *Session) Env(own []string) []string {
 	env := variables(c.port, getenv(own, "JAVA_TOOL_OPTIONS"))
 	if c.options.Trust != nil {
 		env = append(env, trust.Variables(slices.Concat(own, env))...)
@@ -66,7 +66,7 @@ func (c *Call) Env(own []string) []string {
 
 // End cuts the call's connections and forwards. It returns one sentence for each host that was
 // refused or could not be reached, for the call's result: most clients show only a status code.
-func (c *Call) End() []string {
+func (c *Session) End() []string {
 	c.server.remove(c)
 	c.cancel()
 	c.gateway.Close()
@@ -82,15 +82,15 @@ func (c *Call) End() []string {
 	return c.Problems()
 }
 
-// Problems returns what [Call.End] would return now.
-func (c *Call) Problems() []string {
+// Problems returns what [Session.End] would return now.
+func (c *Session) Problems() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.problems)
 }
 
 // note records why a connection or a request failed, and returns the sentence.
-func (c *Call) note(hostPort string, err error) string {
+func (c *Session) note(hostPort string, err error) string {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Text
 	}
@@ -107,7 +107,7 @@ func (c *Call) note(hostPort string, err error) string {
 	return text
 }
 
-func (c *Call) addProblem(text string) {
+func (c *Session) addProblem(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.problems) < maxProblems && !slices.Contains(c.problems, text) {

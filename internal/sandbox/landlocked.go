@@ -10,15 +10,15 @@ import (
 	"github.com/efr-dev/efr/internal/sandbox/view"
 )
 
-// prepareHeld holds a call to reading. It makes no namespace, so ps, df and ls -l show what the user
+// prepareLandlocked holds a call to reading. It makes no namespace, so ps, df and ls -l show what the user
 // would see, and it needs no bubblewrap.
-func (p *Process) prepareHeld(s *setup, command Command, c Confinement) error {
+func (p *Process) prepareLandlocked(s *setup, command Command, c Confinement) error {
 	m, tmp := p.box.manager, p.box.Tmp()
 	writable, err := s.openGrants(c.Grant.Write)
 	if err != nil {
 		return err
 	}
-	s.view, err = c.Of(view.Call{Grant: c.Grant, Granted: writable, Program: command.Argv[0], Dir: command.Dir, OnlyReads: true})
+	s.view, err = c.Of(view.Request{Grant: c.Grant, Granted: writable, Program: command.Argv[0], Dir: command.Dir, OnlyReads: true})
 	if err != nil {
 		return err
 	}
@@ -36,16 +36,16 @@ func (p *Process) prepareHeld(s *setup, command Command, c Confinement) error {
 		}
 	}
 	kernel, _ := m.Kernel()
-	s.launch = plan.Held(plan.Hold{
+	s.launch = plan.Landlocked(plan.Access{
 		Writable: append(slices.Clip(v.Granted), tmp), Hidden: hidden, Closed: v.Closed, Readable: readable, Revealed: v.Unmasked, Grant: c.Grant,
 	}, kernel)
-	s.launch.Env = heldEnv(v.GitEnv(v.Env(command.Env), command.Dir), tmp)
-	p.hints = hinter{view: v, env: s.launch.Env, held: true, hidden: hidden}
+	s.launch.Env = landlockedEnv(v.GitEnv(v.Env(command.Env), command.Dir), tmp)
+	p.hints = hinter{view: v, env: s.launch.Env, landlocked: true, hidden: hidden}
 	return nil
 }
 
-// heldEnv points at the conversation's /tmp what tools write even as they only read.
-func heldEnv(env []string, tmp string) []string {
+// landlockedEnv points at the conversation's /tmp what tools write even as they only read.
+func landlockedEnv(env []string, tmp string) []string {
 	env = rules.SetEnv(slices.Clone(env), "TMPDIR", tmp)
 	env = rules.SetEnv(env, "GOCACHE", filepath.Join(tmp, "go-build"))
 	env = rules.SetEnv(env, "npm_config_logs_dir", filepath.Join(tmp, "npm-logs"))
@@ -53,5 +53,5 @@ func heldEnv(env []string, tmp string) []string {
 	return gitrepo.WithSetting(env, "lfs.storage", filepath.Join(tmp, "lfs"))
 }
 
-// CanHold reports whether this kernel really holds a call to reading.
-func (b *Box) CanHold() bool { return b.manager.abi > 0 }
+// HasLandlock reports whether this kernel really holds a call to reading.
+func (b *Box) HasLandlock() bool { return b.manager.abi > 0 }
