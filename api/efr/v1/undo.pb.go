@@ -1567,7 +1567,7 @@ func (x *CollectResponse) GetFreedBytes() int64 {
 
 type Holding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "undo", "unused", "baseline", "scratch", "caches", "quarantine" or "log".
+	// "undo", "unused", "baseline", "scratch", "caches", "agent-copies", "agent-state", "quarantine" or "log".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Empty for what belongs to no one project.
 	Project []byte `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
