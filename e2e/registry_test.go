@@ -51,8 +51,8 @@ func zipped(files map[string]string) string {
 	return out.String()
 }
 
-// packagesAt holds one package, "widget", for each package manager, by path. The npm one runs a script if it is given one.
-func packagesAt(origin, installScript string) map[string]string {
+// privatePackages holds one package, "widget", for each package manager, by path. The npm one runs a script if it is given one.
+func privatePackages(installScript string) map[string]string {
 	scripts := ""
 	if installScript != "" {
 		scripts = `,"scripts":{"postinstall":"sh install.sh"}`
@@ -63,7 +63,7 @@ func packagesAt(origin, installScript string) map[string]string {
 	pom := `<project><modelVersion>4.0.0</modelVersion><groupId>co</groupId><artifactId>widget</artifactId><version>1</version><packaging>pom</packaging></project>`
 	return map[string]string{
 		"/npm/widget": fmt.Sprintf(`{"name":"widget","dist-tags":{"latest":"1.0.0"},"time":{"1.0.0":"2020-01-01T00:00:00Z"},
-			"versions":{"1.0.0":{%s,"dist":{"tarball":"%s/npm/widget/-/widget-1.0.0.tgz","shasum":"%x"}}}}`, manifest, origin, sha1.Sum([]byte(npm))),
+			"versions":{"1.0.0":{%s,"dist":{"tarball":"%s/npm/widget/-/widget-1.0.0.tgz","shasum":"%x"}}}}`, manifest, privateRegistry, sha1.Sum([]byte(npm))),
 		"/npm/widget/-/widget-1.0.0.tgz":         npm,
 		"/npm/-/npm/v1/security/advisories/bulk": "{}",
 		"/py/simple/widget/":                     `<!DOCTYPE html><a href="/py/files/widget-1.0-py3-none-any.whl">widget-1.0-py3-none-any.whl</a>`,
@@ -74,7 +74,7 @@ func packagesAt(origin, installScript string) map[string]string {
 		"/go/co.test/widget/@v/v1.0.0.info":    `{"Version":"v1.0.0"}`,
 		"/go/co.test/widget/@v/v1.0.0.mod":     "module co.test/widget\n",
 		"/go/co.test/widget/@v/v1.0.0.zip":     zipped(map[string]string{"co.test/widget@v1.0.0/go.mod": "module co.test/widget\n"}),
-		"/cargo/config.json":                   `{"dl":"` + origin + `/crates","auth-required":true}`,
+		"/cargo/config.json":                   `{"dl":"` + privateRegistry + `/crates","auth-required":true}`,
 		"/cargo/wi/dg/widget":                  fmt.Sprintf(`{"name":"widget","vers":"1.0.0","deps":[],"features":{},"cksum":"%x"}`, sha256.Sum256([]byte(crate))),
 		"/crates/widget/1.0.0/download":        crate,
 		"/maven/co/widget/1/widget-1.pom":      pom,
@@ -222,7 +222,7 @@ func TestAPrivateRegistryNeedsNoSetUp(t *testing.T) {
 				rig.NeedProgram(t, c.program)
 			}
 			var server recorder
-			rig.NewCorporateProxy(t, server.before(servePrivately(packagesAt(privateRegistry, "")))).Use(home)
+			rig.NewCorporateProxy(t, server.before(servePrivately(privatePackages("")))).Use(home)
 			home.Env = append(home.Env, "NPM_TOKEN="+registryToken, "GOPROXY=", "GOSUMDB=", "GOFLAGS=")
 			var shown []string
 			for file, text := range c.home {
@@ -249,7 +249,7 @@ func TestTheOlderAuditIsARead(t *testing.T) {
 			t.Parallel()
 			home := developer(t, "npm")
 			putOnPath(home, rig.Npm(t, release, program))
-			files := packagesAt(privateRegistry, "")
+			files := privatePackages("")
 			delete(files, "/npm/-/npm/v1/security/advisories/bulk")
 			var server recorder
 			rig.NewCorporateProxy(t, server.before(servePrivately(files))).Use(home)
@@ -265,7 +265,7 @@ func TestTheOlderAuditIsARead(t *testing.T) {
 func TestAProxyInNpmsOwnSettingsIsFollowed(t *testing.T) {
 	t.Parallel()
 	home := developer(t, "npm")
-	company := rig.NewCorporateProxy(t, servePrivately(packagesAt(privateRegistry, "")))
+	company := rig.NewCorporateProxy(t, servePrivately(privatePackages("")))
 	company.Use(home)
 	home.Env = append(home.Env, "https_proxy=http://127.0.0.1:1") // the terminal's leads nowhere
 	home.Write(".npmrc", "registry="+privateRegistry+"/npm/\n//packages.test/npm/:_authToken="+registryToken+"\nhttps-proxy="+company.Proxy+"\n")
@@ -317,7 +317,7 @@ func TestAWormFindsNoKeyAndSendsNothing(t *testing.T) {
 	home := developer(t, "npm")
 	var forge recorder
 	hosts := http.NewServeMux()
-	hosts.Handle("packages.test/", servePrivately(packagesAt(privateRegistry, worm)))
+	hosts.Handle("packages.test/", servePrivately(privatePackages(worm)))
 	hosts.Handle("api.github.com/", forge.before(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 	hosts.Handle("github.com/", forge.before(gitBackend(t, home.Path("served"))))
 	rig.NewCorporateProxy(t, hosts).Use(home)
