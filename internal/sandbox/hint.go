@@ -11,7 +11,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
@@ -393,10 +392,6 @@ func (h hinter) toWrite(path string) string {
 	return dir
 }
 
-func (h hinter) isGitConfig(path string) bool {
-	return filepath.Base(path) == gitrepo.ConfigFile && h.view.Survey != nil && slices.Contains(h.view.Survey.GitDirs, filepath.Dir(path))
-}
-
 func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	top := h.mountAt(path)
 	var mode fs.FileMode
@@ -406,9 +401,6 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	}
 	caused := "The sandbox caused this: " + h.view.Places.Short(path)
 	switch {
-	case readOnly && h.isGitConfig(path) && !h.view.Grant.PlainGit && len(h.view.Grant.Line.Repos) > 0:
-		return caused + " is read-only in a line that runs more than git, so git has not saved that change. " +
-			"Run the git command in a line of its own, which needs no yes." + again(rules.Grant{Write: []string{path}})
 	case mode&fs.ModeSocket != 0:
 		return caused + " is a socket outside it." + again(rules.Grant{Sockets: []string{path}})
 	case mode&fs.ModeDevice != 0 && !slices.Contains(wire.Devices, path) && top.Kind != wire.Device:
@@ -424,7 +416,8 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 	case (top.Kind.Hides() || h.view.Places.IsSecret(path)) && (err == nil || readOnly):
 		return caused + " is hidden from it, and no needs lifts that."
 	case top.Kind == wire.Protect && readOnly && strings.HasSuffix(path, "/.git/config"):
-		return caused + " is writable only for a line of nothing but git commands." + again(rules.Grant{Write: []string{path}})
+		return caused + " is writable only for a line of nothing but git commands, so git has not saved that change. " +
+			"Run the git command in a line of its own, which needs no yes." + again(rules.Grant{Write: []string{path}})
 	case top.Kind == wire.Protect && readOnly:
 		return "The sandbox caused this: " + h.view.Places.Short(top.Target) + " is protected, as it runs code outside the sandbox." +
 			again(rules.Grant{Write: []string{top.Target}})
