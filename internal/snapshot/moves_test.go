@@ -76,6 +76,57 @@ func TestARenamedFolderThatIsDeletedLaterComesBack(t *testing.T) {
 	}
 }
 
+func TestAnotherFolderIsNotMovedBackInPlaceOfALargeOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "mkdir big; cd big; touch $(seq 5100)").trustWatch()
+	w.inOrder = true
+	before := w.picture()
+	w.run("mv big old")
+	w.run("rm -r old")
+	w.undo()
+	w.wantSkipped(w.undo(), 0)
+	w.wantPicture("after the undos of the delete and the move", before)
+
+	w.run("mv big old")
+	w.sh("rm -r old; mkdir old; touch old/1")
+	w.wantSkipped(w.undo(), undo.Conflict, "big", "old")
+	w.wantOutput("ls", "old")
+	w.wantSkipped(w.do(undo.Action{Force: true}), 0)
+	w.wantOutput("ls . big", ".: big big: 1")
+}
+
+func TestAMoveThatALaterTurnWentOnWithWaitsForThatTurn(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		setup, later string
+		cause        undo.Cause
+	}{
+		{"echo 1 >a", "mv d/b c | mv c e", undo.Conflict},
+		{"echo 1 >a", "mv d e", undo.Conflict},
+		{"mkdir a; echo 1 >a/x", "mv d/b c | mv c e", undo.Kept},
+		{"mkdir a; echo 1 >a/x", "mv d e", undo.Kept},
+	} {
+		w := newWorld(t, "mkdir d; "+c.setup).trustWatch()
+		w.inOrder = true
+		before := w.picture()
+		w.run("mv a d/b")
+		later := strings.Split(c.later, " | ")
+		for _, line := range later {
+			w.run(line)
+		}
+		after := w.picture()
+		plan := w.do(undo.Action{Turn: 1})
+		if len(plan.Skipped) == 0 || plan.Skipped[0].Cause != c.cause || !strings.Contains(plan.Skipped[0].Reason, "moved it on to e") {
+			t.Errorf("%+v: skipped %+v", c, plan.Skipped)
+		}
+		w.wantPicture("after the undo out of order", after)
+		for range len(later) + 1 {
+			w.wantSkipped(w.undo(), 0)
+		}
+		w.wantPicture("after the undos in order", before)
+	}
+}
+
 func TestAnUndoThatAsksForAMoveIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "echo a >a")

@@ -295,6 +295,9 @@ func (d *Delta) RenamesWithTrees() (moves []objects.Move) {
 	return moves
 }
 
+// TreeOf returns what a renamed folder held at its first rename, by its path then. That of a large one is no tree.
+func (d *Delta) TreeOf(then string) objects.State { return d.trees[then] }
+
 // NoteDeleted has a finished delta take one of [Delta.RenamesWithTrees] as a delete of the folder and its contents.
 func (d *Delta) NoteDeleted(move objects.Move, contents []objects.Change) {
 	d.NoteMovedBack(func(back objects.Move) bool { return back.From == move.To })

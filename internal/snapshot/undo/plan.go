@@ -194,9 +194,9 @@ func (p *planner) lookAtChanges(ctx context.Context) error {
 // pairMove has what the turn moved from one place to a far one come back by a rename, if it is still the same.
 func (p *planner) pairMove(s, far *step) {
 	s.movedTo = far
+	p.checkFarEnd(s, far)
 	switch {
 	case s.to.IsDir() && !far.from.IsDir():
-		s.obstruct("it was moved to " + p.short(far.Path()) + ", which is gone")
 	case !s.to.IsDir() && (!far.from.SameContent(s.to) || s.from.Same(s.to) || far.from.Same(far.to)):
 	case s.to.IsDir() || far.After.Inode == s.Before.Inode || !s.to.Stored():
 		// A file that only has the same contents may lie on another disk, and so is written anew.

@@ -16,6 +16,7 @@ type subject struct {
 	delta *journal.Delta
 	// effect says which turns are undone, or in effect again, once the action is done.
 	effect journal.UndoRecord
+	later  *laterTurns
 }
 
 func (src Source) subjectOf(action Action) (s subject, err error) {
@@ -41,7 +42,7 @@ func (src Source) subjectOf(action Action) (s subject, err error) {
 		}
 		return isSame || (repeated && to.IsDir())
 	})
-	src.recallGoneFolders(s.delta)
+	src.recallGoneFolders(s)
 	return s, nil
 }
 
@@ -54,6 +55,7 @@ func (src Source) turnSubject(action Action) (s subject, err error) {
 		return s, journal.Standing{Number: action.Turn}.NothingToUndo()
 	}
 	s.Brief, s.delta = t.Summary().Brief(t.Delta), t.Delta
+	s.later = &laterTurns{journals: src.Journals, after: t.Number}
 	if len(t.Changes) == 0 && (action.Force || action.Redo) {
 		s.delta = t.Unclaimed
 	}
@@ -64,6 +66,7 @@ func (src Source) turnSubject(action Action) (s subject, err error) {
 		return s, fmt.Errorf("nothing to redo: turn %d is not undone", action.Turn)
 	case action.Redo:
 		s.delta, err = src.Journals.SumOfUndos(t)
+		s.later.after = slices.Max(append([]uint64{t.Number}, t.Undos...))
 	}
 	// To undo a turn that is itself an undo is to redo the turn that that was about.
 	s.effect = journal.UndoRecord{Of: t.Number, Redo: true}
@@ -108,6 +111,7 @@ func (src Source) rewindSubject(action Action) (s subject, err error) {
 	}
 	s.effect.Took = slices.DeleteFunc(s.effect.Took, isUndone)
 	s.effect.Brought = slices.DeleteFunc(s.effect.Brought, func(turn uint64) bool { return !isUndone(turn) })
+	s.later = &laterTurns{journals: src.Journals, after: slices.Max(append([]uint64{action.Turn}, turns...))}
 	s.delta, err = src.Journals.Sum(turns)
 	s.Brief = journal.Summarize(s.Standing, s.delta).Brief(s.delta)
 	return s, err

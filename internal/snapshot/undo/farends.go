@@ -1,0 +1,80 @@
+package undo
+
+import (
+	"slices"
+
+	"github.com/efr-dev/efr/internal/snapshot/disk"
+	"github.com/efr-dev/efr/internal/snapshot/journal"
+	"github.com/efr-dev/efr/internal/snapshot/objects"
+)
+
+// checkFarEnd holds a move back if what it moved is no longer at its far end, and has not simply been deleted.
+func (p *planner) checkFarEnd(s, far *step) {
+	if s.from.Same(s.to) && !s.to.IsDir() {
+		return
+	}
+	movedOn := ""
+	if far.from.Absent() {
+		movedOn = p.later.movedOn(far.Now)
+	}
+	move := objects.Move{From: s.Then, To: far.Now, Folder: far.After, Tree: p.delta.TreeOf(s.Then)}
+	switch {
+	case movedOn != "" && s.to.IsDir():
+		s.obstruct("a later turn has moved it on to " + p.short(movedOn) + "; undo that turn first")
+	case movedOn != "" && movedOn != s.Now && !p.isNamedAndGone(s):
+		p.objectTo(s, "a later turn has moved it on to "+p.short(movedOn))
+	case !s.to.IsDir():
+	case !far.from.IsDir():
+		s.obstruct("it was moved to " + p.short(far.Path()) + ", which is gone")
+	case far.from.Inode != far.After.Inode && !p.isStillThere(p.reader, move):
+		p.objectTo(s, "it was moved to "+p.short(far.Path())+", which is another folder now")
+	}
+}
+
+// recallGoneFolders has each folder that was renamed, and has been deleted since, count as deleted from its old
+// place. It then comes back from the snapshots, as a file does.
+func (src Source) recallGoneFolders(s subject) {
+	reader := &objects.Reader{Objects: src.Objects}
+	for _, move := range s.delta.RenamesWithTrees() {
+		if s.isStillThere(reader, move) || s.later.movedOn(move.To) != "" {
+			continue
+		}
+		var contents []objects.Change
+		everywhere := func(string, objects.Listing, objects.Listing) bool { return true }
+		err := reader.Compare(move.From, move.Tree, objects.State{}, everywhere, func(c objects.Change) { contents = append(contents, c) })
+		if err == nil { // otherwise the plan says that the folder is gone
+			s.delta.NoteDeleted(move, contents)
+		}
+	}
+}
+
+// isStillThere reports whether a renamed folder is in its new place. Its inode is not enough to tell: it gets a new
+// one when an undo brings it back after a delete, and when git checks another branch out and then this one again.
+func (s subject) isStillThere(reader *objects.Reader, move objects.Move) bool {
+	st, err := disk.StatPath(move.To)
+	switch {
+	case err != nil, st.Inode == move.Folder.Inode:
+		return true
+	case !st.IsDir():
+		return false
+	case move.Tree.IsTree():
+		return sharesAName(reader, s.delta, move)
+	}
+	return s.later.hasRestored(st.Inode)
+}
+
+// sharesAName reports whether the folder in a move's new place has an entry in common with the one that was moved.
+func sharesAName(reader *objects.Reader, d *journal.Delta, move objects.Move) bool {
+	listing, err := reader.List(move.Tree)
+	if err != nil || len(listing) == 0 {
+		return true
+	}
+	isRelated := false
+	err = disk.InDir(move.To, func(_ int, names []string) {
+		isRelated = slices.ContainsFunc(names, func(name string) bool {
+			_, changed := d.Left(disk.Join(move.To, name))
+			return changed || !listing[name].Absent()
+		})
+	})
+	return err != nil || isRelated
+}
