@@ -296,7 +296,11 @@ func (d *Delta) RenamesWithTrees() (moves []objects.Move) {
 }
 
 // TreeOf returns what a renamed folder held at its first rename, by its path then. That of a large one is no tree.
-func (d *Delta) TreeOf(then string) objects.State { return d.trees[then] }
+// isOneEntry is false for a rename that was recorded path by path.
+func (d *Delta) TreeOf(then string) (tree objects.State, isOneEntry bool) {
+	tree, isOneEntry = d.trees[then]
+	return tree, isOneEntry
+}
 
 // NoteDeleted has a finished delta take one of [Delta.RenamesWithTrees] as a delete of the folder and its contents.
 func (d *Delta) NoteDeleted(move objects.Move, contents []objects.Change) {

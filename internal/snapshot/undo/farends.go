@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/efr-dev/efr/internal/snapshot/disk"
@@ -17,7 +18,8 @@ func (p *planner) checkFarEnd(s, far *step) {
 	if far.from.Absent() {
 		movedOn = p.later.movedOn(far.Now)
 	}
-	move := objects.Move{From: s.Then, To: far.Now, Folder: far.After, Tree: p.delta.TreeOf(s.Then)}
+	tree, isOneEntry := p.delta.TreeOf(s.Then)
+	move := objects.Move{From: s.Then, To: far.Now, Folder: far.After, Tree: tree}
 	switch {
 	case movedOn != "" && s.to.IsDir():
 		s.obstruct("a later turn has moved it on to " + p.short(movedOn) + "; undo that turn first")
@@ -26,7 +28,7 @@ func (p *planner) checkFarEnd(s, far *step) {
 	case !s.to.IsDir():
 	case !far.from.IsDir():
 		s.obstruct("it was moved to " + p.short(far.Path()) + ", which is gone")
-	case far.from.Inode != far.After.Inode && !p.isStillThere(p.reader, move):
+	case isOneEntry && !p.isStillThere(p.reader, move):
 		p.objectTo(s, "it was moved to "+p.short(far.Path())+", which is another folder now")
 	}
 }
@@ -66,15 +68,20 @@ func (s subject) isStillThere(reader *objects.Reader, move objects.Move) bool {
 // sharesAName reports whether the folder in a move's new place has an entry in common with the one that was moved.
 func sharesAName(reader *objects.Reader, d *journal.Delta, move objects.Move) bool {
 	listing, err := reader.List(move.Tree)
-	if err != nil || len(listing) == 0 {
+	if err != nil {
+		return true
+	}
+	isChanged := func(name string) bool {
+		_, changed := d.Left(disk.Join(move.To, name))
+		return changed
+	}
+	// A turn that has changed every entry may have made the folder anew itself, and its steps restore them all.
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(listing)), func(name string) bool { return !isChanged(name) }) {
 		return true
 	}
 	isRelated := false
 	err = disk.InDir(move.To, func(_ int, names []string) {
-		isRelated = slices.ContainsFunc(names, func(name string) bool {
-			_, changed := d.Left(disk.Join(move.To, name))
-			return changed || !listing[name].Absent()
-		})
+		isRelated = slices.ContainsFunc(names, func(name string) bool { return isChanged(name) || !listing[name].Absent() })
 	})
 	return err != nil || isRelated
 }
