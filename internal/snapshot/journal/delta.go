@@ -237,7 +237,9 @@ func (d *Delta) originOf(m objects.Move) string {
 	}
 	then := d.Then(m.From)
 	before, changed := d.before[then]
-	if _, left := d.forth[then]; left || (changed && !before.IsDir()) {
+	// One that has come along with a folder which the delta has made has no earlier state under this path.
+	cameAlong := !changed && d.after[m.From] != nil
+	if _, left := d.forth[then]; left || cameAlong || (changed && !before.IsDir()) {
 		return ""
 	}
 	return then
