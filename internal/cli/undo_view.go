@@ -159,8 +159,13 @@ func (v planView) gitLines() (lines []string) {
 			dirs, parts[dir] = append(dirs, dir), nil
 		}
 		rel := strings.TrimPrefix(path, dir+"/")
-		if !step.GetDir() && (rel == "HEAD" || rel == "index" || rel == "config" || strings.HasPrefix(rel, "refs/")) {
-			parts[dir] = append(parts[dir], screen.Line(rel))
+		for _, ref := range step.GetRefs() {
+			if name := string(ref); name == "HEAD" || strings.HasPrefix(name, "refs/") {
+				parts[dir] = append(parts[dir], screen.Line(name))
+			}
+		}
+		if rel == "index" || rel == "config" {
+			parts[dir] = append(parts[dir], rel)
 		} else if operation := gitOperations[rel]; operation != "" {
 			parts[dir] = append(parts[dir], "an unfinished "+operation)
 		}
@@ -233,7 +238,9 @@ func (v planView) outcome() (lines string) {
 		lines = "efr undo --redo brings back what was undone.\n"
 	case !v.GetComplete(): // its failure says how far it came
 	case len(v.GetSteps()) == 0 && len(v.GetSkipped()) > 0:
-		lines = fmt.Sprintf("Nothing of turn %d came back, but what is named above can be made again.\n", turn)
+		lines = fmt.Sprintf("Turn %d has nothing to take back but what is named above, which stays.\n", turn)
+	case len(v.GetSteps()) == 0 && v.GetTurn().GetStatus() == efrv1.Standing_STANDING_APPLIED && !v.redo:
+		lines = fmt.Sprintf("Turn %d has nothing left to take back: what it changed has been changed back, moved or deleted since.\n", turn)
 	default:
 		if v.part {
 			subject = fmt.Sprintf("That part of turn %d", turn)
@@ -274,6 +281,8 @@ func (v planView) failure() error {
 		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped, and --turn also takes an earlier turn", state, flags, turn)
 	case conflicts > 0:
 		return fmt.Errorf("%s; efr undo %s --turn %d reverts what was skipped", state, flags, turn)
+	case slices.ContainsFunc(v.skips(efrv1.Cause_CAUSE_KEPT), func(s *efrv1.UndoSkip) bool { return strings.Contains(s.GetReason(), "the only copy") }):
+		return fmt.Errorf("%s; efr undo --force --turn %d PATH deletes what may be the only copy, and --turn also takes an earlier turn", state, turn)
 	case !v.GetSettles() && !v.part && !v.redo:
 		return fmt.Errorf("%s: what is named above stays as it is, and --turn takes an earlier turn", state)
 	}

@@ -220,9 +220,13 @@ func changedTurn(s journal.Brief) *efrv1.ChangedTurn {
 
 func undoSteps(steps []undo.Step) (out []*efrv1.UndoStep) {
 	for _, s := range steps {
-		out = append(out, &efrv1.UndoStep{
+		step := &efrv1.UndoStep{
 			Path: []byte(s.Path), Verb: undoVerbs[s.Verb], Dir: s.Dir, Source: []byte(s.Source), Forced: s.Forced, GitDir: []byte(s.GitDir),
-		})
+		}
+		for _, name := range s.Refs {
+			step.Refs = append(step.Refs, []byte(name))
+		}
+		out = append(out, step)
 	}
 	return out
 }

@@ -140,7 +140,7 @@ func (t *Turn) snapshotRequest(c decidedCall) snapshot.Request {
 		}
 		switch {
 		case e.Kind == rules.Upload, e.Kind == rules.Publish, e.Kind == rules.RemoteDelete, e.Kind == rules.Container,
-			e.Kind == rules.ChangeUser, e.Kind == rules.Outlive && e.Path == "", e.Irreversible,
+			e.Kind == rules.ChangeUser, e.Kind == rules.Outlive && e.Path == "", e.Irreversible && !e.Keeps,
 			e.Kind == rules.UseTool && !e.Traits.ReadOnly && !e.Traits.ClosedWorld:
 			request.Beyond = append(request.Beyond, t.redactor.Hide(e.String()))
 		}

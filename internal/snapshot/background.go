@@ -43,7 +43,8 @@ func (c *Recording) step(last bool) (failure error) {
 	turn, changed := c.turn, !c.changed.isEmpty()
 	moveOn := changed && last && c.nextTurn != nil
 	if moveOn {
-		c.turn, c.header.Started, c.started, c.changed = c.nextTurn(), time.Now(), disk.CoarseNow(), pathSet{}
+		c.turn, c.started, c.changed = c.nextTurn(), disk.CoarseNow(), pathSet{}
+		c.header.Started = time.Unix(0, c.started)
 		c.marker.Turn, c.marker.Header = c.turn, c.header
 	}
 	m := c.marker

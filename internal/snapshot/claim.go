@@ -122,7 +122,7 @@ func (c *Recording) Deliver(ix *index.Index, found index.Findings) {
 		return
 	}
 	if len(own.Changes) > 0 {
-		own.Links, own.Survivors = found.Links, c.survivors(own.Changes)
+		own.Links, own.Survivors, own.Forerunners = found.Links, c.survivors(own.Changes), found.Forerunners
 	}
 	c.annotate(&own, found.Origins, cmp.Or(started, h.Started.UnixNano()))
 	c.note(own)

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,35 +97,44 @@ func TestAnotherFolderIsNotMovedBackInPlaceOfALargeOne(t *testing.T) {
 	w.wantOutput("ls . big", ".: big big: 1")
 }
 
-func TestAMoveThatALaterTurnWentOnWithWaitsForThatTurn(t *testing.T) {
+func TestWhatALaterTurnHasMovedWaitsForThatTurn(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		setup, later string
-		cause        undo.Cause
-	}{
-		{"echo 1 >a", "mv d/b c | mv c e", undo.Conflict},
-		{"echo 1 >a", "mv d e", undo.Conflict},
-		{"mkdir a; echo 1 >a/x", "mv d/b c | mv c e", undo.Kept},
-		{"mkdir a; echo 1 >a/x", "mv d e", undo.Kept},
-	} {
-		w := newWorld(t, "mkdir d; "+c.setup).trustWatch()
-		w.inOrder = true
-		before := w.picture()
-		w.run("mv a d/b")
-		later := strings.Split(c.later, " | ")
-		for _, line := range later {
-			w.run(line)
+	for _, first := range []string{"mv file d/b", "mv folder d/b", "echo new >d/b"} {
+		for _, later := range [][]string{{"mv d/b c", "mv c e"}, {"mv d e"}} {
+			w := newWorld(t, "mkdir d folder; echo 1 | tee file folder/x").trustWatch()
+			w.inOrder = true
+			before := w.picture()
+			for _, line := range append([]string{first}, later...) {
+				w.run(line)
+			}
+			after, want := w.picture(), fmt.Sprintf("turn %d has moved it to e", 1+len(later))
+			for _, force := range []bool{true, false} {
+				plan, err := w.Plan(t.Context(), undo.Action{Turn: 1, Force: force})
+				rig.Must(t, err)
+				if plan.Complete || !slices.ContainsFunc(plan.Skipped, func(s undo.Skip) bool { return strings.HasPrefix(s.Reason, want) }) {
+					t.Errorf("%s, then %q: skipped %+v", first, later, plan.Skipped)
+				}
+			}
+			w.do(undo.Action{Turn: 1})
+			w.wantPicture("after the undo out of order", after)
+			for range len(later) + 1 {
+				w.wantSkipped(w.undo(), 0)
+			}
+			w.wantPicture("after the undos in order", before)
 		}
-		after := w.picture()
-		plan := w.do(undo.Action{Turn: 1})
-		if len(plan.Skipped) == 0 || plan.Skipped[0].Cause != c.cause || !strings.Contains(plan.Skipped[0].Reason, "moved it on to e") {
-			t.Errorf("%+v: skipped %+v", c, plan.Skipped)
-		}
-		w.wantPicture("after the undo out of order", after)
-		for range len(later) + 1 {
-			w.wantSkipped(w.undo(), 0)
-		}
-		w.wantPicture("after the undos in order", before)
+	}
+}
+
+func TestAMoveAndAnEditInOneCallAreOneUnit(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"mv a z; sed -i s/o/O/ z", "sed -i s/o/O/ a; mv a z", "mv a m; sed -i s/o/O/ m; mv m z; sed -i s/d/D/ z"} {
+		w := newWorld(t, "echo old >a")
+		w.run(line)
+		w.sh("echo mine >>z")
+		w.wantSkipped(w.undo(), undo.Conflict, "a", "z")
+		w.wantOutput("ls", "z")
+		w.wantSkipped(w.do(undo.Action{Force: true}), 0)
+		w.wantOutput("ls; cat a", "a old")
 	}
 }
 

@@ -107,7 +107,7 @@ func (s *Store) Begin(ctx context.Context, req Request) (*Recording, error) {
 	}
 	const maxLabel = 200
 	label := strings.ToValidUTF8(req.Label[:min(len(req.Label), maxLabel)], "")
-	c := s.newCall(req.Turn, journal.Header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Now()})
+	c := s.newCall(req.Turn, journal.Header{Conversation: req.Conversation, Label: label, Project: realRoot(req.Project), Started: time.Unix(0, disk.CoarseNow())})
 	c.claim, c.nextTurn, c.background = claimOf(req), req.NextTurn, req.NextTurn != nil
 	c.forgone, c.live = req.Forgone, s.acquireProject(c.header.Project)
 	if err := c.begin(ctx, req); err != nil {

@@ -102,6 +102,49 @@ func TestAnUndoInAWorktreeLeavesTheOtherCheckout(t *testing.T) {
 	})
 }
 
+func TestWhatGitDidInAnotherCheckoutIsLeftWholeAndNamed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ worktree, turn, check, want string }{
+		{"../wt", "cd ../wt; git mv f z; git commit -qm turn", "cd ../wt; " + history, "turn first"},
+		{"../wt", "git worktree move ../wt ../moved", "cd ../moved; " + history, "first"},
+		{"wt", "git worktree move wt ../moved", "ls; cd ../moved; " + history, "f first"},
+	} {
+		w := newWorld(t, "git init -q; echo 0 >f; git add f; git commit -qm first; git worktree add -q "+c.worktree)
+		request := w.request()
+		request.Trees = []string{w.home + "/wt"}
+		w.call(request, c.turn)
+		if plan := w.undo(); plan.Complete {
+			t.Errorf("the undo of %s counts as complete: %+v", c.turn, plan.Skipped)
+		}
+		w.wantOutput(c.check, c.want)
+	}
+}
+
+func TestThePlanNamesTheRefs(t *testing.T) {
+	inEachKind(t, func(t *testing.T, w *world) {
+		w.run("git branch f; git tag v1; git pack-refs --all")
+		var refs []string
+		for _, step := range w.undo().Steps {
+			refs = append(refs, step.Refs...)
+		}
+		if got := strings.Join(refs, " "); got != "refs/heads/f refs/tags/v1" {
+			t.Errorf("the undo names %q", got)
+		}
+	})
+}
+
+func TestABranchDoesNotComeBackBesideOneThatGitForbids(t *testing.T) {
+	inEachKind(t, func(_ *testing.T, w *world) {
+		w.sh("git branch f")
+		w.run("git branch -qD f")
+		w.sh("git branch f/x; git pack-refs --all")
+		w.wantSkipped(w.do(undo.Action{Force: true}), undo.Kept, ".git")
+		w.sh("git branch -m f/x mine")
+		w.wantSkipped(w.undo(), 0)
+		w.wantOutput("git branch --format='%(refname:short)'", "f main mine")
+	})
+}
+
 func TestAMergeThatTheUserBeganToResolveIsLeftWhole(t *testing.T) {
 	inEachKind(t, func(t *testing.T, w *world) {
 		w.sh("git switch -qc topic; echo topic | tee f g; git commit -qam topic; git switch -q main; echo main >f; git commit -qam main")

@@ -128,6 +128,47 @@ func TestAMappingThatWasMadeAfterASnapshotIsInTheNext(t *testing.T) {
 	}
 }
 
+func TestAWrittenFileLosesTheNamesThatTheTurnGaveIt(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"echo 2 >>d/a; ln d/a new", "cp -al d bak; echo 2 >>d/a", "ln -f d/a b; echo 2 >>b", "echo 2 >>c; mv c2 c3"} {
+		w := newWorld(t, "mkdir d; echo 1 | tee d/a b c; ln c c2; sleep 0.05")
+		before := w.picture()
+		w.run(line)
+		after := w.picture()
+		w.wantSkipped(w.undo(), 0)
+		w.wantPicture(line, before)
+		w.wantSkipped(w.redo(), 0)
+		w.wantPicture("the redo of "+line, after)
+	}
+}
+
+func TestADatabaseThatHasAbsorbedTheTurnsLogIsNoUndoneOne(t *testing.T) {
+	t.Parallel()
+	rig.NeedProgram(t, "sqlite3")
+	for dir, unit := range map[string]string{".": "x.db", ".state": ".state"} {
+		w := newWorld(t, "mkdir .state")
+		w.prelude = "cd " + dir + "; "
+		const rows = "sqlite3 x.db 'select count(*) from t'"
+		w.sh("sqlite3 x.db 'pragma journal_mode=wal; create table t(a); insert into t values (1), (2), (3)'")
+		w.run("sqlite3 x.db '.dbconfig no_ckpt_on_close on' 'delete from t'; test -s x.db-wal")
+		w.wantOutput(rows+"; ls", "0 x.db")
+		w.wantSkipped(w.undo(), undo.Conflict, unit)
+		w.wantSkipped(w.do(undo.Action{Force: true, Paths: []string{w.path(unit)}}), 0)
+		w.wantOutput(rows, "3")
+	}
+}
+
+func TestTheFilesThatJujutsuCheckedOutStayWithItsStore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "").withTools()
+	w.sh("jj git init --quiet --no-colocate; echo 1 >a; jj commit --quiet -m one; echo 2 >b; jj describe --quiet -m two")
+	w.run("jj edit --quiet @-")
+	w.sh("jj describe --quiet -m mine")
+	w.wantSkipped(w.undo(), undo.Conflict, ".jj", "b")
+	w.wantSkipped(w.do(undo.Action{Force: true}), 0)
+	w.wantOutput("jj log --no-graph -r @ -T description; cat b", "two 2")
+}
+
 func TestAllNamesOfAFileComeBack(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "echo 0 | tee a b c; ln a ../outside; ln b b2; ln c c2")

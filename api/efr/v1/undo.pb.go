@@ -853,7 +853,9 @@ type UndoStep struct {
 	// Someone else's change is reverted with it.
 	Forced bool `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
 	// The git directory that the path lies in, if any.
-	GitDir        []byte `protobuf:"bytes,6,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
+	GitDir []byte `protobuf:"bytes,6,opt,name=git_dir,json=gitDir,proto3" json:"git_dir,omitempty"`
+	// The refs that get their old values. One step of each git directory names them all.
+	Refs          [][]byte `protobuf:"bytes,7,rep,name=refs,proto3" json:"refs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +928,13 @@ func (x *UndoStep) GetForced() bool {
 func (x *UndoStep) GetGitDir() []byte {
 	if x != nil {
 		return x.GitDir
+	}
+	return nil
+}
+
+func (x *UndoStep) GetRefs() [][]byte {
+	if x != nil {
+		return x.Refs
 	}
 	return nil
 }
@@ -1698,14 +1707,15 @@ const file_efr_v1_undo_proto_rawDesc = "" +
 	"\achanges\x18\t \x01(\tR\achanges\x12#\n" +
 	"\rpartly_undone\x18\n" +
 	" \x01(\bR\fpartlyUndone\x12\x16\n" +
-	"\x06rewind\x18\v \x01(\bR\x06rewind\"\x9b\x01\n" +
+	"\x06rewind\x18\v \x01(\bR\x06rewind\"\xaf\x01\n" +
 	"\bUndoStep\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12 \n" +
 	"\x04verb\x18\x02 \x01(\x0e2\f.efr.v1.VerbR\x04verb\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\bR\x03dir\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\fR\x06source\x12\x16\n" +
 	"\x06forced\x18\x05 \x01(\bR\x06forced\x12\x17\n" +
-	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\"\x96\x01\n" +
+	"\agit_dir\x18\x06 \x01(\fR\x06gitDir\x12\x12\n" +
+	"\x04refs\x18\a \x03(\fR\x04refs\"\x96\x01\n" +
 	"\bUndoSkip\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12#\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\r.efr.v1.CauseR\x05cause\x12\x16\n" +

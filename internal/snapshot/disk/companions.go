@@ -16,6 +16,11 @@ func MainFile(name string) string {
 	return name
 }
 
+// IsDatabaseLog reports whether a name or a path is that of a companion which holds changes, and not only an index of them.
+func IsDatabaseLog(name string) bool {
+	return MainFile(name) != name && !strings.HasSuffix(name, "-shm")
+}
+
 // WithCompanions lists the main file of a name or a path, and each companion that that could have.
 func WithCompanions(name string) []string {
 	names := []string{MainFile(name)}

@@ -23,15 +23,19 @@ const (
 type arrivalLog struct {
 	at map[event]arrival
 	// moving holds, by the cookie of a rename, what goes along with a file that has left a watched name.
-	moving map[uint32]arrival
+	moving  map[uint32]arrival
+	renames renameLog
 }
 
-func newArrivalLog() arrivalLog { return arrivalLog{map[event]arrival{}, map[uint32]arrival{}} }
+func newArrivalLog() arrivalLog {
+	return arrivalLog{map[event]arrival{}, map[uint32]arrival{}, renameLog{map[event][]event{}, map[uint32][]event{}}}
+}
 
 func (l arrivalLog) note(e event, mask, cookie uint32) {
 	if mask&unix.IN_ISDIR != 0 || mask&(unix.IN_MOVED_FROM|unix.IN_MOVED_TO|unix.IN_DELETE) == 0 {
 		return
 	}
+	l.renames.note(e, mask, cookie)
 	here, stays := l.at[e]&^deleted, l.at[e]&deleted
 	switch carried, paired := l.moving[cookie]; {
 	case mask&unix.IN_MOVED_FROM != 0:
@@ -81,6 +85,8 @@ type arrivals struct {
 	anyDeleted bool
 	// oldFolders are the inodes of the folders that may have left their places.
 	oldFolders map[uint64]bool
+	// forerunners holds, for a file that has replaced a renamed one, the inode that the last snapshot has for that.
+	forerunners map[*node]uint64
 }
 
 // takeArrivals comes after a refresh, which gives the names their nodes. The caller holds mu.
@@ -94,7 +100,9 @@ func (ix *Index) takeArrivals() arrivals {
 	if ix.Watcher == nil {
 		return found
 	}
-	for e, a := range ix.Watcher.takeArrivals() {
+	at, earlierNames := ix.Watcher.takeArrivals()
+	found.forerunners = ix.findForerunners(earlierNames)
+	for e, a := range at {
 		for _, dir := range ix.watches[e.watch] {
 			if dir.dir.inGit {
 				continue

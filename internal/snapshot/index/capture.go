@@ -218,7 +218,7 @@ func (task *fileTask) run(ctx context.Context, w *objects.Writer, dirs *disk.Dir
 
 // applyTasks makes the results the nodes' saved states, and delivers the changes.
 func (ix *Index) applyTasks(tasks []fileTask, unknown nodeSet) {
-	found := Findings{Origins: map[string]Origin{}}
+	found := Findings{Origins: map[string]Origin{}, Forerunners: map[uint64]uint64{}}
 	records := make([]record, 0, len(tasks))
 	calls := slices.Concat(ix.followers, ix.Retired)
 	ix.mu.Lock()
@@ -238,6 +238,9 @@ func (ix *Index) applyTasks(tasks []fileTask, unknown nodeSet) {
 		default:
 			found.Changes = append(found.Changes, c)
 			found.Origins[c.Path] = ix.arrivals.originOf(n, c)
+			if old := ix.arrivals.forerunners[n]; old != 0 {
+				found.Forerunners[c.After.Inode] = old
+			}
 		}
 		if n.saved != task.result {
 			records = append(records, record{Path: disk.Relative(ix.Path, task.path), State: task.result})

@@ -20,6 +20,8 @@ type Findings struct {
 	Changes, Unreported []objects.Change
 	// Origins says, by path, where the new files and folders of Changes came from.
 	Origins map[string]Origin
+	// Forerunners leads from the inode of a new file to that of the renamed one which it has replaced.
+	Forerunners map[uint64]uint64
 	// Links are files that did not change, and are other names of files that did.
 	Links []objects.Change
 	// Companions are files that did not change, and belong together with files that did, as a database does with its log.

@@ -108,12 +108,12 @@ func (w *watcher) take() (events map[event]hint, lost bool) {
 	return events, lost
 }
 
-func (w *watcher) takeArrivals() map[event]arrival {
+func (w *watcher) takeArrivals() (at map[event]arrival, earlierNames map[event][]event) {
 	w.Mu.Lock()
 	defer w.Mu.Unlock()
-	at := w.arrivals.at
-	w.arrivals.at = map[event]arrival{}
-	return at
+	at, earlierNames = w.arrivals.at, w.arrivals.renames.earlierNames
+	w.arrivals.at, w.arrivals.renames.earlierNames = map[event]arrival{}, map[event][]event{}
+	return at, earlierNames
 }
 
 func (w *watcher) drain() {

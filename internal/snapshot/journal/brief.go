@@ -149,5 +149,7 @@ func (b *Brief) ChangedSomething() bool { return b.Changed || b.Dropped != "" }
 
 // MayHold reports whether the turn may have changed something at or below a path.
 func (b *Brief) MayHold(path string) bool {
-	return slices.ContainsFunc(b.Folders, func(folder string) bool { return rules.Within(path, folder) || rules.Within(folder, path) })
+	return slices.ContainsFunc(b.Folders, func(folder string) bool {
+		return rules.Within(path, folder) || rules.Within(folder, path) || disk.MainFile(folder) == path
+	})
 }

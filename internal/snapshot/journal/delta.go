@@ -121,6 +121,9 @@ func (d *Delta) add(e Entry) {
 			d.files.arrivedFolders[c.After.Inode] = e.Call
 		}
 	}
+	for inode, old := range e.Forerunners {
+		d.files.origin[inode] = d.files.first(old)
+	}
 	for _, survivor := range e.Survivors {
 		d.files.survivors[survivor.After.Inode] = survivor.After.Stat
 	}

@@ -25,6 +25,8 @@ type Entry struct {
 	Changes []objects.Change
 	// Links are other names of changed files, which did not change themselves.
 	Links []objects.Change
+	// Forerunners leads from the inode of a new file to that of the one which the call renamed, and then replaced with it.
+	Forerunners map[uint64]uint64
 	// Survivors are the files that Changes took a name from and that still have another. After is what each is now.
 	Survivors []objects.Change
 	// Wholes are the git directories and the stores that Changes lie in.
@@ -56,7 +58,8 @@ type Entry struct {
 // Header says whose a turn is.
 type Header struct {
 	Conversation, Label, Project string
-	Started                      time.Time
+	// Started is comparable with the times of files.
+	Started time.Time
 	// Record is set for a turn that is an undo or a redo of another.
 	Record *UndoRecord
 }

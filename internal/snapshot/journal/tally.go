@@ -80,6 +80,9 @@ func (f *plainFinder) note(e Entry) {
 	for _, path := range e.Arrived {
 		f.moved[path] = true
 	}
+	for inode, old := range e.Forerunners {
+		f.gone, f.come = append(f.gone, hash(f.seed, inode)), append(f.come, hash(f.seed, old))
+	}
 	mentioned := slices.Concat(e.Changes, e.Survivors)
 	if e.Intent != nil {
 		mentioned = e.Intent.Steps

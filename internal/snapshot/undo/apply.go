@@ -244,6 +244,7 @@ func (a *applier) commit(ctx context.Context) (*Plan, error) {
 		return nil, cmp.Or(end(a.Dir), errStepFailed)
 	}
 	a.plan.RecordedAs = a.txn.Record
+	a.txn.emptyTrash(a.failLate) // first, since it may hold another name of a file that is overwritten
 	a.overwrite()
 	if err := a.txn.tidy(a.failLate); err != nil {
 		return nil, fmt.Errorf("the undo is unfinished, because its files may not be on the disk: %w", err)

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,23 +10,30 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/objects"
 )
 
-// checkFarEnd holds a move back if what it moved is no longer at its far end, and has not simply been deleted.
-func (p *planner) checkFarEnd(s, far *step) {
-	if s.from.Same(s.to) && !s.to.IsDir() {
+// checkMovedOn holds a step back if a later turn has taken its file elsewhere. An undo at the old path would leave it there.
+func (p *planner) checkMovedOn(s *step) {
+	if s.Now == "" || !s.from.Absent() || s.After.Absent() || p.isNamedAndGone(s) || p.delta.GitDirOf(s.Now) != "" {
 		return
 	}
-	movedOn := ""
-	if far.from.Absent() {
-		movedOn = p.later.movedOn(far.Now)
+	now, turn := p.later.movedOn(s.Now)
+	if turn == 0 {
+		return
 	}
+	switch reason := fmt.Sprintf("turn %d has moved it to %s; undo that turn first", turn, p.short(now)); {
+	case p.action.Force: // the old contents come back all the same
+		p.notes = append(p.notes, Skip{Path: s.Now, Cause: Kept, Reason: reason})
+	case s.to.Absent():
+		s.skipFor(Kept, reason)
+	default:
+		s.skipFor(Conflict, reason)
+	}
+}
+
+// checkFolderAt holds the rename of a folder back if that is no longer at its far end.
+func (p *planner) checkFolderAt(far, s *step) {
 	tree, isOneEntry := p.delta.TreeOf(s.Then)
-	move := objects.Move{From: s.Then, To: far.Now, Folder: far.After, Tree: tree}
-	switch {
-	case movedOn != "" && s.to.IsDir():
-		s.obstruct("a later turn has moved it on to " + p.short(movedOn) + "; undo that turn first")
-	case movedOn != "" && movedOn != s.Now && !p.isNamedAndGone(s):
-		p.objectTo(s, "a later turn has moved it on to "+p.short(movedOn))
-	case !s.to.IsDir():
+	switch move := (objects.Move{From: s.Then, To: far.Now, Folder: far.After, Tree: tree}); {
+	case far.skip != nil:
 	case !far.from.IsDir():
 		s.obstruct("it was moved to " + p.short(far.Path()) + ", which is gone")
 	case isOneEntry && !p.isStillThere(p.reader, move):
@@ -38,7 +46,10 @@ func (p *planner) checkFarEnd(s, far *step) {
 func (src Source) recallGoneFolders(s subject) {
 	reader := &objects.Reader{Objects: src.Objects}
 	for _, move := range s.delta.RenamesWithTrees() {
-		if s.isStillThere(reader, move) || s.later.movedOn(move.To) != "" {
+		if s.isStillThere(reader, move) {
+			continue
+		}
+		if _, turn := s.later.movedOn(move.To); turn != 0 {
 			continue
 		}
 		var contents []objects.Change

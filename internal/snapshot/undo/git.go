@@ -7,9 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/efr-dev/efr/internal/gitrepo"
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/snapshot/disk"
 	"github.com/efr-dev/efr/internal/snapshot/objects"
@@ -120,6 +118,9 @@ func (r *repository) plan(own []*step) error {
 			return err
 		}
 		r.checkLocks(pt)
+		if pt.foreign && len(r.action.Paths) == 0 {
+			r.keepForeignFiles(pt)
+		}
 	}
 	if changesState && (len(r.action.Paths) == 0 || r.isNamed(r.head)) {
 		r.tieWorkTrees()
@@ -186,58 +187,6 @@ func (r *repository) partOf(path string) *part {
 		}
 	}
 	return nil
-}
-
-// workTreeOf returns the folder whose files a part checks out, or one that holds it, or "".
-func (r *repository) workTreeOf(pt *part) string {
-	for _, files := range []gitFiles{pt.after, pt.before} {
-		if pointer, _ := r.readGitFile(pt.dir, files, "gitdir"); len(pointer) > 0 { // then it is no linked worktree
-			dotGit := strings.TrimSpace(string(pointer))
-			if !filepath.IsAbs(dotGit) {
-				dotGit = filepath.Join(pt.dir, dotGit)
-			}
-			return filepath.Dir(dotGit)
-		}
-	}
-	if submodule := r.configuredWorkTree(pt); submodule != "" {
-		return submodule
-	}
-	for _, outer := range slices.Backward(r.parts) {
-		if outer.dir != pt.dir && rules.Within(pt.dir, outer.dir) {
-			return r.workTreeOf(outer)
-		}
-	}
-	if filepath.Base(r.dir) == ".git" {
-		return filepath.Dir(r.dir)
-	}
-	if own, found := gitrepo.Holding(cmp.Or(r.Project, "/")); found && own.GitDir == pt.dir {
-		return own.WorkTree
-	}
-	return ""
-}
-
-// configuredWorkTree returns the folder that the config of a submodule's git directory names, or "".
-func (r *repository) configuredWorkTree(pt *part) string {
-	if pt.rel == "" {
-		return ""
-	}
-	text, _ := r.readGitFile(pt.dir, pt.after, gitrepo.ConfigFile) // the checkout above it then stands in
-	config, _ := r.Git.Parse(string(text))                         // likewise
-	named := config.Get("core.worktree")
-	if named == "" || filepath.IsAbs(named) {
-		return named
-	}
-	return filepath.Join(pt.dir, named)
-}
-
-// isForeign reports whether a part is that of another checkout than the project. Snapshots have none of its
-// files, and whoever works there uses the same git directory.
-func (r *repository) isForeign(pt *part) bool {
-	own, found := gitrepo.Holding(cmp.Or(r.Project, "/"))
-	if !found || own.CommonDir != r.dir || rules.Within(pt.dir, own.GitDir+"/modules") {
-		return false
-	}
-	return pt.dir != own.GitDir && !rules.Within(r.workTreeOf(pt), r.Project)
 }
 
 func (r *repository) planAsStore(pt *part) error {
@@ -320,94 +269,4 @@ func (r *repository) checkLocks(pt *part) {
 			r.head.skipFor(InUse, "git is at work in it; if it is not, remove "+r.short(disk.Join(pt.dir, rel)))
 		}
 	}
-}
-
-// tieWorkTrees ties the project's files to git's state. Those that git wrote are in its unit: the work in them is
-// in one place or the other, and half an undo would leave it in neither. Those that the turn only staged or
-// committed stay when git's state does.
-func (r *repository) tieWorkTrees() {
-	var leads []func(*step) bool
-	for _, pt := range r.parts {
-		workTree := r.workTreeOf(pt)
-		if pt.foreign || workTree == "" {
-			continue
-		}
-		if pt.refs == nil || pt.refs.wroteFiles() || r.hasOperation(pt) {
-			r.joinFilesOfSameCalls(pt, workTree)
-		}
-		staged := sync.OnceValue(func() map[string]bool { return r.stagedPaths(pt, workTree) })
-		r.joinStagedMoves(staged)
-		leads = append(leads, func(s *step) bool { return staged()[s.Now] || staged()[s.Then] })
-	}
-	r.head.leads = func(s *step) bool {
-		return slices.ContainsFunc(leads, func(lead func(*step) bool) bool { return lead(s) })
-	}
-}
-
-// joinStagedMoves takes a move that the index has followed for the work of git mv.
-func (r *repository) joinStagedMoves(staged func() map[string]bool) {
-	folders := sync.OnceValue(func() map[string]bool {
-		above := map[string]bool{}
-		for path := range staged() {
-			disk.HasAncestor(path, func(dir string) bool {
-				known := above[dir]
-				above[dir] = true
-				return known
-			})
-		}
-		return above
-	})
-	isStaged := func(path string) bool { return staged()[path] || folders()[path] }
-	for _, s := range r.planner.steps {
-		if s.MovedTo != nil && isStaged(s.Then) && isStaged(s.MovedTo.Now) && !r.isNamedAndGone(s) {
-			join(r.head, s)
-		}
-	}
-}
-
-func (r *repository) hasOperation(pt *part) bool {
-	return slices.ContainsFunc(pt.own, func(s *step) bool {
-		rel := disk.Relative(pt.dir, s.Now)
-		return (roleOf(rel) == gitCheckout && rel != "index") || roleOf(rel) == gitStashLog
-	})
-}
-
-func (r *repository) joinFilesOfSameCalls(pt *part, workTree string) {
-	calls := map[uint64]bool{}
-	for _, s := range pt.own {
-		rel := disk.Relative(pt.dir, s.Now)
-		if role := roleOf(rel); role == gitRef || role == gitCheckout || role == gitStashLog || rel == "logs/HEAD" {
-			for _, call := range s.Calls {
-				calls[call] = true
-			}
-		}
-	}
-	for _, s := range r.planner.steps {
-		inWorkTree := rules.Within(s.Path(), workTree) && (s.whole == nil || !s.whole.git) && !rules.Within(s.Path(), r.dir)
-		if inWorkTree && !r.isNamedAndGone(s) && slices.ContainsFunc(s.Calls, func(call uint64) bool { return calls[call] }) {
-			join(r.head, s)
-		}
-	}
-}
-
-// stagedPaths returns the files whose entries in a part's index the turn itself has changed.
-func (r *repository) stagedPaths(pt *part, workTree string) map[string]bool {
-	load := func(files gitFiles) gitrepo.Index {
-		read := func(name string) []byte {
-			data, _ := r.readGitFile(pt.dir, files, name) // an index that cannot be read lists nothing
-			return data
-		}
-		index, _ := gitrepo.LoadIndex(read("index"), read)
-		return index
-	}
-	paths := map[string]bool{}
-	for _, span := range r.spans {
-		before, after := span.before.below(pt.rel), span.after.below(pt.rel)
-		if span.doubt == "" && !before["index"].Same(after["index"]) {
-			for _, rel := range load(before).Differences(load(after)) {
-				paths[filepath.Join(workTree, rel)] = true
-			}
-		}
-	}
-	return paths
 }

@@ -157,15 +157,35 @@ func (r *repository) planRefs(pt *part) {
 		reason := shortRef(foreign[len(foreign)-1]) + " changed meanwhile, but belongs to another checkout"
 		r.notes = append(r.notes, Skip{Path: r.dir, Cause: Kept, Reason: reason, harmless: true})
 	}
+	r.checkRefNames(pt, names)
 	files, err := h.now.Revert(h.before, names, r.logsToRevert(pt, names))
 	if err != nil {
 		r.head.skipFor(Lost, err.Error())
 	}
-	for _, rel := range slices.Sorted(maps.Keys(files)) {
-		r.add(r.refFileStep(pt, rel, files[rel], forced))
+	for i, rel := range slices.Sorted(maps.Keys(files)) {
+		s := r.refFileStep(pt, rel, files[rel], forced)
+		if i == 0 {
+			s.refs = names
+		}
+		r.add(s)
 	}
 	h.reverted = names
 	r.spareOtherCheckouts(pt)
+}
+
+// checkRefNames leaves the repository alone if a ref cannot come back because of another: git allows no "f" beside "f/x".
+func (r *repository) checkRefNames(pt *part, reverted []string) {
+	h := pt.refs
+	for _, added := range slices.Sorted(maps.Keys(h.now.Values)) {
+		if h.before.Values[added] != "" || slices.Contains(reverted, added) {
+			continue
+		}
+		for _, name := range reverted {
+			if h.before.Values[name] != "" && (strings.HasPrefix(added, name+"/") || strings.HasPrefix(name, added+"/")) {
+				r.head.obstruct(r.describeRef(pt, name) + " cannot come back beside " + shortRef(added) + "; rename that and run the command again")
+			}
+		}
+	}
 }
 
 // spareOtherCheckouts leaves the repository alone if a part's refs cannot go back without harm to a checkout that

@@ -8,12 +8,14 @@ import (
 	"github.com/efr-dev/efr/internal/snapshot/journal"
 )
 
-// laterTurns tells what the turns after a subject, undos among them, have done with the far end of one of its moves.
+// laterTurns tells what the turns after a subject, undos among them, have done with what it made or moved.
 // It reads a journal only when it is asked, which is rare. One that cannot be read tells nothing.
 type laterTurns struct {
 	journals *journal.Journals
 	// after is the subject's last turn.
-	after  uint64
+	after uint64
+	// own are the undos of the subject, which do not count.
+	own    []uint64
 	turns  []*laterTurn
 	listed bool
 }
@@ -27,8 +29,9 @@ type laterTurn struct {
 	folders map[uint64]bool
 }
 
-// movedOn returns the path that later turns have moved something to, if it is still there, or "".
-func (l *laterTurns) movedOn(path string) string {
+// movedOn returns the path that later turns have moved something to, with the last that did. That turn is 0 if
+// none has, or if the path is no longer there.
+func (l *laterTurns) movedOn(path string) (now string, turn uint64) {
 	now, isGone := path, false
 	for _, t := range l.list() {
 		if !t.MayHold(now) || !l.load(t) {
@@ -36,20 +39,20 @@ func (l *laterTurns) movedOn(path string) string {
 		}
 		if next := cmp.Or(t.moves[now], t.delta.Now(now)); next == "" {
 			isGone = true
-		} else if !isGone {
-			now = next
+		} else if !isGone && next != now {
+			now, turn = next, t.Number
 		}
 		if left, changed := t.delta.Left(now); changed {
 			isGone = left.Absent()
 		}
 	}
 	if isGone || now == path {
-		return ""
+		return "", 0
 	}
 	if st, err := disk.StatPath(now); err != nil || st.Absent() {
-		return ""
+		return "", 0
 	}
-	return now
+	return now, turn
 }
 
 // hasRestored reports whether a later undo has made the folder with this inode.
@@ -66,7 +69,7 @@ func (l *laterTurns) list() []*laterTurn {
 	l.listed = true
 	numbers, _ := l.journals.List()
 	for _, number := range numbers {
-		if number <= l.after {
+		if number <= l.after || slices.Contains(l.own, number) {
 			continue
 		}
 		if brief, _ := l.journals.Brief(number); brief != nil {

@@ -25,6 +25,8 @@ type step struct {
 	source, target *step
 	// data, if set, is the contents of to, which are not in the store yet.
 	data []byte
+	// refs are those of a git directory that get their old values. The first of its files that hold refs names them all.
+	refs []string
 	// forced marks a step that overwrites a change that is not the turn's.
 	forced bool
 	// optional marks a step that is left out in silence if anything speaks against it.
@@ -39,6 +41,22 @@ type step struct {
 
 // isTaken reports whether the step is still to be taken.
 func (s *step) isTaken() bool { return s != nil && !s.idle && s.skip == nil }
+
+// callsOf returns the calls that changed the places of some steps.
+func callsOf(steps []*step) map[uint64]bool {
+	calls := map[uint64]bool{}
+	for _, s := range steps {
+		for _, call := range s.Calls {
+			calls[call] = true
+		}
+	}
+	return calls
+}
+
+// isOfAny reports whether one of some calls changed the step's place.
+func (s *step) isOfAny(calls map[uint64]bool) bool {
+	return slices.ContainsFunc(s.Calls, func(call uint64) bool { return calls[call] })
+}
 
 // isUnreadable reports whether the place cannot be read before the undo has opened it, or the way to it.
 func (s *step) isUnreadable() bool {
@@ -182,6 +200,7 @@ func (p *planner) lookAtChanges(ctx context.Context) error {
 		if err := l.look(ctx, s); err != nil {
 			return err
 		}
+		p.checkMovedOn(s)
 	}
 	for c, s := range byChange {
 		if far := byChange[c.MovedTo]; far != nil {
@@ -194,7 +213,9 @@ func (p *planner) lookAtChanges(ctx context.Context) error {
 // pairMove has what the turn moved from one place to a far one come back by a rename, if it is still the same.
 func (p *planner) pairMove(s, far *step) {
 	s.movedTo = far
-	p.checkFarEnd(s, far)
+	if s.to.IsDir() {
+		p.checkFolderAt(far, s)
+	}
 	switch {
 	case s.to.IsDir() && !far.from.IsDir():
 	case !s.to.IsDir() && (!far.from.SameContent(s.to) || s.from.Same(s.to) || far.from.Same(far.to)):

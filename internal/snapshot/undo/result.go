@@ -35,6 +35,8 @@ type Step struct {
 	Forced bool
 	// GitDir is set for a path in a git directory.
 	GitDir string
+	// Refs are those that get their old values, by this step and the others in the same git directory.
+	Refs []string
 }
 
 // Cause is why a path is not taken back.
@@ -116,7 +118,7 @@ func (p *planner) result() *Plan {
 	}
 	places := p.newPlaces()
 	for _, s := range p.taken() {
-		out := Step{Path: places.final(s), Verb: Restore, Dir: s.to.IsDir(), Forced: s.forced, GitDir: p.delta.GitDirOf(s.Path())}
+		out := Step{Path: places.final(s), Verb: Restore, Dir: s.to.IsDir(), Forced: s.forced, GitDir: p.delta.GitDirOf(s.Path()), Refs: s.refs}
 		if s.whole != nil && s.Now == s.whole.head.Now {
 			out.Forced = slices.ContainsFunc(s.whole.steps, func(inner *step) bool { return inner.forced })
 		}

@@ -32,7 +32,7 @@ func (p *planner) planStores(ctx context.Context) error {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(members)) {
-		if !slices.ContainsFunc(members[path], func(s *step) bool { return !s.idle }) {
+		if !slices.ContainsFunc(members[path], func(s *step) bool { return !s.idle || p.mayBeAbsorbed(s) }) {
 			continue
 		}
 		recorded := p.delta.Wholes[path]
@@ -45,9 +45,15 @@ func (p *planner) planStores(ctx context.Context) error {
 		if err := p.fillWhole(w, members[path], recorded.Spans[0].Before); err != nil {
 			return err
 		}
-		p.joinColocated(w)
+		p.tieJujutsu(w)
 	}
 	return nil
+}
+
+// mayBeAbsorbed reports whether the turn has written a file that is gone, though no undo took it. A program may then
+// have worked its contents into other files, as a database does with its log.
+func (p *planner) mayBeAbsorbed(s *step) bool {
+	return s.After.IsFile() && s.After.Size > 0 && s.from.Absent() && p.Status != journal.Undone && !p.action.Redo
 }
 
 // fillWhole gives a whole the turn's steps in it, and one for each other path that is not as it was before.
@@ -76,14 +82,20 @@ func (p *planner) fillWhole(w *whole, own []*step, before objects.State) error {
 	return err
 }
 
-// joinColocated ties Jujutsu's store to the git directory beside it, which holds its commits.
-func (p *planner) joinColocated(store *whole) {
+// tieJujutsu ties Jujutsu's store to the git directory beside it, which holds its commits, and has the files that
+// the same calls changed stay when the store does. Jujutsu would take their old contents for a new change.
+func (p *planner) tieJujutsu(store *whole) {
 	workTree, isJujutsu := strings.CutSuffix(store.head.Now, "/.jj")
+	if !isJujutsu {
+		return
+	}
 	for _, w := range p.wholes {
-		if isJujutsu && w.head.Now == workTree+"/.git" {
+		if w.head.Now == workTree+"/.git" {
 			join(w.head, store.head)
 		}
 	}
+	calls := callsOf(store.steps)
+	store.head.leads = func(s *step) bool { return rules.Within(s.Path(), workTree) && s.isOfAny(calls) }
 }
 
 // planCompanions makes a unit of each file with its companions, those that the turn did not change too.
@@ -91,7 +103,9 @@ func (p *planner) planCompanions(ctx context.Context) error {
 	l := p.newDiskReader()
 	defer l.close()
 	for _, s := range slices.Clone(p.steps) {
-		if s.idle || s.Now == "" || s.whole != nil || (!s.from.IsFile() && !s.to.IsFile()) {
+		changesFile := !s.idle && (s.from.IsFile() || s.to.IsFile())
+		wasLog := disk.IsDatabaseLog(s.Now) && p.mayBeAbsorbed(s)
+		if s.Now == "" || s.whole != nil || (!changesFile && !wasLog) {
 			continue
 		}
 		for _, path := range disk.WithCompanions(s.Now) {

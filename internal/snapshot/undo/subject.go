@@ -55,7 +55,7 @@ func (src Source) turnSubject(action Action) (s subject, err error) {
 		return s, journal.Standing{Number: action.Turn}.NothingToUndo()
 	}
 	s.Brief, s.delta = t.Summary().Brief(t.Delta), t.Delta
-	s.later = &laterTurns{journals: src.Journals, after: t.Number}
+	s.later = &laterTurns{journals: src.Journals, after: t.Number, own: t.Undos}
 	if len(t.Changes) == 0 && (action.Force || action.Redo) {
 		s.delta = t.Unclaimed
 	}

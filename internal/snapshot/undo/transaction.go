@@ -90,13 +90,17 @@ func (t *transaction) abandon(journals *journal.Journals) {
 	_ = journals.Remove(t.Record) // it may never have been written
 }
 
-// tidy follows the renames. It tells of each entry that fails.
-func (t *transaction) tidy(fail func(entry, error)) error {
+// emptyTrash follows the renames. It tells of each entry that fails.
+func (t *transaction) emptyTrash(fail func(entry, error)) {
 	for _, e := range t.Trash {
 		if err := disk.Remove(e.Path, e.Stat); err != nil {
 			fail(e, err)
 		}
 	}
+}
+
+// tidy comes last. It tells of each entry that fails.
+func (t *transaction) tidy(fail func(entry, error)) error {
 	var changed []string
 	for _, r := range t.Renames {
 		changed = append(changed, filepath.Dir(r.From), filepath.Dir(r.To))
@@ -148,5 +152,7 @@ func (t *transaction) finish() {
 			_ = disk.RemoveAll(staged.Path) // the store has all that is in it
 		}
 	}
-	_ = t.tidy(func(entry, error) {}) // the next undo looks at the disk, and names what is not as it should be
+	ignore := func(entry, error) {} // the next undo looks at the disk, and names what is not as it should be
+	t.emptyTrash(ignore)
+	_ = t.tidy(ignore)
 }
