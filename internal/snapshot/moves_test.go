@@ -161,6 +161,17 @@ func TestAFileThatWasMovedInStaysUnderAnyName(t *testing.T) {
 	w.wantOutput("grep . *", "b:B c:c renamed:a")
 }
 
+func TestAFileThatLeftACopyInItsPlaceIsNoOnlyCopy(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"mv a old; cp -r old a", "mv a/f old; cp old a/f"} {
+		w := newWorld(t, "mkdir a; echo 1 >a/f; sleep 0.05")
+		before := w.picture()
+		w.run(line)
+		w.wantSkipped(w.undo(), 0)
+		w.wantPicture(line, before)
+	}
+}
+
 func TestARenamedFolderIsOneEntry(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "mkdir -p d/in; cd d/in; for i in $(seq 300); do echo $i >$i; done; sleep 0.05").trustWatch()

@@ -74,7 +74,7 @@ const (
 	Unknown Origin = iota
 	// Remade is for a file that may have been made of one that was moved in, and is gone.
 	Remade
-	// Renamed is for a folder that the last snapshot has at another path.
+	// Renamed is for a folder or a file that the last snapshot has at another path.
 	Renamed
 )
 
@@ -83,18 +83,20 @@ type arrivals struct {
 	at map[*node]arrival
 	// anyDeleted says that any new file may have been made of one that is gone.
 	anyDeleted bool
-	// oldFolders are the inodes of the folders that may have left their places.
-	oldFolders map[uint64]bool
+	// oldInodes are the inodes of the folders that may have left their places, and of the files that may have left
+	// a copy in theirs. No change tells that the snapshot has those.
+	oldInodes map[uint64]bool
 	// forerunners holds, for a file that has replaced a renamed one, the inode that the last snapshot has for that.
 	forerunners map[*node]uint64
 }
 
 // takeArrivals comes after a refresh, which gives the names their nodes. The caller holds mu.
 func (ix *Index) takeArrivals() arrivals {
-	found := arrivals{at: map[*node]arrival{}, oldFolders: map[uint64]bool{}}
+	found := arrivals{at: map[*node]arrival{}, oldInodes: map[uint64]bool{}}
 	for n := range ix.stale {
-		if n.saved.IsDir() {
-			found.oldFolders[n.saved.Inode] = true
+		mayBeCopy := n.saved.Stored() && n.seen.Size == n.saved.Size && n.seen.Inode != n.saved.Inode
+		if n.saved.IsDir() || mayBeCopy {
+			found.oldInodes[n.saved.Inode] = true
 		}
 	}
 	if ix.Watcher == nil {
@@ -118,7 +120,7 @@ func (ix *Index) takeArrivals() arrivals {
 
 func (a arrivals) originOf(n *node, c objects.Change) Origin {
 	switch {
-	case c.After.IsDir() && a.oldFolders[c.After.Inode]:
+	case a.oldInodes[c.After.Inode]:
 		return Renamed
 	case !c.After.IsFile() || c.After.Inode == c.Before.Inode || n.inGit():
 		return Unknown
