@@ -52,6 +52,37 @@ func TestAnAppStartsOnStandIns(t *testing.T) {
 	wantParts(t, u.Read("app/seen"), first)
 }
 
+func TestTheValuesOfAMaskedFileAreMadeUpInTheEnvironmentToo(t *testing.T) {
+	home, server, app := reviewed(t)
+	loaded := []string{"DB_PW=FAKEswordfish", "ADMIN_PIN=482199", "MNEMONIC=FAKE abandon ability able about above", "PORT=3000"}
+	home.Write("app/.env", "DB_PW=FAKEswordfish\nADMIN_PIN=482199\nMNEMONIC='FAKE abandon ability able about above'\nPORT=3000\n")
+	home.Write("app/show", "#!/bin/sh\nenv >seen; set -a; . ./.env; env | diff seen - && echo same-as-file >>seen\n")
+
+	server.Add(modeltest.Shell("set -a; source .env; set +a; ./show"), modeltest.Say("done"))
+	screen := rig.OnScreen(t, home.Command(app, "efr", "send", "--mode", "auto", "load it"), 160, 40)
+	screen.Match(`Allow\?`)
+	screen.Type("y")
+	screen.Expect("done")
+	wantParts(t, home.Read("app/seen"), "DB_PW=FAKEswordfish")
+	inAuto(t, home, server, app, modeltest.Shell("./show"))
+	wantParts(t, home.Read("app/seen"), "PORT=3000", "same-as-file", "!FAKE", "!482199")
+
+	home.Write(".envrc", "dotenv shared.env\n")
+	home.Write("shared.env", "SALT='FAKE#x9!kq2'\n")
+	home.Env = append(append(home.Env, loaded...), "SALT=FAKE#x9!kq2", "DIRENV_DIFF=FAKE")
+	for _, door := range [][]string{{"run", "--mode", "auto"}, {"wrap"}} {
+		home.Sh(app, "rm seen")
+		home.MustEfr(app, append(door, "--", "./show")...)
+		wantParts(t, home.Read("app/seen"), "PORT=3000", "same-as-file", "!FAKE", "!482199")
+	}
+	wantParts(t, home.Efr(app, "run", "--mode", "cautious", "--", "echo $DB_PW").Stdout, "!FAKE")
+
+	home.MustEfr(app, "config", "set", "permissions.allow_full", "true")
+	server.Add(modeltest.Shell("printenv"), modeltest.Say("done"))
+	home.MustEfr(app, "send", "--mode", "full", "look")
+	wantParts(t, lastRequest(server).Last(), "PORT=3000", "!FAKEsword", "!abandon", "!x9!kq2", "!482199")
+}
+
 // echoing serves the Authorization header back, in a header and in a packed body.
 func echoing(t *testing.T, home *rig.Home) (*recorder, string) {
 	seen := &recorder{}

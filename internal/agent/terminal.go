@@ -33,7 +33,7 @@ func (a *Agent) takeTerminal(ctx context.Context, told *efrv1.Terminal) *efrv1.T
 		return nil
 	}
 	// Hiding comes before each cut, which could leave half a secret that nothing recognises.
-	a.turn.LearnSecrets(ctx, a.turn.Scope(ctx, a.turn.Main))
+	a.turn.LearnSecrets(a.turn.Scope(ctx, a.turn.Main))
 	allowed := &efrv1.Terminal{SuggestFor: told.SuggestFor}
 	for _, command := range commands {
 		allowed.Commands = append(allowed.Commands, &efrv1.TypedCommand{Line: a.typedLine(command), Dir: command.Dir, Status: command.Status})

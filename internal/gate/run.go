@@ -88,7 +88,7 @@ func (t *Turn) invoke(ctx context.Context, call recordedCall) (result tools.Resu
 	if call.prepared.AsksForLogins {
 		permit.Lend = callbacks.lend
 	}
-	t.LearnSecrets(ctx, call.scope)
+	t.LearnSecrets(call.scope)
 	t.redactor.LearnLogins(permit.Grant.LoginFiles...)
 	defer t.announce(call)()
 	if !t.guard(call.scope).CanBlock(config.StageResult, call.Call.Tool) {

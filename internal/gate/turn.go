@@ -182,9 +182,7 @@ func (t *Turn) isOver() bool {
 func (t *Turn) Hide(text string) string { return t.redactor.Hide(text) }
 
 // LearnSecrets has the values in the masked .env files hidden from now on.
-func (t *Turn) LearnSecrets(ctx context.Context, scope *tools.Scope) {
-	t.redactor.LearnEnvFiles(scope.EnvFiles(ctx)...)
-}
+func (t *Turn) LearnSecrets(scope *tools.Scope) { scope.LearnMasked(t.redactor) }
 
 func (t *Turn) notify(line string) {
 	if len(t.setup().Config.Notify.Command) > 0 {

@@ -65,7 +65,7 @@ func (r *Redactor) learn(name, value string, isSecret bool) {
 }
 
 func (r *Redactor) add(name, value string) {
-	if !worthHiding(value) {
+	if !WorthHiding(value) {
 		return
 	}
 	r.mu.Lock()
@@ -84,9 +84,9 @@ func (r *Redactor) known() []secret {
 // commonWords are what development set-ups use for a password.
 var commonWords = strings.Fields("password postgres postgresql changeme development production localhost rabbitmq username disabled required")
 
-// worthHiding leaves out values such as "true" and the path of a key file. They are no secrets, and
+// WorthHiding leaves out values such as "true" and the path of a key file. They are no secrets, and
 // hiding each place where they occur would garble every result.
-func worthHiding(value string) bool {
+func WorthHiding(value string) bool {
 	if filepath.IsAbs(value) {
 		if _, err := os.Lstat(value); err == nil {
 			return false
@@ -97,6 +97,21 @@ func worthHiding(value string) bool {
 	}
 	mixed := strings.ContainsAny(value, digits) && strings.Trim(value, digits+".") != ""
 	return len(value) >= 8 || (len(value) >= 6 && mixed)
+}
+
+// WorthHidingWithName reports whether a value is worth hiding where it stands alone, as a PIN does after its name.
+func WorthHidingWithName(value string) bool {
+	const shortestPIN = 4
+	return WorthHiding(value) || (len(value) >= shortestPIN && strings.ContainsAny(value, digits) && !filepath.IsAbs(value))
+}
+
+// LearnSecret adds a value that is known to be a secret. One that is not distinct is hidden only in its assignment.
+func (r *Redactor) LearnSecret(name, value string, distinct bool) {
+	if distinct {
+		r.add(name, value)
+	} else if WorthHidingWithName(value) && !WorthHiding(value) {
+		r.add(name, name+"="+value)
+	}
 }
 
 // Hide replaces each secret value in a text with a mark that names its variable.

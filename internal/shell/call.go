@@ -144,6 +144,11 @@ func (r *running) start(background bool) (err error) {
 		hidden = redact.NewRedactor(nil, call.Bounds.Env) // its own secret-like variables are not the user's
 		hidden.LearnLogins(call.Bounds.Grant.LoginFiles...)
 	}
+	grant := call.Bounds.Grant
+	seesSecrets := call.Bounds.Placement == rules.AsUser || len(grant.Variables) > 0 || len(grant.Unmask) > 0
+	if seesSecrets && call.Bounds.Finder != nil {
+		call.Bounds.HideSecrets(hidden)
+	}
 	var kept io.Writer = r.output
 	if background {
 		r.screen = &screen{size: jobSize, answers: terminalReplies{r}}

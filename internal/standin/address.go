@@ -13,6 +13,8 @@ type address struct {
 	scheme string // with its "://"
 	// login is "user" or "user:password", and rest is the path and the query.
 	login, host, rest string
+	// bare says that there is nothing but the login.
+	bare bool
 }
 
 var (
@@ -48,7 +50,7 @@ func (a address) harmless() bool {
 }
 
 // hiding spells the address with each of its secrets replaced.
-func (a address) hiding(hide func(secret string) string) string {
+func (a address) hiding(hide hider) string {
 	login := a.login
 	user, password, _ := strings.Cut(login, ":")
 	if looksRandom(user) || strings.ContainsAny(user, "/?") {
@@ -57,7 +59,7 @@ func (a address) hiding(hide func(secret string) string) string {
 	if password != "" && !reference.MatchString(password) {
 		login = strings.TrimSuffix(login, password) + hide(password)
 	}
-	if login != "" {
+	if login != "" && !a.bare {
 		login += "@"
 	}
 	rest := restPiece.ReplaceAllStringFunc(a.rest, func(piece string) string {

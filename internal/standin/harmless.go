@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +23,11 @@ var (
 	number    = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
 	filePath  = regexp.MustCompile(`^(~|\.\.?|\$\{?\w+\}?)?(/[\w.@-]*)+$`)
 	shortText = regexp.MustCompile(`^[\w .:/@*-]{0,24}$`)
+	// phrase is a few words with their punctuation.
+	phrase = regexp.MustCompile(`^\pL+[,.:!?]?( \pL+('\pL+)?[,.:!?]?)+$`)
+	colour = regexp.MustCompile(`^#([[:xdigit:]]{3,4}|[[:xdigit:]]{6}|[[:xdigit:]]{8})$`)
+	// sender is a mailbox with the name that is shown for it.
+	sender = regexp.MustCompile(`^[\pL .'-]{0,40}<[\w.+-]+@[\w.-]+>$`)
 	// dottedName is that of a module, a class, a host or a mailbox.
 	dottedName = regexp.MustCompile(`^([\w.+-]+@)?[a-zA-Z_][\w-]*(\.[a-zA-Z_][\w-]*)+(:\w+)?$`)
 	// reference is a variable that a .env loader or a package manager fills in.
@@ -49,9 +53,16 @@ func namesSecret(name string) bool {
 
 // Harmless reports whether a value plainly is no secret.
 func Harmless(name, value string) bool {
-	if address, ok := parseAddress(value); ok {
-		return address.harmless()
-	}
+	found := false
+	conceal(name, value, func(string) string {
+		found = true
+		return Mark
+	})
+	return !found
+}
+
+// isPlain reports whether a value is harmless as a whole.
+func isPlain(name, value string) bool {
 	switch {
 	case value == "", slices.Contains(switches, strings.ToLower(value)), reference.MatchString(value):
 		return true
@@ -62,35 +73,36 @@ func Harmless(name, value string) bool {
 		return true // it is for random numbers, and a wallet's is never one
 	case namesSecret(name):
 		return false // a password may be a number or a word
-	case number.MatchString(value):
+	case number.MatchString(value), colour.MatchString(value):
 		return true
-	}
-	if items := itemsOf(value); items != nil {
-		return !slices.ContainsFunc(items, func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
+	case phrase.MatchString(value) && len(value) <= longestPhrase, sender.MatchString(value):
+		return !looksRandom(value)
+	case strings.HasSuffix(name, "PATH") && strings.Contains(value, ":"):
+		return !slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !isPlain(name, dir) })
+	case strings.Contains(value, ","):
+		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
 	}
 	isText := slices.Contains(textEndings, lastWord(name))
-	isPlain := isText || shortText.MatchString(value) || filePath.MatchString(value) || dottedName.MatchString(value)
-	return isPlain && !looksRandom(value)
+	isWords := isText || shortText.MatchString(value) || filePath.MatchString(value) || dottedName.MatchString(value)
+	return isWords && !looksRandom(value)
 }
 
-// itemsOf returns the items of a list, in JSON or with commas, and nil for any other value.
-func itemsOf(value string) (items []string) {
-	if json.Unmarshal([]byte(value), &items) == nil {
-		return items
-	}
-	if strings.Contains(value, ",") {
-		return strings.Split(value, ",")
-	}
-	return nil
+// longestPhrase is too short for the words of a passphrase.
+const longestPhrase = 24
+
+func runsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+func isMixed(run string) bool {
+	return strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
 }
 
 // looksRandom reports whether a text has a run of letters and digits that reads like no word.
 func looksRandom(text string) bool {
 	const shortestKey, longestWord = 12, 19
-	runs := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return slices.ContainsFunc(runs, func(run string) bool {
-		mixed := strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
-		return len(run) > longestWord || (mixed && len(run) >= shortestKey) || breaksIn(run) > 3
+	return slices.ContainsFunc(runsOf(text), func(run string) bool {
+		return len(run) > longestWord || (isMixed(run) && len(run) >= shortestKey) || breaksIn(run) > 3
 	})
 }
 

@@ -30,6 +30,7 @@ type Maker struct {
 	key     Key
 	project string
 	kept    []string
+	known
 }
 
 // For returns the maker for a project's root, which may be empty.
@@ -67,15 +68,7 @@ func (m Maker) replace(name, value string) (shown string, pairs []Pair) {
 		pairs = append(pairs, pair)
 		return pair.MadeUp
 	}
-	if Harmless(name, value) {
-		return value, nil
-	}
-	if address, ok := parseAddress(value); ok {
-		if shown = address.hiding(hide); shown != value {
-			return shown, pairs
-		}
-	}
-	shown = hide(value)
+	shown = conceal(name, value, hide)
 	return shown, pairs
 }
 

@@ -10,7 +10,10 @@ import (
 	"testing"
 )
 
-var maker = Key{1}.For("/p/app")
+var (
+	maker  = Key{1}.For("/p/app")
+	madeUp = regexp.MustCompile(Mark + `\w+`)
+)
 
 func TestHarmlessValuesStayReal(t *testing.T) {
 	for _, entry := range []string{
@@ -21,6 +24,10 @@ func TestHarmlessValuesStayReal(t *testing.T) {
 		"DATABASE_URL=postgres://${DB_USER}:${DB_PASSWORD}@${DB_HOST}/app",
 		"DJANGO_SETTINGS_MODULE=mysite.settings.development", `CORS_ORIGINS=["http://localhost:3000","https://app.example.org"]`,
 		"LOG_FORMAT=%(asctime)s %(message)s", "MAIL_FROM=no-reply@notifications.example.org", "RANDOM_SEED=42",
+		`FEATURES={"beta":true}`, `LIMITS={\"tiers\":[1,2],\"region\":\"us-east-1\"}`, "COLOR=#ff00aa", "RUST_LOG=info,sqlx=warn",
+		"RUST_LOG=tower_http::trace=debug", "NODE_OPTIONS=--max-old-space-size=4096", "NODE_OPTIONS=--require ts-node/register --inspect",
+		"JAVA_OPTS=-Xmx512m -Dfile.encoding=UTF-8", "MAIL_FROM=App <no-reply@example.test>", "GREETING=Hello, world!",
+		"PATH=./node_modules/.bin:/usr/local/bin:$PATH", "IMAGE=redis:7-alpine", "CACHE=redis:6379", "APP=shop.main:app", "DOCKER_USER=1000:1000", "CONTACT=mailto:me@example.org",
 	} {
 		name, value, _ := strings.Cut(entry, "=")
 		if got := maker.Value(name, value); got != value {
@@ -67,6 +74,84 @@ func TestSecretsAreMadeUp(t *testing.T) {
 	}
 }
 
+func TestOfAValueWithPartsOnlyTheSecretsAreReplaced(t *testing.T) {
+	for entry, want := range map[string]string{
+		`SA={"type":"service_account", "private_key":"pk","n":1}`:  `{"type":"service_account", "private_key":"X","n":1}`,
+		`CONF={"db":{"pwd":"a","port":1},"apiKey":["b"],"pin":42}`: `{"db":{"pwd":"X","port":1},"apiKey":["X"],"pin":"X"}`,
+		`CONF=[{"secrets":{"a":"b"},"c":"d"},"e"]`:                 `[{"secrets":{"a":"X"},"c":"d"},"e"]`,
+		`CONF={"bob":"hunter2","k3j4h5g6f7d8":true}`:               `{"bob":"X","X":true}`,
+		`CONF={"Authorization":"Bearer abc"}`:                      `{"Authorization":"X"}`,
+		`CONF={\"token\":\"a\",\"b\":\"c\"}`:                       `{\"token\":\"X\",\"b\":\"c\"}`,
+		`USERS={"bob":"swordfish"}`:                                `{"bob":"X"}`,
+		`API_KEYS=["a","b"]`:                                       `["X","X"]`,
+		`CONF={"a":"b"`:                                            "X",
+		"MSSQL=Server=db;User Id=sa;Password=a b,c!;":              "Server=db;User Id=sa;Password=X;",
+		"MSSQL=Server=db;Password=a;b":                             "X",
+		"MSSQL=Server=db;Password={a;b=c}":                         "X",
+		"PG_DSN=host=db password=pw":                               "host=db password=X",
+		"REDIS=cache:6379,password=pw,ssl=true":                    "cache:6379,password=X,ssl=true",
+		"ARGS=--verbose --no-color --password -a":                  "--verbose --no-color --password X",
+		"ARGS=--host=db.example.org -psecret":                      "X",
+		"MYSQL_DSN=app:p@w@tcp(host:3306)/app":                     "app:X@tcp(host:3306)/app",
+		"BASIC=admin:FAKEpw77":                                     "admin:X",
+		"BASIC=admin:swordfish":                                    "admin:X",
+		"UPSTREAM=admin:hunter2":                                   "admin:X",
+		"DB_PASSWORD=a=b;c=d":                                      "X",
+		"DB_PASSWORD=a:b@c":                                        "X",
+		"DB_PASSWORD=#ff00aa":                                      "X",
+		"MYSTERY=YWJjZA==":                                         "X",
+		"MYSTERY=Hunter!":                                          "X",
+		"MYSTERY=correct horse battery staple":                     "X",
+	} {
+		name, value, _ := strings.Cut(entry, "=")
+		if got := madeUp.ReplaceAllString(maker.Value(name, value), "X"); got != want {
+			t.Errorf("%s reads as %s, want %s", entry, got, want)
+		}
+	}
+}
+
+func TestAVariableReadsAsItsValueDoesInAMaskedFile(t *testing.T) {
+	const text = `DB_PW=FAKEswordfish
+HEROKU_API=3f2504e0-4f89-11d3-9a0c-0305e82c3301
+GCP_SA='{"type":"service_account","private_key":"FAKEpk"}'
+ADMIN_PIN=482199
+SALT="FAKE\$x9"
+SHORT_PW=app
+DB_USER=app
+URL=postgres://me:${SHORT_PW}@localhost/db
+PATH=./bin:$PATH
+`
+	shown, _ := maker.EnvFile(text, "")
+	m, inFile := maker.Knowing(Entries(text), Entries(shown)), map[string]string{}
+	for _, entry := range Entries(shown) {
+		inFile[entry.Name] = entry.Value
+	}
+	for entry, want := range map[string]string{
+		"DB_PW=FAKEswordfish":                                      inFile["DB_PW"],
+		"HEROKU_API=3f2504e0-4f89-11d3-9a0c-0305e82c3301":          inFile["HEROKU_API"],
+		`GCP_SA={"type":"service_account","private_key":"FAKEpk"}`: inFile["GCP_SA"],
+		"ADMIN_PIN=482199":                                         inFile["ADMIN_PIN"],
+		"COPY=482199":                                              inFile["ADMIN_PIN"],
+		"SALT=FAKE$x9":                                             inFile["SALT"],
+		"SHORT_PW=app":                                             inFile["SHORT_PW"],
+		"ARGS=-p FAKEswordfish":                                    "-p " + inFile["DB_PW"],
+		"URL=postgres://me:app@localhost/db":                       "postgres://me:" + inFile["SHORT_PW"] + "@localhost/db",
+		"DB_USER=app":                                              "app",
+		"PATH=./bin:/p/app/bin:/usr/local/bin":                     "./bin:/p/app/bin:/usr/local/bin",
+	} {
+		name, value, _ := strings.Cut(entry, "=")
+		if got, exported := m.Variable(name, value), m.Exported(name, value); got != want || exported != want {
+			t.Errorf("%s reads as %q, and once exported as %q; want %q", entry, got, exported, want)
+		}
+	}
+	if got := m.Variable("DB_PW", "earlier"); !strings.Contains(got, Mark) {
+		t.Errorf("the file's earlier value reads as %q", got)
+	}
+	if got := m.Exported("DB_PW", "mine"); got != "mine" {
+		t.Errorf("a call's own value reads as %q", got)
+	}
+}
+
 func TestAStandInIsStableForItsProjectAndKeepsItsShape(t *testing.T) {
 	const name, value = "OPENAI_API_KEY", "sk-proj-abcdef"
 	got := maker.Value(name, value)
@@ -100,7 +185,6 @@ func TestAKeyOf32BytesStaysOne(t *testing.T) {
 
 func TestOfAVariableOnlyTheSecretIsReplaced(t *testing.T) {
 	const key = "aB3dE5gH7jK9mN1pQ3sT5vX7aB3dE5gH"
-	madeUp := regexp.MustCompile(Mark + `\w+`)
 	for entry, want := range map[string]string{
 		"PIP_EXTRA_INDEX_URL=https://a.test/ https://me:p@w@b.test/x": "https://a.test/ https://me:X@b.test/x",
 		"GOPROXY=https://me:pw@a.test,https://me:pw@b.test,direct":    "https://me:X@a.test,https://me:X@b.test,direct",
@@ -114,7 +198,7 @@ func TestOfAVariableOnlyTheSecretIsReplaced(t *testing.T) {
 		"NPM_TOKEN=abc":                                               "X",
 		"DB=postgres://me:pw@db.test/x":                               "postgres://me:X@db.test/x",
 		"OPTS=-Dx=https://me:pw@a.test y":                             "-Dx=https://me:X@a.test y",
-		"OPTS=-Dpassword=pw -Dother=ghp_" + key:                       "X",
+		"OPTS=-Dpassword=pw -Dother=ghp_" + key:                       "-Dpassword=X -Dother=ghp_X",
 		"MYSTERY=" + key:                                              "X",
 		"HEADER=Bearer " + key:                                        "Bearer X",
 		"HOOK=https://a.test/services/T0/" + key:                      "https://a.test/services/T0/X",

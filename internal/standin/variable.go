@@ -10,13 +10,30 @@ import (
 )
 
 // Variable is [Maker.Value] for the terminal's environment. Most of that is no secret however it looks, and a variable
-// that is replaced by mistake can break any tool. So without a secret name it takes a login or a key in the value.
+// that is replaced by mistake can break any tool. So without a secret name it takes a login or a key in the value, or
+// a secret that the maker knows from a file.
 func (m Maker) Variable(name, value string) string {
 	shown, _ := m.replaceInVariable(name, value)
 	return shown
 }
 
 func (m Maker) replaceInVariable(name, value string) (shown string, pairs []Pair) {
+	// The file's rule also covers a value that a loader has read in its own way, or that the file had earlier.
+	replace := m.replaceByLook
+	if m.Masks(name) {
+		replace = m.replace
+	}
+	if slices.ContainsFunc(m.secrets, func(s Secret) bool { return s.Real == value }) {
+		if shown, pairs = m.replaceKnown(name, value); shown != value {
+			return shown, pairs
+		}
+	}
+	shown, pairs = replace(name, value)
+	shown, more := m.replaceKnown(name, shown)
+	return shown, append(pairs, more...)
+}
+
+func (m Maker) replaceByLook(name, value string) (shown string, pairs []Pair) {
 	a, isAddress := parseAddress(value)
 	isAddress = isAddress && strings.Count(value, "://") == 1
 	switch {

@@ -58,6 +58,9 @@ func (s *Scope) LearnConfig(redactor *redact.Redactor) {
 	}
 }
 
+// LearnMasked has a redactor hide the secrets of the project's masked files.
+func (s *Scope) LearnMasked(redactor *redact.Redactor) { s.newFinder().HideSecrets(redactor) }
+
 // EnvFiles lists the masked files of the project, or of the work tree that the turn starts in.
 func (s *Scope) EnvFiles(context.Context) (files []string) {
 	masks, _ := s.newFinder().ProjectMasks() // a call then fails, or asks

@@ -89,7 +89,7 @@ func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][
 	if len(secrets) == 0 {
 		return nil
 	}
-	key, err := standin.LoadKey(s.Paths.Secrets())
+	maker, err := s.newFinder().StandIns()
 	if err != nil {
 		return nil // the call has no stand-ins either
 	}
@@ -103,7 +103,7 @@ func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][
 	}
 	for _, entry := range entries {
 		if pairs, isLent := secrets[entry.Name]; isLent {
-			secrets[entry.Name] = append(pairs, key.For(s.Policy.Places.Project).Pairs(entry.Name, entry.Value)...)
+			secrets[entry.Name] = append(pairs, maker.Pairs(entry.Name, entry.Value)...)
 		}
 	}
 	return secrets

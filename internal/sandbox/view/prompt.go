@@ -34,6 +34,18 @@ func setsUpPrompt(path string) bool {
 	return (strings.HasPrefix(name, ".envrc") || strings.HasSuffix(name, ".toml")) && rules.RunsUnseen(filepath.Base(filepath.Dir(path))+"/"+name)
 }
 
+// loadersAbove lists the files of direnv and mise in a folder and above it.
+func loadersAbove(dir string) (loaders []string) {
+	for ; dir != "/" && filepath.IsAbs(dir); dir = filepath.Dir(dir) {
+		for _, name := range promptFiles {
+			if path := filepath.Join(dir, name); hostfs.Exists(path) {
+				loaders = append(loaders, path)
+			}
+		}
+	}
+	return loaders
+}
+
 func (f *Finder) addPrompt(s *Survey) {
 	var loaders []string
 	for _, item := range s.Protected {
@@ -42,12 +54,8 @@ func (f *Finder) addPrompt(s *Survey) {
 		}
 	}
 	for _, root := range s.Trees {
-		for dir := root; dir != "/"; dir = filepath.Dir(dir) {
-			for _, name := range promptFiles {
-				if path := filepath.Join(dir, name); hostfs.Exists(path) {
-					loaders = appendNew(loaders, path)
-				}
-			}
+		for _, path := range loadersAbove(root) {
+			loaders = appendNew(loaders, path)
 		}
 	}
 	searched := slices.Concat(filepath.SplitList(f.places().Getenv("PATH")), environments)

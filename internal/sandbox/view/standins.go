@@ -30,22 +30,73 @@ func (f *Finder) standIns() (standin.Maker, error) {
 	return key.For(places.Project), err
 }
 
+// StandIns returns the maker that a confined call with no grant has.
+func (f *Finder) StandIns() (standin.Maker, error) {
+	masks, _ := f.ProjectMasks() // no call runs either
+	return f.standInsWith(masks)
+}
+
+func (f *Finder) standInsWith(masks []Mask) (standin.Maker, error) {
+	maker, err := f.standIns()
+	v := &View{Places: f.places(), finder: f, maker: maker}
+	v.learnSecrets(masks)
+	return v.maker, err
+}
+
+// HideSecrets has a redactor hide all that a confined call cannot read of the project's masked files.
+func (f *Finder) HideSecrets(redactor *redact.Redactor) {
+	masks, _ := f.ProjectMasks() // a call then fails, or asks
+	for _, mask := range masks {
+		if !mask.Secret {
+			redactor.LearnEnvFiles(mask.Path)
+		}
+	}
+	maker, _ := f.standInsWith(masks) // the real values need no key
+	for _, secret := range maker.Secrets() {
+		redactor.LearnSecret(secret.Name, secret.Real, secret.Distinct)
+	}
+}
+
+// learnSecrets tells the view's maker what the masks hide, and what direnv or mise loads from .env files outside the project.
+func (v *View) learnSecrets(masks []Mask) {
+	var entries, public []standin.Entry
+	masks = slices.Clone(masks)
+	for _, loader := range loadersAbove(v.Places.Getenv("PWD")) {
+		for _, path := range v.finder.loadedBy(loader).files {
+			if rules.EnvFile(filepath.Base(path)) && !rules.Within(path, v.Places.Project) {
+				masks = append(masks, Mask{Path: path})
+			}
+		}
+	}
+	for _, mask := range masks {
+		text, _ := safepath.ReadNoLink(mask.Path, maxText) // no loader has read a folder or a pipe
+		if text == "" || (v.lifts(mask.Path) && !mask.Secret) {
+			continue
+		}
+		mask, _ = v.fill(mask, false)
+		entries, public = append(entries, standin.Entries(text)...), append(public, standin.Entries(mask.Text)...)
+	}
+	v.maker = v.maker.Knowing(entries, public)
+}
+
 // Env returns the environment of a confined call. It replaces the secrets of the terminal. What a call has exported
-// itself stays, whatever its name.
+// itself stays, whatever its name, unless it is a secret of a masked file.
 func (v *View) Env(env []string) (shown []string) {
 	const longestKey = 512
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		madeUp := value
+		replace := v.maker.Exported
 		if value == v.Places.Getenv(name) {
-			madeUp = v.maker.Variable(name, value)
+			replace = v.maker.Variable
 		}
+		madeUp := replace(name, value)
+		// Mise and direnv keep other variables in such a record, packed. They do without it, but cannot read a made-up one.
+		isRecord := strings.HasPrefix(name, "__") || strings.HasPrefix(name, "DIRENV_")
 		switch {
+		case isRecord && (madeUp != value || strings.HasSuffix(name, "_DIFF")):
 		case madeUp == value:
 			shown = append(shown, entry)
-		case strings.HasPrefix(name, "__"), strings.HasPrefix(name, "DIRENV_"):
-			// It is a record in which mise or direnv keeps other variables. They do without it, but cannot read a made-up one.
-		case len(value) <= longestKey || rules.SecretVariable(name):
+		case len(value) <= longestKey || rules.SecretVariable(name) || v.maker.Masks(name):
 			shown = append(shown, name+"="+madeUp)
 		}
 	}
@@ -55,7 +106,8 @@ func (v *View) Env(env []string) (shown []string) {
 // StandInNames lists the names whose values a confined call finds made up: the terminal's variables, and the keys of
 // the project's masked files.
 func (f *Finder) StandInNames() (names []string) {
-	maker, err := f.standIns()
+	masks, _ := f.ProjectMasks()
+	maker, err := f.standInsWith(masks)
 	if err != nil {
 		return nil // no call runs either
 	}
@@ -66,7 +118,6 @@ func (f *Finder) StandInNames() (names []string) {
 			names = append(names, name)
 		}
 	}
-	masks, _ := f.ProjectMasks()
 	for _, mask := range masks {
 		filled, _ := v.fill(mask, false)
 		names = append(names, filled.StandIns...)

@@ -74,7 +74,13 @@ func (f *Finder) Of(call Request) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	own := masks
+	if v.Places.Project == "" {
+		inWorkTree, _ := f.ProjectMasks() // it fails only for a project
+		own = slices.Concat(own, inWorkTree)
+	}
 	masks = slices.Concat(masks, v.addAlwaysOpen(), v.addNamed(), v.addRepos())
+	v.learnSecrets(own)
 	v.addSettings()
 	v.addRepoConfig()
 	v.addMasks(masks)
