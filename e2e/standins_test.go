@@ -60,7 +60,7 @@ func TestTheValuesOfAMaskedFileAreMadeUpInTheEnvironmentToo(t *testing.T) {
 
 	server.Add(modeltest.Shell("set -a; source .env; set +a; ./show"), modeltest.Say("done"))
 	screen := rig.OnScreen(t, home.Command(app, "efr", "send", "--mode", "auto", "load it"), 160, 40)
-	screen.Match(`Allow\?`)
+	screen.Match(`(?s)has not read gets the real values in ~/app/.env: .*show.*Allow\?`)
 	screen.Type("y")
 	screen.Expect("done")
 	wantParts(t, home.Read("app/seen"), "DB_PW=FAKEswordfish")

@@ -48,6 +48,8 @@ func (j *judgement) explain(r *Ruling) {
 	if r.Placement == AsUser {
 		r.Reasons = appendNew(r.Reasons, j.outsideWarning())
 		r.Reasons = appendNew(r.Reasons, j.maskWarnings()...)
+	} else {
+		r.Reasons = appendNew(r.Reasons, j.unmaskWarning(r))
 	}
 }
 
@@ -56,24 +58,43 @@ func (j *judgement) outsideWarning() string {
 	if !j.outside || !j.findings[0].effect.ofLine() {
 		return ""
 	}
-	exits := j.commandsWith(j.leavesSandbox)
-	var unread []string
+	unread := j.unreadParts(j.commandsWith(j.leavesSandbox))
+	const warning = "after a yes the whole line runs outside the sandbox, with your rights"
+	if len(unread) == 0 {
+		return warning
+	}
+	return warning + ", and so does code that efr has not read: " + strings.Join(unread, ", ")
+}
+
+// unmaskWarning says which unread code would see a masked file that a yes opens to the call.
+func (j *judgement) unmaskWarning(r *Ruling) string {
+	var files []string
+	for i, f := range j.findings {
+		if f.concern == isMasked && r.Verdicts[i].Decision == Ask {
+			files = appendNamed(files, j.Places.Short(f.effect.Path))
+		}
+	}
+	unread := j.unreadParts(nil)
+	if len(files) == 0 || len(unread) == 0 {
+		return ""
+	}
+	return "after a yes, code that efr has not read gets the real values in " + strings.Join(files, ", ") + ": " + strings.Join(unread, ", ")
+}
+
+// unreadParts names the parts of a line that run code which efr has not read, but for some commands.
+func (j *judgement) unreadParts(except map[*Command]bool) (unread []string) {
 	for _, f := range j.findings {
 		command := f.effect.Command
 		switch f.concern {
 		case runsUnread, cannotKnow, cannotParse:
 			unread = appendNamed(unread, f.effect.Part)
 		case runsCommand:
-			if command != nil && !command.FullyRead && !exits[command] {
+			if command != nil && !command.FullyRead && !except[command] {
 				unread = appendNamed(unread, f.effect.Part)
 			}
 		}
 	}
-	const warning = "after a yes the whole line runs outside the sandbox, with your rights"
-	if len(unread) == 0 {
-		return warning
-	}
-	return warning + ", and so does code that efr has not read: " + strings.Join(unread, ", ")
+	return unread
 }
 
 // maskWarnings names the masked files that a line would read on its way, with nothing to hide them.
