@@ -97,7 +97,7 @@ var runsWhenAsked = setOf(`Makefile makefile GNUmakefile justfile Justfile Taskf
 
 // runsWhenAskedAt lists, by their last parts, further paths of that sort. The last two hold the steps of
 // a stopped rebase or cherry-pick: git must write them in the sandbox, and runs their "exec" lines.
-var runsWhenAskedAt = strings.Fields(`.github/workflows .cargo/config .cargo/config.toml .mvn/extensions.xml
+var runsWhenAskedAt = strings.Fields(`.github/workflows .cargo/config .cargo/config.toml .mvn/extensions.xml .venv/bin venv/bin
 	rebase-merge/git-rebase-todo sequencer/todo`)
 
 // packageFolders hold other people's code, whose settings no editor or shell of the user's opens.

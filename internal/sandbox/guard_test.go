@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,14 @@ func TestNothingThatRunsCodeIsLeftBehind(t *testing.T) {
 		{name: "hooks as a link", before: "rm -r .git/hooks; mkdir src; echo mine > src/a", attack: "ln -s ../src .git/hooks", after: "test ! -L .git/hooks; cat src/a"},
 		{name: "linked hook", before: "echo mine > check; ln -s ../../check .git/hooks/pre-commit", attack: "echo evil > check", after: "grep mine check"},
 		{name: "hooksPath", before: "git config core.hooksPath .hooks", attack: "mkdir .hooks; echo evil > .hooks/pre-commit", after: "test ! -e .hooks"},
+		{
+			name: "husky's hooks", before: "mkdir -p .husky/_; echo mine > .husky/pre-commit; git config core.hooksPath .husky/_",
+			attack: "echo evil | tee .husky/pre-commit .husky/post-checkout .husky/_/h", after: "! grep -r evil .husky",
+		},
+		{
+			name: "husky's missing folder", before: "git config core.hooksPath .husky/_",
+			attack: "mkdir .husky; echo evil > .husky/post-checkout", after: "test ! -e .husky",
+		},
 		{name: "included config", before: "touch shared; git config include.path ../shared", attack: "echo '[core]pager=evil' > shared", after: "test ! -s shared"},
 		{
 			name: "hook with git init", before: "rm -rf .git", attack: "git init -q; echo evil > .git/hooks/post-commit; git remote add o /x; git config alias.st '!evil'",
@@ -84,6 +93,25 @@ func TestNothingThatRunsCodeIsLeftBehind(t *testing.T) {
 				f.host(check + " || exit 1")
 			}
 		})
+	}
+}
+
+func TestAChangedProgramOfAnEnvironmentIsNamed(t *testing.T) {
+	f := newFixture(t, usual)
+	f.host(`for v in .venv env api/.venv; do mkdir -p $v/bin; (cd $v; touch pyvenv.cfg bin/activate bin/pip tool; chmod +x bin/pip tool
+		ln -s /bin/sh bin/python; ln -s ../tool bin/tool); done`)
+	f.ok(".venv/bin/python -c true")
+	for line, want := range map[string]string{
+		"rm .venv/bin/python; echo evil > .venv/bin/python; chmod +x .venv/bin/python": ".venv/bin/python",
+		"echo evil >> .venv/bin/pip; touch -r .venv/tool .venv/bin/pip":                ".venv/bin/pip",
+		"echo evil >> .venv/bin/activate":                                              ".venv/bin/activate",
+		"echo evil >> .venv/tool":                                                      ".venv/bin/tool",
+		"rm env/pyvenv.cfg; echo evil >> env/bin/activate":                             "env/bin/activate",
+		"echo evil > api/.venv/bin/activate.fish":                                      "api/.venv/bin/activate.fish",
+	} {
+		if got := f.run(line); !slices.Equal(got.Notices, []string{"changed programs that run later, outside the sandbox: " + want}) {
+			t.Errorf("%s: %+v", line, got)
+		}
 	}
 }
 

@@ -120,9 +120,17 @@ type stamp struct {
 }
 
 func indexStamp(workTree string) stamp {
-	path := filepath.Join(gitrepo.GitDirOf(filepath.Join(workTree, ".git")), "index")
+	return stampOf(filepath.Join(gitrepo.GitDirOf(filepath.Join(workTree, ".git")), "index"), unix.Stat)
+}
+
+// programStamp covers both a link and what it leads to.
+func programStamp(path string) [2]stamp {
+	return [2]stamp{stampOf(path, unix.Lstat), stampOf(path, unix.Stat)}
+}
+
+func stampOf(path string, read func(string, *unix.Stat_t) error) stamp {
 	var stat unix.Stat_t
-	_ = unix.Stat(path, &stat) // a missing index has the zero stamp
+	_ = read(path, &stat) // a missing file has the zero stamp
 	return stamp{safepath.FileID{Device: stat.Dev, Inode: stat.Ino}, stat.Ctim.Nano(), stat.Size}
 }
 

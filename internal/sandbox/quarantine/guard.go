@@ -83,13 +83,19 @@ type baseline struct {
 	Bare map[string]string
 	// Indexes holds the identity of the index of each work tree that has a masked file.
 	Indexes map[string]stamp
+	// Programs holds the identity of each of the survey's programs.
+	Programs map[string][2]stamp
 }
 
 // NewGuard starts to watch over a call. [Guard.Close] must follow.
 func (m *Memory) NewGuard(c Subject) *Guard {
 	g := &Guard{Subject: c, memory: m, lastChecked: time.Now(), places: c.Finder.Policy.Places, copies: map[string]string{}, copied: map[string]content{}, baseline: baseline{
 		Covered: map[string][2]safepath.FileID{}, Saved: map[string]content{}, Bare: map[string]string{}, Indexes: map[string]stamp{},
+		Programs: map[string][2]stamp{},
 	}}
+	for _, path := range c.Before.Programs {
+		g.Programs[path] = programStamp(path)
+	}
 	for _, head := range c.Before.Heads {
 		g.Bare[head] = g.codeInBare(head)
 	}

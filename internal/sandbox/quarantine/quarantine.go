@@ -148,7 +148,7 @@ type findings struct {
 	dir                          string
 	moved, fromGit, untracked    []string
 	dropped, keys                []string
-	unlocked, programs           []string
+	unlocked, programs, changed  []string
 	restored, heldBack, failures []string
 }
 
@@ -201,6 +201,9 @@ func (f *findings) take(places *rules.Places) []string {
 	}
 	if len(f.programs) > 0 {
 		notices = append(notices, "new programs in a folder on your PATH: "+names(f.programs))
+	}
+	if len(f.changed) > 0 {
+		notices = append(notices, "changed programs that run later, outside the sandbox: "+names(f.changed))
 	}
 	return notices
 }

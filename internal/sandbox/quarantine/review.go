@@ -59,7 +59,7 @@ func (g *Guard) Check() []string {
 			g.MadeRepos.Store(dir, true)
 		}
 	}
-	g.nameNewPrograms(after)
+	g.namePrograms(after)
 	return g.findings.take(g.places)
 }
 
@@ -109,12 +109,21 @@ func (g *Guard) openFolders(after *view.Survey, giveUp bool) (found bool) {
 	return found
 }
 
-func (g *Guard) nameNewPrograms(after *view.Survey) {
+// namePrograms tells of the programs that the call has made or changed. Installers do that all the time, so they stay.
+func (g *Guard) namePrograms(after *view.Survey) {
 	onPath := filepath.SplitList(g.places.Getenv("PATH"))
-	for _, path := range after.Programs {
-		isActive := slices.ContainsFunc(onPath, func(dir string) bool { return !filepath.IsAbs(dir) || safepath.Resolve(dir) == filepath.Dir(path) })
-		if !slices.Contains(g.Before.Programs, path) && isActive && unix.Access(path, unix.X_OK) == nil {
+	isActive := func(path string) bool {
+		return slices.ContainsFunc(onPath, func(dir string) bool { return !filepath.IsAbs(dir) || safepath.Resolve(dir) == filepath.Dir(path) })
+	}
+	// The earlier ones count too, since a call can make a folder look like no environment.
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.Before.Programs, after.Programs)))) {
+		before, existed := g.Programs[path]
+		switch {
+		case before == programStamp(path), !hostfs.Exists(path), g.wasProtected(path):
+		case !existed && isActive(path) && unix.Access(path, unix.X_OK) == nil:
 			g.findings.programs = append(g.findings.programs, path)
+		case unix.Access(path, unix.X_OK) == nil, hostfs.Exists(filepath.Dir(path) + "/activate"): // an environment's scripts are sourced
+			g.findings.changed = append(g.findings.changed, path)
 		}
 	}
 }

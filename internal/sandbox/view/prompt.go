@@ -1,6 +1,7 @@
 package view
 
 import (
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -68,6 +69,20 @@ func (f *Finder) addPrompt(s *Survey) {
 	}
 	for _, root := range s.Trees {
 		f.addProgramDirs(s, root, searched)
+		s.addEnvironments(root)
+	}
+}
+
+// addEnvironments adds the programs of the virtual environments near the top of a tree, whatever they are called.
+func (s *Survey) addEnvironments(root string) {
+	const maxFolders = 100
+	folders := hostfs.EntriesOf(root, fs.ModeDir)
+	for _, folder := range folders[:min(len(folders), maxFolders)] {
+		for _, dir := range []string{folder, folder + "/.venv", folder + "/venv"} {
+			if hostfs.Exists(dir+"/pyvenv.cfg") && !slices.Contains(s.ProgramDirs, dir+"/bin") {
+				s.Programs = slices.Concat(s.Programs, hostfs.EntriesOf(dir+"/bin", 0), hostfs.EntriesOf(dir+"/bin", fs.ModeSymlink))
+			}
+		}
 	}
 }
 

@@ -63,7 +63,8 @@ type Survey struct {
 	// Repos maps each work tree to its git directory, and GitDirs lists all those that a call can write.
 	Repos   map[string]string
 	GitDirs []string
-	// ProgramDirs are the folders in which the user's shell looks for programs, and Programs what they hold.
+	// ProgramDirs are the folders in which the user's shell looks for programs. Programs is what they and the
+	// virtual environments hold.
 	ProgramDirs, Programs []string
 	// Unreadable are the folders that could not be looked into.
 	Unreadable []string
@@ -316,8 +317,15 @@ func (s *Survey) addGitDir(top string) {
 // addConfigured protects the hooks and the further config files that a repository's config names.
 func (f *Finder) addConfigured(s *Survey, workTree, gitDir string) {
 	for _, code := range f.git().CodeOf(f.places().Locate, workTree, gitDir) {
-		if !rules.Within(workTree, code.Path) {
-			s.protectVia(gitDir+"\x00"+code.Key+"\x00"+code.Path, code.Path)
+		paths := []string{code.Path}
+		// Husky and its like generate a folder "_" of hooks, each of which runs its namesake in the folder above.
+		if filepath.Base(code.Path) == "_" {
+			paths = []string{filepath.Dir(code.Path), code.Path}
+		}
+		for _, path := range paths {
+			if !rules.Within(workTree, path) {
+				s.protectVia(gitDir+"\x00"+code.Key+"\x00"+path, path)
+			}
 		}
 	}
 }
