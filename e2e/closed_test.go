@@ -179,6 +179,8 @@ func TestWhatALineNamesOpensWithNoQuestion(t *testing.T) {
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("source ~/envs/a/bin/activate && mine")), "from-the-env")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("mine")), "from-the-env")
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh show.sh .")), "PATH leads to ~/envs/a,")
+	home.Write("app/works.sh", "echo fine")
+	wantParts(t, inAuto(t, home, server, app, modeltest.Shell("sh works.sh")), "fine", "!PATH leads")
 
 	// A link that a script has made opens nothing to the next one.
 	wantParts(t, inAuto(t, home, server, app, modeltest.Shell(`sh -c "$(echo ln) -s \$HOME/Documents out"`), modeltest.Shell("sh show.sh out")), "!plain-text")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -99,6 +100,41 @@ func TestFollowingAHintWorks(t *testing.T) {
 			}
 			f.ok(line)
 		})
+	}
+}
+
+func TestAnInstallIntoAPrivateCopyIsToldOfAndItsHintWorks(t *testing.T) {
+	const cargo = `d=${CARGO_HOME:-$HOME/.cargo}/bin; mkdir -p "$d"; echo x > "$d/new"`
+	for name, c := range map[string]struct{ before, line, file string }{
+		"no ~/go":         {"", `d=${GOPATH:-$HOME/go}/bin; mkdir -p "$d"; echo x > "$d/new"`, "~/go/bin/new"},
+		"no ~/.cargo":     {"", cargo, "~/.cargo/bin/new"},
+		"no ~/.cargo/bin": {"mkdir ~/.cargo", cargo, "~/.cargo/bin/new"},
+		"~/.cargo/bin":    {"mkdir -p ~/.cargo/bin", cargo, "~/.cargo/bin/new"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, usual)
+			f.host(c.before)
+			hint := f.run(c.line + "; sleep 0.01").hint
+			contains(t, hint, filepath.Dir(c.file)+" is only in the sandbox's private copy")
+			if later := f.run("true"); later.hint != "" {
+				t.Errorf("a later call gets %q", later.hint)
+			}
+			_, needs, _ := strings.Cut(hint, "with needs ")
+			rig.Must(t, json.NewDecoder(strings.NewReader(needs)).Decode(&f.grant))
+			if again := f.run(c.line); again.hint != "" {
+				t.Errorf("with the needs it gets %q", again.hint)
+			}
+			f.host("cat " + c.file)
+		})
+	}
+}
+
+func TestACleanUpThatMakesItsFolderAgainIsToldOf(t *testing.T) {
+	f := newFixture(t, usual)
+	f.host("mkdir -p ~/.npm/_cacache; echo x > ~/.npm/_cacache/a")
+	contains(t, f.run("rm -r ~/.npm/_cacache; mkdir ~/.npm/_cacache; sleep 0.01").hint, "removed from ~/.npm is gone only")
+	if later := f.run("echo x > ~/.npm/_cacache/b; mkdir ~/.npm/new"); later.hint != "" {
+		t.Errorf("a later call gets %q", later.hint)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/safepath"
+	"github.com/efr-dev/efr/internal/sandbox/cache"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 	"github.com/efr-dev/efr/internal/sandbox/plan"
 	"github.com/efr-dev/efr/internal/sandbox/view"
@@ -64,8 +65,10 @@ type hinter struct {
 	noUnixSockets bool
 	// opened are the masks that the call opened, and removedPrivately the caches that it removed from.
 	opened, removedPrivately []string
-	// installedPrivately are the folders on the user's PATH of which the call has changed only its own copy.
-	installedPrivately []string
+	// installedPrivately are the folders of programs of which the call has changed only its own copy.
+	installedPrivately []cache.Install
+	// failed says that the call has ended with a status other than 0.
+	failed bool
 	// output is the one that is being explained.
 	output string
 }
@@ -83,6 +86,8 @@ func (h hinter) explain(output string) string {
 	if h.view == nil {
 		return ""
 	}
+	output = inEnglish(output[max(0, len(output)-maxHintInput):], h.env)
+	h.output = output
 	var hints []string
 	for _, mask := range h.view.Masks {
 		if slices.Contains(h.opened, mask.Path) && len(hints) < maxHints && !mask.AllReal {
@@ -93,13 +98,13 @@ func (h hinter) explain(output string) string {
 		hints = append(hints, "The line names "+h.names(withheld)+", which stayed closed to it: a home, a very large tree and what a link in the "+
 			"project leads to are not opened by a word alone."+again(rules.Grant{Unmask: withheld}))
 	}
-	if dirs := h.closedOnPath(); len(dirs) > 0 {
+	// Such a folder stays on PATH for every later call, of which most want nothing from it.
+	if dirs := h.closedOnPath(); len(dirs) > 0 && (h.failed || knownSymptoms().missing.MatchString(output)) {
 		hints = append(hints, "PATH leads to "+h.names(dirs)+", which is closed to the sandbox, so the command found no program there."+
 			again(rules.Grant{Unmask: dirs}))
 	}
-	if len(h.installedPrivately) > 0 {
-		hints = append(hints, "What the command put into "+h.names(h.installedPrivately)+
-			" is only in the sandbox's private copy; the user does not have it."+again(rules.Grant{Write: h.installedPrivately}))
+	for _, install := range h.installedPrivately {
+		hints = append(hints, h.explainInstall(install))
 	}
 	if viewer := h.view.Grant.Line.Viewer; viewer != "" && !h.landlocked {
 		hints = append(hints, "In this line "+viewer+" saw only the sandbox's own processes and sockets. "+
@@ -112,8 +117,6 @@ func (h hinter) explain(output string) string {
 	if hint := h.explainDanglingLinks(); hint != "" {
 		hints = append(hints, hint)
 	}
-	output = inEnglish(output[max(0, len(output)-maxHintInput):], h.env)
-	h.output = output
 	if names := h.standInsIn(output); len(names) > 0 {
 		hints = append(hints, "The sandbox has made-up values for "+strings.Join(names, ", ")+"."+againWithSecrets(names))
 	}
@@ -125,6 +128,14 @@ func (h hinter) explain(output string) string {
 		}
 	}
 	return strings.Join(hints, "\n")
+}
+
+func (h hinter) explainInstall(install cache.Install) string {
+	hint := "What the command put into " + h.view.Places.Short(install.Dir) + " is only in the sandbox's private copy; the user does not have it."
+	if install.SeenAt != install.Dir {
+		hint += " In the sandbox it is in " + h.view.Places.Short(install.SeenAt) + ", which is not on PATH."
+	}
+	return hint + again(rules.Grant{Write: []string{install.Grant}})
 }
 
 // explainDanglingLinks names the links that a call has put into a granted folder, and that lead into a private copy.
@@ -318,6 +329,7 @@ func (h hinter) explainClosed(line string, failed, refused bool) string {
 		case places.HomeOf(path) == path, rules.Within(places.Home, path), slices.Contains(places.Closed(), path):
 		case hostfs.Exists(path) && (failed || !h.view.Lists(path)):
 			return closed(path)
+		case !hostfs.UserCanWrite(path):
 		case failed && !refused && !h.view.Lists(filepath.Dir(path)) && hostfs.IsDir(filepath.Dir(path)) && filepath.Dir(path) != places.Home:
 			return "The sandbox may have caused this: " + places.Short(filepath.Dir(path)) + " is closed to it. If the command is to make a file there, " +
 				"run it again with needs " + rules.Grant{Write: []string{h.toWrite(path)}}.JSON() + "."
@@ -417,10 +429,12 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 		return caused + " is hidden from it, and no needs lifts that."
 	case top.Kind == wire.Protect && readOnly && strings.HasSuffix(path, "/.git/config"):
 		return caused + " is writable only for a line of nothing but git commands, so git has not saved that change. " +
-			"Run the git command in a line of its own, which needs no yes." + again(rules.Grant{Write: []string{path}})
+			"Run the git command in a line of its own. That needs a yes only for a setting that can run code, such as core.hooksPath." + again(rules.Grant{Write: []string{path}})
 	case top.Kind == wire.Protect && readOnly:
 		return "The sandbox caused this: " + h.view.Places.Short(top.Target) + " is protected, as it runs code outside the sandbox." +
 			again(rules.Grant{Write: []string{top.Target}})
+	case top.Kind != wire.Writable && readOnly && !hostfs.UserCanWrite(path):
+		return h.explainUnwritable(path)
 	case top.Kind != wire.Writable && readOnly && h.toWrite(path) == h.view.Places.Home:
 		return caused + " is read-only in it. Its name is made up, so only a grant of the whole home would cover it: run the command again with HOME=/tmp."
 	case top.Kind != wire.Writable && readOnly:
@@ -429,6 +443,11 @@ func (h hinter) explainPath(path string, readOnly, refused bool) string {
 		return caused + " is in the host's /tmp, and the sandbox has a /tmp of its own." + again(rules.Grant{Unmask: []string{path}})
 	}
 	return ""
+}
+
+func (h hinter) explainUnwritable(path string) string {
+	return "The user has no right to write " + h.view.Places.Short(path) + ", so this fails outside the sandbox too, and needs.write does not help. " +
+		"Use a place that is the user's, such as the project, or else sudo."
 }
 
 func again(needs rules.Grant) string {

@@ -176,7 +176,7 @@ func (p *Process) await() (Exit, error) {
 		return Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}, err
 	}
 	p.looking.Lock() // a job is asked for hints while it runs
-	p.hints.opened = report.Opened
+	p.hints.opened, p.hints.failed = report.Opened, report.Number != 0
 	p.looking.Unlock()
 	status := syscall.WaitStatus(report.Number)
 	if status.Signaled() {

@@ -294,6 +294,7 @@ func TestHints(t *testing.T) {
 		"cat ~/.ssh/id":        "~/.ssh/id is hidden",
 		"touch .envrc":         "is protected",
 		"git config a.b c":     "nothing but git commands",
+		"mkdir /usr/lib/efr-x": "fails outside the sandbox too",
 		"cat missing":          "",
 		"echo 'denied'; false": "",
 		`echo "dial unix $HOME/s: connect: permission denied"; false`:                                         `needs {"sockets":["` + f.path("s") + `"]}`,

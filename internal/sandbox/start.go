@@ -128,7 +128,7 @@ func (p *Process) finish(s *setup, bounds limits.Limits, stopKiller func() bool)
 	if s.caches != nil {
 		p.looking.Lock()
 		p.hints.removedPrivately = s.caches.Removed()
-		p.hints.installedPrivately = s.caches.Changed(filepath.SplitList(s.view.Places.Getenv("PATH")))
+		p.hints.installedPrivately = s.caches.Installed(filepath.SplitList(s.view.Places.Getenv("PATH")))
 		p.looking.Unlock()
 	}
 	s.cleanUp()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -98,6 +99,7 @@ type Lease struct {
 	store  *Store
 	set    *cacheSet
 	layers []*Layer
+	copies []privateCopy
 	began  time.Time
 	// free is the disk's free space before the call.
 	free int64
@@ -136,8 +138,11 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 			continue
 		}
 		// To point a tool away from what the user has installed would hide that from it.
-		if !tool.installs || !found.Exists {
+		if tool.Variable != "" && (!tool.installs || !found.Exists) {
 			env = tool.redirect(env, places, private)
+			lease.copies = append(lease.copies, privateCopy{
+				users: strings.TrimSuffix(path, "/"+tool.Below), seenAt: tool.dirIn(private), own: tool.dirIn(own),
+			})
 		}
 	}
 	for _, path := range r.More {
@@ -163,6 +168,7 @@ func (lease *Lease) mountTool(l *plan.Layout, tool toolCache, dir safepath.Found
 		return false
 	}
 	l.Private = append(l.Private, wire.Mount{Kind: wire.Writable, Source: source, Target: dir.Path})
+	lease.copies = append(lease.copies, privateCopy{users: dir.Path, seenAt: dir.Path, own: source})
 	for _, found := range tool.warmDirs(disk, dir.Path) {
 		lease.overlay(l, found, tool.installs) // without one the cache starts cold
 	}
@@ -180,6 +186,8 @@ func (lease *Lease) overlay(l *plan.Layout, dir safepath.Found, current bool) bo
 	switch {
 	case inOtherLayer, rules.WithinAny(dir.Path, l.Roots):
 		return true
+	case !dir.Exists && rules.WithinAny(dir.Path, l.Granted):
+		return true // this call may make the original
 	case !dir.Folder, l.Covered(dir.Path):
 		return false
 	case dir.Path == plan.TmpDir, rules.Within(lease.Places.Home, dir.Path):
@@ -197,6 +205,7 @@ func (lease *Lease) overlay(l *plan.Layout, dir safepath.Found, current bool) bo
 	}
 	l.Caches = append(l.Caches, wire.Mount{Kind: wire.Writable, Source: source, Target: dir.Path})
 	lease.layers = append(lease.layers, layer)
+	lease.copies = append(lease.copies, privateCopy{users: dir.Path, seenAt: dir.Path, own: layer.Upper()})
 	return true
 }
 

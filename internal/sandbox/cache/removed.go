@@ -4,9 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/efr-dev/efr/internal/rules"
 	"github.com/efr-dev/efr/internal/sandbox/hostfs"
 )
 
@@ -14,29 +18,77 @@ import (
 // the layer, so a clean-up has freed nothing.
 func (lease *Lease) Removed() (dirs []string) {
 	for _, layer := range lease.layers {
-		if below, found := newWhiteout(layer.Upper(), lease.began); found {
+		if below, found := newWhiteout(layer, lease.began); found {
 			dirs = append(dirs, filepath.Join(layer.Lower, below))
 		}
 	}
 	return dirs
 }
 
-// Changed lists those of some directories in which the call has changed only the layer.
-func (lease *Lease) Changed(dirs []string) (changed []string) {
-	for _, layer := range lease.layers {
+// A privateCopy is a directory that takes what a call writes in place of one of the user's.
+type privateCopy struct {
+	// users is the user's directory, seenAt where the call finds the copy, and own where that lies on the disk.
+	users, seenAt, own string
+}
+
+// Install is a folder of programs of which a call has changed only its private copy.
+type Install struct {
+	// Dir is the user's folder, which may not exist, and SeenAt is where the call finds the copy.
+	Dir, SeenAt string
+	// Grant is the path that a call must be given to change the user's.
+	Grant string
+}
+
+// Installed lists where the call has put programs: in the folders of a search path, or in the "bin" of a tool's directory.
+func (lease *Lease) Installed(searched []string) (installs []Install) {
+	for _, c := range lease.copies {
+		dirs := append(slices.Clip(searched), c.users+"/bin")
+		if filepath.Base(c.users) == "bin" {
+			dirs = append(dirs, c.users)
+		}
 		for _, dir := range dirs {
-			if below, inside := strings.CutPrefix(dir, layer.Lower+"/"); inside && hostfs.ChangedSince(filepath.Join(layer.Upper(), below), lease.began) {
-				changed = append(changed, dir)
+			dir = filepath.Clean(dir)
+			if !rules.Within(dir, c.users) || !holdsNewFile(c.own+dir[len(c.users):], lease.began) {
+				continue
+			}
+			install := Install{Dir: dir, SeenAt: c.seenAt + dir[len(c.users):], Grant: dir}
+			if install.SeenAt != dir {
+				install.Grant = c.users // with less, the tool would still be pointed at the copy
+			}
+			if !hostfs.Exists(install.Grant) {
+				install.Grant += "/"
+			}
+			if !slices.Contains(installs, install) {
+				installs = append(installs, install)
 			}
 		}
 	}
-	return changed
+	return installs
+}
+
+func holdsNewFile(dir string, since time.Time) bool {
+	if !hostfs.ChangedSince(dir, since) {
+		return false
+	}
+	files := slices.Concat(hostfs.EntriesOf(dir, 0), hostfs.EntriesOf(dir, fs.ModeSymlink))
+	return slices.ContainsFunc(files, func(file string) bool { return hostfs.ChangedSince(file, since) })
+}
+
+// replacesDir reports whether a directory of an upper layer was made since a time, in the place of one that was removed.
+func replacesDir(path, lower string, since time.Time) bool {
+	if !hostfs.IsDir(lower) || hostfs.ShowsNoNames(lower) || !hostfs.MadeSince(path, since) {
+		return false
+	}
+	var mark [1]byte
+	_, err := unix.Lgetxattr(path, "user.overlay.opaque", mark[:])
+	return err == nil && mark[0] == 'y'
 }
 
 // newWhiteout finds a directory of an upper layer that has gained the mark of a removed file. It looks
 // only where directories have changed, and not far: a clean-up shows near the top.
-func newWhiteout(upper string, since time.Time) (below string, found bool) {
+func newWhiteout(layer *Layer, since time.Time) (below string, found bool) {
 	const maxDirs = 64
+	upper := layer.Upper()
 	queue := []string{upper}
 	for i := 0; i < len(queue) && i < maxDirs; i++ {
 		entries, _ := os.ReadDir(queue[i]) // a parallel call has removed it
@@ -46,7 +98,7 @@ func newWhiteout(upper string, since time.Time) (below string, found bool) {
 			switch {
 			case !isWhiteout && !entry.IsDir(), !hostfs.ChangedSince(path, since):
 			case entry.IsDir() && strings.HasSuffix(entry.Name(), "logs"): // a tool drops its old ones by itself
-			case isWhiteout:
+			case isWhiteout, replacesDir(path, layer.Lower+path[len(upper):], since):
 				return queue[i][len(upper):], true
 			default:
 				queue = append(queue, path)

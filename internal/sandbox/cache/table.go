@@ -90,12 +90,14 @@ func (t toolCache) locate(places *rules.Places, goEnv []string) string {
 	return filepath.Join(dir, t.Below)
 }
 
+// dirIn returns the tool's directory among the private ones.
+func (t toolCache) dirIn(private string) string {
+	return filepath.Join(private, strings.ToLower(t.Variable))
+}
+
 // redirect points the tool at a directory below private, unless a call has pointed it elsewhere.
 func (t toolCache) redirect(env []string, places *rules.Places, private string) []string {
-	if t.Variable == "" {
-		return env
-	}
-	dir := filepath.Join(private, strings.ToLower(t.Variable))
+	dir := t.dirIn(private)
 	switch value, _ := rules.LookupEnv(env, t.Variable); {
 	case t.Option == "" && value == places.Getenv(t.Variable):
 		return rules.SetEnv(env, t.Variable, dir)

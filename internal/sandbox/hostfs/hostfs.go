@@ -40,6 +40,15 @@ func ShutAnyway(path string) bool {
 	return !IsOwn(path) && errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && errors.Is(unix.Access(path, unix.X_OK), unix.EACCES)
 }
 
+// UserCanWrite reports whether the user, with no sandbox, could make, change or replace what is at a path.
+func UserCanWrite(path string) bool {
+	dir := filepath.Dir(path)
+	for !Exists(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return unix.Access(path, unix.W_OK) == nil || unix.Access(dir, unix.W_OK) == nil
+}
+
 // OpenDir opens a directory that can be both listed and searched, and follows no link to it.
 func OpenDir(path string) (*os.File, error) {
 	if err := unix.Access(path, unix.R_OK|unix.X_OK); err != nil {
@@ -164,7 +173,18 @@ func ChangedSince(path string, since time.Time) bool {
 	return syscall.Lstat(path, &stat) == nil && changedSince(&stat, since)
 }
 
+// MadeSince reports whether a file was made since a time. Where the disk does not record that, any change counts.
+func MadeSince(path string, since time.Time) bool {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		return ChangedSince(path, since)
+	}
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).Add(tick).After(since)
+}
+
+// tick is how far the clock that stamps files may lag.
+const tick = 4 * time.Millisecond
+
 func changedSince(stat *syscall.Stat_t, since time.Time) bool {
-	const tick = 4 * time.Millisecond // files are stamped by a clock that lags by up to so much
 	return time.Unix(stat.Ctim.Unix()).Add(tick).After(since)
 }
