@@ -129,13 +129,15 @@ func TestAnInstallIntoAPrivateCopyIsToldOfAndItsHintWorks(t *testing.T) {
 	}
 }
 
-func TestACleanUpThatMakesItsFolderAgainIsToldOf(t *testing.T) {
+func TestACleanUpThatLeavesNoMarkIsToldOf(t *testing.T) {
 	f := newFixture(t, usual)
 	f.host("mkdir -p ~/.npm/_cacache; echo x > ~/.npm/_cacache/a")
 	contains(t, f.run("rm -r ~/.npm/_cacache; mkdir ~/.npm/_cacache; sleep 0.01").hint, "removed from ~/.npm is gone only")
 	if later := f.run("echo x > ~/.npm/_cacache/b; mkdir ~/.npm/new"); later.hint != "" {
 		t.Errorf("a later call gets %q", later.hint)
 	}
+	f.host("mkdir ~/.npm/new; echo x > ~/.npm/new/a")
+	contains(t, f.run("rm -r ~/.npm/new").hint, "removed from ~/.npm is gone only")
 }
 
 func TestAMadeUpNameInTheHomeGetsAnotherHome(t *testing.T) {

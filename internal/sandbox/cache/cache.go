@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -100,7 +101,9 @@ type Lease struct {
 	set    *cacheSet
 	layers []*Layer
 	copies []privateCopy
-	began  time.Time
+	// tops holds what was at the top of each layer before the call.
+	tops  map[*Layer]map[string]fs.FileMode
+	began time.Time
 	// free is the disk's free space before the call.
 	free int64
 }
@@ -119,7 +122,7 @@ func (store *Store) Mount(r Request, l *plan.Layout, env []string) (*Lease, []st
 	}
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	lease := &Lease{Request: r, store: store, set: store.set(store.setDir(owner)), began: time.Now()}
+	lease := &Lease{Request: r, store: store, set: store.set(store.setDir(owner)), began: time.Now(), tops: map[*Layer]map[string]fs.FileMode{}}
 	// Every project sees its own at this one path, so a variable that a shell has kept stays right.
 	private, own := filepath.Join(store.dir, "private"), filepath.Join(lease.set.dir, "private")
 	if err := errors.Join(os.MkdirAll(private, 0o700), os.MkdirAll(own, 0o700)); err != nil {
@@ -204,7 +207,7 @@ func (lease *Lease) overlay(l *plan.Layout, dir safepath.Found, current bool) bo
 		return false
 	}
 	l.Caches = append(l.Caches, wire.Mount{Kind: wire.Writable, Source: source, Target: dir.Path})
-	lease.layers = append(lease.layers, layer)
+	lease.layers, lease.tops[layer] = append(lease.layers, layer), topOf(layer.Upper())
 	lease.copies = append(lease.copies, privateCopy{users: dir.Path, seenAt: dir.Path, own: layer.Upper()})
 	return true
 }
