@@ -75,7 +75,7 @@ func (a *Agent) Start(ctx context.Context) error {
 		// No later turn may carry it to the model.
 		started.Prompt, started.Command, started.Attachment, started.Terminal, started.Images = "", nil, "", nil, nil
 	}
-	told := a.completePrompt(ctx, scope, started)
+	told := a.completePrompt(scope, started)
 	main.record(&efrv1.Event{Kind: &efrv1.Event_TurnStarted{TurnStarted: started}})
 	t.Note(t.Main, "", verdicts)
 	if unusable != nil {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -26,7 +25,7 @@ const (
 
 // completePrompt makes a prompt ready for the model: long piped input goes to $SCRATCH, and each @path becomes a
 // call of read_file. It returns a notice that tells the user what goes along from their terminal, or "".
-func (a *Agent) completePrompt(ctx context.Context, scope *tools.Scope, started *efrv1.TurnStarted) string {
+func (a *Agent) completePrompt(scope *tools.Scope, started *efrv1.TurnStarted) string {
 	a.turn.LearnSecrets(scope)
 	if len(started.Attachment) > maxInline {
 		started.Attachment = a.spill(started.Attachment)
