@@ -15,7 +15,7 @@ var (
 		SECONDS MINUTES HOURS DAYS MS ROUNDS ALGORITHM ALG HEADER ISSUER AUDIENCE DRIVER STORE BACKEND ENGINE PROVIDER PROVIDERS DOMAIN
 		ENABLED MODE REGION VERSION`)
 	// secretEndings add to rules.SecretVariable the names whose values are often short.
-	secretEndings = strings.Fields("KEY PASS PW PIN OTP SALT PEPPER SEED MNEMONIC")
+	secretEndings = strings.Fields("KEY PASS PASSCODE PSK PW PIN OTP SALT PEPPER SEED MNEMONIC")
 	// textEndings say that a name holds text for people, which may be long and have any sign in it.
 	textEndings = strings.Fields("FORMAT TITLE DESCRIPTION LABEL SUBJECT CRON SCHEDULE")
 	switches    = strings.Fields("true false yes no on off 0 1 null none nil")

@@ -54,6 +54,7 @@ var camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
 // partName spells the key of a part as the end of a variable's name, where "pwd" and "auth" speak of a secret too.
 func partName(key string) string {
+	key = strings.TrimPrefix(key, "-D") // as Java has it
 	key = asVariable(strings.ReplaceAll(camelHump.ReplaceAllString(key, "${1}_$2"), " ", "_"))
 	return "PART_" + strings.Replace(key, "AUTHORIZATION", "AUTH", 1)
 }
@@ -67,6 +68,8 @@ func looksLikePassword(text string) bool {
 var (
 	// namesLogins matches the names under which a user's name may be followed by a password.
 	namesLogins = regexp.MustCompile(`(?i)(^|_)(USER|ACCOUNT|LOGIN|ADMIN|AUTH|BASIC|CRED)S?$`)
+	// namesTagged matches the names of things that are spelled with a colon themselves.
+	namesTagged = regexp.MustCompile(`(?i)(^|_)(IMAGE|MODEL|APP|MODULE|CLASS)$`)
 	// loginAtServer is an address with no scheme, as Go's MySQL driver takes it.
 	loginAtServer = regexp.MustCompile(`^([\w.-]+:\S+)@([\w.:-]*(?:\([\w.:/\[\]-]*\))?)([/?]\S*)?$`)
 	bareLogin     = regexp.MustCompile(`^([\w.@-]+):([\w.*-]+)$`)
@@ -79,7 +82,7 @@ func parseLogin(name, value string) (address, bool) {
 		return address{login: m[1], host: m[2], rest: m[3]}, !looksRandom(m[2])
 	}
 	m := bareLogin.FindStringSubmatch(value)
-	if m == nil || number.MatchString(m[1]) {
+	if m == nil || number.MatchString(m[1]) || namesTagged.MatchString(name) {
 		return address{}, false
 	}
 	hasInnerCapital := strings.ContainsFunc(m[2][1:], unicode.IsUpper) && strings.ContainsFunc(m[2], unicode.IsLower)
@@ -156,7 +159,9 @@ func concealOptions(options []option, hide hider) string {
 
 var (
 	jsonToken = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(\s*:)?|[{}\[\]]|-?[0-9][0-9.eE+-]*`)
-	fieldName = regexp.MustCompile(`^[A-Za-z_-]+$`)
+	fieldName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// namesTokens matches the name of an object whose very keys may be the secrets.
+	namesTokens = regexp.MustCompile(`(?i)(KEY|TOKEN)S$`)
 )
 
 // concealJSON keeps an object or an array valid, and as it was spelled. All that lies below a secret name is secret.
@@ -185,9 +190,10 @@ func concealJSON(name, value string, hide hider) (shown string, ok bool) {
 		m, text := jsonToken.FindStringSubmatch(token), token
 		_ = json.Unmarshal([]byte(m[1]), &text) // a number stays as it is spelled
 		isKey, belowSecret := m[2] != "", slices.ContainsFunc(names, isSecret)
+		isField := isKey && fieldName.MatchString(text) && !looksRandom(text) && !looksLikePassword(text)
 		var shown string
 		switch {
-		case isKey && fieldName.MatchString(text) && !looksRandom(text), text == "":
+		case isField && !namesTokens.MatchString(names[len(names)-1]), text == "":
 			shown = text
 		case belowSecret:
 			shown = hide(text)

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,7 +28,7 @@ func TestHarmlessValuesStayReal(t *testing.T) {
 		`FEATURES={"beta":true}`, `LIMITS={\"tiers\":[1,2],\"region\":\"us-east-1\"}`, "COLOR=#ff00aa", "RUST_LOG=info,sqlx=warn",
 		"RUST_LOG=tower_http::trace=debug", "NODE_OPTIONS=--max-old-space-size=4096", "NODE_OPTIONS=--require ts-node/register --inspect",
 		"JAVA_OPTS=-Xmx512m -Dfile.encoding=UTF-8", "MAIL_FROM=App <no-reply@example.test>", "GREETING=Hello, world!",
-		"PATH=./node_modules/.bin:/usr/local/bin:$PATH", "IMAGE=redis:7-alpine", "CACHE=redis:6379", "APP=shop.main:app", "DOCKER_USER=1000:1000", "CONTACT=mailto:me@example.org",
+		"PATH=./node_modules/.bin:/usr/local/bin:$PATH", "IMAGE=node:20-alpine3.19", "APP=shop:createApp", "CACHE=redis:6379", "APP=shop.main:app", "DOCKER_USER=1000:1000", "CONTACT=mailto:me@example.org",
 	} {
 		name, value, _ := strings.Cut(entry, "=")
 		if got := maker.Value(name, value); got != value {
@@ -83,6 +84,9 @@ func TestOfAValueWithPartsOnlyTheSecretsAreReplaced(t *testing.T) {
 		`CONF={"Authorization":"Bearer abc"}`:                      `{"Authorization":"X"}`,
 		`CONF={\"token\":\"a\",\"b\":\"c\"}`:                       `{\"token\":\"X\",\"b\":\"c\"}`,
 		`USERS={"bob":"swordfish"}`:                                `{"bob":"X"}`,
+		`API_KEYS={"swordfish":"bob"}`:                             `{"X":"X"}`,
+		`SA={"auth_provider_x509_cert_url":"https://a.test/"}`:     `{"auth_provider_x509_cert_url":"https://a.test/"}`,
+		"JAVA_OPTS=-Xmx1g -Dpwd=a":                                 "-Xmx1g -Dpwd=X",
 		`API_KEYS=["a","b"]`:                                       `["X","X"]`,
 		`CONF={"a":"b"`:                                            "X",
 		"MSSQL=Server=db;User Id=sa;Password=a b,c!;":              "Server=db;User Id=sa;Password=X;",
@@ -237,6 +241,26 @@ func FuzzEnvFile(f *testing.F) {
 		const secret = "q7Zr2mX9vL4kT8wB"
 		if got, _ := maker.EnvFile(before+"\nAPI_KEY="+secret+"\n"+after, ""); strings.Contains(got, secret) && !strings.Contains(before+after, secret) {
 			t.Errorf("the secret shows in %q", got)
+		}
+	})
+}
+
+// FuzzValue checks that a key shows in no value that is taken apart, and that JSON stays valid.
+func FuzzValue(f *testing.F) {
+	f.Add(`{"a":["`, `"],"b":1}`)
+	f.Add("Server=db;Password=", ";a=b")
+	f.Add("--a b -Dc=", " -x")
+	f.Add("app:", "@tcp(db:1)/app")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const secret = "q7Zr2mX9vL4kT8wB"
+		value := before + secret + after
+		got := maker.Value("CONF", value)
+		// A reference and the host of an address may be spelled in any way.
+		if strings.Contains(got, secret) && !strings.Contains(value, "://") && !strings.Contains(value, "$") {
+			t.Errorf("the secret shows in %q", got)
+		}
+		if strings.HasPrefix(value, "{") && json.Valid([]byte(value)) && !json.Valid([]byte(got)) {
+			t.Errorf("%s reads as %s", value, got)
 		}
 	})
 }
