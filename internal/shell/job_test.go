@@ -29,10 +29,11 @@ func TestACallThatOutlastsItsTimeGoesOnAsAJob(t *testing.T) {
 		rig.Must(t, boxes.Close())
 	})
 	session := manager.Session("one")
+	finder := &view.Finder{Policy: rules.Policy{Places: rules.NewPlaces(rules.Layout{Home: dir, DataDir: dir})}}
 	call := Command{
 		Program: zsh, Line: "until [ -e go ]; do sleep 0.01; done; cd /; echo late", JobAfter: time.Millisecond,
 		State:  session.State(Start{Dir: dir, Env: os.Environ()}),
-		Bounds: Bounds{Confinement: sandbox.Confinement{Placement: rules.AsUser, Finder: &view.Finder{}}},
+		Bounds: Bounds{Confinement: sandbox.Confinement{Placement: rules.AsUser, Finder: finder}},
 	}
 	turn, endTurn := context.WithCancel(t.Context())
 	outcome, err := session.Run(turn, call)
