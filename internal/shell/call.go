@@ -145,8 +145,7 @@ func (r *running) start(background bool) (err error) {
 		hidden.LearnLogins(call.Bounds.Grant.LoginFiles...)
 	}
 	grant := call.Bounds.Grant
-	seesSecrets := call.Bounds.Placement == rules.AsUser || len(grant.Variables) > 0 || len(grant.Unmask) > 0
-	if seesSecrets && call.Bounds.Finder != nil {
+	if call.Bounds.Placement == rules.AsUser || len(grant.Variables) > 0 || len(grant.Unmask) > 0 {
 		call.Bounds.HideSecrets(hidden)
 	}
 	var kept io.Writer = r.output
