@@ -34,9 +34,9 @@ var (
 	reference = regexp.MustCompile(`^\$(\{\w+\}|[A-Z_]+)$`)
 )
 
-func asVariable(name string) string {
-	return strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
-}
+var underscores = strings.NewReplacer("-", "_", ".", "_")
+
+func asVariable(name string) string { return strings.ToUpper(underscores.Replace(name)) }
 
 func lastWord(name string) string {
 	name = asVariable(name)
@@ -52,17 +52,20 @@ func namesSecret(name string) bool {
 }
 
 // Harmless reports whether a value plainly is no secret.
-func Harmless(name, value string) bool {
+func Harmless(name, value string) bool { return concealer{}.harmless(name, value) }
+
+func (c concealer) harmless(name, value string) bool {
 	found := false
-	conceal(name, value, func(string) string {
+	c.hide = func(string) string {
 		found = true
 		return Mark
-	})
+	}
+	c.conceal(name, value)
 	return !found
 }
 
 // isPlain reports whether a value is harmless as a whole.
-func isPlain(name, value string) bool {
+func (c concealer) isPlain(name, value string) bool {
 	switch {
 	case value == "", slices.Contains(switches, strings.ToLower(value)), reference.MatchString(value):
 		return true
@@ -78,9 +81,9 @@ func isPlain(name, value string) bool {
 	case phrase.MatchString(value) && len(value) <= longestPhrase, sender.MatchString(value):
 		return !looksRandom(value)
 	case strings.HasSuffix(name, "PATH") && strings.Contains(value, ":"):
-		return !slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !isPlain(name, dir) })
+		return !slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !c.isPlain(name, dir) })
 	case strings.Contains(value, ","):
-		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !Harmless(name, strings.TrimSpace(item)) })
+		return !slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return !c.harmless(name, strings.TrimSpace(item)) })
 	}
 	isText := slices.Contains(textEndings, lastWord(name))
 	isWords := isText || shortText.MatchString(value) || filePath.MatchString(value) || dottedName.MatchString(value)

@@ -14,38 +14,52 @@ import (
 // A hider returns the text that stands for a secret.
 type hider func(secret string) string
 
+// maxDepth limits how often a part is taken apart again, as an address in an option in a string of JSON is.
+// What lies deeper is one secret.
+const maxDepth = 6
+
+// A concealer replaces the secrets of a value that lies within depth others.
+type concealer struct {
+	hide  hider
+	depth int
+}
+
 // conceal spells a value with each of its secrets replaced.
-func conceal(name, value string, hide hider) string {
+func (c concealer) conceal(name, value string) string {
+	if c.depth == maxDepth {
+		return c.hide(value)
+	}
+	c.depth++
 	if address, ok := parseAddress(value); ok {
 		if address.harmless() {
 			return value
 		}
-		return address.hiding(hide)
+		return address.hiding(c.hide)
 	}
-	if shown, ok := concealJSON(name, value, hide); ok {
+	if shown, ok := c.concealJSON(name, value); ok {
 		return shown
 	}
 	// A DSN is an address with a secret in it. Under any other secret name, what looks like parts may be one password.
 	mayHaveParts := !namesSecret(name) || lastWord(name) == "DSN"
 	if login, ok := parseLogin(name, value); ok && mayHaveParts {
-		return login.hiding(hide)
+		return login.hiding(c.hide)
 	}
-	if isPlain(name, value) {
+	if c.isPlain(name, value) {
 		return value
 	}
-	if options, ok := parseOptions(name, value); ok && mayHaveParts {
-		if shown := concealOptions(options, hide); shown != value || !namesSecret(name) {
+	if options, ok := c.parseOptions(name, value); ok && mayHaveParts {
+		if shown := c.concealOptions(options); shown != value || !namesSecret(name) {
 			return shown
 		}
 	}
-	return hide(value)
+	return c.hide(value)
 }
 
 // concealPart is conceal for a part of a value. Its name says less than a variable's, as it may be that of a user.
-func concealPart(name, value string, hide hider) string {
-	shown := conceal(name, value, hide)
+func (c concealer) concealPart(name, value string) string {
+	shown := c.conceal(name, value)
 	if shown == value && looksLikePassword(value) && !strings.Contains(value, "/") && !colour.MatchString(value) {
-		return hide(value)
+		return c.hide(value)
 	}
 	return shown
 }
@@ -106,7 +120,7 @@ var (
 )
 
 // parseOptions reads a list of options. It gives up wherever a password could run on into the next item.
-func parseOptions(name, value string) (options []option, ok bool) {
+func (c concealer) parseOptions(name, value string) (options []option, ok bool) {
 	separator := " "
 	switch {
 	case strings.HasPrefix(value, "-"):
@@ -132,13 +146,13 @@ func parseOptions(name, value string) (options []option, ok bool) {
 			}
 			ok = true
 		case item == "":
-		case i > 0 && !Harmless(options[i-1].name, options[i-1].value):
+		case i > 0 && !c.harmless(options[i-1].name, options[i-1].value):
 			return nil, false
 		case followsFlag && (item[0] != '-' || namesSecret(partName(previous))):
 			o.name = partName(previous)
 		case value[0] == '-' && flagOption.MatchString(item):
 			o, ok = option{before: item}, true
-		case separator != "," || !Harmless(name, strings.TrimSpace(item)):
+		case separator != "," || !c.harmless(name, strings.TrimSpace(item)):
 			return nil, false
 		}
 		if i < len(items)-1 {
@@ -149,10 +163,10 @@ func parseOptions(name, value string) (options []option, ok bool) {
 	return options, ok
 }
 
-func concealOptions(options []option, hide hider) string {
+func (c concealer) concealOptions(options []option) string {
 	var shown strings.Builder
 	for _, o := range options {
-		shown.WriteString(o.before + concealPart(o.name, o.value, hide) + o.after)
+		shown.WriteString(o.before + c.concealPart(o.name, o.value) + o.after)
 	}
 	return shown.String()
 }
@@ -165,12 +179,12 @@ var (
 )
 
 // concealJSON keeps an object or an array valid, and as it was spelled. All that lies below a secret name is secret.
-func concealJSON(name, value string, hide hider) (shown string, ok bool) {
+func (c concealer) concealJSON(name, value string) (shown string, ok bool) {
 	if !strings.HasPrefix(value, "{") && !strings.HasPrefix(value, "[") {
 		return "", false
 	}
 	if !json.Valid([]byte(value)) {
-		return concealEscapedJSON(name, value, hide)
+		return c.concealEscapedJSON(name, value)
 	}
 	// names holds the name of each open object or array, and name is that of the next value.
 	var names []string
@@ -196,11 +210,11 @@ func concealJSON(name, value string, hide hider) (shown string, ok bool) {
 		case isField && !namesTokens.MatchString(names[len(names)-1]), text == "":
 			shown = text
 		case belowSecret:
-			shown = hide(text)
+			shown = c.hide(text)
 		case isKey:
-			shown = concealPart("", text, hide)
+			shown = c.concealPart("", text)
 		default:
-			shown = concealPart(name, text, hide)
+			shown = c.concealPart(name, text)
 		}
 		if isKey {
 			name = partName(text)
@@ -214,12 +228,12 @@ func concealJSON(name, value string, hide hider) (shown string, ok bool) {
 }
 
 // concealEscapedJSON is for JSON as it stands between the double quotes of a .env file.
-func concealEscapedJSON(name, value string, hide hider) (shown string, ok bool) {
+func (c concealer) concealEscapedJSON(name, value string) (shown string, ok bool) {
 	text := strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(value)
 	if !json.Valid([]byte(text)) {
 		return "", false
 	}
-	if shown, _ = concealJSON(name, text, hide); shown == text {
+	if shown, _ = c.concealJSON(name, text); shown == text {
 		return value, true
 	}
 	return strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(shown), true

@@ -68,7 +68,7 @@ func (m Maker) replace(name, value string) (shown string, pairs []Pair) {
 		pairs = append(pairs, pair)
 		return pair.MadeUp
 	}
-	shown = conceal(name, value, hide)
+	shown = concealer{hide: hide}.conceal(name, value)
 	return shown, pairs
 }
 

@@ -245,6 +245,17 @@ func FuzzEnvFile(f *testing.F) {
 	})
 }
 
+func TestAPartThatLiesTooDeepIsOneSecret(t *testing.T) {
+	shallow := strings.Repeat("a=", maxDepth-1) + "b"
+	if got := maker.Value("CONF", shallow); got != shallow {
+		t.Errorf("%s reads as %s", shallow, got)
+	}
+	got := maker.Value("CONF", strings.Repeat("a=", 10_000)+"b")
+	if !strings.HasPrefix(got, strings.Repeat("a=", maxDepth)+Mark) {
+		t.Errorf("the value reads as %.80s", got)
+	}
+}
+
 // FuzzValue checks that a key shows in no value that is taken apart, and that JSON stays valid.
 func FuzzValue(f *testing.F) {
 	f.Add(`{"a":["`, `"],"b":1}`)
