@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,22 @@ func BenchmarkCall(b *testing.B) {
 	b.ReportMetric(medianMs(ours), "ms")
 	b.ReportMetric(medianMs(bare), "bwrap-ms")
 	b.ReportMetric(medianMs(ours)/medianMs(bare), "x-bwrap")
+}
+
+// BenchmarkEnvFile times efr run in projects whose .env has so many entries, of which half are secrets.
+func BenchmarkEnvFile(b *testing.B) {
+	rig.NeedSandbox(b)
+	withEntries := func(entries int) contender {
+		home := rig.NewHome(b)
+		app := home.Project("app", nil)
+		var text strings.Builder
+		for i := range entries / 2 {
+			fmt.Fprintf(&text, "S%d_TOKEN=made-up-token-%d\nOPTION_%d=value-%d\n", i, i, i, i)
+		}
+		home.Write("app/.env", text.String())
+		return efrIn(fmt.Sprint(entries), home, app, "run", "--mode", "auto", "--", "true")
+	}
+	race(b, withEntries(0), withEntries(40), withEntries(400), withEntries(4000))
 }
 
 // betweenResults returns the times from each result of a turn to the next.

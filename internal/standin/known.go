@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"index/suffixarray"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,13 +31,14 @@ type known struct {
 // of their files.
 func (m Maker) Knowing(entries []Entry, public []Entry) Maker {
 	m.known = known{spelled: map[string]string{}}
-	open := m.project
+	isPublic, readable := map[Entry]bool{}, []string{m.project}
 	for _, entry := range public {
-		open += "\n" + entry.Value
+		isPublic[entry], readable = true, append(readable, entry.Value)
 	}
+	open := suffixarray.New([]byte(strings.Join(readable, "\n")))
 	for _, entry := range entries {
 		m.spelled[entry.Name] += entry.Value + "\n"
-		if slices.Contains(public, entry) {
+		if isPublic[entry] {
 			continue
 		}
 		_, pairs := m.replace(entry.Name, entry.Value)
@@ -44,7 +46,7 @@ func (m Maker) Knowing(entries []Entry, public []Entry) Maker {
 			// Under an innocent name, words may have been replaced only for their length.
 			isKey := namesSecret(entry.Name) || pair.Real != entry.Value || !onlyWords.MatchString(pair.Real) || looksRandom(pair.Real)
 			for _, spelling := range slices.Compact([]string{pair.Real, unescaper.Replace(pair.Real)}) {
-				isDistinct := isKey && redact.WorthHiding(spelling) && !strings.Contains(open, spelling)
+				isDistinct := isKey && redact.WorthHiding(spelling) && len(open.Lookup([]byte(spelling), 1)) == 0
 				m.secrets = append(m.secrets, Secret{entry.Name, Pair{pair.MadeUp, spelling}, isDistinct})
 			}
 		}
