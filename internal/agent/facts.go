@@ -66,7 +66,7 @@ func (l *loop) gatherFacts(ctx context.Context) (facts []*efrv1.Fact) {
 	add("the directory", fmt.Sprintf("%s The turn starts in %s.", place, scope.Dir))
 	add("the files", describeTree(scope))
 	add("the toolchains", describeToolchains(scope))
-	add("what is masked", scope.Confinement(ctx))
+	add("what is masked", scope.Confinement())
 	add("git", scope.GitState(ctx))
 	add("the mode", fmt.Sprintf("The permission mode is %s. %s", actor.Mode, modePrompts[actor.Mode]))
 	if text := profilePrompts[actor.Profile]; text != "" {

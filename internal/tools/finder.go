@@ -62,7 +62,7 @@ func (s *Scope) LearnConfig(redactor *redact.Redactor) {
 func (s *Scope) LearnMasked(redactor *redact.Redactor) { s.newFinder().HideSecrets(redactor) }
 
 // EnvFiles lists the masked files of the project, or of the work tree that the turn starts in.
-func (s *Scope) EnvFiles(context.Context) (files []string) {
+func (s *Scope) EnvFiles() (files []string) {
 	masks, _ := s.newFinder().ProjectMasks() // a call then fails, or asks
 	for _, mask := range masks {
 		if !mask.Secret {
@@ -73,12 +73,12 @@ func (s *Scope) EnvFiles(context.Context) (files []string) {
 }
 
 // Confinement tells a model what its confined calls do not find as the user has it, or returns "".
-func (s *Scope) Confinement(ctx context.Context) string {
+func (s *Scope) Confinement() string {
 	if s.Policy.Mode == rules.Full {
 		return ""
 	}
 	var sentences []string
-	if files := s.EnvFiles(ctx); len(files) > 0 {
+	if files := s.EnvFiles(); len(files) > 0 {
 		for i, file := range files {
 			files[i] = s.Policy.Places.Short(strings.TrimPrefix(file, s.Dir+"/"))
 		}

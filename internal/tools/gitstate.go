@@ -55,7 +55,7 @@ func (s *Scope) gitStatus(ctx context.Context, workTree string) (lines []string,
 	output, err := program.Capture(ctx, nil, program.Limits{Time: time.Second, Bytes: 1 << 20},
 		func(ctx context.Context, files []*os.File) (_ *sandbox.Process, err error) {
 			command := sandbox.Command{Argv: argv, Env: env, Dir: workTree, Files: files}
-			if process, err = s.Shell.Start(ctx, command, s.bounds(ctx, Permit{Placement: rules.Landlocked, Grant: grant})); err != nil {
+			if process, err = s.Shell.Start(ctx, command, s.bounds(Permit{Placement: rules.Landlocked, Grant: grant})); err != nil {
 				return nil, err
 			}
 			return process.Process, nil

@@ -176,7 +176,7 @@ func (l *shellLine) run(ctx context.Context, permit Permit, stdin []byte) (Resul
 		return Result{}, err
 	}
 	call := shell.Command{
-		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(ctx, permit),
+		Program: program, Line: l.Command, State: state, Bounds: l.scope.bounds(permit),
 		Timeout: l.timeout(permit.Timeout), Live: permit.Output, Streams: l.streams,
 		MaxBytes: int(max(permit.MaxBytes-noteRoom, permit.MaxBytes/2)),
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // bounds turn a permit into the confinement and the network of a call.
-func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
+func (s *Scope) bounds(permit Permit) shell.Bounds {
 	keys := s.Config.Sandbox
 	bounds := shell.Bounds{Confinement: sandbox.Confinement{
 		Placement: permit.Placement, Grant: permit.Grant, Finder: s.newFinder(),
@@ -31,7 +31,7 @@ func (s *Scope) bounds(ctx context.Context, permit Permit) shell.Bounds {
 			bounds.Env = append(bounds.Env, name+"="+value)
 		}
 	}
-	s.addNetwork(ctx, &bounds, permit)
+	s.addNetwork(&bounds, permit)
 	return bounds
 }
 
@@ -55,7 +55,7 @@ func (s *Scope) startProgram(ctx context.Context, permit Permit, argv []string, 
 	state := s.Shell.State(shell.Start{Dir: s.nearestDir(s.Dir, sandboxed), Env: s.Env, Sandboxed: sandboxed, Fresh: true})
 	// The user's config may name the script of an interpreter.
 	permit.Grant.Programs = slices.DeleteFunc(slices.Clone(argv[1:]), func(word string) bool { return !filepath.IsAbs(word) })
-	process, err := s.Shell.Start(ctx, sandbox.Command{Argv: argv, Env: state.Env, Dir: state.Dir, Files: files}, s.bounds(ctx, permit))
+	process, err := s.Shell.Start(ctx, sandbox.Command{Argv: argv, Env: state.Env, Dir: state.Dir, Files: files}, s.bounds(permit))
 	if err != nil {
 		return nil, func() {}, err
 	}

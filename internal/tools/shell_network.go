@@ -19,12 +19,12 @@ import (
 )
 
 // addNetwork gives a sandboxed call its proxy and its loan.
-func (s *Scope) addNetwork(ctx context.Context, bounds *shell.Bounds, permit Permit) {
+func (s *Scope) addNetwork(bounds *shell.Bounds, permit Permit) {
 	trusted := spawn.In(s.Policy.Places)
 	settings := registry.ReadSettings(s.Env, trusted)
 	bounds.Env = append(bounds.Env, settings.Variables...)
 	bounds.Roots = trust.UsersRoots(s.Env, settings.CAFiles, trusted.Writable)
-	bounds.Lend = s.loanTerms(ctx, permit)
+	bounds.Lend = s.loanTerms(permit)
 	bounds.Env = append(bounds.Env, s.grantedModelKeys(permit.Grant, bounds.Lend)...)
 	bounds.Proxy = proxy.Options{
 		Policy: proxy.Policy{
@@ -61,14 +61,14 @@ func (s *Scope) grantedModelKeys(grant rules.Grant, lent *login.Terms) (env []st
 }
 
 // loanTerms returns what a sandboxed call is lent, or nil for nothing.
-func (s *Scope) loanTerms(ctx context.Context, permit Permit) *login.Terms {
+func (s *Scope) loanTerms(permit Permit) *login.Terms {
 	if len(permit.Grant.Logins) == 0 && len(permit.Grant.Signals) == 0 && permit.Lend == nil {
 		return nil
 	}
 	facts := machine.New(s.Policy.Places)
 	return &login.Terms{
 		Grant: permit.Grant, Places: s.Policy.Places, Env: s.Env, Lend: permit.Lend, Used: permit.LoginUsed, Password: permit.Password,
-		Deny: s.Policy.Network.Deny, Secrets: s.lentSecrets(ctx, permit.Grant), ServingMayRunCode: facts.ServingMayRunCode,
+		Deny: s.Policy.Network.Deny, Secrets: s.lentSecrets(permit.Grant), ServingMayRunCode: facts.ServingMayRunCode,
 		SSHHost: func(alias string) string { return facts.SSHTarget("", alias, "").Host },
 		OnHost: func(path string) string {
 			found, _ := cmdline.Resolve(path, true, s.view(true)) // nothing can be read from ""
@@ -79,7 +79,7 @@ func (s *Scope) loanTerms(ctx context.Context, permit Permit) *login.Terms {
 
 // lentSecrets finds the values that a grant lends, each with the stand-in that the call has for it. A name may have
 // one value in the terminal and others in the project's .env files.
-func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][]standin.Pair {
+func (s *Scope) lentSecrets(grant rules.Grant) map[string][]standin.Pair {
 	secrets := map[string][]standin.Pair{}
 	for _, use := range grant.Logins {
 		if use.Kind == rules.SecretValue {
@@ -98,7 +98,7 @@ func (s *Scope) lentSecrets(ctx context.Context, grant rules.Grant) map[string][
 		name, value, _ := strings.Cut(entry, "=")
 		entries = append(entries, standin.Entry{Name: name, Value: value})
 	}
-	for _, file := range s.EnvFiles(ctx) {
+	for _, file := range s.EnvFiles() {
 		entries = append(entries, standin.Entries(s.readOwnEnvFile(file))...)
 	}
 	for _, entry := range entries {

@@ -123,7 +123,7 @@ func (s *bwrapServer) run(ctx context.Context, asked wire.Launch, fds []int) (in
 	for _, fd := range fds {
 		command.Files = append(command.Files, os.NewFile(uintptr(fd), "stream"))
 	}
-	process, err := s.scope.Shell.Start(ctx, command, s.scope.bounds(ctx, permit))
+	process, err := s.scope.Shell.Start(ctx, command, s.scope.bounds(permit))
 	for _, file := range command.Files {
 		_ = file.Close() // the command has its own
 	}

@@ -72,7 +72,7 @@ func (w Wrapped) run(ctx context.Context, scope *Scope, permit Permit, agent wra
 		return Result{}, err
 	}
 	outcome, err := scope.Shell.Run(ctx, shell.Command{
-		Argv: append([]string{"/bin/sh", "-c", r.script, "efr"}, r.argv...), Streams: w.Streams, Bounds: r.scope.bounds(ctx, r.permit), Unrecorded: true,
+		Argv: append([]string{"/bin/sh", "-c", r.script, "efr"}, r.argv...), Streams: w.Streams, Bounds: r.scope.bounds(r.permit), Unrecorded: true,
 		State: scope.Shell.State(shell.Start{Dir: scope.nearestDir(scope.Dir, true), Env: scope.Env, Sandboxed: true, Fresh: true, Attended: true}),
 	})
 	if agent.claude != nil {
